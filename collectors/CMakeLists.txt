@@ -1,0 +1,13 @@
+# Builds the C files of the current folder as the module lib/nvtxlite/NAME.so, target nvl_NAME.
+function(nvl_add_collector name)
+  nvl_sources(sources .)
+  add_library(nvl_${name} MODULE ${sources})
+  set_target_properties(nvl_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvtxlite)
+  # For lib/base only: the recorder is reached through struct nvl_host.
+  target_link_libraries(nvl_${name} PRIVATE nvl_core)
+  target_link_options(nvl_${name} PRIVATE LINKER:--as-needed)
+  install(TARGETS nvl_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/nvtxlite)
+endfunction()
+
+nvl_add_subdirectories()

@@ -1,0 +1,248 @@
+/* event.h - what a trace is made of: processes, threads and events.
+ *
+ * The reader hands these structures out, and the writer and the collectors take them in.
+ * Times are nanoseconds; recorded traces use CLOCK_MONOTONIC_RAW. Text is NUL-terminated and
+ * holds the bytes that the program gave, which need not be valid UTF-8.
+ *
+ * Numbers and slots in this file are part of the file format: add, never renumber.
+ */
+#ifndef NVTXLITE_EVENT_H
+#define NVTXLITE_EVENT_H
+
+#include <stdint.h>
+
+#define NVTXLITE_API __attribute__((visibility("default")))
+
+/* A count or counter value that could not be obtained. */
+#define NVTXLITE_UNKNOWN UINT64_MAX
+
+#define NVTXLITE_MAX_FIELDS 32
+#define NVTXLITE_MAX_COUNTERS 24
+
+/* Each comment names the member of union nvtxlite_fields that the kind uses. */
+enum nvtxlite_kind {
+    /* Instants on their thread, in time order. */
+    NVTXLITE_PUSH = 0,          /* range */
+    NVTXLITE_POP = 1,           /* range; ends the innermost push of its domain */
+    NVTXLITE_MARK = 2,          /* range */
+    NVTXLITE_START = 3,         /* range */
+    NVTXLITE_END = 4,           /* range; ends the start with its id, on any thread */
+    NVTXLITE_SYNC_CREATE = 5,   /* range; id is the user sync object, as in the next five */
+    NVTXLITE_SYNC_ACQUIRE = 6,  /* range */
+    NVTXLITE_SYNC_FAILED = 7,   /* range */
+    NVTXLITE_SYNC_ACQUIRED = 8, /* range */
+    NVTXLITE_SYNC_RELEASE = 9,  /* range */
+    NVTXLITE_SYNC_DESTROY = 10, /* range */
+    NVTXLITE_NAME = 11,         /* object; gives `name` to a thread, category, stream... */
+    NVTXLITE_UNNAME = 12,       /* object; a resource was destroyed */
+    NVTXLITE_STRAY_POP = 13,    /* none; a pop that had no push */
+    NVTXLITE_THREAD_END = 14,   /* none */
+    NVTXLITE_PROCESS_END = 15,  /* ending */
+    NVTXLITE_NOTE = 16,         /* note; `name` is the message, `domain` its source */
+    NVTXLITE_LOSS = 17,         /* loss; `name` is the cause */
+    NVTXLITE_DEVICE = 18,       /* device; `name` is the model */
+
+    /* Spans, which have a start and an end and come in any order. Their thread is the one that
+     * delivered them. start = end = 0 means that the time could not be measured. */
+    NVTXLITE_STALL = 32,    /* none; time that recording took from the thread; `name` says why */
+    NVTXLITE_CUDA_API = 33, /* api; `name` is the function, without a version suffix */
+    NVTXLITE_KERNEL = 34,   /* gpu; `name` is mangled when the source has that form */
+    NVTXLITE_MEMCPY = 35,   /* gpu */
+    NVTXLITE_MEMSET = 36,   /* gpu */
+    NVTXLITE_GPU_SYNC = 37, /* gpu; `name` says what waited */
+    NVTXLITE_GRAPH = 38,    /* gpu; a whole graph launch whose nodes were not traced */
+};
+
+#define NVTXLITE_FIRST_SPAN 32
+#define NVTXLITE_KIND_LIMIT 64
+#define NVTXLITE_KIND_BIT(kind) (UINT64_C(1) << (kind))
+#define NVTXLITE_ALL_KINDS UINT64_MAX
+
+/* NVTX's own numbering. The payload holds the bits of the value, zero-extended. */
+enum nvtxlite_payload_type {
+    NVTXLITE_PAYLOAD_NONE = 0,
+    NVTXLITE_PAYLOAD_U64 = 1,
+    NVTXLITE_PAYLOAD_I64 = 2,
+    NVTXLITE_PAYLOAD_DOUBLE = 3,
+    NVTXLITE_PAYLOAD_U32 = 4,
+    NVTXLITE_PAYLOAD_I32 = 5,
+    NVTXLITE_PAYLOAD_FLOAT = 6,
+};
+
+enum nvtxlite_event_flag {
+    NVTXLITE_HAS_COLOR = 1,
+    /* A push or pop that was not recorded, standing in so that its neighbours still pair up. */
+    NVTXLITE_PLACEHOLDER = 2,
+};
+
+enum nvtxlite_object_type {
+    NVTXLITE_OBJECT_RESOURCE = 0, /* any other; see resource_type */
+    NVTXLITE_OBJECT_THREAD = 1,   /* id is the kernel's thread id */
+    NVTXLITE_OBJECT_CATEGORY = 2, /* id is the category, within the event's domain */
+    NVTXLITE_OBJECT_DOMAIN = 3,
+    NVTXLITE_OBJECT_CUDA_DEVICE = 4, /* for these three, id matches the field of a gpu event */
+    NVTXLITE_OBJECT_CUDA_CONTEXT = 5,
+    NVTXLITE_OBJECT_CUDA_STREAM = 6,
+    NVTXLITE_OBJECT_CUDA_EVENT = 7,
+};
+
+enum nvtxlite_ending {
+    NVTXLITE_ENDING_UNKNOWN = 0,  /* the trace does not say */
+    NVTXLITE_ENDING_EXIT = 1,     /* code is the exit status */
+    NVTXLITE_ENDING_SIGNAL = 2,   /* code is the signal */
+    NVTXLITE_ENDING_EXEC = 3,     /* replaced by another program */
+    NVTXLITE_ENDING_VANISHED = 4, /* gone without calling exit(), and nobody saw its status */
+};
+
+enum nvtxlite_severity {
+    NVTXLITE_INFO = 0,
+    NVTXLITE_WARNING = 1,
+    NVTXLITE_FAILURE = 2, /* the source recorded nothing, or stopped */
+};
+
+/* The numbering of nsys's ENUM_CUDA_MEMCPY_OPER, which up to 10 is also CUPTI's. */
+enum nvtxlite_copy_kind {
+    NVTXLITE_COPY_UNKNOWN = 0,
+    NVTXLITE_COPY_HTOD = 1,
+    NVTXLITE_COPY_DTOH = 2,
+    NVTXLITE_COPY_HTOA = 3,
+    NVTXLITE_COPY_ATOH = 4,
+    NVTXLITE_COPY_ATOA = 5,
+    NVTXLITE_COPY_ATOD = 6,
+    NVTXLITE_COPY_DTOA = 7,
+    NVTXLITE_COPY_DTOD = 8,
+    NVTXLITE_COPY_HTOH = 9,
+    NVTXLITE_COPY_PTOP = 10,
+    NVTXLITE_COPY_UNIFIED_HTOD = 11,
+    NVTXLITE_COPY_UNIFIED_DTOH = 12,
+    NVTXLITE_COPY_UNIFIED_DTOD = 13,
+};
+
+/* CUPTI's numbering. */
+enum nvtxlite_memory_kind {
+    NVTXLITE_MEMORY_UNKNOWN = 0,
+    NVTXLITE_MEMORY_PAGEABLE = 1,
+    NVTXLITE_MEMORY_PINNED = 2,
+    NVTXLITE_MEMORY_DEVICE = 3,
+    NVTXLITE_MEMORY_ARRAY = 4,
+    NVTXLITE_MEMORY_MANAGED = 5,
+    NVTXLITE_MEMORY_DEVICE_STATIC = 6,
+    NVTXLITE_MEMORY_MANAGED_STATIC = 7,
+};
+
+/* Every member fills whole 8-byte slots. A slot that is 0 or NULL takes no room in the file. */
+union nvtxlite_fields {
+    uint64_t slot[NVTXLITE_MAX_FIELDS];
+    const char *text[NVTXLITE_MAX_FIELDS];
+    struct {
+        uint64_t payload;
+        uint64_t id;               /* of a start/end range or a sync object, within the process */
+        const char *stack;         /* the call stack, in the form given in docs/format.md */
+        const char *counter_names; /* one on each line */
+        uint64_t reserved[4];
+        uint64_t counters[NVTXLITE_MAX_COUNTERS]; /* running totals of the thread, or UNKNOWN */
+    } range;
+    struct {
+        uint64_t type;          /* enum nvtxlite_object_type */
+        uint64_t id;            /* NVTXLITE_UNKNOWN when the handle could not be resolved */
+        uint64_t handle;        /* as the program gave it */
+        uint64_t resource_type; /* NVTX's identifierType */
+        uint64_t resource;      /* joins an UNNAME to its NAME; 0 for a plain name */
+    } object;
+    struct {
+        uint64_t how; /* enum nvtxlite_ending */
+        uint64_t code;
+    } ending;
+    struct {
+        uint64_t severity; /* enum nvtxlite_severity */
+    } note;
+    struct {
+        uint64_t count; /* events that never began in the trace, or NVTXLITE_UNKNOWN */
+        uint64_t ends;  /* ends of recorded ranges, which would otherwise seem left open */
+    } loss;
+    struct {
+        uint64_t id;
+        uint64_t major, minor; /* compute capability */
+        uint64_t multiprocessors;
+        uint64_t memory;           /* bytes */
+        uint64_t memory_bandwidth; /* bytes a second */
+        uint64_t l2_size;          /* bytes */
+        uint64_t clock_rate;       /* Hz */
+        uint64_t warp_size;
+        uint64_t threads_per_block, registers_per_block, shared_per_block;
+        uint64_t warps_per_sm, blocks_per_sm, registers_per_sm, shared_per_sm;
+        const char *uuid;
+    } device;
+    struct {
+        uint64_t correlation; /* shared with the GPU work that the call launched */
+        uint64_t tid;         /* kernel id of the calling thread */
+        uint64_t result;
+        uint64_t driver; /* 1 for the driver API, 0 for the runtime API */
+    } api;
+    struct {
+        uint64_t correlation; /* within the process; 0 when there is none */
+        uint64_t device, context, stream;
+        uint64_t graph, graph_node; /* 0 outside a graph */
+        /* Kernels */
+        uint64_t grid[3], block[3];
+        uint64_t registers, static_shared, dynamic_shared, local_per_thread;
+        const char *spelling; /* the readable name that an imported profile came with */
+        /* Copies and memsets */
+        uint64_t bytes;
+        uint64_t copy_kind;                    /* enum nvtxlite_copy_kind */
+        uint64_t source_kind, target_kind;     /* enum nvtxlite_memory_kind */
+        uint64_t source_device, target_device; /* of a peer copy */
+        uint64_t value;                        /* what a memset stores; a sync's event id */
+    } gpu;
+};
+
+/* One program image: exec starts another, under the same pid. */
+struct nvtxlite_process {
+    uint64_t id;         /* random, so unique across hosts and runs */
+    int64_t pid, parent; /* process ids */
+    int64_t rank;        /* -1 outside a parallel job */
+    int64_t start;
+    int64_t wall_offset; /* add to a time to get nanoseconds since 1970; 0 when unknown */
+    const char *name;    /* of the program */
+    const char *host;
+    const char *clock; /* what gave the times: "tsc", "cntvct" or "clock_gettime" */
+
+    /* Set by the reader; the last three are known once a full scan has run. */
+    uint32_t index;  /* for nvtxlite_trace_process() */
+    uint32_t ending; /* enum nvtxlite_ending */
+    int64_t ending_code;
+    int64_t last; /* time of its last event */
+};
+
+/* One life of a thread: a reused thread id gives another. */
+struct nvtxlite_thread {
+    const struct nvtxlite_process *process;
+    int64_t tid;      /* 0 for the recorder's own remarks on the process */
+    const char *name; /* NVTX's name once a full scan has run, else the kernel's; may be "" */
+
+    /* Set by the reader; the last three are known once a full scan has run. */
+    uint32_t index;      /* for nvtxlite_trace_thread() */
+    uint32_t ended;      /* it exited before its process did */
+    int64_t first, last; /* times of its first and last instants */
+};
+
+struct nvtxlite_event {
+    uint8_t kind;         /* enum nvtxlite_kind */
+    uint8_t flags;        /* enum nvtxlite_event_flag */
+    uint8_t payload_type; /* enum nvtxlite_payload_type */
+    uint32_t label;       /* set by the reader: a small number for the pair (domain, name) */
+    uint32_t category;
+    uint32_t color;                       /* ARGB */
+    const char *name;                     /* the reader gives "" for none; a writer may give NULL */
+    const char *domain;                   /* likewise; "" is NVTX's default domain */
+    int64_t start, end;                   /* the reader makes them equal for an instant */
+    const struct nvtxlite_thread *thread; /* set by the reader */
+    const union nvtxlite_fields *fields;  /* never NULL from the reader; a writer may give NULL */
+};
+
+/* One line for the user, naming the cause of a failure and its remedy. */
+struct nvtxlite_error {
+    char text[1024];
+};
+
+#endif

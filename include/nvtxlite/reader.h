@@ -1,0 +1,131 @@
+/* reader.h - reading traces. Link with -lnvtxlite-trace.
+ *
+ * A trace object is a view of one or more files. Use it from one thread at a time. Processes,
+ * threads and all text that it hands out stay valid until it is freed. Functions that return
+ * int give 0 or a negative errno.
+ */
+#ifndef NVTXLITE_READER_H
+#define NVTXLITE_READER_H
+
+#include <nvtxlite/event.h>
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct nvtxlite_trace;
+
+enum nvtxlite_range_state {
+    NVTXLITE_RANGE_CLOSED = 0,
+    NVTXLITE_RANGE_OPEN =
+        1, /* never ended; `end` is the last time known of its thread or process */
+    NVTXLITE_RANGE_LOST = 2, /* its end was dropped; `end` is an upper bound */
+};
+
+/* A push with its pop, or a start with its end. */
+struct nvtxlite_range {
+    struct nvtxlite_event event; /* the push or start; event.end is when the range ended */
+    const struct nvtxlite_thread *end_thread; /* NULL unless closed */
+    const union nvtxlite_fields *end_fields;  /* of the pop or end; never NULL */
+    /* The next range outwards on the thread, in any domain. NULL for start/end ranges. */
+    struct nvtxlite_range *parent;
+    int64_t self;   /* time spent as the thread's innermost range; all of a start/end range */
+    uint32_t depth; /* ranges round it when it began, in all domains */
+    uint32_t state; /* enum nvtxlite_range_state */
+    union {
+        uint64_t number;
+        void *pointer;
+    } user[2]; /* for the visitor; zero when the range begins */
+};
+
+/* Callbacks may be NULL. One that returns nonzero ends the scan, which returns that value. Events,
+ * ranges and fields are valid during the call only; a pushed range lasts from enter to leave.
+ *
+ * The instants of one thread arrive in time order, with enter and leave at their places among
+ * them. Threads are interleaved in no particular order. */
+struct nvtxlite_visitor {
+    void *context;
+    /* A push. Each is followed by one leave. */
+    int (*enter)(void *context, struct nvtxlite_range *range);
+    /* A range of either style is over, or the trace is. Check range->state. */
+    int (*leave)(void *context, struct nvtxlite_range *range);
+    /* Each event whose kind is in `kinds`; never a push, pop, start or end. Without enter and
+     * leave, parts of the file that hold none of `kinds` are not read. */
+    int (*event)(void *context, const struct nvtxlite_event *event);
+    uint64_t kinds; /* of NVTXLITE_KIND_BIT() */
+};
+
+/* Something that the user should know about the data: loss, damage, misuse, a failed collector. */
+struct nvtxlite_note {
+    uint32_t severity;  /* enum nvtxlite_severity */
+    const char *source; /* "cuda", "file", "nvtx"... */
+    const char *text;
+};
+
+struct nvtxlite_totals {
+    uint64_t processes;
+    uint64_t threads; /* not counting those whose tid is 0 */
+    uint64_t ranges;  /* closed ones */
+    uint64_t open_ranges;
+    uint64_t kinds[NVTXLITE_KIND_LIMIT]; /* events of each kind that `event` can be given */
+    uint64_t dropped;                    /* a range counts once */
+    uint32_t dropped_unknown;            /* more is missing, and how much is not known */
+    uint32_t live;                       /* a file is still being written */
+    int64_t stalled;                     /* sum of the stall events */
+    int64_t start, end;                  /* of the first and last events */
+    uint64_t bytes;                      /* size of the files */
+    const struct nvtxlite_note *notes;   /* each text once */
+    size_t note_count;
+};
+
+/* Returns an empty trace, or NULL when memory is short. */
+NVTXLITE_API struct nvtxlite_trace *nvtxlite_trace_new(void);
+
+/* Frees the trace and closes its files. Accepts NULL. */
+NVTXLITE_API void nvtxlite_trace_free(struct nvtxlite_trace *trace);
+
+/* Adds a file, before the first scan. A trace that a killed program left unfinished is completed
+ * first. Returns -ENOEXEC for a file that is no trace, and -EPROTO for a newer format. A damaged
+ * trace is no error: its intact chunks are read, and a note says what is missing. */
+NVTXLITE_API int nvtxlite_trace_add(struct nvtxlite_trace *trace, const char *path,
+                                    struct nvtxlite_error *error);
+
+/* The same for an open, seekable file, which is read as it stands. The descriptor is duplicated.
+ * `name` is for messages. */
+NVTXLITE_API int nvtxlite_trace_add_fd(struct nvtxlite_trace *trace, int fd, const char *name,
+                                       struct nvtxlite_error *error);
+
+/* Reads the trace from start to end, one chunk in memory at a time. Every scan of a trace sees
+ * the same events, with the same labels and indexes. A scan with enter or leave is a full scan.
+ * Do not start a scan from inside another. */
+NVTXLITE_API int nvtxlite_trace_scan(struct nvtxlite_trace *trace,
+                                     const struct nvtxlite_visitor *visitor);
+
+/* Sets *totals, running a full scan first if none has run. They last as long as the trace. */
+NVTXLITE_API int nvtxlite_trace_totals(struct nvtxlite_trace *trace,
+                                       const struct nvtxlite_totals **totals);
+
+/* The process or thread with that index among those seen so far, or NULL past the last. */
+NVTXLITE_API const struct nvtxlite_process *
+nvtxlite_trace_process(const struct nvtxlite_trace *trace, uint32_t index);
+NVTXLITE_API const struct nvtxlite_thread *nvtxlite_trace_thread(const struct nvtxlite_trace *trace,
+                                                                 uint32_t index);
+
+/* Sets the domain and name that a label stands for. */
+NVTXLITE_API void nvtxlite_trace_label(const struct nvtxlite_trace *trace, uint32_t label,
+                                       const char **domain, const char **name);
+
+/* The last name that the process gave to an object, or NULL. Needs a full scan. `domain` matters
+ * for categories only; pass "" otherwise. */
+NVTXLITE_API const char *nvtxlite_trace_object_name(const struct nvtxlite_trace *trace,
+                                                    const struct nvtxlite_process *process,
+                                                    enum nvtxlite_object_type type,
+                                                    const char *domain, uint64_t id);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,70 @@
+/* collector.h - the contract between the recorder and its collector modules.
+ *
+ * A collector is lib/nvtxlite/NAME.so, loaded with RTLD_LOCAL when an option asks for it. It
+ * exports one symbol, `nvtxlite_collector`, and links to nothing in libnvtxlite. Both tables
+ * begin with their size and only grow at the end. The recorder preserves errno round every hook.
+ */
+#ifndef NVL_COLLECTOR_H
+#define NVL_COLLECTOR_H
+
+#include <nvtxlite/event.h>
+
+#include <stddef.h>
+
+/* What the recorder does for a collector. Any thread may call these. */
+struct nvl_host {
+    size_t size;
+    /* The value of a recording option, by its long name; "" when it has none. */
+    const char *(*option)(const char *name);
+    /* The trace's time axis, in nanoseconds. */
+    int64_t (*now)(void);
+    /* Records an event through the calling thread's ring. An instant gets the present time. Not
+     * for use inside a thread or range hook. */
+    void (*emit)(const struct nvtxlite_event *event);
+    /* Returns a lasting copy of `text` that costs nothing to record again, or NULL when the name
+     * table is full. Any other text is looked up by content each time. */
+    const char *(*intern)(const char *text);
+    /* Stores a message in the trace. The user sees a warning or failure once, however many
+     * processes raise it. Allowed inside hooks. */
+    void (*note)(const char *source, enum nvtxlite_severity severity, const char *format, ...)
+        __attribute__((format(printf, 3, 4)));
+};
+
+/* Every function but probe and start may be NULL. */
+struct nvl_collector {
+    size_t size;
+    /* In the command, before the program starts, and for `doctor`: can this be collected here?
+     * Only host->option works. Returns 0, -EINVAL when the option itself is wrong (the command
+     * then refuses to run), or another negative errno. Either way `verdict` says what works, or
+     * the cause and the remedy. */
+    int (*probe)(const struct nvl_host *host, struct nvtxlite_error *verdict);
+    /* Once in a program image. On failure it has said why through host->note, and no other
+     * function is called. */
+    int (*start)(const struct nvl_host *host);
+    /* On a thread's first range or mark; returns its state. In the child of a fork it runs again
+     * for the forking thread, whose old state is dropped without thread_stop. */
+    void *(*thread_start)(void);
+    /* On the same thread, as it exits. */
+    void (*thread_stop)(void *state);
+    /* For each push, pop, mark, start and end, on its thread: adds to fields->range and returns a
+     * mask of the slots that it set. Text must last until the thread's next hook. Runs before the
+     * clock is read for a push, mark or start, and after it for a pop or end. NVTX calls made
+     * meanwhile by the thread are counted as dropped. */
+    uint32_t (*annotate)(void *state, enum nvtxlite_kind kind, union nvtxlite_fields *fields);
+    /* The id that events use for a CUDA handle, or NVTXLITE_UNKNOWN. */
+    uint64_t (*identify)(enum nvtxlite_object_type type, uint64_t handle);
+    /* In the child of a fork, from the atfork handler. */
+    void (*forked)(void);
+    /* Hands over whatever is buffered, when the user asks for a flush. */
+    void (*flush)(void);
+    /* Turns off everything that start turned on. Not called at exit: a collector that buffers
+     * registers its own atexit handler, which runs before the recorder closes the trace. */
+    void (*stop)(void);
+};
+
+#define NVL_COLLECTOR_SYMBOL "nvtxlite_collector"
+
+/* The mask bit for a member of union nvtxlite_fields, such as NVL_SLOT(range.stack). */
+#define NVL_SLOT(member) (UINT32_C(1) << (offsetof(union nvtxlite_fields, member) / 8))
+
+#endif

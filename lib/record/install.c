@@ -1,0 +1,42 @@
+#include "record/install.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char libdir[PATH_MAX];
+
+/* Accepts the folder `relative` to the one that `file` is in, if the library is there. */
+static int try_beside(const char *file, const char *relative)
+{
+    char real[PATH_MAX], library[PATH_MAX + 64];
+    if (!realpath(file, real))
+        return 0;
+    *strrchr(real, '/') = '\0';
+    snprintf(library, sizeof library, "%s/%s/libnvtxlite.so", real, relative);
+    if (access(library, F_OK))
+        return 0;
+    *strrchr(library, '/') = '\0';
+    return realpath(library, libdir) != NULL;
+}
+
+static void locate(void)
+{
+    Dl_info self;
+    if (dladdr(libdir, &self) && strstr(self.dli_fname, "libnvtxlite") &&
+        try_beside(self.dli_fname, "."))
+        return;
+    if (!try_beside("/proc/self/exe", NVL_BIN_TO_LIB))
+        snprintf(libdir, sizeof libdir, "%s", NVL_CONFIGURED_LIBDIR);
+}
+
+const char *nvl_install_libdir(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, locate);
+    return libdir;
+}

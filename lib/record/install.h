@@ -1,0 +1,9 @@
+/* install.h - where this copy of nvtxlite is installed. */
+#ifndef NVL_INSTALL_H
+#define NVL_INSTALL_H
+
+/* The folder that holds libnvtxlite.so: found from the shared library or the command, so an
+ * installation can be moved. A program linked to the static archive gets the configured one. */
+const char *nvl_install_libdir(void);
+
+#endif

@@ -1,0 +1,57 @@
+#include "record/modules.h"
+
+#include "base/error.h"
+#include "record/install.h"
+#include "record/options.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const struct nvl_module nvl_modules[] = {
+    {"cupti", "trace", "cuda", "the CUDA Toolkit or conda-forge's cuda-cupti-dev", true},
+    {"stacks", "stacks", NULL, "libunwind-dev", false},
+    {"papi", "counters", NULL, "libpapi-dev", false},
+    {0},
+};
+
+bool nvl_module_wanted(const struct nvl_module *module)
+{
+    return module->item ? nvl_option_has(module->option, module->item)
+                        : nvl_option_on(module->option);
+}
+
+int nvl_module_load(const struct nvl_module *module, struct nvl_collector *collector,
+                    struct nvtxlite_error *error)
+{
+    char path[PATH_MAX + 64];
+    const char *folder = secure_getenv("NVTXLITE_COLLECTOR_DIR");
+    if (folder && *folder)
+        snprintf(path, sizeof path, "%s/%s.so", folder, module->name);
+    else
+        snprintf(path, sizeof path, "%s/nvtxlite/%s.so", nvl_install_libdir(), module->name);
+    if (access(path, F_OK))
+        return nvl_fail(error, -ENOENT,
+                        "this build has no %s collector (%s); install %s and build again",
+                        module->name, path, module->package);
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    const struct nvl_collector *table = handle ? dlsym(handle, NVL_COLLECTOR_SYMBOL) : NULL;
+    if (!table)
+        return nvl_fail(error, -ELIBBAD, "cannot load the %s collector: %s; install %s",
+                        module->name, dlerror(), module->package);
+    *collector = (struct nvl_collector){0};
+    memcpy(collector, table, NVL_MIN(table->size, sizeof *collector));
+    return 0;
+}
+
+int nvl_module_probe(const struct nvl_module *module, struct nvtxlite_error *verdict)
+{
+    static const struct nvl_host host = {.size = sizeof host, .option = nvl_option};
+    struct nvl_collector collector;
+    int status = nvl_module_load(module, &collector, verdict);
+    return status ? status : collector.probe(&host, verdict);
+}

@@ -1,0 +1,32 @@
+/* modules.h - the table of collectors, and finding and loading their files. */
+#ifndef NVL_MODULES_H
+#define NVL_MODULES_H
+
+#include "record/collector.h"
+
+#include <stdbool.h>
+
+struct nvl_module {
+    const char *name;    /* the file is NAME.so */
+    const char *option;  /* the recording option that asks for it... */
+    const char *item;    /* ...by listing this item, or by being on when this is NULL */
+    const char *package; /* what the build needs in order to include it */
+    bool on_demand;      /* started by nvl_collector_start(), not when recording begins */
+};
+
+/* Ends with an entry whose name is NULL. Range hooks run in this order when a range begins, so
+ * counters come last. */
+extern const struct nvl_module nvl_modules[];
+
+/* Whether the options ask for it. */
+bool nvl_module_wanted(const struct nvl_module *module);
+
+/* Loads it from NVTXLITE_COLLECTOR_DIR, or else from this installation, and copies its table.
+ * Returns 0 or a negative errno. Modules are never unloaded. */
+int nvl_module_load(const struct nvl_module *module, struct nvl_collector *collector,
+                    struct nvtxlite_error *error);
+
+/* Loads it and runs its probe; see struct nvl_collector. */
+int nvl_module_probe(const struct nvl_module *module, struct nvtxlite_error *verdict);
+
+#endif

@@ -1,0 +1,121 @@
+#include "record/options.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const struct nvl_option nvl_options[] = {
+    {"output", 'o', "NVTXLITE_OUTPUT", "NAME", "", NULL,
+     "trace file; %p, %h, %r and %q{VAR} give pid, host, rank and a variable"},
+    {"trace", 't', "NVTXLITE_TRACE", "LIST", "nvtx,cuda", "nvtx,cuda,none", "what to trace"},
+    {"counters", 'e', "NVTXLITE_COUNTERS", "EVENTS", "", NULL,
+     "PAPI events to count in every range"},
+    {"stacks", 0, "NVTXLITE_STACKS", NULL, "0", NULL, "store the call stack of each push and mark"},
+    {"sample", 's', "NVTXLITE_SAMPLE", "WHAT", "none", "none", "CPU sampling"},
+    {"cpuctxsw", 'c', "NVTXLITE_CPUCTXSW", "WHAT", "none", "none", "context switch tracing"},
+    {"buffer", 0, "NVTXLITE_BUFFER", "SIZE", "32M", NULL,
+     "shared memory that busy threads may fill before they wait"},
+    {"arena-dir", 0, "NVTXLITE_ARENA_DIR", "DIR", "", NULL,
+     "where the shared memory lives, in place of /dev/shm"},
+    {"clock", 0, "NVTXLITE_CLOCK", "SOURCE", "auto", "auto,system",
+     "the CPU's counter where the kernel trusts it, or always clock_gettime"},
+    {0},
+};
+
+static const struct nvl_option *find(const char *name)
+{
+    const struct nvl_option *option = nvl_options;
+    while (option->name && strcmp(option->name, name) != 0)
+        option++;
+    return option;
+}
+
+static const char *given(const struct nvl_option *option)
+{
+    const char *value = option->name ? secure_getenv(option->variable) : NULL;
+    return value && *value ? value : NULL;
+}
+
+const char *nvl_option(const char *name)
+{
+    const struct nvl_option *option = find(name);
+    const char *value = given(option);
+    return value ? value : option->name ? option->fallback : "";
+}
+
+bool nvl_option_given(const char *name)
+{
+    return given(find(name));
+}
+
+bool nvl_option_on(const char *name)
+{
+    const char *value = nvl_option(name);
+    return *value && strcmp(value, "0") != 0 && strcmp(value, "none") != 0;
+}
+
+static bool list_has(const char *list, const char *item, size_t length)
+{
+    for (size_t n; *list; list += n + (list[n] == ',')) {
+        n = strcspn(list, ",");
+        if (n == length && !strncmp(list, item, n))
+            return true;
+    }
+    return false;
+}
+
+bool nvl_option_has(const char *name, const char *item)
+{
+    return list_has(nvl_option(name), item, strlen(item));
+}
+
+uint64_t nvl_option_bytes(const char *name)
+{
+    static const char units[] = "KMG";
+    char *end;
+    uint64_t bytes = strtoull(nvl_option(name), &end, 10);
+    const char *unit = *end ? strchr(units, *end & ~0x20) : NULL;
+    if (bytes >> 32)
+        return 0;
+    if (unit && *unit) {
+        bytes <<= 10 * (unit - units + 1);
+        end += 1 + (end[1] == 'i');
+    }
+    return !*end || !strcmp(end, "B") ? bytes : 0;
+}
+
+static int check_choices(const struct nvl_option *option, struct nvtxlite_error *error)
+{
+    const char *value = nvl_option(option->name);
+    for (size_t n; *value; value += n + (value[n] == ',')) {
+        n = strcspn(value, ",");
+        if (list_has(option->choices, value, n))
+            continue;
+        char typed[64], choices[256], *rest = choices;
+        snprintf(typed, sizeof typed, "%.*s", (int)n, value);
+        snprintf(choices, sizeof choices, "%s", option->choices);
+        struct nvl_nearest nearest = {.typed = typed};
+        while (rest)
+            nvl_nearest_offer(&nearest, strsep(&rest, ","));
+        return nvl_fail(error, -EINVAL, "--%s (%s) has no '%s'; did you mean '%s'? It takes %s",
+                        option->name, option->variable, typed, nearest.best, option->choices);
+    }
+    return 0;
+}
+
+int nvl_options_check(struct nvtxlite_error *error)
+{
+    for (const struct nvl_option *option = nvl_options; option->name; option++) {
+        if (option->choices && check_choices(option, error))
+            return -EINVAL;
+        if (option->argument && !strcmp(option->argument, "SIZE") &&
+            !nvl_option_bytes(option->name))
+            return nvl_fail(error, -EINVAL, "--%s (%s) is '%s'; give a size such as %s",
+                            option->name, option->variable, nvl_option(option->name),
+                            option->fallback);
+    }
+    return 0;
+}

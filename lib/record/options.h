@@ -1,0 +1,44 @@
+/* options.h - the recording options. One table gives each its flag, variable and help.
+ *
+ * The command turns flags into variables, and the library reads only variables.
+ */
+#ifndef NVL_OPTIONS_H
+#define NVL_OPTIONS_H
+
+#include <nvtxlite/event.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct nvl_option {
+    const char *name; /* the long flag */
+    char letter;      /* the short flag, or 0 */
+    const char *variable;
+    const char *argument; /* for help; NULL for a switch, whose variable is 0 or 1 */
+    const char *fallback;
+    const char *choices; /* comma-separated, or NULL when any text will do */
+    const char *help;
+};
+
+/* Ends with an entry whose name is NULL. */
+extern const struct nvl_option nvl_options[];
+
+/* The option's value: its variable, or else its fallback. A set-uid program gets the fallback. */
+const char *nvl_option(const char *name);
+
+/* Whether the user set it. */
+bool nvl_option_given(const char *name);
+
+/* Whether it has a value other than "", "0" and "none". */
+bool nvl_option_on(const char *name);
+
+/* Whether `item` is in its comma-separated value. */
+bool nvl_option_has(const char *name, const char *item);
+
+/* Parses its value as bytes, with an optional K, M or G (powers of 1024). 0 when malformed. */
+uint64_t nvl_option_bytes(const char *name);
+
+/* Checks every option's present value. Returns 0 or -EINVAL. */
+int nvl_options_check(struct nvtxlite_error *error);
+
+#endif

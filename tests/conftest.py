@@ -1,0 +1,38 @@
+"""Fixtures: an installed copy of the build, and programs compiled against it as a user would."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Installation
+
+
+@pytest.fixture(scope="session")
+def nv(tmp_path_factory):
+    """The installation under test. It is moved after installing, which proves it relocatable."""
+    base = tmp_path_factory.mktemp("install")
+    subprocess.run(
+        ["cmake", "--install", BUILD, "--prefix", base / "first"], check=True, capture_output=True
+    )
+    (base / "first").rename(base / "prefix")
+    return Installation(base / "prefix", tmp_path_factory.mktemp("programs"))
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    """Each test runs in its own folder, with none of the caller's recording options."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        recording = name.startswith("NVTXLITE_") and name != "NVTXLITE_TEST_DATA"
+        if recording or name.endswith("_INJECTION64_PATH"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def profiles():
+    """The folder of real profiles from other tools."""
+    folder = os.environ.get("NVTXLITE_TEST_DATA")
+    if not folder:
+        pytest.skip("set NVTXLITE_TEST_DATA to the folder of real profiles")
+    return Path(folder)
