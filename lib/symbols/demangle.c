@@ -1,0 +1,34 @@
+#include "symbols/demangle.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own, which clashes with glibc's */
+#include <libiberty/demangle.h>
+#ifdef NVL_HAVE_CUFILT
+#include <nv_decode.h>
+#endif
+
+/* The prefix matters: NVIDIA's demangler would read a C kernel named "f" as the type float. */
+static bool worth_trying(const char *name)
+{
+    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') &&
+           strnlen(name, NVL_DEMANGLE_LIMIT + 1) <= NVL_DEMANGLE_LIMIT;
+}
+
+char *nvl_demangle(const char *name)
+{
+    char *text = worth_trying(name) ? cplus_demangle(name, DMGL_PARAMS | DMGL_ANSI) : NULL;
+    return text ? text : strdup(name);
+}
+
+char *nvl_demangle_kernel(const char *name)
+{
+#ifdef NVL_HAVE_CUFILT
+    int status;
+    char *text = worth_trying(name) ? __cu_demangle(name, NULL, NULL, &status) : NULL;
+    if (text)
+        return text;
+#endif
+    return nvl_demangle(name);
+}
