@@ -3,6 +3,7 @@ project(nvtxlite VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Low-overhead NVTX recorder with its own collector")
 
 option(NVTXLITE_TOOLS "Build the command, which needs more libraries than recording does" ON)
+option(NVTXLITE_EXAMPLES "Build the examples" ON)
 option(NVTXLITE_TESTS "Build the tests and benchmarks" OFF)
 option(NVTXLITE_WERROR "Treat warnings as errors" OFF)
 
@@ -57,6 +58,9 @@ add_subdirectory(lib)
 add_subdirectory(collectors)
 if(NVTXLITE_TOOLS)
   add_subdirectory(tools)
+endif()
+if(NVTXLITE_EXAMPLES OR NVTXLITE_TESTS)
+  add_subdirectory(examples)
 endif()
 if(NVTXLITE_TESTS)
   add_subdirectory(tests)
