@@ -1,0 +1,125 @@
+/* collector.c - adds the thread's counter totals to each push, pop, start and end. */
+#include "record/collector.h"
+
+#include "base/buffer.h"
+#include "diagnose.h"
+#include "sde.h"
+#include "sets.h"
+
+#include <errno.h>
+#include <papi.h>
+#include <stdlib.h>
+
+#define SOURCE "papi"
+
+static const struct nvl_host *host;
+static struct nvl_events events;
+static struct nvl_sde software_defined[NVTXLITE_MAX_COUNTERS];
+static bool have_papi;
+static struct nvl_buffer joined_names;
+static const char *names;
+static uint32_t slots;
+static _Atomic uint32_t explained; /* a bit for each event whose failure has been reported */
+
+/* Only now is it certain that a counter will not be registered. */
+static void report_unregistered(void)
+{
+    for (int i = 0; i < events.count; i++)
+        if (software_defined[i].state == NVL_SDE_AWAITED)
+            host->note(SOURCE, NVTXLITE_WARNING,
+                       "cannot count %s: no range began or ended while it was registered; check "
+                       "the name, and that the program links the shared libsde",
+                       events.names[i]);
+}
+
+static void open_software_defined(void)
+{
+    for (int i = 0; i < events.count; i++) {
+        const char *why = events.software_defined >> i & 1
+                              ? nvl_sde_open(&software_defined[i], events.names[i])
+                              : NULL;
+        if (why)
+            host->note(SOURCE, NVTXLITE_WARNING, "cannot count %s: %s", events.names[i], why);
+    }
+    atexit(report_unregistered);
+}
+
+static int start(const struct nvl_host *recorder)
+{
+    host = recorder;
+    struct nvtxlite_error error;
+    int status = nvl_events_parse(&events, host->option("counters"), &error);
+    if (status) {
+        host->note(SOURCE, NVTXLITE_FAILURE, "%s", error.text);
+        return status;
+    }
+    for (int i = 0; i < events.count; i++)
+        nvl_buffer_printf(&joined_names, "%s%s", i ? "\n" : "", events.names[i]);
+    if (joined_names.failed) {
+        host->note(SOURCE, NVTXLITE_FAILURE, "no memory for counters");
+        return -ENOMEM;
+    }
+    names = host->intern((const char *)joined_names.data);
+    if (!names)
+        names = (const char *)joined_names.data;
+    uint32_t all = (UINT32_C(1) << events.count) - 1;
+    slots = NVL_SLOT(range.counter_names) | all * NVL_SLOT(range.counters);
+
+    /* Without PAPI the events are still recorded, as unknown. */
+    if (events.software_defined != all) {
+        have_papi = !nvl_sets_init(&error);
+        if (!have_papi)
+            host->note(SOURCE, NVTXLITE_FAILURE, "%s", error.text);
+    }
+    if (events.software_defined)
+        open_software_defined();
+    return 0;
+}
+
+static void *thread_start(void)
+{
+    struct nvl_sets *sets = have_papi ? malloc(sizeof *sets) : NULL;
+    if (!sets)
+        return NULL;
+    nvl_sets_open(sets, &events);
+    for (int i = 0; i < events.count; i++) {
+        uint32_t bit = UINT32_C(1) << i;
+        if (sets->status[i] == PAPI_OK || (atomic_fetch_or(&explained, bit) & bit))
+            continue;
+        struct nvtxlite_error reason;
+        nvl_papi_explain(events.names[i], sets->status[i], &reason);
+        host->note(SOURCE, NVTXLITE_WARNING, "%s", reason.text);
+    }
+    return sets;
+}
+
+static void thread_stop(void *sets)
+{
+    if (sets)
+        nvl_sets_close(sets);
+    free(sets);
+}
+
+static uint32_t annotate(void *sets, enum nvtxlite_kind kind, union nvtxlite_fields *fields)
+{
+    if (kind == NVTXLITE_MARK)
+        return 0;
+    uint64_t *totals = fields->range.counters;
+    for (int i = 0; i < events.count; i++)
+        totals[i] = events.software_defined >> i & 1 ? nvl_sde_read(&software_defined[i])
+                                                     : NVTXLITE_UNKNOWN;
+    const char *lost = sets ? nvl_sets_read(sets, totals) : NULL;
+    if (NVL_UNLIKELY(lost))
+        host->note(SOURCE, NVTXLITE_WARNING, "%s; a thread's later counts are unknown", lost);
+    fields->range.counter_names = names;
+    return slots;
+}
+
+NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
+    .size = sizeof(struct nvl_collector),
+    .probe = nvl_papi_probe,
+    .start = start,
+    .thread_start = thread_start,
+    .thread_stop = thread_stop,
+    .annotate = annotate,
+};

@@ -1,0 +1,260 @@
+#include "sets.h"
+
+#include "base/error.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <papi.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    /* PAPI keeps a record of each thread that a set was ever attached to, in a list. */
+    PRECAUTIONARY_ATTACHMENTS = 1024,
+    START_ATTEMPTS = 8,
+    /* Room for a whole set of the host's, should one take over a handle of ours. */
+    READ_ROOM = 512,
+};
+
+/* Held while sets are made and destroyed, and across fork, so a child finds PAPI unlocked. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool shared; /* the host loaded PAPI before we did */
+static pid_t initialised_in;
+static int attachments;
+/* PAPI still lists a set that is lost. Unregistering a thread could close its old descriptors. */
+static atomic_bool abandoned;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static unsigned long thread_id(void)
+{
+    return (unsigned long)pthread_self();
+}
+
+/* The loader lists modules in the order in which they came. */
+static bool host_has_papi(void)
+{
+    Dl_info info;
+    struct link_map *map;
+    if (!dladdr1(&lock, &info, (void **)&map, RTLD_DL_LINKMAP))
+        return true;
+    while ((map = map->l_prev))
+        if (strstr(map->l_name, "/libpapi.so"))
+            return true;
+    return PAPI_is_initialized() != PAPI_NOT_INITED;
+}
+
+static int initialise(void)
+{
+    initialised_in = getpid();
+    int version = PAPI_library_init(PAPI_VER_CURRENT);
+    if (version != PAPI_VER_CURRENT)
+        return version < 0 ? version : PAPI_EINVAL;
+    return PAPI_thread_init(thread_id);
+}
+
+int nvl_sets_init(struct nvtxlite_error *error)
+{
+    if (initialised_in)
+        return 0;
+    shared = host_has_papi();
+    int status = initialise();
+    if (status == PAPI_EINVAL)
+        return nvl_fail(error, -ENOTSUP,
+                        "the PAPI in this process is not version %d.%d; build nvtxlite against "
+                        "the PAPI that the program uses",
+                        PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION));
+    if (status != PAPI_OK)
+        return nvl_fail(error, -ENOTSUP, "PAPI did not start (error %d); try papi_component_avail",
+                        status);
+    pthread_atfork(take_lock, drop_lock, drop_lock);
+    return 0;
+}
+
+/* PAPI counts in user mode unless told otherwise, where these would always read 0. */
+static bool happens_in_kernel(const char *name)
+{
+    static const char *const endings[] = {"CONTEXT-SWITCHES", "CONTEXT_SWITCHES", "MIGRATIONS",
+                                          "::CS"};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < NVL_COUNT(endings); i++)
+        if (length >= strlen(endings[i]) &&
+            !strcasecmp(name + length - strlen(endings[i]), endings[i]))
+            return true;
+    return !strcasecmp(name, "CS");
+}
+
+static int find_code(const char *name, int *code)
+{
+    char full[NVL_EVENT_NAME_SIZE + 16];
+    snprintf(full, sizeof full, "%s%s", name, happens_in_kernel(name) ? ":u=1:k=1" : "");
+    return PAPI_event_name_to_code(full, code);
+}
+
+/* A thread may run one set of each component, but a set that is attached to it by id does not
+ * take that place from the host. Attaching can cost the fast read from user space, so where
+ * there is one, we attach only for a host that is known to have PAPI. */
+static bool should_attach(const PAPI_component_info_t *component)
+{
+    return component->attach && !strcmp(component->name, "perf_event") &&
+           (shared || (!component->fast_counter_read && attachments++ < PRECAUTIONARY_ATTACHMENTS));
+}
+
+static void destroy(struct nvl_set *set)
+{
+    PAPI_stop(set->handle, NULL);
+    PAPI_cleanup_eventset(set->handle);
+    PAPI_destroy_eventset(&set->handle);
+    set->handle = PAPI_NULL;
+}
+
+/* Starts as many of the set's events as will go together, and drops the others from it. */
+static int start_once(struct nvl_set *set, const PAPI_component_info_t *component, int *statuses)
+{
+    int status = PAPI_create_eventset(&set->handle);
+    if (status == PAPI_OK)
+        status = PAPI_assign_eventset_component(set->handle, set->component);
+    if (status == PAPI_OK && should_attach(component))
+        status = PAPI_attach(set->handle, (unsigned long)syscall(SYS_gettid));
+    if (status != PAPI_OK)
+        return status;
+
+    nvl_descriptors_expect(&set->descriptors);
+    int added = 0;
+    for (int i = 0; i < set->count; i++) {
+        statuses[set->slots[i]] = PAPI_add_event(set->handle, set->codes[i]);
+        if (statuses[set->slots[i]] == PAPI_OK) {
+            set->codes[added] = set->codes[i];
+            set->slots[added++] = set->slots[i];
+        }
+    }
+    set->count = added;
+    status = PAPI_start(set->handle);
+    if (status != PAPI_OK)
+        return status;
+    nvl_descriptors_claim(&set->descriptors);
+    /* Another thread freed a lower number meanwhile, and PAPI got that. */
+    if (!set->descriptors.count && !strncmp(component->name, "perf_event", strlen("perf_event")))
+        return PAPI_ECLOST;
+    return PAPI_state(set->handle, &set->state);
+}
+
+static void start(struct nvl_set *set, int *statuses)
+{
+    const PAPI_component_info_t *component = PAPI_get_component_info(set->component);
+    int status = component ? PAPI_ECLOST : PAPI_ENOCMP;
+    for (int i = 0; i < START_ATTEMPTS && status == PAPI_ECLOST; i++) {
+        status = start_once(set, component, statuses);
+        if (status != PAPI_OK && set->handle != PAPI_NULL)
+            destroy(set);
+    }
+    for (int i = 0; i < set->count; i++)
+        statuses[set->slots[i]] = status;
+}
+
+/* Puts an event in the set of its component. */
+static int sort_event(struct nvl_sets *sets, const char *name, int slot)
+{
+    int code, status = find_code(name, &code);
+    if (status != PAPI_OK)
+        return status;
+    int component = PAPI_get_event_component(code), i = 0;
+    if (component < 0)
+        return component;
+    while (i < sets->count && sets->items[i].component != component)
+        i++;
+    if (i == sets->count) {
+        struct nvl_set *items = realloc(sets->items, (size_t)(i + 1) * sizeof *items);
+        if (!items)
+            return PAPI_ENOMEM;
+        sets->items = items;
+        items[sets->count++] = (struct nvl_set){.handle = PAPI_NULL, .component = component};
+    }
+    struct nvl_set *set = &sets->items[i];
+    set->codes[set->count] = code;
+    set->slots[set->count++] = slot;
+    return PAPI_OK;
+}
+
+void nvl_sets_open(struct nvl_sets *sets, const struct nvl_events *events)
+{
+    *sets = (struct nvl_sets){0};
+    take_lock();
+    /* In the child of a fork, initialising again makes PAPI forget the parent's sets without
+     * touching their counters. It would forget the host's too. */
+    if (!shared && initialised_in != getpid())
+        initialise();
+    for (int i = 0; i < events->count; i++)
+        if (!(events->software_defined >> i & 1))
+            sets->status[i] = sort_event(sets, events->names[i], i);
+    for (int i = 0; i < sets->count; i++)
+        start(&sets->items[i], sets->status);
+    drop_lock();
+}
+
+/* Returns NULL, or why the set must never be passed to PAPI again. */
+static const char *check(const struct nvl_set *set, int descriptors)
+{
+    int state = 0, codes[NVTXLITE_MAX_COUNTERS], count = NVTXLITE_MAX_COUNTERS;
+    if (PAPI_is_initialized() == PAPI_NOT_INITED || PAPI_state(set->handle, &state) != PAPI_OK ||
+        state != set->state || PAPI_list_events(set->handle, codes, &count) != PAPI_OK ||
+        count != set->count || memcmp(codes, set->codes, (size_t)count * sizeof *codes) != 0)
+        return "the program shut PAPI down or started it afresh";
+    if (!nvl_descriptors_intact(&set->descriptors, descriptors))
+        return "the program closed the counters' descriptors";
+    return NULL;
+}
+
+const char *nvl_sets_read(struct nvl_sets *sets, uint64_t *totals)
+{
+    const char *lost = NULL;
+    for (struct nvl_set *set = sets->items; set != sets->items + sets->count; set++) {
+        if (set->handle == PAPI_NULL)
+            continue;
+        long long values[READ_ROOM];
+        const char *reason = check(set, 1);
+        if (!reason && PAPI_read(set->handle, values) != PAPI_OK)
+            reason = "PAPI could not read the counters";
+        if (NVL_UNLIKELY(reason)) {
+            lost = reason;
+            set->handle = PAPI_NULL;
+            abandoned = true;
+            continue;
+        }
+        for (int i = 0; i < set->count; i++)
+            totals[set->slots[i]] = (uint64_t)values[i];
+    }
+    return lost;
+}
+
+void nvl_sets_close(struct nvl_sets *sets)
+{
+    take_lock();
+    for (int i = 0; i < sets->count; i++) {
+        struct nvl_set *set = &sets->items[i];
+        if (set->handle != PAPI_NULL && check(set, NVL_MAX_DESCRIPTORS))
+            abandoned = true;
+        else if (set->handle != PAPI_NULL)
+            destroy(set);
+    }
+    /* This destroys all of the thread's sets, and the host may not be done with its own. */
+    if (sets->count && !shared && !abandoned)
+        PAPI_unregister_thread();
+    drop_lock();
+    free(sets->items);
+    *sets = (struct nvl_sets){0};
+}

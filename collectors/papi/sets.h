@@ -1,0 +1,40 @@
+/* sets.h - one thread's running PAPI event sets, one for each component.
+ *
+ * The host may be using the same copy of PAPI. We never shut it down or change its defaults.
+ */
+#ifndef NVL_PAPI_SETS_H
+#define NVL_PAPI_SETS_H
+
+#include "descriptors.h"
+#include "events.h"
+
+struct nvl_set {
+    int handle; /* PAPI_NULL once the set is lost */
+    int component;
+    int state; /* what PAPI_state() said when it had started */
+    int count;
+    int codes[NVTXLITE_MAX_COUNTERS];
+    int slots[NVTXLITE_MAX_COUNTERS]; /* each event's index in struct nvl_events */
+    struct nvl_descriptors descriptors;
+};
+
+struct nvl_sets {
+    int count;
+    struct nvl_set *items;
+    int status[NVTXLITE_MAX_COUNTERS]; /* PAPI_OK, or why that event is not counted */
+};
+
+/* Initialises PAPI, before any other call here. Returns 0 or -ENOTSUP. */
+int nvl_sets_init(struct nvtxlite_error *error);
+
+/* Starts every event that is not software-defined, for the calling thread. Not signal-safe. */
+void nvl_sets_open(struct nvl_sets *sets, const struct nvl_events *events);
+
+/* Stores the totals of the events that are counted, and leaves the other slots alone. Returns
+ * NULL or, once for each set, why it was lost. On the opening thread. */
+const char *nvl_sets_read(struct nvl_sets *sets, uint64_t *totals);
+
+/* On the opening thread. */
+void nvl_sets_close(struct nvl_sets *sets);
+
+#endif
