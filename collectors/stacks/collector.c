@@ -1,0 +1,179 @@
+/* collector.c - adds the call stack to each push, mark and start. */
+#include "record/collector.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "guard.h"
+#include "loaded.h"
+#include "unwinder.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SOURCE "stacks"
+
+enum {
+    /* Room for our own frames as well, and for one more that shows that the stack goes on. */
+    ADDRESSES = NVL_STACK_FRAMES + 16,
+    CACHED_STACKS = 4096,
+    CACHE_WAYS = 4,
+};
+
+/* Mapped, so that only the pages in use take memory. */
+struct thread {
+    pid_t tid;
+    struct nvl_watch watch;
+    void *addresses[ADDRESSES];
+    struct cached {
+        uint64_t key; /* a hash of the addresses and the watch's epoch */
+        const char *text;
+    } cache[CACHED_STACKS];
+    struct nvl_loaded module;
+    struct nvl_span spans[NVL_STACK_FRAMES]; /* of the modules in the stack being written */
+    uintptr_t biases[NVL_STACK_FRAMES];
+    struct nvl_stack_writer writer;
+};
+
+static const struct nvl_host *host;
+static struct nvl_span collector_span, recorder_span;
+/* What libunwind remembers for a thread lives on in the child of a fork, so its watch must too. */
+static _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
+
+static bool is_ours(uintptr_t address)
+{
+    return nvl_span_holds(collector_span, address) || nvl_span_holds(recorder_span, address);
+}
+
+/* Returns the module's number in the stack being written, or -1 for an address in none. */
+static int module_of(struct thread *thread, uintptr_t address)
+{
+    int number = 0;
+    while (number < thread->writer.modules && !nvl_span_holds(thread->spans[number], address))
+        number++;
+    if (number < thread->writer.modules)
+        return number;
+    if (!nvl_loaded_find(address, &thread->module))
+        return -1;
+    /* While `replaced` holds, libunwind learns nothing that could go stale. */
+    if (!thread->watch.replaced)
+        nvl_watch_add(&thread->watch, &thread->module);
+    number = nvl_stack_add_module(&thread->writer, thread->module.id, thread->module.path);
+    if (number >= 0) {
+        thread->spans[number] = thread->module.span;
+        thread->biases[number] = thread->module.bias;
+    }
+    return number;
+}
+
+static const char *write_stack(struct thread *thread, int count)
+{
+    int first = 0;
+    while (first < count && is_ours((uintptr_t)thread->addresses[first]))
+        first++;
+    if (first == count)
+        return NULL;
+    nvl_stack_begin(&thread->writer);
+    for (int i = first; i < count; i++) {
+        /* A return address may be on the next line; the byte before it is in the call. */
+        uintptr_t address = (uintptr_t)thread->addresses[i] - 1;
+        int module = module_of(thread, address);
+        nvl_stack_add_frame(&thread->writer, module,
+                            module < 0 ? address : address - thread->biases[module]);
+    }
+    return nvl_stack_finish(&thread->writer);
+}
+
+static const char *take_stack(struct thread *thread)
+{
+    nvl_watch_update(&thread->watch);
+    int count = nvl_unwind(thread->addresses, ADDRESSES, !thread->watch.replaced);
+    uint64_t key = nvl_hash_bytes(thread->addresses, (size_t)count * sizeof(void *),
+                                  nvl_hash_pair(thread->watch.epoch, 0));
+    struct cached *ways = &thread->cache[key % (CACHED_STACKS / CACHE_WAYS) * CACHE_WAYS];
+    for (int i = 0; i < CACHE_WAYS; i++)
+        if (NVL_LIKELY(ways[i].key == key))
+            return ways[i].text;
+
+    const char *text = write_stack(thread, count);
+    const char *lasting = text ? host->intern(text) : NULL;
+    if (!lasting)
+        return text;
+    memmove(ways + 1, ways, (CACHE_WAYS - 1) * sizeof *ways);
+    ways[0] = (struct cached){key, lasting};
+    return lasting;
+}
+
+static uint32_t annotate(void *state, enum nvtxlite_kind kind, union nvtxlite_fields *fields)
+{
+    struct thread *thread = state;
+    if (kind == NVTXLITE_POP || kind == NVTXLITE_END || !thread || !nvl_guard_enter(thread->tid))
+        return 0;
+    fields->range.stack = take_stack(thread);
+    nvl_guard_leave(thread->tid);
+    return fields->range.stack ? NVL_SLOT(range.stack) : 0;
+}
+
+static void *thread_start(void)
+{
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    if (nvl_guard_stuck() && !atomic_flag_test_and_set(&told))
+        host->note(SOURCE, NVTXLITE_WARNING,
+                   "a process was forked while another thread was inside the dynamic loader, and "
+                   "has no call stacks");
+    if (!this_thread) {
+        void *memory = mmap(NULL, sizeof *this_thread, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (memory == MAP_FAILED)
+            return NULL;
+        this_thread = memory;
+    }
+    this_thread->tid = (pid_t)syscall(SYS_gettid);
+    return this_thread;
+}
+
+static void thread_stop(void *state)
+{
+    this_thread = NULL;
+    if (state)
+        munmap(state, sizeof(struct thread));
+}
+
+static int start(const struct nvl_host *recorder)
+{
+    host = recorder;
+    nvl_loaded_init();
+    nvl_guard_init();
+    nvl_unwinder_init();
+    struct nvl_loaded module;
+    if (nvl_loaded_find((uintptr_t)start, &module))
+        collector_span = module.span;
+    /* From the static archive, the recorder is part of a module that the user wants to see. */
+    if (nvl_loaded_find((uintptr_t)host->intern, &module) && strstr(module.path, "/libnvtxlite.so"))
+        recorder_span = module.span;
+    return 0;
+}
+
+static int probe(const struct nvl_host *recorder, struct nvtxlite_error *verdict)
+{
+    (void)recorder;
+    void *addresses[4];
+    nvl_unwinder_init();
+    if (nvl_unwind(addresses, NVL_COUNT(addresses), true) < (int)NVL_COUNT(addresses))
+        return nvl_fail(verdict, -ENOTSUP,
+                        "libunwind %s cannot unwind this command; try a newer libunwind",
+                        nvl_unwinder_version());
+    return nvl_fail(verdict, 0, "libunwind %s: --stacks keeps up to %d frames",
+                    nvl_unwinder_version(), NVL_STACK_FRAMES);
+}
+
+NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
+    .size = sizeof(struct nvl_collector),
+    .probe = probe,
+    .start = start,
+    .thread_start = thread_start,
+    .thread_stop = thread_stop,
+    .annotate = annotate,
+};

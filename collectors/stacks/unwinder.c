@@ -1,0 +1,88 @@
+#include "unwinder.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+
+#define TEXT(x) #x
+#define EXPANDED_TEXT(x) TEXT(x)
+
+enum {
+    SMALLEST_PAGE = 4096
+};
+
+/* While we unwind, the thread's stack is known to be readable up to here. This model of TLS
+ * never allocates. */
+static _Thread_local uintptr_t readable_end __attribute__((tls_model("initial-exec")));
+
+/* The kernel copies in the new signal mask, one word, before it rejects the operation. */
+static bool readable(uintptr_t address)
+{
+    int saved = errno;
+    bool copied =
+        address && syscall(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) < 0 && errno == EINVAL;
+    errno = saved;
+    return copied;
+}
+
+/* Replaces libunwind's accessor, which tests an address by writing from it to a pipe. The host
+ * may have closed that pipe, and opened a file of its own under the same number. */
+__attribute__((no_sanitize("address", "thread", "alignment"))) static int
+access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+              void *context)
+{
+    (void)space;
+    (void)context;
+    unw_word_t *word = (unw_word_t *)address;
+    if (write) {
+        *word = *value;
+        return 0;
+    }
+    if (address < (uintptr_t)__builtin_frame_address(0) || address >= readable_end ||
+        readable_end - address < sizeof *word) {
+        if (!readable(address))
+            return -UNW_EINVAL;
+        if (readable_end && address - readable_end < SMALLEST_PAGE)
+            readable_end += SMALLEST_PAGE;
+    }
+    *value = *word;
+    return 0;
+}
+
+void nvl_unwinder_init(void)
+{
+    unw_get_accessors(unw_local_addr_space)->access_mem = access_memory;
+    /* This is the cache that threads share. It would outlive dlclose, and it has a lock. */
+    unw_set_caching_policy(unw_local_addr_space, UNW_CACHE_NONE);
+}
+
+static int step_through(void **addresses, int limit)
+{
+    unw_context_t context;
+    unw_cursor_t cursor;
+    unw_word_t address;
+    int count = 0;
+    if (unw_getcontext(&context) || unw_init_local(&cursor, &context))
+        return 0;
+    while (count < limit && unw_step(&cursor) > 0 && !unw_get_reg(&cursor, UNW_REG_IP, &address))
+        addresses[count++] = (void *)address;
+    return count;
+}
+
+int nvl_unwind(void **addresses, int limit, bool cached)
+{
+    readable_end = ((uintptr_t)__builtin_frame_address(0) | (SMALLEST_PAGE - 1)) + 1;
+    int count = cached ? unw_backtrace(addresses, limit) : step_through(addresses, limit);
+    readable_end = 0;
+    return count;
+}
+
+const char *nvl_unwinder_version(void)
+{
+    return EXPANDED_TEXT(UNW_VERSION_MAJOR) "." EXPANDED_TEXT(UNW_VERSION_MINOR);
+}

@@ -1,0 +1,135 @@
+#include "base/stack_text.h"
+
+#include "base/compiler.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define MORE "..."
+
+enum {
+    LONGEST_FRAME = sizeof " 255:ffffffffffffffff" - 1
+};
+
+void nvl_module_id_from_build(char id[NVL_MODULE_ID_SIZE], const void *bytes, size_t size)
+{
+    const unsigned char *byte = bytes;
+    size = NVL_MIN(size, NVL_MODULE_ID_SIZE / 2);
+    for (size_t i = 0; i < size; i++) {
+        *id++ = "0123456789abcdef"[byte[i] >> 4];
+        *id++ = "0123456789abcdef"[byte[i] & 15];
+    }
+    *id = '\0';
+}
+
+void nvl_module_id_from_file(char id[NVL_MODULE_ID_SIZE], const char *path)
+{
+    struct stat file;
+    if (stat(path, &file))
+        snprintf(id, NVL_MODULE_ID_SIZE, "@");
+    else
+        snprintf(id, NVL_MODULE_ID_SIZE, "@%lld.%09ld", (long long)file.st_mtim.tv_sec,
+                 file.st_mtim.tv_nsec);
+}
+
+void nvl_stack_begin(struct nvl_stack_writer *writer)
+{
+    writer->frames = writer->modules = 0;
+    writer->frames_size = writer->modules_size = 0;
+    writer->truncated = false;
+}
+
+/* Whether `size` bytes fit together with one more frame. If not, the stack ends here. */
+static bool has_room(struct nvl_stack_writer *writer, size_t size)
+{
+    size += writer->frames_size + writer->modules_size + LONGEST_FRAME + sizeof " " MORE;
+    if (size > NVL_STACK_TEXT_SIZE || writer->frames == NVL_STACK_FRAMES)
+        writer->truncated = true;
+    return !writer->truncated;
+}
+
+int nvl_stack_add_module(struct nvl_stack_writer *writer, const char *id, const char *path)
+{
+    size_t size = strlen(id) + strlen(path) + 2;
+    if (writer->modules == NVL_STACK_FRAMES)
+        writer->truncated = true;
+    if (!has_room(writer, size))
+        return -1;
+    char *line = writer->module_lines + writer->modules_size;
+    snprintf(line, size + 1, "\n%s %s", id, path);
+    while ((line = strchr(line + 1, '\n')))
+        *line = '?';
+    writer->modules_size += size;
+    return writer->modules++;
+}
+
+void nvl_stack_add_frame(struct nvl_stack_writer *writer, int module, uint64_t address)
+{
+    if (!has_room(writer, 0))
+        return;
+    char *end = writer->text + writer->frames_size;
+    const char *space = writer->frames++ ? " " : "";
+    int size = module < 0 ? snprintf(end, LONGEST_FRAME + 1, "%s?:%" PRIx64, space, address)
+                          : snprintf(end, LONGEST_FRAME + 1, "%s%d:%" PRIx64, space,
+                                     module % NVL_STACK_FRAMES, address);
+    writer->frames_size += (size_t)size;
+}
+
+const char *nvl_stack_finish(struct nvl_stack_writer *writer)
+{
+    char *end = writer->text + writer->frames_size;
+    if (writer->truncated)
+        end = stpcpy(end, writer->frames ? " " MORE : MORE);
+    memcpy(end, writer->module_lines, writer->modules_size);
+    end[writer->modules_size] = '\0';
+    return writer->text;
+}
+
+static bool parse_number(const char *text, int base, uint64_t *number)
+{
+    char *end;
+    *number = strtoull(text, &end, base);
+    return isxdigit((unsigned char)*text) && !*end && end - text <= 16;
+}
+
+int nvl_stack_parse(struct nvl_stored_stack *stack, const char *text)
+{
+    stack->count = 0;
+    stack->truncated = false;
+    if (!memccpy(stack->text, text, '\0', sizeof stack->text))
+        return -EBADMSG;
+    char *lines = stack->text, *words = strsep(&lines, "\n");
+
+    struct nvl_stored_frame modules[NVL_STACK_FRAMES];
+    size_t module_count = 0;
+    while (lines) {
+        char *path = strsep(&lines, "\n"), *id = strsep(&path, " ");
+        if (!path || !*id || strlen(id) >= NVL_MODULE_ID_SIZE || module_count == NVL_STACK_FRAMES)
+            return -EBADMSG;
+        modules[module_count++] = (struct nvl_stored_frame){.id = id, .path = path};
+    }
+
+    while (words) {
+        char *address = strsep(&words, " "), *module = strsep(&address, ":");
+        if (!address && !words && !strcmp(module, MORE)) {
+            stack->truncated = true;
+            break;
+        }
+        struct nvl_stored_frame frame = {0};
+        uint64_t number;
+        if (parse_number(module, 10, &number) && number < module_count)
+            frame = modules[number];
+        else if (strcmp(module, "?") != 0)
+            return -EBADMSG;
+        if (!address || !parse_number(address, 16, &frame.address) ||
+            stack->count == NVL_STACK_FRAMES)
+            return -EBADMSG;
+        stack->frames[stack->count++] = frame;
+    }
+    return 0;
+}

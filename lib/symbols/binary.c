@@ -1,0 +1,262 @@
+/* libdwfl is avoided: it searches symbols one by one, misses units that .debug_aranges does not
+ * list, as with clang, and asks debuginfod servers for what it lacks. */
+#include "symbols/binary.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "symbols/locate.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <errno.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEEPEST_SCOPE = 1024
+};
+
+struct interval {
+    uint64_t start, end;
+    union {
+        const char *symbol;
+        size_t unit;
+        Dwarf_Die function;
+    };
+};
+
+struct index {
+    NVL_ARRAY(struct interval) intervals;
+    bool sorted, failed;
+};
+
+struct unit {
+    Dwarf_Die lines, scopes; /* the same, except with split DWARF */
+    struct index functions;  /* built on first use */
+};
+
+struct nvl_binary {
+    Elf *module, *debug;
+    Dwarf *dwarf;
+    struct index symbols, unit_index;
+    NVL_ARRAY(struct unit) units;
+};
+
+static void index_add(struct index *index, struct interval interval)
+{
+    /* The linker leaves code that it discarded at address 0. */
+    if (!interval.start || interval.end <= interval.start)
+        return;
+    struct interval *place = NVL_ARRAY_PUSH(index->intervals);
+    if (place)
+        *place = interval;
+    else
+        index->failed = true;
+}
+
+static void index_add_ranges(struct index *index, Dwarf_Die *die, struct interval interval)
+{
+    Dwarf_Addr base;
+    for (ptrdiff_t next = 0;
+         (next = dwarf_ranges(die, next, &base, &interval.start, &interval.end)) > 0;)
+        index_add(index, interval);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct interval *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static struct interval *index_find(struct index *index, uint64_t address)
+{
+    struct interval *items = index->intervals.items;
+    size_t low = 0, high = index->intervals.count;
+    if (!index->sorted && high)
+        qsort(items, high, sizeof *items, by_start);
+    index->sorted = true;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < items[low - 1].end ? &items[low - 1] : NULL;
+}
+
+/* Returns whether the file has a table of that type. */
+static bool index_symbols(struct index *index, Elf *elf, uint32_t type)
+{
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type != type)
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(data, i, &symbol); i++)
+            if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+                index_add(index, (struct interval){
+                                     symbol.st_value, symbol.st_value + symbol.st_size,
+                                     .symbol = elf_strptr(elf, header.sh_link, symbol.st_name)});
+        return true;
+    }
+    return false;
+}
+
+static void index_units(struct nvl_binary *binary)
+{
+    Dwarf_Die die, split;
+    uint8_t type;
+    for (Dwarf_CU *cu = NULL;
+         !dwarf_get_units(binary->dwarf, cu, &cu, NULL, &type, &die, &split);) {
+        if (type != DW_UT_compile && type != DW_UT_skeleton)
+            continue;
+        struct unit *unit = NVL_ARRAY_PUSH(binary->units);
+        if (!unit) {
+            binary->unit_index.failed = true;
+            return;
+        }
+        unit->lines = die;
+        unit->scopes = type == DW_UT_skeleton && split.addr ? split : die;
+        index_add_ranges(&binary->unit_index, &die,
+                         (struct interval){.unit = binary->units.count - 1});
+    }
+}
+
+int nvl_binary_open(struct nvl_binary **result, const char *id, const char *path,
+                    struct nvtxlite_error *error)
+{
+    *result = NULL;
+    struct nvl_binary *binary = calloc(1, sizeof *binary);
+    int status = -ENOMEM;
+    if (!binary)
+        goto fail;
+    binary->module = nvl_locate_module(id, path, error);
+    if (binary->module)
+        binary->dwarf = dwarf_begin_elf(binary->module, DWARF_C_READ, NULL);
+    if (!binary->dwarf)
+        binary->debug = nvl_locate_debug_file(id, path, binary->module);
+    if (binary->debug)
+        binary->dwarf = dwarf_begin_elf(binary->debug, DWARF_C_READ, NULL);
+    if (!binary->module && !binary->debug) {
+        status = -ENOENT;
+        goto fail;
+    }
+    if (!index_symbols(&binary->symbols, binary->module, SHT_SYMTAB) &&
+        !index_symbols(&binary->symbols, binary->debug, SHT_SYMTAB))
+        index_symbols(&binary->symbols, binary->module, SHT_DYNSYM);
+    if (binary->dwarf)
+        index_units(binary);
+    if (binary->symbols.failed || binary->unit_index.failed)
+        goto fail;
+    *result = binary;
+    return 0;
+fail:
+    nvl_binary_close(binary);
+    return status == -ENOMEM ? nvl_fail(error, status, "no memory for the symbols of %s", path)
+                             : status;
+}
+
+void nvl_binary_close(struct nvl_binary *binary)
+{
+    if (!binary)
+        return;
+    for (size_t i = 0; i < binary->units.count; i++)
+        free(binary->units.items[i].functions.intervals.items);
+    free(binary->units.items);
+    free(binary->unit_index.intervals.items);
+    free(binary->symbols.intervals.items);
+    dwarf_end(binary->dwarf);
+    elf_end(binary->debug);
+    elf_end(binary->module);
+    free(binary);
+}
+
+static int index_function(Dwarf_Die *die, void *index)
+{
+    index_add_ranges(index, die, (struct interval){.function = *die});
+    return DWARF_CB_OK;
+}
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/* `symbol` is the name in the symbol table, or NULL. For a static C++ function, only that has
+ * the namespace and parameters. */
+static const char *function_name(Dwarf_Die *die, const char *symbol)
+{
+    const char *name = text_attribute(die, DW_AT_linkage_name);
+    if (!name)
+        name = text_attribute(die, DW_AT_MIPS_linkage_name);
+    if (!name && !(symbol && !strncmp(symbol, "_Z", 2)))
+        name = text_attribute(die, DW_AT_name);
+    return name ? name : symbol;
+}
+
+/* Where an inlined function was called. */
+static void find_call(Dwarf_Die *unit, Dwarf_Die *inlined, struct nvl_place *caller)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files;
+    Dwarf_Word number;
+    if (!dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &number) &&
+        !dwarf_getsrcfiles(unit, &files, NULL))
+        caller->file = dwarf_filesrc(files, number, NULL, NULL);
+    if (!dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &number))
+        caller->line = (uint32_t)number;
+}
+
+/* Moves to the block or inlined call within `scope` that holds the address. */
+static bool descend(Dwarf_Die *scope, uint64_t address)
+{
+    if (dwarf_child(scope, scope))
+        return false;
+    while (dwarf_haspc(scope, address) <= 0 || dwarf_tag(scope) == DW_TAG_label)
+        if (dwarf_siblingof(scope, scope))
+            return false;
+    return true;
+}
+
+int nvl_binary_find(struct nvl_binary *binary, uint64_t address, struct nvl_place *places,
+                    int limit)
+{
+    const struct interval *found = index_find(&binary->symbols, address);
+    places[0] = (struct nvl_place){.function = found ? found->symbol : NULL};
+    found = index_find(&binary->unit_index, address);
+    if (!found)
+        return 1;
+    struct unit *unit = &binary->units.items[found->unit];
+    if (!unit->functions.sorted)
+        dwarf_getfuncs(&unit->scopes, index_function, &unit->functions, 0);
+    found = index_find(&unit->functions, address);
+    if (unit->functions.failed)
+        return -ENOMEM;
+
+    /* Each inlined call goes in front of its caller, and says where in the caller it is. */
+    int count = 1;
+    if (found) {
+        Dwarf_Die scope = found->function;
+        places[0].function = function_name(&scope, places[0].function);
+        for (int depth = 0; depth < DEEPEST_SCOPE && descend(&scope, address); depth++) {
+            if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+                continue;
+            find_call(&unit->scopes, &scope, &places[0]);
+            if (count == limit)
+                return count;
+            memmove(places + 1, places, (size_t)count++ * sizeof *places);
+            places[0] = (struct nvl_place){.function = function_name(&scope, NULL)};
+        }
+    }
+    Dwarf_Line *line = dwarf_getsrc_die(&unit->lines, address);
+    int number;
+    if (line && !dwarf_lineno(line, &number)) {
+        places[0].file = dwarf_linesrc(line, NULL, NULL);
+        places[0].line = (uint32_t)number;
+    }
+    return count;
+}

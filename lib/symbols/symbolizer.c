@@ -1,0 +1,182 @@
+#include "symbols/symbolizer.h"
+
+#include "base/dict.h"
+#include "base/map.h"
+#include "base/stack_text.h"
+#include "symbols/binary.h"
+#include "symbols/demangle.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEEPEST_INLINING = 128
+};
+
+struct nvl_symbolizer {
+    struct nvl_dict text, notes;
+    struct nvl_map modules; /* id and path, both in `text` -> index in binaries + 1 */
+    NVL_ARRAY(struct nvl_binary *) binaries; /* NULL where no file matches */
+    struct nvl_map addresses;                /* module and address -> index in known + 1 */
+    NVL_ARRAY(struct nvl_frame) known;       /* runs that end with a frame that is not inlined */
+    NVL_ARRAY(struct nvl_frame) result;
+    struct nvl_stored_stack stored;
+};
+
+struct nvl_symbolizer *nvl_symbolizer_new(void)
+{
+    return calloc(1, sizeof(struct nvl_symbolizer));
+}
+
+void nvl_symbolizer_free(struct nvl_symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    for (size_t i = 0; i < symbolizer->binaries.count; i++)
+        nvl_binary_close(symbolizer->binaries.items[i]);
+    free(symbolizer->binaries.items);
+    free(symbolizer->known.items);
+    free(symbolizer->result.items);
+    nvl_map_free(&symbolizer->modules);
+    nvl_map_free(&symbolizer->addresses);
+    nvl_dict_free(&symbolizer->text);
+    nvl_dict_free(&symbolizer->notes);
+    free(symbolizer);
+}
+
+/* Takes interned text. Returns the module's index + 1, or 0 without memory. */
+static uint64_t find_module(struct nvl_symbolizer *symbolizer, const char *id, const char *path)
+{
+    uint64_t number = nvl_map_get(&symbolizer->modules, (uintptr_t)id, (uintptr_t)path);
+    if (number)
+        return number;
+    struct nvl_binary **binary = NVL_ARRAY_PUSH(symbolizer->binaries);
+    if (!binary)
+        return 0;
+    struct nvtxlite_error error;
+    /* The kernel's vDSO has a name and no file, which is nothing to report. */
+    if (nvl_binary_open(binary, id, path, &error) && strchr(path, '/') &&
+        !nvl_dict_intern(&symbolizer->notes, error.text))
+        return 0;
+    number = symbolizer->binaries.count;
+    return nvl_map_put(&symbolizer->modules, (uintptr_t)id, (uintptr_t)path, number) ? 0 : number;
+}
+
+static const char *readable_name(struct nvl_symbolizer *symbolizer, const char *name)
+{
+    char *demangled = nvl_demangle(name);
+    const char *kept = demangled ? nvl_dict_intern(&symbolizer->text, demangled) : NULL;
+    free(demangled);
+    return kept;
+}
+
+/* Returns the index in `known` + 1 of the address's innermost frame, or 0 without memory. */
+static uint64_t find_address(struct nvl_symbolizer *symbolizer, uint64_t module, const char *path,
+                             uint64_t address)
+{
+    uint64_t first = nvl_map_get(&symbolizer->addresses, module, address);
+    if (first)
+        return first;
+    struct nvl_binary *binary = module ? symbolizer->binaries.items[module - 1] : NULL;
+    struct nvl_place places[DEEPEST_INLINING];
+    places[0] = (struct nvl_place){0};
+    int count = binary ? nvl_binary_find(binary, address, places, DEEPEST_INLINING) : 1;
+    if (count < 0)
+        return 0;
+    first = symbolizer->known.count + 1;
+    for (int i = 0; i < count; i++) {
+        struct nvl_frame *frame = NVL_ARRAY_PUSH(symbolizer->known);
+        if (!frame)
+            return 0;
+        *frame = (struct nvl_frame){
+            .function = places[i].function ? readable_name(symbolizer, places[i].function) : NULL,
+            .file = places[i].file,
+            .module = path,
+            .address = address,
+            .line = places[i].line,
+            .inlined = i + 1 < count,
+        };
+        if (places[i].function && !frame->function)
+            return 0;
+    }
+    return nvl_map_put(&symbolizer->addresses, module, address, first) ? 0 : first;
+}
+
+static int add_frames(struct nvl_symbolizer *symbolizer, const struct nvl_stored_frame *stored)
+{
+    const char *path = NULL;
+    uint64_t module = 0;
+    if (stored->id) {
+        const char *id = nvl_dict_intern(&symbolizer->text, stored->id);
+        path = nvl_dict_intern(&symbolizer->text, stored->path);
+        module = id && path ? find_module(symbolizer, id, path) : 0;
+        if (!module)
+            return -ENOMEM;
+    }
+    uint64_t next = find_address(symbolizer, module, path, stored->address);
+    for (; next; next++) {
+        struct nvl_frame *frame = NVL_ARRAY_PUSH(symbolizer->result);
+        if (!frame)
+            break;
+        *frame = symbolizer->known.items[next - 1];
+        if (!frame->inlined)
+            return 0;
+    }
+    return -ENOMEM;
+}
+
+static bool begins(const char *text, const char *prefix)
+{
+    return text && !strncmp(text, prefix, strlen(prefix));
+}
+
+/* NVTX's headers are compiled into the caller, and so is the recorder from the static archive. */
+static bool is_plumbing(const struct nvl_frame *frame)
+{
+    static const char *const functions[] = {"nvtxRange", "nvtxMark", "nvtxDomain",
+                                            "nvtx3::", "nvl_"};
+    static const char *const files[] = {"/nvtx3/", "/nvToolsExt", "/__nvtx/", "/lib/nvtx/",
+                                        "/lib/record/"};
+    for (size_t i = 0; i < NVL_COUNT(functions); i++)
+        if (begins(frame->function, functions[i]))
+            return true;
+    for (size_t i = 0; frame->file && i < NVL_COUNT(files); i++)
+        if (strstr(frame->file, files[i]))
+            return true;
+    return false;
+}
+
+int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack)
+{
+    *stack = (struct nvl_stack){0};
+    symbolizer->result.count = 0;
+    int status = nvl_stack_parse(&symbolizer->stored, stored);
+    for (int i = 0; !status && i < symbolizer->stored.count; i++)
+        status = add_frames(symbolizer, &symbolizer->stored.frames[i]);
+    if (status)
+        return status;
+    stack->frames = symbolizer->result.items;
+    stack->count = symbolizer->result.count;
+    stack->truncated = symbolizer->stored.truncated;
+    for (; stack->count > 1 && is_plumbing(stack->frames); stack->count--)
+        stack->frames++;
+    return 0;
+}
+
+const char *nvl_symbolizer_note(const struct nvl_symbolizer *symbolizer, size_t index)
+{
+    return index < nvl_dict_count(&symbolizer->notes) ? nvl_dict_text(&symbolizer->notes, index)
+                                                      : NULL;
+}
+
+void nvl_frame_name(struct nvl_buffer *text, const struct nvl_frame *frame)
+{
+    if (frame->function)
+        nvl_buffer_printf(text, "%s", frame->function);
+    else if (frame->module)
+        nvl_buffer_printf(text, "%s+0x%" PRIx64, basename(frame->module), frame->address);
+    else
+        nvl_buffer_printf(text, "0x%" PRIx64, frame->address);
+}

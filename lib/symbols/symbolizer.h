@@ -1,0 +1,42 @@
+/* symbolizer.h - from a stored call stack to functions, files and lines.
+ *
+ * It reads local files only, and only those that match the id in the trace. Use a symbolizer from
+ * one thread at a time. All text that it hands out lasts until it is freed.
+ */
+#ifndef NVL_SYMBOLIZER_H
+#define NVL_SYMBOLIZER_H
+
+#include "base/buffer.h"
+
+struct nvl_symbolizer;
+
+struct nvl_frame {
+    const char *function; /* demangled; NULL when unknown */
+    const char *file;     /* NULL when unknown */
+    const char *module;   /* its path; NULL for code in no module */
+    uint64_t address;     /* in the module's file, or else in memory */
+    uint32_t line;        /* 0 when unknown */
+    bool inlined;         /* into the next frame */
+};
+
+struct nvl_stack {
+    const struct nvl_frame *frames; /* innermost first; valid until the next call */
+    size_t count;
+    bool truncated; /* outer frames are missing */
+};
+
+/* Returns NULL when memory is short. */
+struct nvl_symbolizer *nvl_symbolizer_new(void);
+void nvl_symbolizer_free(struct nvl_symbolizer *symbolizer);
+
+/* Resolves an event's range.stack, leaving out NVTX's frames and the recorder's. Each address is
+ * looked up once. Returns 0, -EBADMSG for text that is no stack, or -ENOMEM. */
+int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack);
+
+/* One line for each module so far that was missing or had changed; NULL past the last. */
+const char *nvl_symbolizer_note(const struct nvl_symbolizer *symbolizer, size_t index);
+
+/* Appends the function's name or, failing that, "libm.so.6+0x1f3a". */
+void nvl_frame_name(struct nvl_buffer *text, const struct nvl_frame *frame);
+
+#endif
