@@ -1,0 +1,194 @@
+#include "stream/pairing.h"
+
+#include <stdlib.h>
+
+const union nvtxlite_fields nvl_no_fields;
+
+static void recycle(struct nvl_pairing *pairing, struct nvl_pending *node)
+{
+    node->below = pairing->spare;
+    pairing->spare = node;
+}
+
+struct nvl_pending *nvl_pairing_allocate(struct nvl_pairing *pairing,
+                                         const union nvtxlite_fields *fields)
+{
+    struct nvl_pending *node = pairing->spare;
+    if (node)
+        pairing->spare = node->below;
+    else if (!(node = calloc(1, sizeof *node)))
+        return NULL;
+    if (fields == &nvl_no_fields)
+        return node;
+    if (!node->owned && !(node->owned = malloc(sizeof *node->owned))) {
+        recycle(pairing, node);
+        return NULL;
+    }
+    *node->owned = *fields;
+    return node;
+}
+
+/* Hands the range to the visitor, unless it only held a place, and recycles it. */
+static int leave(struct nvl_pairing *pairing, struct nvl_pending *node,
+                 enum nvtxlite_range_state state, int64_t time)
+{
+    struct nvtxlite_range *range = &node->range;
+    const struct nvtxlite_visitor *visitor = pairing->visitor;
+    recycle(pairing, node);
+    if (range->event.flags & NVTXLITE_PLACEHOLDER)
+        return 0;
+    range->event.end = NVL_MAX(time, range->event.start);
+    range->state = state;
+    if (range->event.kind == NVTXLITE_START)
+        range->self = range->event.end - range->event.start;
+    pairing->counts[state]++;
+    return visitor->leave ? visitor->leave(visitor->context, range) : 0;
+}
+
+/* Takes a node out of the stack, wherever it is. */
+static void unlink_node(struct nvl_stack *stack, struct nvl_pending *node)
+{
+    struct nvl_pending **link = &stack->top;
+    for (; *link != node; link = &(*link)->below)
+        if ((*link)->range.parent == &node->range)
+            (*link)->range.parent = node->range.parent;
+    *link = node->below;
+    if (stack->innermost == &node->range)
+        stack->innermost = node->range.parent;
+    stack->depth--;
+}
+
+int nvl_pairing_pop_any(struct nvl_pairing *pairing, struct nvl_stack *stack,
+                        const struct nvtxlite_event *pop, int64_t time)
+{
+    struct nvl_pending *node = stack->top;
+    while (node && node->range.event.domain != pop->domain)
+        node = node->below;
+    if (!node) {
+        stack->stray_pops++;
+        return 0;
+    }
+    nvl_stack_advance(stack, time);
+    unlink_node(stack, node);
+    if (pop->flags & NVTXLITE_PLACEHOLDER)
+        return leave(pairing, node, NVTXLITE_RANGE_LOST, stack->since);
+    node->range.end_thread = node->range.event.thread;
+    node->range.end_fields = pop->fields;
+    return leave(pairing, node, NVTXLITE_RANGE_CLOSED, stack->since);
+}
+
+static struct nvl_pending *hold(struct nvl_pairing *pairing, const struct nvtxlite_event *event)
+{
+    struct nvl_pending *node = nvl_pairing_allocate(pairing, event->fields);
+    if (node) {
+        node->range = (struct nvtxlite_range){.event = *event, .end_fields = &nvl_no_fields};
+        if (event->fields != &nvl_no_fields)
+            node->range.event.fields = node->owned;
+    }
+    return node;
+}
+
+int nvl_pairing_half(struct nvl_pairing *pairing, const struct nvtxlite_event *event)
+{
+    uint64_t process = event->thread->process->index, id = event->fields->range.id;
+    struct nvl_pending *other = nvl_map_pointer(&pairing->halves, process, id);
+    if (other && other->range.event.kind == NVTXLITE_END && event->kind == NVTXLITE_END) {
+        pairing->stray_ends++;
+        return 0;
+    }
+    struct nvl_pending *node = hold(pairing, event);
+    if (!node)
+        return -ENOMEM;
+    if (!other || other->range.event.kind == event->kind) {
+        if (nvl_map_put(&pairing->halves, process, id, (uintptr_t)node)) {
+            recycle(pairing, node);
+            return -ENOMEM;
+        }
+        return other ? leave(pairing, other, NVTXLITE_RANGE_OPEN, event->start) : 0;
+    }
+    nvl_map_remove(&pairing->halves, process, id);
+    struct nvl_pending *start = event->kind == NVTXLITE_START ? node : other;
+    struct nvl_pending *end = start == node ? other : node;
+    start->range.end_thread = end->range.event.thread;
+    start->range.end_fields = end->range.event.fields;
+    recycle(pairing, end);
+    return leave(pairing, start, NVTXLITE_RANGE_CLOSED, end->range.event.start);
+}
+
+int nvl_pairing_restate(struct nvl_pairing *pairing, struct nvl_stack *stack,
+                        const struct nvtxlite_event *pushes, size_t count, int64_t time)
+{
+    /* Both lists are in order of start, and what is new began after all that we know. */
+    size_t known = count;
+    while (known && (!stack->top || pushes[known - 1].start > stack->top->range.event.start))
+        known--;
+    size_t next = known;
+    int status = 0;
+    for (struct nvl_pending *node = stack->top, *below; node && !status; node = below) {
+        const struct nvtxlite_event *have = &node->range.event;
+        below = node->below;
+        if (next && pushes[next - 1].start == have->start &&
+            pushes[next - 1].domain == have->domain) {
+            next--;
+            continue;
+        }
+        nvl_stack_advance(stack, time);
+        unlink_node(stack, node);
+        status = leave(pairing, node, NVTXLITE_RANGE_LOST, stack->since);
+    }
+    for (size_t i = known; i < count && !status; i++)
+        status = nvl_pairing_push(pairing, stack, &pushes[i], pushes[i].start);
+    return status;
+}
+
+int nvl_pairing_unwind(struct nvl_pairing *pairing, struct nvl_stack *stack,
+                       enum nvtxlite_range_state state, int64_t time)
+{
+    int status = 0;
+    nvl_stack_advance(stack, time);
+    while (stack->top && !status) {
+        struct nvl_pending *node = stack->top;
+        unlink_node(stack, node);
+        status = leave(pairing, node, state, stack->since);
+    }
+    return status;
+}
+
+int nvl_pairing_finish(struct nvl_pairing *pairing)
+{
+    int status = 0;
+    for (size_t i = 0; i < pairing->halves.capacity && !status; i++) {
+        struct nvl_pending *node = pairing->halves.slots[i].pointer;
+        pairing->halves.slots[i].pointer = NULL;
+        if (node && node->range.event.kind == NVTXLITE_START) {
+            status =
+                leave(pairing, node, NVTXLITE_RANGE_OPEN, node->range.event.thread->process->last);
+        } else if (node) {
+            pairing->stray_ends++;
+            recycle(pairing, node);
+        }
+    }
+    return status;
+}
+
+void nvl_pairing_discard(struct nvl_pairing *pairing, struct nvl_stack *stack)
+{
+    for (struct nvl_pending *node = stack->top, *below; node; node = below) {
+        below = node->below;
+        recycle(pairing, node);
+    }
+    *stack = (struct nvl_stack){0};
+}
+
+void nvl_pairing_free(struct nvl_pairing *pairing)
+{
+    for (size_t i = 0; i < pairing->halves.capacity; i++)
+        if (pairing->halves.slots[i].pointer)
+            recycle(pairing, pairing->halves.slots[i].pointer);
+    nvl_map_free(&pairing->halves);
+    for (struct nvl_pending *node = pairing->spare, *next; node; node = next) {
+        next = node->below;
+        free(node->owned);
+        free(node);
+    }
+}

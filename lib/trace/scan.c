@@ -1,0 +1,296 @@
+/* scan.c - reading a trace's chunks in order and handing their events to a visitor. */
+#include "trace/decoder.h"
+#include "trace/tally.h"
+
+#include <stdlib.h>
+
+enum action {
+    PLAIN_PUSH,
+    PLAIN_POP,
+    OTHER
+};
+
+/* A site of the present chunk, as an event that lacks only its time, thread and fields. */
+struct form {
+    struct nvtxlite_event event;
+    enum action action;
+};
+
+struct scan {
+    struct nvtxlite_trace *trace;
+    const struct nvtxlite_visitor *visitor;
+    bool pairs, tallies;
+    bool malformed; /* tells the chunk's -EBADMSG from a visitor's */
+    struct nvl_pairing pairing;
+    NVL_ARRAY(struct form) forms;
+    NVL_ARRAY(struct nvl_trace_thread *)
+    threads;                                 /* of the chunk; NULL before a thread's first run */
+    NVL_ARRAY(struct nvtxlite_event) pushes; /* restated ones, and their fields */
+    NVL_ARRAY(union nvtxlite_fields) push_fields;
+    struct nvl_decoder decoder;
+};
+
+static int malformed(struct scan *scan)
+{
+    scan->malformed = true;
+    return -EBADMSG;
+}
+
+static int prepare_forms(struct scan *scan)
+{
+    const struct nvl_decoder *decoder = &scan->decoder;
+    scan->forms.count = scan->threads.count = 0;
+    for (size_t i = 0; i < decoder->sites.count; i++) {
+        const struct nvl_site *site = &decoder->sites.items[i].site;
+        struct form *form = NVL_ARRAY_PUSH(scan->forms);
+        if (!form)
+            return -ENOMEM;
+        nvl_decoder_describe(decoder, site, &form->event);
+        form->event.flags &= NVTXLITE_HAS_COLOR | NVTXLITE_PLACEHOLDER;
+        form->event.fields = &nvl_no_fields;
+        bool plain = scan->pairs && !site->present && !nvl_site_is_span(site);
+        form->action = plain && site->kind == NVTXLITE_PUSH  ? PLAIN_PUSH
+                       : plain && site->kind == NVTXLITE_POP ? PLAIN_POP
+                                                             : OTHER;
+        if (nvl_trace_label_event(scan->trace, &form->event))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+/* Completes an event of the given site. An instant's time has been read; a span's is read here. */
+static int read_event(struct scan *scan, size_t site, struct nvtxlite_event *event,
+                      union nvtxlite_fields *fields)
+{
+    const struct nvl_chunk_site *from = &scan->decoder.sites.items[site];
+    if (nvl_site_is_span(&from->site) &&
+        nvl_decoder_span(&scan->decoder, &event->start, &event->end))
+        return malformed(scan);
+    if (!from->site.present)
+        return 0;
+    if (nvl_decoder_fields(&scan->decoder, from, fields))
+        return malformed(scan);
+    event->fields = fields;
+    for (uint32_t slots = from->site.present & from->texts; slots; slots &= slots - 1) {
+        const char **text = &fields->text[__builtin_ctz(slots)];
+        if (*text && !(*text = nvl_dict_intern(&scan->trace->strings, *text)))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int push(struct scan *scan, struct nvl_stack *stack, const struct nvtxlite_event *event)
+{
+    return stack->depth < NVL_MAX_OPEN
+               ? nvl_pairing_push(&scan->pairing, stack, event, event->start)
+               : malformed(scan);
+}
+
+static NVL_NOINLINE int other_event(struct scan *scan, struct nvl_trace_thread *thread, size_t site,
+                                    int64_t time)
+{
+    union nvtxlite_fields fields;
+    struct nvtxlite_event event = scan->forms.items[site].event;
+    event.thread = &thread->public;
+    event.start = event.end = time;
+    int status = read_event(scan, site, &event, &fields);
+    if (status || !nvl_kind_known(event.kind))
+        return status;
+
+    if (event.kind <= NVTXLITE_END && event.kind != NVTXLITE_MARK) {
+        if (!scan->pairs)
+            return 0;
+        thread->active = true;
+        return event.kind == NVTXLITE_PUSH ? push(scan, &thread->stack, &event)
+               : event.kind == NVTXLITE_POP
+                   ? nvl_pairing_pop(&scan->pairing, &thread->stack, &event, time)
+                   : nvl_pairing_half(&scan->pairing, &event);
+    }
+    if (scan->tallies && nvl_tally_event(scan->trace, thread, &event))
+        return -ENOMEM;
+    const struct nvtxlite_visitor *visitor = scan->visitor;
+    return visitor->event && visitor->kinds >> event.kind & 1
+               ? visitor->event(visitor->context, &event)
+               : 0;
+}
+
+/* At a thread's first run in the chunk: finds the thread and takes in its restated pushes. */
+static int begin_thread(struct scan *scan, struct nvl_run *run, struct nvl_trace_thread **out)
+{
+    const struct nvl_chunk_thread *seen = &scan->decoder.threads.items[run->thread];
+    int status = nvl_trace_find_thread(scan->trace, &scan->decoder.processes.items[seen->process],
+                                       seen->serial, seen->tid, seen->name, out);
+    if (status)
+        return status;
+    struct nvl_trace_thread *thread = *out;
+    size_t count = seen->restated;
+    if (count > run->count)
+        return malformed(scan);
+    run->count -= count;
+
+    scan->push_fields.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t site = nvl_run_site(run);
+        if (site >= scan->forms.count ||
+            !(scan->decoder.sites.items[site].site.flags & NVL_RESTATED))
+            return malformed(scan);
+        struct nvtxlite_event *event = NVL_ARRAY_AT(scan->pushes, i);
+        union nvtxlite_fields *fields =
+            scan->decoder.sites.items[site].site.present ? NVL_ARRAY_PUSH(scan->push_fields) : NULL;
+        if (!event || (!fields && scan->decoder.sites.items[site].site.present))
+            return -ENOMEM;
+        *event = scan->forms.items[site].event;
+        event->thread = &thread->public;
+        status = read_event(scan, site, event, fields);
+        if (status)
+            return status;
+        thread->public.first = NVL_MIN(thread->public.first, event->start);
+    }
+    /* The array of fields may have moved as it grew. */
+    for (size_t i = 0, next = 0; i < count; i++)
+        if (scan->pushes.items[i].fields != &nvl_no_fields)
+            scan->pushes.items[i].fields = &scan->push_fields.items[next++];
+    return scan->pairs ? nvl_pairing_restate(&scan->pairing, &thread->stack, scan->pushes.items,
+                                             count, seen->time)
+                       : 0;
+}
+
+static int scan_run(struct scan *scan, const struct nvl_run *begun, struct nvl_trace_thread *thread)
+{
+    struct nvl_decoder *decoder = &scan->decoder;
+    struct nvl_stack *stack = &thread->stack;
+    struct form *forms = scan->forms.items;
+    size_t form_count = scan->forms.count;
+    struct nvl_run run = *begun;
+    int64_t first = INT64_MAX;
+    bool ranges = false;
+    int status = 0;
+    for (uint64_t left = run.count; left && !status; left--) {
+        uint64_t site = nvl_run_site(&run);
+        if (NVL_UNLIKELY(site >= form_count))
+            return malformed(scan);
+        struct form *form = &forms[site];
+        if (form->action == OTHER && nvl_site_is_span(&decoder->sites.items[site].site)) {
+            status = other_event(scan, thread, site, 0);
+            continue;
+        }
+        int64_t time = nvl_run_instant(decoder, &run);
+        first = NVL_MIN(first, time);
+        if (form->action == PLAIN_POP) {
+            status = nvl_pairing_pop(&scan->pairing, stack, &form->event, time);
+        } else if (form->action == PLAIN_PUSH && stack->depth < NVL_MAX_OPEN) {
+            if (NVL_UNLIKELY(form->event.thread != &thread->public))
+                form->event.thread = &thread->public;
+            status = nvl_pairing_push(&scan->pairing, stack, &form->event, time);
+            ranges = true;
+        } else {
+            status = other_event(scan, thread, site, time);
+        }
+    }
+    thread->active |= ranges;
+    if (first != INT64_MAX) {
+        thread->public.first = NVL_MIN(thread->public.first, first);
+        thread->public.last = NVL_MAX(thread->public.last, run.time);
+    }
+    return status ? status : nvl_run_end(decoder, run) ? malformed(scan) : 0;
+}
+
+static int scan_chunk(struct scan *scan, int fd, uint64_t offset)
+{
+    int status = nvl_decoder_load(&scan->decoder, fd, offset);
+    if (status)
+        return status == -EBADMSG || status == -EFBIG ? malformed(scan) : status;
+    status = prepare_forms(scan);
+    while (!status) {
+        struct nvl_run run;
+        int more = nvl_run_begin(&scan->decoder, &run);
+        if (more <= 0)
+            return more ? malformed(scan) : 0;
+        struct nvl_trace_thread **thread = NVL_ARRAY_AT(scan->threads, run.thread);
+        if (!thread)
+            return -ENOMEM;
+        if (!*thread)
+            status = begin_thread(scan, &run, thread);
+        if (!status)
+            status = scan_run(scan, &run, *thread);
+    }
+    return status;
+}
+
+static int scan_file(struct scan *scan, struct nvl_trace_file *file)
+{
+    for (size_t i = 0; i < file->chunks.count; i++) {
+        struct nvl_chunk_place *chunk = &file->chunks.items[i];
+        if (!scan->pairs && !(chunk->kinds & scan->visitor->kinds))
+            continue;
+        scan->malformed = false;
+        int status = scan_chunk(scan, file->fd, chunk->offset);
+        if (status && !scan->malformed)
+            return status;
+        if (status && chunk->size) {
+            file->damaged_parts++;
+            file->damaged_bytes += chunk->size;
+            chunk->size = 0; /* counted */
+        }
+    }
+    return 0;
+}
+
+static int leave_open_ranges(struct scan *scan)
+{
+    struct nvtxlite_trace *trace = scan->trace;
+    int status = 0;
+    for (size_t i = 0; i < trace->threads.count && !status; i++) {
+        struct nvl_trace_thread *thread = trace->threads.items[i];
+        status = nvl_pairing_unwind(&scan->pairing, &thread->stack, NVTXLITE_RANGE_OPEN,
+                                    thread->public.ended ? thread->public.last
+                                                         : thread->process->public.last);
+    }
+    return status ? status : nvl_pairing_finish(&scan->pairing);
+}
+
+static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
+                      bool full)
+{
+    struct scan *scan = calloc(1, sizeof *scan);
+    if (!scan)
+        return -ENOMEM;
+    scan->trace = trace;
+    scan->visitor = scan->pairing.visitor = visitor;
+    scan->pairs = full;
+    scan->tallies = full && !trace->tallied;
+    if (scan->tallies)
+        nvl_tally_begin(trace);
+
+    int status = 0;
+    for (size_t i = 0; i < trace->files.count && !status; i++)
+        status = scan_file(scan, &trace->files.items[i]);
+    if (!status && scan->tallies)
+        nvl_tally_threads(trace);
+    if (!status && full)
+        status = leave_open_ranges(scan);
+    if (!status && scan->tallies)
+        status = nvl_tally_finish(trace, &scan->pairing);
+
+    for (size_t i = 0; i < trace->threads.count; i++)
+        nvl_pairing_discard(&scan->pairing, &trace->threads.items[i]->stack);
+    nvl_pairing_free(&scan->pairing);
+    nvl_decoder_free(&scan->decoder);
+    free(scan->forms.items);
+    free(scan->threads.items);
+    free(scan->pushes.items);
+    free(scan->push_fields.items);
+    free(scan);
+    return status;
+}
+
+int nvtxlite_trace_scan(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor)
+{
+    return scan_trace(trace, visitor, visitor->enter || visitor->leave);
+}
+
+int nvtxlite_trace_totals(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals)
+{
+    *totals = &trace->totals;
+    return trace->tallied ? 0 : scan_trace(trace, &(struct nvtxlite_visitor){0}, true);
+}

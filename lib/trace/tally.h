@@ -1,0 +1,20 @@
+/* tally.h - what the first full scan learns: totals, names, endings and notes. */
+#ifndef NVL_TALLY_H
+#define NVL_TALLY_H
+
+#include "trace/trace.h"
+
+/* Forgets what an interrupted scan had counted. */
+void nvl_tally_begin(struct nvtxlite_trace *trace);
+
+/* Any event but a push, pop, start or end. These return 0 or -ENOMEM. */
+int nvl_tally_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *thread,
+                    const struct nvtxlite_event *event);
+
+/* After the last event: settles the times and names of threads and processes. */
+void nvl_tally_threads(struct nvtxlite_trace *trace);
+
+/* After the last range has been left. */
+int nvl_tally_finish(struct nvtxlite_trace *trace, const struct nvl_pairing *pairing);
+
+#endif

@@ -1,0 +1,81 @@
+/* trace.h - the inside of the public reader's trace object. */
+#ifndef NVL_TRACE_H
+#define NVL_TRACE_H
+
+#include "base/dict.h"
+#include "stream/pairing.h"
+
+struct nvl_chunk_place {
+    uint64_t offset, kinds;
+    uint32_t size;
+};
+
+struct nvl_trace_file {
+    int fd;
+    const char *name;
+    uint64_t capture, size;
+    NVL_ARRAY(struct nvl_chunk_place) chunks;
+    /* Unreadable stretches: some are found when the file is added, others by the first full scan.
+     */
+    uint64_t damaged_parts, damaged_bytes;
+};
+
+struct nvl_trace_process {
+    struct nvtxlite_process public;
+    bool active; /* it has more than the recorder's remarks */
+};
+
+struct nvl_trace_thread {
+    struct nvtxlite_thread public;
+    struct nvl_trace_process *process;
+    struct nvl_trace_thread *same_tid; /* another life with this id in this process */
+    bool active;
+    struct nvl_stack stack; /* during a scan */
+};
+
+struct nvl_naming {
+    const struct nvl_trace_thread *by;
+    int64_t tid, time;
+    const char *name;
+};
+
+struct nvtxlite_trace {
+    NVL_ARRAY(struct nvl_trace_file) files;
+    struct nvl_dict strings;
+    struct nvl_dict labels; /* names, tagged with their domain's number in `strings` */
+    NVL_ARRAY(struct nvl_trace_process *) processes;
+    NVL_ARRAY(struct nvl_trace_thread *) threads;
+    struct nvl_map process_ids, thread_serials, thread_ids;
+    uint64_t unwritten; /* events that the recorder could not write */
+    bool write_failed;
+
+    /* Gathered by the first full scan; see tally.h. */
+    bool tallied;
+    struct nvtxlite_totals totals;
+    NVL_ARRAY(struct nvtxlite_note) notes;
+    struct nvl_dict note_texts;
+    struct nvl_map objects;
+    NVL_ARRAY(struct nvl_naming) namings;
+    struct nvl_map losses; /* by source and cause */
+    uint64_t dropped_ends;
+    bool dropped_unknown;
+};
+
+/* Adds a note, unless one with that text is there. Returns 0 or -ENOMEM. */
+int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
+                   enum nvtxlite_severity severity, const char *format, ...) NVL_PRINTF(4, 5);
+
+/* Sets *out to the trace's own record of a thread that a chunk describes. */
+int nvl_trace_find_thread(struct nvtxlite_trace *trace, const struct nvtxlite_process *process,
+                          uint64_t serial, int64_t tid, const char *name,
+                          struct nvl_trace_thread **out);
+
+/* Points the event's name and domain at the trace's lasting copies, and sets its label. */
+int nvl_trace_label_event(struct nvtxlite_trace *trace, struct nvtxlite_event *event);
+
+/* The first half of the key of a named object in `objects`, or 0 if no such domain is known. */
+uint64_t nvl_trace_object_key(const struct nvtxlite_trace *trace,
+                              const struct nvtxlite_process *process, uint64_t type,
+                              const char *domain);
+
+#endif
