@@ -22,6 +22,10 @@ const struct nvl_option nvl_options[] = {
      "where the shared memory lives, in place of /dev/shm"},
     {"clock", 0, "NVTXLITE_CLOCK", "SOURCE", "auto", "auto,system",
      "the CPU's counter where the kernel trusts it, or always clock_gettime"},
+    {"cupti-library", 0, "NVTXLITE_CUPTI_LIBRARY", "FILE", "", NULL,
+     "the libcupti to load, in place of the one that matches the program"},
+    {"cupti-dump", 0, "NVTXLITE_CUPTI_DUMP", "FILE", "", NULL,
+     "also append CUPTI's raw buffers to this file, for a bug report or a test"},
     {0},
 };
 

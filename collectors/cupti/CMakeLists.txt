@@ -1,0 +1,12 @@
+if(NOT TARGET nvl_cupti_headers)
+  return()
+endif()
+
+nvl_add_collector(cupti)
+target_link_libraries(nvl_cupti PRIVATE nvl_cupti_headers)
+set(folder "")
+if(CUPTI_LIBRARY)
+  get_filename_component(folder ${CUPTI_LIBRARY} REALPATH)
+  get_filename_component(folder ${folder} DIRECTORY)
+endif()
+target_compile_definitions(nvl_cupti PRIVATE NVL_BUILD_CUPTI_DIR="${folder}")

@@ -1,0 +1,335 @@
+/* The CUPTI collector: subscribing, receiving buffers, and ending.
+ *
+ * Nothing of ours runs for a launch but the clock. CUPTI calls back on its own threads and on the
+ * program's, so each callback keeps errno.
+ */
+#include "record/collector.h"
+#include "base/error.h"
+#include "calls.h"
+#include "dump.h"
+#include "flusher.h"
+#include "library.h"
+#include "pool.h"
+#include "record/cuda_driver.h"
+#include "records.h"
+
+#include <cupti_runtime_cbid.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Graphs are traced by node: GRAPH_TRACE would hide their kernels. KERNEL would serialise them. */
+static struct {
+    CUpti_ActivityKind kind;
+    const char *what; /* NULL when its absence is not worth a warning */
+    bool enabled;
+} kinds[] = {
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"}, /* first: nothing goes on without it */
+    {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
+    {CUPTI_ACTIVITY_KIND_MEMSET, "memsets"},
+    {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"},
+    {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
+    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"},
+    {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
+    {CUPTI_ACTIVITY_KIND_OVERHEAD, "CUPTI's own stalls"},
+    {CUPTI_ACTIVITY_KIND_CONTEXT},
+    {CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API},
+};
+
+static const struct nvl_host *host;
+static CUpti_SubscriberHandle subscriber;
+static char *dump_path;
+static pid_t owner;
+static atomic_bool stopping; /* the last flush also turns everything off */
+static atomic_bool closed;   /* by the last flush, or by CUPTI's own failure */
+
+/* A forked child has CUPTI's locks without its threads, and hangs if it calls in. */
+static bool active(void)
+{
+    return !closed && getpid() == owner;
+}
+
+static uint64_t CUPTIAPI timestamp(void)
+{
+    return (uint64_t)host->now();
+}
+
+static void CUPTIAPI buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records)
+{
+    int saved = errno;
+    *buffer = getpid() == owner ? nvl_pool_lend() : NULL;
+    *size = *buffer ? NVL_CUPTI_BUFFER_SIZE : 0;
+    *most_records = 0;
+    if (active())
+        nvl_flusher_start();
+    errno = saved;
+}
+
+static void count_dropped(void)
+{
+    static atomic_bool failed;
+    size_t dropped = 0;
+    if (nvl_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) != CUPTI_SUCCESS) {
+        if (!atomic_exchange(&failed, true))
+            nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI could not count what it dropped");
+    } else if (dropped) {
+        nvl_records_lost(host, dropped, "CUPTI dropped records");
+    }
+}
+
+static void dump(uint8_t *buffer, size_t size)
+{
+    static atomic_bool failed;
+    int status = failed ? 0 : nvl_dump_append(dump_path, buffer, size);
+    if (status && !atomic_exchange(&failed, true))
+        host->note(NVL_CUPTI, NVTXLITE_WARNING,
+                   "cannot write %s: %s; give --cupti-dump another file", dump_path,
+                   strerror(-status));
+}
+
+static void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
+                                      size_t capacity, size_t size)
+{
+    (void)context, (void)stream, (void)capacity;
+    int saved = errno;
+    if (active() && buffer && size) {
+        if (dump_path)
+            dump(buffer, size);
+        nvl_records_emit(host, buffer, size);
+        nvl_flusher_progress();
+    }
+    if (getpid() == owner)
+        nvl_pool_take_back(buffer);
+    errno = saved;
+}
+
+static void CUPTIAPI notified(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                              const void *data)
+{
+    (void)unused, (void)id;
+    int saved = errno;
+    /* cudaDeviceReset is about to destroy the device's half of the records. */
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && active() &&
+        ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER)
+        nvl_cupti.ActivityFlushAll(0);
+#if CUPTI_API_VERSION >= 22
+    /* CUPTI has detached itself, and any further call would attach it again. */
+    if (domain == CUPTI_CB_DOMAIN_STATE && active()) {
+        const CUpti_StateData *state = data;
+        const char *message = state->notification.message;
+        struct nvtxlite_error error;
+        closed = true;
+        nvl_cupti_explain(state->notification.result, "tracing", &error);
+        host->note(NVL_CUPTI, NVTXLITE_FAILURE, "CUPTI stopped (%s): %s",
+                   message ? message : "no reason given", error.text);
+        nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI stopped");
+    }
+#endif
+    errno = saved;
+}
+
+static void disable_kinds(void)
+{
+    for (size_t i = 0; i < NVL_COUNT(kinds); i++)
+        if (kinds[i].enabled)
+            nvl_cupti.ActivityDisable(kinds[i].kind);
+}
+
+/* CUPTI describes devices as CUDA starts, so after a late attach it has to be asked. */
+static bool ask_for_devices(void)
+{
+    static bool asked;
+    if (asked || nvl_records_seen.device || !nvl_records_seen.gpu_work ||
+        !nvl_cupti.ActivityEnableAndDump)
+        return false;
+    asked = true;
+    return nvl_cupti.ActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE) == CUPTI_SUCCESS;
+}
+
+/* A forced flush also gives up the records of work that is still running. */
+static void flush_last(void)
+{
+    uint64_t lent, returned, later_lent, later_returned;
+    nvl_pool_counts(&lent, &returned);
+    CUptiResult result = nvl_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    bool more = ask_for_devices();
+    if (stopping)
+        disable_kinds();
+    if (more || stopping)
+        nvl_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    nvl_pool_counts(&later_lent, &later_returned);
+    count_dropped();
+    if (stopping)
+        nvl_cupti.Unsubscribe(subscriber);
+
+    if (result != CUPTI_SUCCESS) {
+        nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI's last flush failed");
+    } else if (lent > returned && later_returned == returned) {
+        host->note(NVL_CUPTI, NVTXLITE_WARNING,
+                   "CUPTI did not give back its last records; if the program uses it too, as "
+                   "torch.profiler does, turn that off or use -t nvtx");
+        nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI kept its last buffers");
+    } else if (nvl_records_seen.launch && !nvl_records_seen.kernel) {
+        host->note(NVL_CUPTI, NVTXLITE_FAILURE,
+                   "kernels were launched but CUPTI reported none; check that %s is as new as the "
+                   "GPU, and that no debugger or other profiler is attached",
+                   nvl_cupti.path);
+    }
+}
+
+/* On the flusher's thread. */
+static void flush_buffers(bool last)
+{
+    if (closed)
+        return;
+    if (last) {
+        flush_last();
+        return;
+    }
+    nvl_cupti.ActivityFlushAll(0);
+    ask_for_devices();
+    count_dropped();
+}
+
+static void flush(void)
+{
+    if (active())
+        nvl_flusher_flush(false);
+}
+
+/* Never cuptiFinalize(), which races with the program's other threads. */
+static void finish(void)
+{
+    static atomic_bool finishing;
+    if (!active() || atomic_exchange(&finishing, true))
+        return;
+    int saved = errno;
+    if (!nvl_flusher_flush(true))
+        nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI hung in its last flush");
+    closed = true;
+    errno = saved;
+}
+
+static void stop(void)
+{
+    stopping = true;
+    finish();
+}
+
+static int check(CUptiResult result, const char *what, struct nvtxlite_error *error)
+{
+    return result == CUPTI_SUCCESS ? 0 : nvl_cupti_explain(result, what, error);
+}
+
+#define CALL(error, function, ...) check(nvl_cupti.function(__VA_ARGS__), "cupti" #function, error)
+
+/* The thread ids and the clock must be chosen before any kind is on. */
+static int enable(struct nvtxlite_error *error)
+{
+    int status = CALL(error, SetThreadIdType, CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+    if (!status)
+        status = CALL(error, ActivityRegisterTimestampCallback, timestamp);
+    if (!status)
+        status = CALL(error, ActivityRegisterCallbacks, buffer_requested, buffer_completed);
+    for (size_t i = 0; i < NVL_COUNT(kinds) && !status; i++) {
+        int refused = CALL(error, ActivityEnable, kinds[i].kind);
+        kinds[i].enabled = !refused;
+        if (i == 0)
+            status = refused;
+        else if (refused && kinds[i].what)
+            host->note(NVL_CUPTI, NVTXLITE_WARNING, "%s are not recorded: %s", kinds[i].what,
+                       error->text);
+    }
+    if (status)
+        return status;
+    nvl_calls_mute_trivial();
+    nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
+                             CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+#if CUPTI_API_VERSION >= 22
+    nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+#endif
+    return 0;
+}
+
+static int attach(int driver, struct nvtxlite_error *error)
+{
+    int status = nvl_cupti_load(host->option("cupti-library"), driver, error);
+    /* Subscribing comes first: if another client has CUPTI, nothing of its may be touched. */
+    if (!status)
+        status = CALL(error, Subscribe, &subscriber, notified, NULL);
+    if (status)
+        return status;
+    status = nvl_calls_load() ? nvl_fail(error, -ENOMEM, "out of memory") : enable(error);
+    if (status)
+        nvl_cupti.Unsubscribe(subscriber);
+    return status;
+}
+
+static int start(const struct nvl_host *recorder)
+{
+    host = recorder;
+    owner = getpid();
+    int driver = nvl_cuda_driver_version();
+    if (!driver) {
+        host->note(NVL_CUPTI, NVTXLITE_WARNING, NVL_NO_CUDA_DRIVER);
+        return -ENODEV;
+    }
+    if (*host->option("cupti-dump"))
+        dump_path = strdup(host->option("cupti-dump"));
+    nvl_flusher_init(flush_buffers);
+
+    struct nvtxlite_error error;
+    int status = attach(driver, &error);
+    if (status) {
+        closed = true;
+        host->note(NVL_CUPTI, NVTXLITE_FAILURE, "no GPU work is recorded: %s", error.text);
+        return status;
+    }
+    /* Registered after the handlers of CUPTI and the runtime, so it runs before they tear down. */
+    atexit(finish);
+    host->note(NVL_CUPTI, NVTXLITE_INFO, "using %s (API version %u) with a CUDA %d.%d driver",
+               basename(nvl_cupti.path), nvl_cupti.version, driver / 1000, driver % 1000 / 10);
+    return 0;
+}
+
+static int probe(const struct nvl_host *options, struct nvtxlite_error *verdict)
+{
+    int driver = nvl_cuda_driver_version();
+    if (!driver)
+        return nvl_fail(verdict, -ENODEV, NVL_NO_CUDA_DRIVER);
+    const char *chosen = options->option("cupti-library");
+    struct nvtxlite_error error;
+    if (nvl_cupti_open(chosen, driver, &error))
+        return nvl_fail(verdict, 0, "CUDA %d.%d driver and %s", driver / 1000, driver % 1000 / 10,
+                        nvl_cupti.path);
+    if (*chosen)
+        return nvl_fail(verdict, -ENOENT, "no GPU work is recorded: %s", error.text);
+    /* No failure yet: only the program's own process can tell. */
+    return nvl_fail(verdict, 0, "only for programs that bring a libcupti, as PyTorch does: %s",
+                    error.text);
+}
+
+static uint64_t identify(enum nvtxlite_object_type type, uint64_t handle)
+{
+    if (type == NVTXLITE_OBJECT_CUDA_DEVICE)
+        return handle;
+    void *object = (void *)(uintptr_t)handle; // NOLINT(performance-no-int-to-ptr)
+    uint32_t id = 0;
+    CUptiResult result = CUPTI_ERROR_NOT_SUPPORTED;
+    if (type == NVTXLITE_OBJECT_CUDA_CONTEXT && active())
+        result = nvl_cupti.GetContextId(object, &id);
+    else if (type == NVTXLITE_OBJECT_CUDA_STREAM && active())
+        result = nvl_cupti.GetStreamIdEx(NULL, object, object == CU_STREAM_PER_THREAD, &id);
+    return result == CUPTI_SUCCESS ? id : NVTXLITE_UNKNOWN;
+}
+
+NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
+    .size = sizeof(struct nvl_collector),
+    .probe = probe,
+    .start = start,
+    .identify = identify,
+    .flush = flush,
+    .stop = stop,
+};

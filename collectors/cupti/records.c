@@ -1,0 +1,306 @@
+/* Each version of a record extends the one before, so the oldest that has our fields reads them
+ * all, whichever libcupti is loaded. Only cuptiActivityGetNextRecord knows a record's size. */
+#include "records.h"
+
+#include "base/compiler.h"
+#include "base/hash.h"
+#include "calls.h"
+#include "flusher.h"
+#include "library.h"
+
+#include <stdio.h>
+
+_Static_assert(offsetof(CUpti_ActivityKernel9, name) == 104 &&
+                   offsetof(CUpti_ActivityKernel9, graphId) == 156 &&
+                   offsetof(CUpti_ActivityMemcpy5, correlationId) == 44,
+               "these headers lay records out unlike the libraries that we load");
+
+struct nvl_records_seen nvl_records_seen;
+
+/* Synchronisation records name only a context. Each entry is a context id, then its device + 1. */
+static _Atomic uint64_t context_devices[256];
+
+/* The state for one buffer. Names are cached by address for no longer than that, since nothing
+ * promises that CUPTI keeps a name once its module is unloaded. */
+struct decoder {
+    const struct nvl_host *host;
+    struct {
+        const char *given, *interned;
+    } names[256];
+};
+
+static const char *intern(struct decoder *decoder, const char *name)
+{
+    size_t i = nvl_hash_pair((uintptr_t)name, 0) % NVL_COUNT(decoder->names);
+    if (decoder->names[i].given != name) {
+        const char *interned = decoder->host->intern(name);
+        decoder->names[i].given = name;
+        decoder->names[i].interned = interned ? interned : name;
+    }
+    return decoder->names[i].interned;
+}
+
+static void see(atomic_bool *flag)
+{
+    atomic_store_explicit(flag, true, memory_order_relaxed);
+}
+
+static void learn_device(uint32_t context, uint32_t device)
+{
+    atomic_store_explicit(&context_devices[context % NVL_COUNT(context_devices)],
+                          (uint64_t)context << 32 | (device + 1), memory_order_relaxed);
+}
+
+static uint64_t device_of(uint32_t context)
+{
+    uint64_t entry = atomic_load_explicit(&context_devices[context % NVL_COUNT(context_devices)],
+                                          memory_order_relaxed);
+    return entry && entry >> 32 == context ? (uint32_t)entry - 1 : NVTXLITE_UNKNOWN;
+}
+
+static uint64_t id_or_unknown(uint32_t id)
+{
+    return id == UINT32_MAX ? NVTXLITE_UNKNOWN : id;
+}
+
+static void emit_span(struct decoder *decoder, enum nvtxlite_kind kind, const char *name,
+                      uint64_t start, uint64_t end, const union nvtxlite_fields *fields)
+{
+    /* Work that was still running at a forced flush may have only one of its times. */
+    bool timed = start != CUPTI_TIMESTAMP_UNKNOWN && end >= start;
+    decoder->host->emit(&(struct nvtxlite_event){
+        .kind = kind,
+        .name = name ? intern(decoder, name) : NULL,
+        .start = timed ? (int64_t)start : 0,
+        .end = timed ? (int64_t)end : 0,
+        .fields = fields,
+    });
+}
+
+/* Kernels, copies and memsets share these members, at different offsets. */
+#define PLACEMENT(record)                                                                          \
+    .correlation = (record)->correlationId, .device = (record)->deviceId,                          \
+    .context = (record)->contextId, .stream = (record)->streamId, .graph = (record)->graphId,      \
+    .graph_node = (record)->graphNodeId
+
+static void emit_work(struct decoder *decoder, enum nvtxlite_kind kind, const char *name,
+                      uint64_t start, uint64_t end, const union nvtxlite_fields *fields)
+{
+    see(&nvl_records_seen.gpu_work);
+    learn_device((uint32_t)fields->gpu.context, (uint32_t)fields->gpu.device);
+    emit_span(decoder, kind, name, start, end, fields);
+}
+
+static void emit_kernel(struct decoder *decoder, const CUpti_ActivityKernel9 *kernel)
+{
+    union nvtxlite_fields fields = {0};
+    fields.gpu = (__typeof__(fields.gpu)){
+        PLACEMENT(kernel),
+        .grid = {kernel->gridX, kernel->gridY, kernel->gridZ},
+        .block = {kernel->blockX, kernel->blockY, kernel->blockZ},
+        .registers = kernel->registersPerThread,
+        .static_shared = kernel->staticSharedMemory,
+        .dynamic_shared = kernel->dynamicSharedMemory,
+        .local_per_thread = kernel->localMemoryPerThread,
+    };
+    see(&nvl_records_seen.kernel);
+    emit_work(decoder, NVTXLITE_KERNEL, kernel->name ? kernel->name : "[unknown kernel]",
+              kernel->start, kernel->end, &fields);
+}
+
+/* Past peer-to-peer, CUPTI's numbers would not be ours. */
+#define TRANSFER(record)                                                                           \
+    .bytes = (record)->bytes, .source_kind = (record)->srcKind, .target_kind = (record)->dstKind,  \
+    .copy_kind = (record)->copyKind <= NVTXLITE_COPY_PTOP ? (record)->copyKind : 0
+
+static void emit_copy(struct decoder *decoder, const CUpti_ActivityMemcpy5 *copy)
+{
+    union nvtxlite_fields fields = {0};
+    fields.gpu = (__typeof__(fields.gpu)){PLACEMENT(copy), TRANSFER(copy)};
+    emit_work(decoder, NVTXLITE_MEMCPY, NULL, copy->start, copy->end, &fields);
+}
+
+static void emit_peer_copy(struct decoder *decoder, const CUpti_ActivityMemcpyPtoP4 *copy)
+{
+    union nvtxlite_fields fields = {0};
+    fields.gpu = (__typeof__(fields.gpu)){
+        PLACEMENT(copy),
+        TRANSFER(copy),
+        .source_device = copy->srcDeviceId,
+        .target_device = copy->dstDeviceId,
+    };
+    emit_work(decoder, NVTXLITE_MEMCPY, NULL, copy->start, copy->end, &fields);
+}
+
+static void emit_memset(struct decoder *decoder, const CUpti_ActivityMemset4 *set)
+{
+    union nvtxlite_fields fields = {0};
+    fields.gpu = (__typeof__(fields.gpu)){
+        PLACEMENT(set),
+        .bytes = set->bytes,
+        .target_kind = set->memoryKind,
+        .value = set->value,
+    };
+    emit_work(decoder, NVTXLITE_MEMSET, NULL, set->start, set->end, &fields);
+}
+
+static void emit_sync(struct decoder *decoder, const CUpti_ActivitySynchronization *sync)
+{
+    static const char *const types[] = {
+        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_UNKNOWN] = "Unknown sync",
+        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE] = "Event sync",
+        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT] = "Stream wait event",
+        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE] = "Stream sync",
+        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE] = "Context sync",
+    };
+    union nvtxlite_fields fields = {0};
+    fields.gpu = (__typeof__(fields.gpu)){
+        .correlation = sync->correlationId,
+        .device = device_of(sync->contextId),
+        .context = sync->contextId,
+        .stream = id_or_unknown(sync->streamId),
+        .value = id_or_unknown(sync->cudaEventId),
+    };
+    emit_span(decoder, NVTXLITE_GPU_SYNC, types[sync->type < NVL_COUNT(types) ? sync->type : 0],
+              sync->start, sync->end, &fields);
+}
+
+static void emit_call(struct decoder *decoder, const CUpti_ActivityAPI *api)
+{
+    /* A launch that the driver makes outside any public function has no id. */
+    static const struct nvl_cuda_call internal = {.name = "[internal launch]"};
+    bool driver = api->kind != CUPTI_ACTIVITY_KIND_RUNTIME;
+    const struct nvl_cuda_call *call = api->kind == CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API
+                                           ? &internal
+                                           : nvl_call_find(driver, api->cbid);
+    if (call->trivial)
+        return;
+    if (call->launches && api->returnValue == 0)
+        see(&nvl_records_seen.launch);
+    union nvtxlite_fields fields = {0};
+    fields.api = (__typeof__(fields.api)){
+        .correlation = api->correlationId,
+        .tid = api->threadId,
+        .result = api->returnValue,
+        .driver = driver,
+    };
+    emit_span(decoder, NVTXLITE_CUDA_API, call->name, api->start, api->end, &fields);
+}
+
+/* The other kinds of overhead, such as compiling and lazy loading, are the program's own. */
+static const char *stall_cause(uint32_t kind)
+{
+    switch (kind) {
+    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH:
+        return "CUPTI buffer flush";
+    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION:
+        return "CUPTI instrumentation";
+    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE:
+        return "CUPTI resources";
+    case 7 << 16: /* ACTIVITY_BUFFER_REQUEST, which the headers of 12.4 lack */
+        return "CUPTI buffer request";
+    default:
+        return NULL;
+    }
+}
+
+static void emit_overhead(struct decoder *decoder, const CUpti_ActivityOverhead *overhead)
+{
+    const char *cause = stall_cause(overhead->overheadKind);
+    bool ours = overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD &&
+                nvl_flusher_is(overhead->objectId.pt.threadId);
+    if (cause && !ours)
+        emit_span(decoder, NVTXLITE_STALL, cause, overhead->start, overhead->end, NULL);
+}
+
+static void emit_device(struct decoder *decoder, const CUpti_ActivityDevice4 *device)
+{
+    /* One hidden by CUDA_VISIBLE_DEVICES has no id that work could refer to. */
+    if (!device->isCudaVisible)
+        return;
+    char uuid[40], *end = uuid;
+    for (int i = 0; i < 16; i++) {
+        bool dash = i == 4 || i == 6 || i == 8 || i == 10;
+        end += snprintf(end, 4, "%s%02x", dash ? "-" : "", (uint8_t)device->uuid.bytes[i]);
+    }
+    union nvtxlite_fields fields = {0};
+    fields.device = (__typeof__(fields.device)){
+        .id = device->id,
+        .major = device->computeCapabilityMajor,
+        .minor = device->computeCapabilityMinor,
+        .multiprocessors = device->numMultiprocessors,
+        .memory = device->globalMemorySize,
+        .memory_bandwidth = device->globalMemoryBandwidth * 1000,
+        .l2_size = device->l2CacheSize,
+        .clock_rate = device->coreClockRate * UINT64_C(1000),
+        .warp_size = device->numThreadsPerWarp,
+        .threads_per_block = device->maxThreadsPerBlock,
+        .registers_per_block = device->maxRegistersPerBlock,
+        .shared_per_block = device->maxSharedMemoryPerBlock,
+        .warps_per_sm = device->maxWarpsPerMultiprocessor,
+        .blocks_per_sm = device->maxBlocksPerMultiprocessor,
+        .registers_per_sm = device->maxRegistersPerMultiprocessor,
+        .shared_per_sm = device->maxSharedMemoryPerMultiprocessor,
+        .uuid = uuid,
+    };
+    see(&nvl_records_seen.device);
+    decoder->host->emit(
+        &(struct nvtxlite_event){.kind = NVTXLITE_DEVICE, .name = device->name, .fields = &fields});
+}
+
+static void emit_record(struct decoder *decoder, const void *record)
+{
+    const CUpti_ActivityContext *context = record;
+    switch (((const CUpti_Activity *)record)->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+        emit_kernel(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        emit_copy(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        emit_peer_copy(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        emit_memset(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
+        emit_sync(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_RUNTIME:
+    case CUPTI_ACTIVITY_KIND_DRIVER:
+    case CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API:
+        emit_call(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_OVERHEAD:
+        emit_overhead(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_DEVICE:
+        emit_device(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_CONTEXT:
+        learn_device(context->contextId, context->deviceId);
+        break;
+    default:
+        break;
+    }
+}
+
+void nvl_records_emit(const struct nvl_host *host, uint8_t *buffer, size_t size)
+{
+    struct decoder decoder = {.host = host};
+    CUpti_Activity *record = NULL;
+    CUptiResult result;
+    while ((result = nvl_cupti.ActivityGetNextRecord(buffer, size, &record)) == CUPTI_SUCCESS)
+        emit_record(&decoder, record);
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        nvl_records_lost(host, NVTXLITE_UNKNOWN, "a CUPTI buffer held an unfinished record");
+}
+
+void nvl_records_lost(const struct nvl_host *host, uint64_t count, const char *cause)
+{
+    union nvtxlite_fields fields = {0};
+    fields.loss.count = count;
+    host->emit(&(struct nvtxlite_event){.kind = NVTXLITE_LOSS, .name = cause, .fields = &fields});
+}

@@ -1,0 +1,78 @@
+#include "record/cuda_attach.h"
+
+#include "record/cuda_driver.h"
+#include "record/hooks.h"
+#include "record/notes.h"
+#include "record/options.h"
+#include "record/session.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SOURCE "cupti"
+#define VARIABLE "CUDA_INJECTION64_PATH"
+#define REMEDY "use `nvtxlite run`, or set " VARIABLE " to the path of libnvtxlite.so"
+
+/* The collector has been asked to start, by the driver or by us. */
+static atomic_bool asked;
+
+/* The driver calls this from cuInit(), having loaded the library that VARIABLE names. */
+NVTXLITE_API int InitializeInjection(void)
+{
+    int saved = errno;
+    asked = true;
+    if (nvl_session_start() && nvl_option_has("trace", "cuda"))
+        nvl_collector_start(SOURCE);
+    errno = saved;
+    return 1;
+}
+
+/* CUDA is traced by default, so its absence is news only to someone who expects GPU work. */
+static bool gpu_expected(void)
+{
+    return nvl_option_given("trace") || nvl_cuda_in_program();
+}
+
+static enum nvtxlite_severity absence_severity(void)
+{
+    return gpu_expected() ? NVTXLITE_WARNING : NVTXLITE_INFO;
+}
+
+static void attach_now(bool late)
+{
+    asked = true;
+    if (nvl_collector_start(SOURCE) == 0 && late)
+        nvl_note(SOURCE, NVTXLITE_WARNING,
+                 "attached late, at the first NVTX call, so earlier GPU work is missing; " REMEDY);
+}
+
+static void note_if_missed(void)
+{
+    if (!asked && nvl_cuda_initialised())
+        nvl_note(SOURCE, NVTXLITE_FAILURE,
+                 "CUDA was loaded after the first NVTX call and was not recorded; " REMEDY);
+}
+
+void nvl_cuda_attach(void)
+{
+    if (asked || !nvl_option_has("trace", "cuda"))
+        return;
+    const char *tool = secure_getenv(VARIABLE);
+    if (!nvl_cuda_driver_present())
+        nvl_note(SOURCE, absence_severity(), NVL_NO_CUDA_DRIVER);
+    else if (tool && *tool && !strstr(basename(tool), "libnvtxlite"))
+        nvl_note(SOURCE, absence_severity(),
+                 VARIABLE " names another tool (%s) and CUPTI serves only one, so no GPU work is "
+                          "recorded; unset it, or use -t nvtx",
+                 basename(tool));
+    else if (nvl_cuda_initialised())
+        attach_now(true);
+    else if (tool && *tool)
+        return; /* the driver will call us */
+    else if (gpu_expected())
+        attach_now(false);
+    else
+        atexit(note_if_missed); /* loading CUPTI would cost a CPU program too much */
+}

@@ -1,0 +1,28 @@
+/* cuda_driver.h - what this process and machine have of CUDA, learned without initialising it. */
+#ifndef NVL_CUDA_DRIVER_H
+#define NVL_CUDA_DRIVER_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* One text wherever it is raised, so that the user sees it once. */
+#define NVL_NO_CUDA_DRIVER                                                                         \
+    "no NVIDIA driver (libcuda.so.1), so no GPU work is recorded; -t nvtx does not look for one"
+
+/* Finds a loaded library whose file name begins with `prefix`. `path` may be NULL. */
+bool nvl_library_loaded(const char *prefix, char path[PATH_MAX]);
+
+/* The driver's CUDA version, such as 12040, or 0 when there is none; NVIDIA's stub library is
+ * none. Loads the driver for a moment, which takes milliseconds. */
+int nvl_cuda_driver_version(void);
+
+/* Whether there is a driver. Quick, since it loads none on a machine that has a GPU. */
+bool nvl_cuda_driver_present(void);
+
+/* Whether the program has initialised CUDA. Not for use inside InitializeInjection. */
+bool nvl_cuda_initialised(void);
+
+/* Whether the program has loaded a CUDA library, or has GPU code in its executable. */
+bool nvl_cuda_in_program(void);
+
+#endif
