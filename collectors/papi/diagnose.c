@@ -119,7 +119,7 @@ static int explain_component(const char *name, int status, struct nvtxlite_error
 
 int nvl_papi_explain(const char *name, int status, struct nvtxlite_error *reason)
 {
-    if (PAPI_is_initialized() == PAPI_NOT_INITED)
+    if (PAPI_register_thread() != PAPI_OK)
         return cannot_count(name, "the program has shut PAPI down", reason);
     if (status == PAPI_EISRUN)
         return cannot_count(name, "the program is counting with the same PAPI component", reason);

@@ -1,6 +1,7 @@
 #include "sets.h"
 
 #include "base/error.h"
+#include "stand_in.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,12 +12,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    /* PAPI keeps a record of each thread that a set was ever attached to, in a list. */
-    PRECAUTIONARY_ATTACHMENTS = 1024,
+    /* PAPI keeps a record of each stand-in for ever, in a list. */
+    PRECAUTIONARY_STAND_INS = 1024,
     START_ATTEMPTS = 8,
     /* Room for a whole set of the host's, should one take over a handle of ours. */
     READ_ROOM = 512,
@@ -26,7 +26,7 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool shared; /* the host loaded PAPI before we did */
 static pid_t initialised_in;
-static int attachments;
+static int stand_ins;
 /* PAPI still lists a set that is lost. Unregistering a thread could close its old descriptors. */
 static atomic_bool abandoned;
 
@@ -105,13 +105,11 @@ static int find_code(const char *name, int *code)
     return PAPI_event_name_to_code(full, code);
 }
 
-/* A thread may run one set of each component, but a set that is attached to it by id does not
- * take that place from the host. Attaching can cost the fast read from user space, so where
- * there is one, we attach only for a host that is known to have PAPI. */
-static bool should_attach(const PAPI_component_info_t *component)
+/* A host that does not have PAPI yet may load it later. */
+static bool needs_stand_in(const PAPI_component_info_t *component)
 {
-    return component->attach && !strcmp(component->name, "perf_event") &&
-           (shared || (!component->fast_counter_read && attachments++ < PRECAUTIONARY_ATTACHMENTS));
+    return !strcmp(component->name, "perf_event") &&
+           (shared || stand_ins++ < PRECAUTIONARY_STAND_INS);
 }
 
 static void destroy(struct nvl_set *set)
@@ -120,16 +118,17 @@ static void destroy(struct nvl_set *set)
     PAPI_cleanup_eventset(set->handle);
     PAPI_destroy_eventset(&set->handle);
     set->handle = PAPI_NULL;
+    nvl_stand_in_release(set->stand_in);
+    set->stand_in = NULL;
 }
 
 /* Starts as many of the set's events as will go together, and drops the others from it. */
 static int start_once(struct nvl_set *set, const PAPI_component_info_t *component, int *statuses)
 {
-    int status = PAPI_create_eventset(&set->handle);
+    int status = needs_stand_in(component) ? nvl_stand_in_create_set(&set->handle, &set->stand_in)
+                                           : PAPI_create_eventset(&set->handle);
     if (status == PAPI_OK)
         status = PAPI_assign_eventset_component(set->handle, set->component);
-    if (status == PAPI_OK && should_attach(component))
-        status = PAPI_attach(set->handle, (unsigned long)syscall(SYS_gettid));
     if (status != PAPI_OK)
         return status;
 
@@ -159,7 +158,7 @@ static void start(struct nvl_set *set, int *statuses)
     int status = component ? PAPI_ECLOST : PAPI_ENOCMP;
     for (int i = 0; i < START_ATTEMPTS && status == PAPI_ECLOST; i++) {
         status = start_once(set, component, statuses);
-        if (status != PAPI_OK && set->handle != PAPI_NULL)
+        if (status != PAPI_OK)
             destroy(set);
     }
     for (int i = 0; i < set->count; i++)
@@ -198,9 +197,10 @@ void nvl_sets_open(struct nvl_sets *sets, const struct nvl_events *events)
      * touching their counters. It would forget the host's too. */
     if (!shared && initialised_in != getpid())
         initialise();
+    int status = PAPI_register_thread(); /* looking up a name crashes without this */
     for (int i = 0; i < events->count; i++)
         if (!(events->software_defined >> i & 1))
-            sets->status[i] = sort_event(sets, events->names[i], i);
+            sets->status[i] = status == PAPI_OK ? sort_event(sets, events->names[i], i) : status;
     for (int i = 0; i < sets->count; i++)
         start(&sets->items[i], sets->status);
     drop_lock();
@@ -252,7 +252,7 @@ void nvl_sets_close(struct nvl_sets *sets)
             destroy(set);
     }
     /* This destroys all of the thread's sets, and the host may not be done with its own. */
-    if (sets->count && !shared && !abandoned)
+    if (!shared && !abandoned)
         PAPI_unregister_thread();
     drop_lock();
     free(sets->items);

@@ -10,6 +10,7 @@
 
 struct nvl_set {
     int handle; /* PAPI_NULL once the set is lost */
+    void *stand_in;
     int component;
     int state; /* what PAPI_state() said when it had started */
     int count;
