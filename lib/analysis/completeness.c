@@ -1,0 +1,86 @@
+#include "analysis/completeness.h"
+
+#include "analysis/units.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *severity_name(uint32_t severity)
+{
+    return severity == NVTXLITE_INFO      ? "note"
+           : severity == NVTXLITE_WARNING ? "warning"
+                                          : "failure";
+}
+
+/* Lists the sources that failed, each once, as far as there is room. */
+static void list_failures(const struct nvtxlite_totals *totals, char *list, size_t size)
+{
+    *list = 0;
+    for (size_t i = 0; i < totals->note_count; i++) {
+        const struct nvtxlite_note *note = &totals->notes[i];
+        size_t used = strlen(list);
+        if (note->severity >= NVTXLITE_FAILURE && !strstr(list, note->source))
+            snprintf(list + used, size - used, "%s%s", used ? ", " : "", note->source);
+    }
+}
+
+bool nvl_is_complete(const struct nvtxlite_totals *totals)
+{
+    char failed[2];
+    list_failures(totals, failed, sizeof failed);
+    return !totals->dropped && !totals->dropped_unknown && !totals->open_ranges &&
+           !totals->stalled && !totals->live && !*failed;
+}
+
+struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals)
+{
+    struct nvl_line line;
+    char failed[256], *end = line.text;
+    list_failures(totals, failed, sizeof failed);
+    end += sprintf(end, "%s, ", nvl_show_count(totals->processes, "process", "processes").text);
+    end += sprintf(end, "%s; ", nvl_show_count(totals->threads, "thread", "threads").text);
+    if (totals->dropped_unknown && !totals->dropped)
+        end = stpcpy(end, "an unknown number of events lost");
+    else
+        end += sprintf(end, "%s lost%s", nvl_show_count(totals->dropped, "event", "events").text,
+                       totals->dropped_unknown ? " and an unknown number more" : "");
+    end +=
+        sprintf(end, ", %s", nvl_show_count(totals->open_ranges, "open range", "open ranges").text);
+    if (totals->stalled)
+        end += sprintf(end, "; recording stalled %s", nvl_show_time((double)totals->stalled).text);
+    if (*failed)
+        end += sprintf(end, "; failed: %s", failed);
+    stpcpy(end, totals->live ? "; still recording." : ".");
+    return line;
+}
+
+struct nvl_line nvl_note_line(const struct nvtxlite_note *note)
+{
+    struct nvl_line line;
+    if (snprintf(line.text, sizeof line.text, "%s: %s%s%s", severity_name(note->severity),
+                 note->source, *note->source ? ": " : "", note->text) >= (int)sizeof line.text)
+        stpcpy(line.text + sizeof line.text - sizeof "...", "...");
+    return line;
+}
+
+void nvl_completeness_json(struct nvl_buffer *out, const struct nvtxlite_totals *totals)
+{
+    nvl_buffer_printf(out,
+                      "\"processes\":%" PRIu64 ",\"threads\":%" PRIu64 ",\"open_ranges\":%" PRIu64
+                      ",\"dropped\":%" PRIu64 ",\"dropped_unknown\":%s,\"stalled_ns\":%" PRId64
+                      ",\"live\":%s,\n\"notes\":[",
+                      totals->processes, totals->threads, totals->open_ranges, totals->dropped,
+                      totals->dropped_unknown ? "true" : "false", totals->stalled,
+                      totals->live ? "true" : "false");
+    for (size_t i = 0; i < totals->note_count; i++) {
+        nvl_buffer_printf(out, "%s\n{\"severity\":\"%s\",\"source\":", i ? "," : "",
+                          severity_name(totals->notes[i].severity));
+        nvl_text_json(out, totals->notes[i].source);
+        nvl_buffer_printf(out, ",\"text\":");
+        nvl_text_json(out, totals->notes[i].text);
+        nvl_buffer_printf(out, "}");
+    }
+    nvl_buffer_printf(out, "]");
+}

@@ -1,0 +1,26 @@
+/* completeness.h - saying how far a trace can be trusted. */
+#ifndef NVL_COMPLETENESS_H
+#define NVL_COMPLETENESS_H
+
+#include "base/buffer.h"
+
+#include <nvtxlite/reader.h>
+
+/* Not yet fit for a terminal: it may hold any bytes that the trace does. */
+struct nvl_line {
+    char text[2048];
+};
+
+/* Whether nothing was lost, left open or delayed, and no collector failed. */
+bool nvl_is_complete(const struct nvtxlite_totals *totals);
+
+/* The line that stands under every table. */
+struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals);
+
+/* A note, with its severity and source. */
+struct nvl_line nvl_note_line(const struct nvtxlite_note *note);
+
+/* Appends the same facts and all notes, as members of a JSON object. */
+void nvl_completeness_json(struct nvl_buffer *out, const struct nvtxlite_totals *totals);
+
+#endif

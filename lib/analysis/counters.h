@@ -1,0 +1,53 @@
+/* counters.h - what a range added to its thread's counters.
+ *
+ * Threads and processes may count different events, so each event's name gets one number for
+ * the whole trace. A zeroed struct nvl_counters is empty.
+ */
+#ifndef NVL_COUNTERS_H
+#define NVL_COUNTERS_H
+
+#include "analysis/table.h"
+#include "base/dict.h"
+
+/* Deltas that are no count. Adding keeps the worse, which is the lower. */
+#define NVL_DELTA_UNKNOWN (-1) /* a reading is missing, or another thread ended the range */
+#define NVL_DELTA_INVALID (-2) /* the counter fell */
+
+struct nvl_counters {
+    struct nvl_dict names; /* of events, by number */
+    const char *list;      /* the counter_names last seen, which `numbers` translates */
+    size_t count;
+    uint32_t numbers[NVTXLITE_MAX_COUNTERS];
+};
+
+struct nvl_delta {
+    uint32_t counter; /* number in nvl_counters.names */
+    int64_t value;    /* inclusive of nested ranges, or NVL_DELTA_... */
+};
+
+/* Sets a delta for each counter that was read when the range began. Returns how many, or
+ * -ENOMEM. */
+int nvl_counter_deltas(struct nvl_counters *counters, const struct nvtxlite_range *range,
+                       struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS]);
+
+static inline int64_t nvl_delta_add(int64_t a, int64_t b)
+{
+    int64_t sum;
+    if (a < 0 || b < 0)
+        return NVL_MIN(a, b);
+    return __builtin_add_overflow(a, b, &sum) ? NVL_DELTA_INVALID : sum;
+}
+
+static inline struct nvl_cell nvl_delta_cell(int64_t delta)
+{
+    if (delta < 0)
+        return delta == NVL_DELTA_UNKNOWN ? NVL_UNKNOWN_CELL : NVL_INVALID_CELL;
+    return NVL_INTEGER_CELL(delta);
+}
+
+static inline void nvl_counters_free(struct nvl_counters *counters)
+{
+    nvl_dict_free(&counters->names);
+}
+
+#endif

@@ -1,0 +1,170 @@
+#include "analysis/report.h"
+
+#include "analysis/completeness.h"
+#include "analysis/layout.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct report {
+    const char *name, *alias, *description;
+    int (*print)(struct nvl_page *page);
+};
+
+#define NVL_REPORT(name, alias, description) {#name, alias, description, nvl_report_##name},
+static const struct report reports[] = {
+#include "analysis/reports.def"
+};
+
+/* Takes one name off a list, which becomes NULL after the last. "none" gives a NULL report. */
+static int next_report(const char **names, const struct report **found,
+                       struct nvtxlite_error *error)
+{
+    char name[128];
+    size_t length = strcspn(*names, ",");
+    snprintf(name, sizeof name, "%.*s", (int)NVL_MIN(length, sizeof name), *names);
+    *names = (*names)[length] ? *names + length + 1 : NULL;
+    *found = NULL;
+    if (!strcmp(name, "none"))
+        return 0;
+    struct nvl_nearest nearest = {name};
+    for (const struct report *report = reports; report < reports + NVL_COUNT(reports); report++) {
+        if (!strcmp(name, report->name) || (report->alias && !strcmp(name, report->alias))) {
+            *found = report;
+            return 0;
+        }
+        nvl_nearest_offer(&nearest, report->name);
+    }
+    nvl_nearest_offer(&nearest, "none");
+    return nvl_fail(error, -EINVAL,
+                    "no report is called '%s'; did you mean '%s'? `nvtxlite report -r list` names "
+                    "them all",
+                    name, nearest.best);
+}
+
+int nvl_reports_check(const char *names, struct nvtxlite_error *error)
+{
+    const struct report *report;
+    int status = 0;
+    while (names && !status)
+        status = next_report(&names, &report, error);
+    return status;
+}
+
+void nvl_reports_list(FILE *out)
+{
+    for (const struct report *report = reports; report < reports + NVL_COUNT(reports); report++)
+        fprintf(out, "%-19s %s\n", report->name, report->description);
+}
+
+/* Prints what is not a table: as a paragraph in Markdown, and beside the data with CSV. */
+static int print_remark(struct nvl_page *page, const char *text)
+{
+    bool markdown = page->format == NVL_FORMAT_MARKDOWN, csv = page->format == NVL_FORMAT_CSV;
+    nvl_buffer_printf(&page->line, "%s", markdown ? "\n" : csv ? "nvtxlite: " : "");
+    (markdown ? nvl_text_markdown : nvl_text_terminal)(&page->line, text, SIZE_MAX);
+    nvl_buffer_append(&page->line, "\n", 1);
+    if (csv)
+        fflush(page->out);
+    return nvl_page_flush(page, csv ? stderr : page->out);
+}
+
+static int print_footer(struct nvl_page *page, const struct nvtxlite_totals *totals)
+{
+    const char *notes = (const char *)page->notes.data;
+    int status = page->notes.failed ? -ENOMEM : 0;
+    if (page->format == NVL_FORMAT_JSON) {
+        nvl_buffer_printf(&page->line, "],\"notes\":[");
+        for (size_t at = 0; at < page->notes.size; at += strlen(notes + at) + 1) {
+            nvl_buffer_append(&page->line, ",", at > 0);
+            nvl_text_json(&page->line, notes + at);
+        }
+        nvl_buffer_printf(&page->line, "]}");
+        return status;
+    }
+    for (size_t at = 0; at < page->notes.size && !status; at += strlen(notes + at) + 1)
+        status = print_remark(page, notes + at);
+    if (status || page->format == NVL_FORMAT_CSV)
+        return status;
+    return print_remark(page, nvl_completeness_line(totals).text);
+}
+
+static int print_report(struct nvl_page *page, const struct report *report)
+{
+    const struct nvtxlite_totals *totals;
+    page->sections = 0;
+    nvl_buffer_clear(&page->notes);
+    if (page->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&page->line, "%s\n{\"name\":\"%s\",\"tables\":[", page->tables ? "," : "",
+                          report->name);
+    int status = report->print(page);
+    if (!status)
+        status = nvtxlite_trace_totals(page->trace, &totals);
+    return status ? status : print_footer(page, totals);
+}
+
+static int print_trace_notes(struct nvl_page *page, const struct nvtxlite_totals *totals,
+                             enum nvtxlite_severity least)
+{
+    int status = 0;
+    for (size_t i = 0; i < totals->note_count && !status; i++)
+        if (totals->notes[i].severity >= least)
+            status = print_remark(page, nvl_note_line(&totals->notes[i]).text);
+    return status;
+}
+
+static int print_ending(struct nvl_page *page)
+{
+    const struct nvtxlite_totals *totals;
+    int status = nvtxlite_trace_totals(page->trace, &totals);
+    if (status)
+        return status;
+    if (page->format == NVL_FORMAT_JSON) {
+        nvl_buffer_printf(&page->line, "],\n");
+        nvl_completeness_json(&page->line, totals);
+        nvl_buffer_printf(&page->line, "}\n");
+        return nvl_page_flush(page, page->out);
+    }
+    if (page->format == NVL_FORMAT_CSV && !nvl_is_complete(totals))
+        status = print_remark(page, nvl_completeness_line(totals).text);
+    return status ? status : print_trace_notes(page, totals, NVTXLITE_INFO);
+}
+
+static int finish(struct nvl_page *page, int status, struct nvtxlite_error *error)
+{
+    nvl_buffer_free(&page->line);
+    nvl_buffer_free(&page->notes);
+    return status ? nvl_fail(error, status, "cannot analyse the trace: %s", strerror(-status)) : 0;
+}
+
+int nvl_reports_print(struct nvtxlite_trace *trace, const char *names, enum nvl_format format,
+                      FILE *out, struct nvtxlite_error *error)
+{
+    struct nvl_page page = {.trace = trace, .out = out, .format = format};
+    int status = nvl_reports_check(names, error);
+    if (status)
+        return status;
+    if (format == NVL_FORMAT_TABLE)
+        page.width = nvl_terminal_width(out);
+    if (format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&page.line, "{\"reports\":[");
+    while (names && !status) {
+        const struct report *report;
+        next_report(&names, &report, NULL);
+        if (report)
+            status = print_report(&page, report);
+    }
+    return finish(&page, status ? status : print_ending(&page), error);
+}
+
+int nvl_warnings_print(struct nvtxlite_trace *trace, FILE *out, struct nvtxlite_error *error)
+{
+    struct nvl_page page = {.trace = trace, .out = out};
+    const struct nvtxlite_totals *totals;
+    int status = nvtxlite_trace_totals(trace, &totals);
+    if (!status)
+        status = print_trace_notes(&page, totals, NVTXLITE_WARNING);
+    return finish(&page, status, error);
+}

@@ -1,0 +1,31 @@
+/* report.h - the reports, and printing a list of them.
+ *
+ * To add a report, write a file with its function, and give it a line in reports.def.
+ */
+#ifndef NVL_REPORT_H
+#define NVL_REPORT_H
+
+#include "analysis/table.h"
+
+/* Each scans page->trace and prints its tables. Returns 0 or a negative errno. */
+#define NVL_REPORT(name, alias, description) int nvl_report_##name(struct nvl_page *page);
+#include "analysis/reports.def"
+#undef NVL_REPORT
+
+/* Checks a comma-separated list of reports, in which "none" stands for no report. Returns 0, or
+ * -EINVAL with the nearest valid name. */
+int nvl_reports_check(const char *names, struct nvtxlite_error *error);
+
+/* Prints each report's name and description. */
+void nvl_reports_list(FILE *out);
+
+/* Prints the reports, each with a line on how complete it is, and then the trace's notes. With
+ * CSV, all but the tables goes to stderr. Returns 0 or a negative errno. The caller finds write
+ * errors with ferror(). */
+int nvl_reports_print(struct nvtxlite_trace *trace, const char *names, enum nvl_format format,
+                      FILE *out, struct nvtxlite_error *error);
+
+/* Prints only the trace's warnings and failures, one on each line. Returns as above. */
+int nvl_warnings_print(struct nvtxlite_trace *trace, FILE *out, struct nvtxlite_error *error);
+
+#endif

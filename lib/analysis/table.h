@@ -1,0 +1,107 @@
+/* table.h - what a report prints, in any format.
+ *
+ * A table is a view: it stores no cells, and asks the report for one row at a time. A report
+ * gathers its data, calls nvl_table_print() once for each of its sections, and frees the data.
+ */
+#ifndef NVL_TABLE_H
+#define NVL_TABLE_H
+
+#include "base/buffer.h"
+
+#include <nvtxlite/reader.h>
+
+#include <stdio.h>
+
+/* People get scaled values. CSV and JSON get plain ones, and the unit in the column's name. */
+enum nvl_unit {
+    NVL_TEXT,
+    NVL_NUMBER,
+    NVL_TIME, /* nanoseconds */
+    NVL_BYTES,
+    NVL_PERCENT,
+    NVL_RATIO,
+};
+
+enum nvl_audience {
+    NVL_FOR_ALL,
+    NVL_FOR_PEOPLE,   /* table and markdown */
+    NVL_FOR_PROGRAMS, /* csv and json */
+};
+
+/* People are not shown a column whose cells are all empty. */
+struct nvl_column {
+    const char *name;
+    enum nvl_unit unit;
+    enum nvl_audience audience;
+    unsigned spare; /* a narrow terminal drops columns, highest first; 0 is never dropped */
+};
+
+enum nvl_cell_type {
+    NVL_CELL_EMPTY, /* does not apply to the row */
+    NVL_CELL_UNKNOWN,
+    NVL_CELL_INVALID,
+    NVL_CELL_INTEGER,
+    NVL_CELL_REAL,
+    NVL_CELL_TEXT,
+};
+
+struct nvl_cell {
+    enum nvl_cell_type type;
+    bool estimated;
+    uint32_t depth; /* of text in a tree, shown to people as indentation */
+    union {
+        int64_t integer;
+        double real;
+        const char *text; /* any bytes; must last until the next row is asked for */
+    };
+};
+
+#define NVL_INTEGER_CELL(value) ((struct nvl_cell){.type = NVL_CELL_INTEGER, .integer = (value)})
+#define NVL_REAL_CELL(value) ((struct nvl_cell){.type = NVL_CELL_REAL, .real = (value)})
+#define NVL_TEXT_CELL(value) ((struct nvl_cell){.type = NVL_CELL_TEXT, .text = (value)})
+#define NVL_UNKNOWN_CELL ((struct nvl_cell){.type = NVL_CELL_UNKNOWN})
+#define NVL_INVALID_CELL ((struct nvl_cell){.type = NVL_CELL_INVALID})
+
+struct nvl_table {
+    const char *title;
+    const char *if_empty; /* the line that people get instead of a table with no rows, or NULL */
+    const struct nvl_column *columns;
+    size_t column_count, row_count;
+    /* Sets the cells of a row, which arrive empty. Rows may be asked for more than once. */
+    void (*fill)(void *context, size_t row, struct nvl_cell *cells);
+    /* Optional. People get a limited number of rows: the heaviest, or without this the first. */
+    int64_t (*weigh)(void *context, size_t row);
+    void *context;
+    /* It has the columns of the report's last table, so that in CSV the two make one. */
+    bool continues;
+};
+
+enum nvl_format {
+    NVL_FORMAT_TABLE,
+    NVL_FORMAT_CSV,
+    NVL_FORMAT_JSON,
+    NVL_FORMAT_MARKDOWN,
+};
+
+/* Where reports go. Reports read `trace`; the rest belongs to the printer. */
+struct nvl_page {
+    struct nvtxlite_trace *trace;
+    FILE *out;
+    enum nvl_format format;
+    size_t width;            /* of the terminal, or 0 */
+    size_t tables;           /* printed so far, in all reports */
+    size_t sections;         /* printed so far, in this report */
+    struct nvl_buffer notes; /* for this report, each ending in a NUL */
+    struct nvl_buffer line;
+};
+
+/* Returns 0 or -ENOMEM. The caller finds write errors with ferror(). */
+int nvl_table_print(struct nvl_page *page, const struct nvl_table *table);
+
+/* Adds a sentence to be shown under the report's tables. */
+void nvl_page_note(struct nvl_page *page, const char *format, ...) NVL_PRINTF(2, 3);
+
+/* Writes and empties page->line. Returns 0, or -ENOMEM if any of the line was lost. */
+int nvl_page_flush(struct nvl_page *page, FILE *to);
+
+#endif

@@ -1,0 +1,51 @@
+/* cli.h - what the subcommands share. To add one, write a file and a line in commands.def. */
+#ifndef CLI_H
+#define CLI_H
+
+#include "base/compiler.h"
+
+#include <nvtxlite/reader.h>
+
+#include <stdbool.h>
+
+#define CLI_FAILED 2 /* the exit status of an error */
+
+/* Each returns the exit status. argv[0] is not an argument. main() checks that stdout was
+ * written. */
+#define CLI_COMMAND(name, description) int cli_##name(int argc, char **argv);
+#include "commands.def"
+#undef CLI_COMMAND
+
+struct cli_flag {
+    const char *name;     /* the long flag */
+    char letter;          /* the short flag, or 0 */
+    const char *argument; /* for help; NULL for a switch */
+    const char *help;
+    const char **value;   /* gets the argument, or "1" for a switch; untouched if not given */
+    const char *choices;  /* comma-separated, of which the argument must be one; or NULL */
+    const char *fallback; /* the default, for help only; or NULL */
+};
+
+struct cli_syntax {
+    const char *name;     /* of the subcommand */
+    const char *operands; /* for help: "FILE..." */
+    const char *about;
+    const struct cli_flag *flags; /* ends with an entry whose name is NULL; or NULL */
+    bool stop_at_operand;         /* what follows the first operand is not ours to parse */
+};
+
+/* Sets the flags' values, and returns the index in argv of the first operand, with the rest
+ * after it. Does not return after printing help, or an error with the nearest valid name. */
+int cli_parse(const struct cli_syntax *syntax, int argc, char **argv);
+
+/* The position of `word` among comma-separated choices, or -1. */
+int cli_choice(const char *choices, const char *word);
+
+/* Prints one line on stderr, safe for a terminal whatever it quotes. Returns CLI_FAILED. */
+int cli_error(const char *format, ...) NVL_PRINTF(1, 2);
+
+/* Opens the files as one trace. Prints the error and returns NULL if there is none, or one
+ * cannot be read. */
+struct nvtxlite_trace *cli_open_trace(int count, char **paths);
+
+#endif

@@ -1,0 +1,124 @@
+/* flags.c - parsing and help, both from a subcommand's table of flags. */
+#include "cli.h"
+
+#include "base/error.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_FLAGS 64
+#define HELP_COLUMN 28
+#define FIRST_LONG 256 /* getopt_long() returns this plus the index, for a flag with no letter */
+
+static const struct cli_flag help_flag = {"help", 'h', NULL, "Show this help"};
+
+struct parser {
+    const struct cli_syntax *syntax;
+    const struct cli_flag *flags[MAX_FLAGS + 1];
+    struct option options[MAX_FLAGS + 2];
+    char letters[2 * MAX_FLAGS + 8];
+    int count;
+};
+
+static void add_flag(struct parser *parser, const struct cli_flag *flag)
+{
+    int i = parser->count++;
+    parser->flags[i] = flag;
+    parser->options[i] = (struct option){flag->name, flag->argument ? required_argument : 0, NULL,
+                                         flag->letter ? flag->letter : FIRST_LONG + i};
+    if (flag->letter)
+        sprintf(strchr(parser->letters, 0), "%c%s", flag->letter, flag->argument ? ":" : "");
+}
+
+static const struct cli_flag *find_flag(const struct parser *parser, int code)
+{
+    for (int i = 0; i < parser->count; i++)
+        if (parser->options[i].val == code)
+            return parser->flags[i];
+    return NULL;
+}
+
+static int print_help(const struct parser *parser)
+{
+    const struct cli_syntax *syntax = parser->syntax;
+    printf("Usage: nvtxlite %s [options] %s\n\n%s\n\nOptions:\n", syntax->name,
+           syntax->operands ? syntax->operands : "", syntax->about);
+    for (int i = 0; i < parser->count; i++) {
+        const struct cli_flag *flag = parser->flags[i];
+        int used = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
+        used += printf("--%s %s", flag->name, flag->argument ? flag->argument : "");
+        if (used >= HELP_COLUMN)
+            printf("\n%*s", HELP_COLUMN, "");
+        printf("%*s%s", NVL_MAX(HELP_COLUMN - used, 0), "", flag->help);
+        if (flag->choices)
+            printf(": %s", flag->choices);
+        if (flag->fallback && *flag->fallback)
+            printf(" (default %s)", flag->fallback);
+        putchar('\n');
+    }
+    return fflush(stdout) ? cli_error("cannot write the help: %m") : 0;
+}
+
+static int refuse_flag(const struct parser *parser, int code, const char *word)
+{
+    const struct cli_flag *flag = find_flag(parser, optopt);
+    if (flag && code == ':')
+        return cli_error("--%s needs a value: --%s %s", flag->name, flag->name, flag->argument);
+    if (flag)
+        return cli_error("--%s takes no value", flag->name);
+    if (optopt)
+        return cli_error("unknown option '-%c'; `nvtxlite %s --help` lists the options", optopt,
+                         parser->syntax->name);
+    char typed[128];
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word + 2, "="), word + 2);
+    struct nvl_nearest nearest = {typed};
+    for (int i = 0; i < parser->count; i++)
+        nvl_nearest_offer(&nearest, parser->flags[i]->name);
+    return cli_error("unknown option '--%s'; did you mean '--%s'?", typed, nearest.best);
+}
+
+static int refuse_value(const struct cli_flag *flag, const char *value)
+{
+    char choices[512], *rest = choices;
+    snprintf(choices, sizeof choices, "%s", flag->choices);
+    struct nvl_nearest nearest = {value};
+    while (rest)
+        nvl_nearest_offer(&nearest, strsep(&rest, ","));
+    return cli_error("--%s cannot be '%s'; did you mean '%s'? The choices are %s", flag->name,
+                     value, nearest.best, flag->choices);
+}
+
+int cli_choice(const char *choices, const char *word)
+{
+    for (int i = 0;; i++) {
+        size_t length = strcspn(choices, ",");
+        if (length == strlen(word) && !strncmp(choices, word, length))
+            return i;
+        if (!choices[length])
+            return -1;
+        choices += length + 1;
+    }
+}
+
+int cli_parse(const struct cli_syntax *syntax, int argc, char **argv)
+{
+    struct parser parser = {syntax};
+    stpcpy(parser.letters, syntax->stop_at_operand ? "+:" : ":");
+    for (int i = 0; i < MAX_FLAGS && syntax->flags && syntax->flags[i].name; i++)
+        add_flag(&parser, &syntax->flags[i]);
+    add_flag(&parser, &help_flag);
+
+    for (int code; (code = getopt_long(argc, argv, parser.letters, parser.options, NULL)) != -1;) {
+        const struct cli_flag *flag = find_flag(&parser, code);
+        if (!flag)
+            exit(refuse_flag(&parser, code, argv[optind - 1]));
+        if (flag == &help_flag)
+            exit(print_help(&parser));
+        if (flag->argument && flag->choices && cli_choice(flag->choices, optarg) < 0)
+            exit(refuse_value(flag, optarg));
+        *flag->value = flag->argument ? optarg : "1";
+    }
+    return optind;
+}
