@@ -6,17 +6,27 @@
 #include <sys/mman.h>
 
 enum {
-    STACK_SIZE = 8 << 20 /* it holds the host's thread-local variables too */
+    STACK_SIZE = 8 << 20, /* it holds the host's thread-local variables too */
+    SKIPPED_HANDLES = 32,
 };
 
 struct request {
     int handle, status;
 };
 
+/* Handles are the lowest free numbers. Ours avoid those that the host will get if it shuts PAPI
+ * down and starts again, or we could take its set for ours. */
 static void *create_set(void *data)
 {
     struct request *request = data;
-    request->status = PAPI_create_eventset(&request->handle);
+    int skipped[SKIPPED_HANDLES], count = 0;
+    while ((request->status = PAPI_create_eventset(&request->handle)) == PAPI_OK &&
+           request->handle < SKIPPED_HANDLES && count < SKIPPED_HANDLES) {
+        skipped[count++] = request->handle;
+        request->handle = PAPI_NULL;
+    }
+    while (count)
+        PAPI_destroy_eventset(&skipped[--count]);
     return NULL;
 }
 

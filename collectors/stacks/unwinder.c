@@ -16,9 +16,11 @@ enum {
     SMALLEST_PAGE = 4096
 };
 
-/* While we unwind, the thread's stack is known to be readable up to here. This model of TLS
- * never allocates. */
+/* While we unwind, the thread's stack is known to be readable up to here; otherwise it is 0. This
+ * model of TLS never allocates. */
 static _Thread_local uintptr_t readable_end __attribute__((tls_model("initial-exec")));
+
+static __typeof__(((unw_accessors_t *)0)->access_mem) usual_access;
 
 /* The kernel copies in the new signal mask, one word, before it rejects the operation. */
 static bool readable(uintptr_t address)
@@ -36,18 +38,15 @@ __attribute__((no_sanitize("address", "thread", "alignment"))) static int
 access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
               void *context)
 {
-    (void)space;
-    (void)context;
-    unw_word_t *word = (unw_word_t *)address;
-    if (write) {
-        *word = *value;
-        return 0;
-    }
+    /* The host may use the same libunwind. */
+    if (write || !readable_end)
+        return usual_access(space, address, value, write, context);
+    const unw_word_t *word = (const unw_word_t *)address;
     if (address < (uintptr_t)__builtin_frame_address(0) || address >= readable_end ||
         readable_end - address < sizeof *word) {
         if (!readable(address))
             return -UNW_EINVAL;
-        if (readable_end && address - readable_end < SMALLEST_PAGE)
+        if (address - readable_end < SMALLEST_PAGE)
             readable_end += SMALLEST_PAGE;
     }
     *value = *word;
@@ -56,7 +55,11 @@ access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int
 
 void nvl_unwinder_init(void)
 {
-    unw_get_accessors(unw_local_addr_space)->access_mem = access_memory;
+    unw_accessors_t *accessors = unw_get_accessors(unw_local_addr_space);
+    if (usual_access)
+        return;
+    usual_access = accessors->access_mem;
+    accessors->access_mem = access_memory;
     /* This is the cache that threads share. It would outlive dlclose, and it has a lock. */
     unw_set_caching_policy(unw_local_addr_space, UNW_CACHE_NONE);
 }
