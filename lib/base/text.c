@@ -41,6 +41,16 @@ static const char *append_plain(struct nvl_buffer *out, const char *text, uint32
     return end;
 }
 
+void nvl_text_utf8(struct nvl_buffer *out, const char *text)
+{
+    for (; *(text = append_plain(out, text, 0, 0)); text++) {
+        if ((unsigned char)*text >= 0x80)
+            nvl_buffer_append(out, REPLACEMENT, strlen(REPLACEMENT));
+        else
+            nvl_buffer_append(out, text, 1);
+    }
+}
+
 void nvl_text_json(struct nvl_buffer *out, const char *text)
 {
     nvl_buffer_append(out, "\"", 1);

@@ -7,7 +7,10 @@
 
 #include "base/buffer.h"
 
-/* A strict JSON string, with its quotes. Each byte that is not valid UTF-8 becomes U+FFFD. */
+/* Valid UTF-8: each byte that is not becomes U+FFFD. */
+void nvl_text_utf8(struct nvl_buffer *out, const char *text);
+
+/* A strict JSON string, with its quotes, and valid UTF-8 as above. */
 void nvl_text_json(struct nvl_buffer *out, const char *text);
 
 /* One CSV field, quoted if it must be, and valid UTF-8 as above. Text that a spreadsheet would
