@@ -15,7 +15,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { REQUESTS = 3, CATEGORY_DISK = 1 };
+enum {
+    REQUESTS = 3,
+    CATEGORY_DISK = 1
+};
 
 #define GREEN 0xff76b900
 #define BLUE 0xff1f77b4

@@ -15,7 +15,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { WORKERS = 2, SIGNALS = 100, SHORT = 4096, LONG = 8 * SHORT, PASSES = 3, WINDOW = 16 };
+enum {
+    WORKERS = 2,
+    SIGNALS = 100,
+    SHORT = 4096,
+    LONG = 8 * SHORT,
+    PASSES = 3,
+    WINDOW = 16
+};
 
 struct worker {
     pthread_t thread;

@@ -1,0 +1,332 @@
+/* describe.c - what an event is called on the timeline, and the arguments shown with it. */
+#include "convert/layout.h"
+#include "symbols/demangle.h"
+#include "symbols/symbolizer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Texts that are costly to make, and are made once from a text of the trace. */
+enum derivation {
+    KERNEL_NAME,
+    WAIT_NAME,
+    FAILURE_NAME,
+    HOLD_NAME,
+    STACK_TEXT
+};
+
+static const char *remember(struct nvl_layout *layout, const char *source, enum derivation what,
+                            const char *text)
+{
+    nvl_layout_fail(layout,
+                    nvl_map_put(&layout->derived, (uintptr_t)source, what, (uintptr_t)text));
+    return text;
+}
+
+static const char *recall(struct nvl_layout *layout, const char *source, enum derivation what)
+{
+    return nvl_map_pointer(&layout->derived, (uintptr_t)source, what);
+}
+
+static const char *sync_name(struct nvl_layout *layout, const char *object, enum derivation what,
+                             const char *prefix)
+{
+    const char *text = recall(layout, object, what);
+    return text ? text
+                : remember(layout, object, what, nvl_layout_text(layout, "%s %s", prefix, object));
+}
+
+static const char *kernel_name(struct nvl_layout *layout, const struct nvtxlite_event *event)
+{
+    const char *text = event->fields->gpu.spelling;
+    if ((text && *text) || (text = recall(layout, event->name, KERNEL_NAME)))
+        return text;
+    char *readable = nvl_demangle_kernel(event->name);
+    if (!readable) {
+        nvl_layout_fail(layout, -ENOMEM);
+        return "";
+    }
+    text = remember(layout, event->name, KERNEL_NAME, nvl_layout_text(layout, "%s", readable));
+    free(readable);
+    return text;
+}
+
+static const char *copy_name(uint64_t kind)
+{
+#define COPY(direction) "[CUDA memcpy " direction "]"
+    static const char *const names[] = {
+        COPY("Unknown"),
+        COPY("Host-to-Device"),
+        COPY("Device-to-Host"),
+        COPY("Host-to-Array"),
+        COPY("Array-to-Host"),
+        COPY("Array-to-Array"),
+        COPY("Array-to-Device"),
+        COPY("Device-to-Array"),
+        COPY("Device-to-Device"),
+        COPY("Host-to-Host"),
+        COPY("Peer-to-Peer"),
+        COPY("Unified Host-to-Device"),
+        COPY("Unified Device-to-Host"),
+        COPY("Unified Device-to-Device"),
+    };
+    return names[kind < NVL_COUNT(names) ? kind : NVTXLITE_COPY_UNKNOWN];
+}
+
+void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                       struct nvl_item *item)
+{
+    const char *name = event->name, *category = *event->domain ? event->domain : "NVTX";
+    switch (event->kind) {
+    case NVTXLITE_SYNC_ACQUIRE:
+        name = sync_name(layout, name, WAIT_NAME, "wait for");
+        break;
+    case NVTXLITE_SYNC_FAILED:
+        name = sync_name(layout, name, FAILURE_NAME, "fail to acquire");
+        break;
+    case NVTXLITE_SYNC_ACQUIRED:
+        name = sync_name(layout, name, HOLD_NAME, "hold");
+        break;
+    case NVTXLITE_STRAY_POP:
+        name = "pop with no push";
+        break;
+    case NVTXLITE_LOSS:
+        name = "events lost";
+        category = "nvtxlite";
+        break;
+    case NVTXLITE_STALL:
+        category = "nvtxlite";
+        break;
+    case NVTXLITE_CUDA_API:
+        category = event->fields->api.driver ? "cuda_driver" : "cuda_runtime";
+        break;
+    case NVTXLITE_KERNEL:
+        name = kernel_name(layout, event);
+        category = "kernel";
+        break;
+    case NVTXLITE_MEMCPY:
+        name = copy_name(event->fields->gpu.copy_kind);
+        category = "gpu_memcpy";
+        break;
+    case NVTXLITE_MEMSET:
+        name = "[CUDA memset]";
+        category = "gpu_memset";
+        break;
+    case NVTXLITE_GRAPH:
+        name = "[CUDA graph]";
+        category = "gpu_graph";
+        break;
+    case NVTXLITE_GPU_SYNC:
+        category = "cuda_sync";
+        break;
+    default:
+        break;
+    }
+    item->name = *name ? name : "(unnamed)";
+    item->category = category;
+}
+
+static void add(struct nvl_item *item, const char *name, enum nvl_arg_type type, uint64_t bits)
+{
+    item->args[item->arg_count++] = (struct nvl_arg){name, type, .number = bits};
+}
+
+static void add_text(struct nvl_item *item, const char *name, const char *text)
+{
+    item->args[item->arg_count++] = (struct nvl_arg){name, NVL_ARG_TEXT, .text = text};
+}
+
+static void add_count(struct nvl_item *item, const char *name, uint64_t count)
+{
+    if (count == NVTXLITE_UNKNOWN)
+        add_text(item, name, "unknown");
+    else
+        add(item, name, NVL_ARG_UNSIGNED, count);
+}
+
+/* For fields in which 0 means that there is none. */
+static void add_if_set(struct nvl_item *item, const char *name, uint64_t count)
+{
+    if (count)
+        add_count(item, name, count);
+}
+
+static void add_payload(struct nvl_item *item, enum nvtxlite_payload_type type, uint64_t bits)
+{
+    union {
+        uint32_t bits;
+        float real;
+    } single = {(uint32_t)bits};
+    switch (type) {
+    case NVTXLITE_PAYLOAD_U64:
+    case NVTXLITE_PAYLOAD_U32:
+        add(item, "payload", NVL_ARG_UNSIGNED, bits);
+        break;
+    case NVTXLITE_PAYLOAD_I64:
+        add(item, "payload", NVL_ARG_SIGNED, bits);
+        break;
+    case NVTXLITE_PAYLOAD_I32:
+        add(item, "payload", NVL_ARG_SIGNED, (int64_t)(int32_t)bits);
+        break;
+    case NVTXLITE_PAYLOAD_DOUBLE:
+        add(item, "payload", NVL_ARG_REAL, bits);
+        break;
+    case NVTXLITE_PAYLOAD_FLOAT:
+        item->args[item->arg_count++] =
+            (struct nvl_arg){"payload", NVL_ARG_REAL, .real = single.real};
+        break;
+    default:
+        break;
+    }
+}
+
+static const char *stack_text(struct nvl_layout *layout, const char *stored)
+{
+    const char *known = recall(layout, stored, STACK_TEXT);
+    if (known)
+        return known;
+    struct nvl_stack stack;
+    int status = nvl_symbolize(layout->symbolizer, stored, &stack);
+    if (status) {
+        nvl_layout_fail(layout, status == -EBADMSG ? 0 : status);
+        return "unknown";
+    }
+    struct nvl_buffer text = {0};
+    for (size_t i = 0; i < stack.count; i++) {
+        const struct nvl_frame *frame = &stack.frames[i];
+        nvl_buffer_append(&text, "\n", i != 0);
+        nvl_frame_name(&text, frame);
+        if (frame->file)
+            nvl_buffer_printf(&text, " at %s:%" PRIu32, frame->file, frame->line);
+    }
+    nvl_buffer_printf(&text, "%s", stack.truncated ? "\n..." : "");
+    if (text.failed)
+        nvl_layout_fail(layout, -ENOMEM);
+    known = text.failed ? "" : nvl_layout_text(layout, "%s", (const char *)text.data);
+    nvl_buffer_free(&text);
+    return remember(layout, stored, STACK_TEXT, known);
+}
+
+static void add_attributes(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                           struct nvl_item *item)
+{
+    if (event->category) {
+        const char *name =
+            nvtxlite_trace_object_name(layout->trace, event->thread->process,
+                                       NVTXLITE_OBJECT_CATEGORY, event->domain, event->category);
+        if (name)
+            add_text(item, "category", name);
+        else
+            add_count(item, "category", event->category);
+    }
+    if (event->flags & NVTXLITE_HAS_COLOR)
+        add(item, "color", NVL_ARG_COLOR, event->color);
+    add_payload(item, event->payload_type, event->fields->range.payload);
+    if (event->fields->range.stack)
+        add_text(item, "stack", stack_text(layout, event->fields->range.stack));
+}
+
+static void add_outcome(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                        const struct nvl_outcome *outcome, struct nvl_item *item)
+{
+    if (outcome->state != NVTXLITE_RANGE_CLOSED)
+        add(item, outcome->state == NVTXLITE_RANGE_OPEN ? "open" : "end_lost", NVL_ARG_TRUE, 0);
+    else if (outcome->end_thread != event->thread)
+        add(item, "end_tid", NVL_ARG_SIGNED, outcome->end_thread->tid);
+    for (uint32_t i = 0; i < outcome->counter_count; i++) {
+        const char *name = nvl_dict_text(&layout->counters.names, outcome->counters[i]);
+        int64_t delta = outcome->deltas[i];
+        if (delta >= 0)
+            add_count(item, name, delta);
+        else
+            add_text(item, name, delta == NVL_DELTA_UNKNOWN ? "unknown" : "invalid");
+    }
+}
+
+static void add_kernel(const union nvtxlite_fields *fields, struct nvl_item *item)
+{
+    static const char *const grid[] = {"grid_x", "grid_y", "grid_z"};
+    static const char *const block[] = {"block_x", "block_y", "block_z"};
+    for (size_t i = 0; i < NVL_COUNT(grid); i++)
+        add_if_set(item, grid[i], fields->gpu.grid[i]);
+    for (size_t i = 0; i < NVL_COUNT(block); i++)
+        add_if_set(item, block[i], fields->gpu.block[i]);
+    add_if_set(item, "registers", fields->gpu.registers);
+    add_if_set(item, "static_shared_bytes", fields->gpu.static_shared);
+    add_if_set(item, "dynamic_shared_bytes", fields->gpu.dynamic_shared);
+    add_if_set(item, "local_bytes", fields->gpu.local_per_thread);
+}
+
+static void add_memory_kind(struct nvl_item *item, const char *name, uint64_t kind)
+{
+    static const char *const kinds[] = {"unknown", "pageable", "pinned",        "device",
+                                        "array",   "managed",  "device static", "managed static"};
+    add_text(item, name, kinds[kind < NVL_COUNT(kinds) ? kind : NVTXLITE_MEMORY_UNKNOWN]);
+}
+
+static void add_gpu(const struct nvtxlite_event *event, struct nvl_item *item)
+{
+    const union nvtxlite_fields *fields = event->fields;
+    add_if_set(item, "correlation", fields->gpu.correlation);
+    add_if_set(item, "context", fields->gpu.context);
+    if (event->kind != NVTXLITE_GPU_SYNC)
+        add_count(item, "device", fields->gpu.device);
+    /* CUPTI's mark for a synchronisation that involves no stream. */
+    if (fields->gpu.stream != UINT32_MAX)
+        add_count(item, "stream", fields->gpu.stream);
+    add_if_set(item, "graph", fields->gpu.graph);
+    add_if_set(item, "graph_node", fields->gpu.graph_node);
+    if (event->kind == NVTXLITE_KERNEL)
+        add_kernel(fields, item);
+    if (event->kind == NVTXLITE_MEMCPY || event->kind == NVTXLITE_MEMSET) {
+        add_count(item, "bytes", fields->gpu.bytes);
+        add_memory_kind(item, "to", fields->gpu.target_kind);
+    }
+    if (event->kind == NVTXLITE_MEMSET)
+        add_count(item, "value", fields->gpu.value);
+    if (event->kind == NVTXLITE_MEMCPY)
+        add_memory_kind(item, "from", fields->gpu.source_kind);
+    if (event->kind == NVTXLITE_MEMCPY && fields->gpu.copy_kind == NVTXLITE_COPY_PTOP) {
+        add_count(item, "from_device", fields->gpu.source_device);
+        add_count(item, "to_device", fields->gpu.target_device);
+    }
+}
+
+void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                            const struct nvl_outcome *outcome, struct nvl_item *item)
+{
+    const union nvtxlite_fields *fields = event->fields;
+    switch (event->kind) {
+    case NVTXLITE_PUSH:
+    case NVTXLITE_START:
+    case NVTXLITE_SYNC_ACQUIRE:
+    case NVTXLITE_SYNC_FAILED:
+    case NVTXLITE_SYNC_ACQUIRED:
+        add_attributes(layout, event, item);
+        add_outcome(layout, event, outcome, item);
+        break;
+    case NVTXLITE_MARK:
+        add_attributes(layout, event, item);
+        break;
+    case NVTXLITE_LOSS:
+        add_text(item, "cause", event->name);
+        add_count(item, "count", fields->loss.count);
+        add_if_set(item, "ends", fields->loss.ends);
+        break;
+    case NVTXLITE_CUDA_API:
+        add_if_set(item, "correlation", fields->api.correlation);
+        add_if_set(item, "error", fields->api.result);
+        break;
+    case NVTXLITE_KERNEL:
+    case NVTXLITE_MEMCPY:
+    case NVTXLITE_MEMSET:
+    case NVTXLITE_GRAPH:
+    case NVTXLITE_GPU_SYNC:
+        add_gpu(event, item);
+        break;
+    default:
+        break;
+    }
+}

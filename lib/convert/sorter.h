@@ -1,0 +1,36 @@
+/* sorter.h - a stable sort of more records than fit in memory.
+ *
+ * Add every record, then take them back in the order of their keys. Records are packed, so that
+ * words which are zero cost nothing; what exceeds the budget goes to an unnamed file in $TMPDIR.
+ */
+#ifndef NVL_SORTER_H
+#define NVL_SORTER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define NVL_SORT_MAX_RECORD 512
+
+/* Compared word by word. */
+struct nvl_sort_key {
+    uint64_t word[3];
+};
+
+struct nvl_sorter;
+
+/* `record_size` is a multiple of 8, up to NVL_SORT_MAX_RECORD. Returns NULL without memory. */
+struct nvl_sorter *nvl_sorter_new(size_t record_size, size_t budget);
+
+/* Only before the first nvl_sorter_next(). Returns 0 or a negative errno. */
+int nvl_sorter_add(struct nvl_sorter *sorter, struct nvl_sort_key key, const void *record);
+
+/* Returns 1 with the next record and its key, 0 after the last, or a negative errno. */
+int nvl_sorter_next(struct nvl_sorter *sorter, struct nvl_sort_key *key, void *record);
+
+/* Accepts NULL. */
+void nvl_sorter_free(struct nvl_sorter *sorter);
+
+/* Where the overflow goes. */
+const char *nvl_sorter_folder(void);
+
+#endif

@@ -1,0 +1,97 @@
+/* timeline.h - a trace laid out on tracks, for the formats that draw one.
+ *
+ * What a format may rely on:
+ *  - A track is announced before anything is put on it, and after its parent.
+ *  - The calls for one track come in time order, and its begins and ends nest.
+ *  - No two processes share a pid, and no two tracks a tid.
+ *  - Times count from the first event of the trace, so none is negative.
+ *  - Text stays valid and unchanged to the end, so its address can stand for it. It need not be
+ *    valid UTF-8.
+ */
+#ifndef NVL_TIMELINE_H
+#define NVL_TIMELINE_H
+
+#include "convert/output.h"
+
+#include <nvtxlite/reader.h>
+
+enum nvl_track_type {
+    NVL_TRACK_PROCESS, /* holds other tracks, and no events */
+    NVL_TRACK_THREAD,
+    NVL_TRACK_OTHER,
+};
+
+struct nvl_track {
+    enum nvl_track_type type;
+    uint32_t number, parent; /* from 1; a process has no parent */
+    int32_t pid, tid;        /* the real ones, where those exist and are not taken */
+    uint32_t order;          /* for display, within the process; lanes share it, and a name */
+    const char *name;
+};
+
+enum nvl_arg_type {
+    NVL_ARG_UNSIGNED,
+    NVL_ARG_SIGNED,
+    NVL_ARG_REAL,
+    NVL_ARG_TRUE,
+    NVL_ARG_TEXT,
+    NVL_ARG_COLOR, /* ARGB, in `number` */
+};
+
+struct nvl_arg {
+    const char *name;
+    enum nvl_arg_type type;
+    union {
+        uint64_t number;
+        int64_t integer;
+        double real;
+        const char *text;
+    };
+};
+
+#define NVL_MAX_ARGS (8 + NVTXLITE_MAX_COUNTERS)
+
+/* An arrow goes from a launch to one GPU operation, and has a number of its own. */
+struct nvl_arrows {
+    uint64_t first, count;
+    enum {
+        NVL_ARROWS_LEAVE,
+        NVL_ARROWS_ARRIVE,
+        NVL_ARROWS_ARRIVE_EARLY, /* not after they leave: the GPU's clock is off */
+    } way;
+};
+
+/* A slice or an instant. A begin knows neither `end` nor the arguments. */
+struct nvl_item {
+    const char *name, *category;
+    int64_t start, end;
+    struct nvl_arrows arrows;
+    size_t arg_count;
+    struct nvl_arg args[NVL_MAX_ARGS];
+};
+
+/* The callbacks append to output->buffer, and report a lack of memory by setting its `failed`. */
+struct nvl_timeline_format {
+    void *context;
+    struct nvl_output *output;
+    void (*track)(void *context, const struct nvl_track *track);
+    void (*begin)(void *context, const struct nvl_track *track, const struct nvl_item *item);
+    void (*end)(void *context, const struct nvl_track *track, const struct nvl_item *item);
+    void (*instant)(void *context, const struct nvl_track *track, const struct nvl_item *item);
+};
+
+/* Plays the whole trace into the format; `begin` may be NULL. Sets *origin, unless that is NULL,
+ * to the time in the trace that became 0. Returns as nvl_exporter.write does. */
+int nvl_timeline_write(struct nvtxlite_trace *trace, const struct nvl_timeline_format *format,
+                       int64_t *origin, struct nvtxlite_error *error);
+
+/* Spells a colour as #rrggbb. */
+static inline void nvl_spell_color(char text[8], uint64_t argb)
+{
+    text[0] = '#';
+    for (int i = 0; i < 6; i++)
+        text[1 + i] = "0123456789abcdef"[argb >> (20 - 4 * i) & 15];
+    text[7] = 0;
+}
+
+#endif
