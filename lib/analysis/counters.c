@@ -34,12 +34,7 @@ int nvl_counter_deltas(struct nvl_counters *counters, const struct nvtxlite_rang
     for (size_t i = 0; i < counters->count; i++) {
         uint64_t before = begin->range.counters[i], after = end->range.counters[i];
         deltas[i].counter = counters->numbers[i];
-        if (!comparable || before == NVTXLITE_UNKNOWN || after == NVTXLITE_UNKNOWN)
-            deltas[i].value = NVL_DELTA_UNKNOWN;
-        else if (after - before > INT64_MAX)
-            deltas[i].value = NVL_DELTA_INVALID;
-        else
-            deltas[i].value = (int64_t)(after - before);
+        deltas[i].value = comparable ? nvl_delta_between(before, after) : NVL_DELTA_UNKNOWN;
     }
     return (int)counters->count;
 }

@@ -30,6 +30,14 @@ struct nvl_delta {
 int nvl_counter_deltas(struct nvl_counters *counters, const struct nvtxlite_range *range,
                        struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS]);
 
+/* From two readings of one counter. */
+static inline int64_t nvl_delta_between(uint64_t before, uint64_t after)
+{
+    if (before == NVTXLITE_UNKNOWN || after == NVTXLITE_UNKNOWN)
+        return NVL_DELTA_UNKNOWN;
+    return after - before > INT64_MAX ? NVL_DELTA_INVALID : (int64_t)(after - before);
+}
+
 static inline int64_t nvl_delta_add(int64_t a, int64_t b)
 {
     int64_t sum;

@@ -1,0 +1,189 @@
+/* counter_sum.c - each counter in each range, with and without the ranges nested in it. */
+#include "analysis/report.h"
+
+#include "analysis/counters.h"
+#include "base/map.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct row {
+    uint32_t label, counter;
+    int64_t instances, measured;
+    int64_t inclusive, self; /* or NVL_DELTA_... */
+    double measured_sum;
+    int64_t label_time;
+};
+
+/* Whatever is counted between two pushes or pops belongs to the range that was innermost. This
+ * holds even when ranges of different domains overlap without nesting. */
+struct thread {
+    struct nvtxlite_range *innermost; /* its user[0] points to its self counts, or is NULL */
+    uint64_t totals[NVTXLITE_MAX_COUNTERS];
+};
+
+struct sum {
+    struct nvtxlite_trace *trace;
+    struct nvl_counters counters;
+    NVL_ARRAY(struct thread) threads;
+    NVL_ARRAY(struct row) rows;
+    NVL_ARRAY(int64_t) label_times;
+    struct nvl_map row_of; /* label and counter -> index + 1 */
+    bool crossed, fell;
+};
+
+static void advance(struct thread *thread, const union nvtxlite_fields *fields)
+{
+    int64_t *self = thread->innermost ? thread->innermost->user[0].pointer : NULL;
+    for (int i = 0; i < NVTXLITE_MAX_COUNTERS; i++) {
+        uint64_t total = fields->range.counter_names ? fields->range.counters[i] : NVTXLITE_UNKNOWN;
+        if (self)
+            self[i] = nvl_delta_add(self[i], nvl_delta_between(thread->totals[i], total));
+        thread->totals[i] = total;
+    }
+}
+
+static int enter(void *context, struct nvtxlite_range *range)
+{
+    struct sum *sum = context;
+    struct thread *thread = NVL_ARRAY_AT(sum->threads, range->event.thread->index);
+    if (!thread)
+        return -ENOMEM;
+    advance(thread, range->event.fields);
+    thread->innermost = range;
+    if (!range->event.fields->range.counter_names)
+        return 0;
+    range->user[0].pointer = calloc(NVTXLITE_MAX_COUNTERS, sizeof(int64_t));
+    return range->user[0].pointer ? 0 : -ENOMEM;
+}
+
+static struct row *find_row(struct sum *sum, uint32_t label, uint32_t counter)
+{
+    uint64_t number = nvl_map_get(&sum->row_of, label, counter);
+    if (number)
+        return &sum->rows.items[number - 1];
+    struct row *row = NVL_ARRAY_PUSH(sum->rows);
+    if (!row || nvl_map_put(&sum->row_of, label, counter, sum->rows.count))
+        return NULL;
+    *row = (struct row){.label = label, .counter = counter};
+    return row;
+}
+
+/* `self` is NULL for a start/end range, in which nothing nests. */
+static int add_range(struct sum *sum, const struct nvtxlite_range *range, const int64_t *self)
+{
+    struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS];
+    int count = nvl_counter_deltas(&sum->counters, range, deltas);
+    if (count <= 0)
+        return count;
+    int64_t *time = NVL_ARRAY_AT(sum->label_times, range->event.label);
+    if (!time)
+        return -ENOMEM;
+    *time = nvl_delta_add(*time, range->event.end - range->event.start);
+    sum->crossed |= range->end_thread != range->event.thread;
+    for (int i = 0; i < count; i++) {
+        struct row *row = find_row(sum, range->event.label, deltas[i].counter);
+        if (!row)
+            return -ENOMEM;
+        row->instances++;
+        row->inclusive = nvl_delta_add(row->inclusive, deltas[i].value);
+        row->self = nvl_delta_add(row->self, self ? self[i] : deltas[i].value);
+        sum->fell |= NVL_MIN(row->inclusive, row->self) == NVL_DELTA_INVALID;
+        if (deltas[i].value >= 0) {
+            row->measured++;
+            row->measured_sum += (double)deltas[i].value;
+        }
+    }
+    return 0;
+}
+
+static int leave(void *context, struct nvtxlite_range *range)
+{
+    struct sum *sum = context;
+    if (range->event.kind == NVTXLITE_PUSH) {
+        struct thread *thread = &sum->threads.items[range->event.thread->index];
+        advance(thread, range->end_fields);
+        if (thread->innermost == range)
+            thread->innermost = range->parent;
+    }
+    int64_t *self = range->user[0].pointer;
+    int status = range->state == NVTXLITE_RANGE_CLOSED ? add_range(sum, range, self) : 0;
+    free(self);
+    return status;
+}
+
+/* The longest ranges first, each with its counters in the order in which they were asked for. */
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->label_time != b->label_time)
+        return a->label_time < b->label_time ? 1 : -1;
+    if (a->label != b->label)
+        return a->label < b->label ? -1 : 1;
+    return (a->counter > b->counter) - (a->counter < b->counter);
+}
+
+static const struct nvl_column columns[] = {
+    {"Domain", NVL_TEXT},
+    {"Range", NVL_TEXT},
+    {"Counter", NVL_TEXT},
+    {"Instances", NVL_NUMBER, .spare = 1},
+    {"Inclusive", NVL_NUMBER},
+    {"Self", NVL_NUMBER},
+    {"Measured", NVL_NUMBER, .spare = 3},
+    {"Avg", NVL_NUMBER, .spare = 2},
+};
+
+static void fill(void *context, size_t index, struct nvl_cell *cells)
+{
+    const struct sum *sum = context;
+    const struct row *row = &sum->rows.items[index];
+    const char *domain, *name;
+    nvtxlite_trace_label(sum->trace, row->label, &domain, &name);
+    if (*domain)
+        cells[0] = NVL_TEXT_CELL(domain);
+    cells[1] = NVL_TEXT_CELL(name);
+    cells[2] = NVL_TEXT_CELL(nvl_dict_text(&sum->counters.names, row->counter));
+    cells[3] = NVL_INTEGER_CELL(row->instances);
+    cells[4] = nvl_delta_cell(row->inclusive);
+    cells[5] = nvl_delta_cell(row->self);
+    cells[6] = NVL_INTEGER_CELL(row->measured);
+    cells[7] =
+        row->measured ? NVL_REAL_CELL(row->measured_sum / (double)row->measured) : NVL_UNKNOWN_CELL;
+}
+
+static int print(struct nvl_page *page, struct sum *sum)
+{
+    for (size_t i = 0; i < sum->rows.count; i++)
+        sum->rows.items[i].label_time = sum->label_times.items[sum->rows.items[i].label];
+    if (sum->rows.count)
+        qsort(sum->rows.items, sum->rows.count, sizeof(struct row), compare_rows);
+    if (sum->crossed)
+        nvl_page_note(page, "Counters belong to a thread, so they are unknown for a range that "
+                            "another thread ended.");
+    if (sum->fell)
+        nvl_page_note(page, "A count is invalid where its counter fell or was reset.");
+    return nvl_table_print(page, &(struct nvl_table){
+                                     .title = "Counters",
+                                     .if_empty = "No range has counters; record with -e EVENT,...",
+                                     .columns = columns,
+                                     .column_count = NVL_COUNT(columns),
+                                     .row_count = sum->rows.count,
+                                     .fill = fill,
+                                     .context = sum,
+                                 });
+}
+
+int nvl_report_counter_sum(struct nvl_page *page)
+{
+    struct sum sum = {.trace = page->trace};
+    int status = nvtxlite_trace_scan(page->trace, &(struct nvtxlite_visitor){&sum, enter, leave});
+    if (!status)
+        status = print(page, &sum);
+    nvl_counters_free(&sum.counters);
+    nvl_map_free(&sum.row_of);
+    free(sum.threads.items);
+    free(sum.rows.items);
+    free(sum.label_times.items);
+    return status;
+}
