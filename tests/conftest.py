@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cuda_double import Double
 from harness import BUILD, Installation
 
 
@@ -36,3 +37,9 @@ def profiles():
     if not folder:
         pytest.skip("set NVTXLITE_TEST_DATA to the folder of real profiles")
     return Path(folder)
+
+
+@pytest.fixture
+def gpu(nv):
+    """A scripted GPU; see cuda_double.py."""
+    return Double(nv)

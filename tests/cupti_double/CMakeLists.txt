@@ -1,0 +1,22 @@
+# A CUDA driver and a libcupti for a machine with no GPU; tests/cuda_double.py drives them.
+if(NOT TARGET nvl_cupti_headers OR NOT CUPTI_LIBRARY)
+  return()
+endif()
+set(CMAKE_C_VISIBILITY_PRESET default)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+
+add_library(double_driver SHARED driver.c)
+set_target_properties(double_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_link_libraries(double_driver PRIVATE nvl_cupti_headers ${CMAKE_DL_LIBS})
+
+math(EXPR major "${cuda_version} / 1000")
+add_library(double_cupti SHARED cupti.c records.c)
+set_target_properties(double_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION ${major})
+target_compile_definitions(double_cupti PRIVATE REAL_CUPTI="${CUPTI_LIBRARY}")
+target_include_directories(double_cupti PRIVATE ${PROJECT_SOURCE_DIR}/collectors)
+target_link_libraries(double_cupti PRIVATE double_driver nvl_cupti_headers Threads::Threads
+                      ${CMAKE_DL_LIBS})
+
+add_executable(list_events list_events.c)
+target_link_libraries(list_events PRIVATE nvl_core)

@@ -1,0 +1,295 @@
+/* A libcupti that replaces the calls which need a driver, and forwards the rest to the real one.
+ *
+ *   CUDA_DOUBLE_FAIL=cuptiSubscribe=39   that function gives that result; -1 makes it hang
+ *   CUDA_DOUBLE_VERSION=N                what cuptiGetVersion says
+ *   CUDA_DOUBLE_LOG=FILE                 gets the pid, name and argument of each replaced call
+ */
+#include "double.h"
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_runtime_cbid.h>
+#include <cupti_version.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static CUpti_CallbackFunc subscriber;
+static CUpti_TimestampCallbackFunc clock_callback;
+static CUpti_BuffersCallbackRequestFunc request;
+static CUpti_BuffersCallbackCompleteFunc complete;
+static atomic_bool enabled[256];
+static bool kernel_thread_ids, reset_callback, fatal_callback;
+static atomic_size_t dropped;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the buffer */
+static uint8_t *buffer;
+static size_t capacity, used;
+
+static void *real(const char *name)
+{
+    static void *_Atomic library;
+    if (!library)
+        library = dlopen(REAL_CUPTI, RTLD_NOW | RTLD_LOCAL);
+    return dlsym(library, name);
+}
+
+#define FORWARD(function, ...) ((__typeof__(function) *)real(#function))(__VA_ARGS__)
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *data, size_t size, CUpti_Activity **record)
+{
+    return FORWARD(cuptiActivityGetNextRecord, data, size, record);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
+{
+    return FORWARD(cuptiGetCallbackName, domain, id, name);
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
+{
+    return FORWARD(cuptiGetResultString, result, text);
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    const char *chosen = getenv("CUDA_DOUBLE_VERSION");
+    if (!chosen)
+        return FORWARD(cuptiGetVersion, version);
+    *version = (uint32_t)strtoul(chosen, NULL, 10);
+    return CUPTI_SUCCESS;
+}
+
+/* Logs a call, and returns the result that the test chose for it. */
+static CUptiResult called(const char *function, unsigned argument)
+{
+    const char *path = getenv("CUDA_DOUBLE_LOG"), *failing = getenv("CUDA_DOUBLE_FAIL");
+    FILE *log = path ? fopen(path, "ae") : NULL;
+    if (log) {
+        fprintf(log, "%d %s %u\n", getpid(), function, argument);
+        fclose(log);
+    }
+    size_t length = strlen(function);
+    if (!failing || strncmp(failing, function, length) != 0 || failing[length] != '=')
+        return CUPTI_SUCCESS;
+    long result = strtol(failing + length + 1, NULL, 10);
+    if (result < 0)
+        sleep(3600);
+    return (CUptiResult)result;
+}
+
+#define ENTER(argument)                                                                            \
+    do {                                                                                           \
+        CUptiResult result = called(__func__, argument);                                           \
+        if (result != CUPTI_SUCCESS)                                                               \
+            return result;                                                                         \
+    } while (0)
+
+uint64_t double_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return clock_callback ? clock_callback() : now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+uint32_t double_thread_id(void)
+{
+    return kernel_thread_ids ? (uint32_t)syscall(SYS_gettid) : (uint32_t)pthread_self();
+}
+
+static void deliver(void)
+{
+    if (buffer)
+        complete(NULL, 0, buffer, capacity, used);
+    buffer = NULL;
+    used = 0;
+}
+
+static void append(const void *bytes, size_t size)
+{
+    size_t most_records;
+    if (used + size > capacity)
+        deliver();
+    if (!buffer)
+        request(&buffer, &capacity, &most_records);
+    if (buffer && (uintptr_t)buffer % ACTIVITY_RECORD_ALIGNMENT == 0 && size <= capacity) {
+        memcpy(buffer + used, bytes, size);
+        used += size;
+    } else {
+        dropped++;
+    }
+}
+
+void double_append(const void *record, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    if (enabled[((const CUpti_Activity *)record)->kind])
+        append(record, size);
+    pthread_mutex_unlock(&lock);
+}
+
+void double_append_raw(const void *bytes, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    deliver();
+    append(bytes, size);
+    deliver();
+    pthread_mutex_unlock(&lock);
+}
+
+static void reset_device(void)
+{
+    CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER};
+    if (reset_callback)
+        subscriber(NULL, CUPTI_CB_DOMAIN_RUNTIME_API,
+                   CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020, &data);
+    pthread_mutex_lock(&lock);
+    used = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+static void fail_fatally(CUptiResult result)
+{
+#if CUPTI_API_VERSION >= 22
+    CUpti_StateData data = {.notification = {result, "scripted"}};
+    if (fatal_callback)
+        subscriber(NULL, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+#endif
+    called("fatal", result);
+    double_tool = NULL;
+}
+
+static void discard(CUcontext context, uint32_t stream, uint8_t *data, size_t size, size_t valid)
+{
+    (void)context, (void)stream, (void)data, (void)size, (void)valid;
+}
+
+static void perform(const char *line)
+{
+    if (double_is(line, "drop")) {
+        dropped += double_number(line, "count", 1);
+    } else if (double_is(line, "reset")) {
+        reset_device();
+    } else if (double_is(line, "fatal")) {
+        fail_fatally((CUptiResult)double_number(line, "result", CUPTI_ERROR_UNKNOWN));
+    } else if (double_is(line, "usurp")) { /* as a client that ignores a refused subscription */
+        pthread_mutex_lock(&lock);
+        complete = discard;
+        pthread_mutex_unlock(&lock);
+    } else {
+        double_make_record(line);
+    }
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
+{
+    ENTER(0);
+    *handle = data;
+    subscriber = callback;
+    double_tool = perform;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+{
+    (void)handle;
+    ENTER(0);
+    reset_callback = fatal_callback = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    (void)handle;
+    ENTER(id);
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
+        id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020)
+        reset_callback = enable;
+    else if (domain > CUPTI_CB_DOMAIN_NVTX)
+        fatal_callback = enable;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+{
+    ENTER(type);
+    kernel_thread_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc callback)
+{
+    ENTER(0);
+    clock_callback = callback;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requested,
+                                           CUpti_BuffersCallbackCompleteFunc completed)
+{
+    ENTER(0);
+    request = requested;
+    complete = completed;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    ENTER(kind);
+    enabled[kind] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind)
+{
+    ENTER(kind);
+    enabled[kind] = true;
+    if (kind == CUPTI_ACTIVITY_KIND_DEVICE)
+        double_make_record("device\tDouble GPU");
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    ENTER(kind);
+    enabled[kind] = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    ENTER(flag);
+    pthread_mutex_lock(&lock);
+    deliver();
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
+{
+    (void)context;
+    ENTER(stream);
+    *count = atomic_exchange(&dropped, 0);
+    return CUPTI_SUCCESS;
+}
+
+/* A handle is 256 times its id. */
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t *id)
+{
+    *id = (uint32_t)((uintptr_t)context / 256);
+    return *id ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_CONTEXT;
+}
+
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t per_thread, uint32_t *id)
+{
+    (void)context, (void)per_thread;
+    *id = (uint32_t)((uintptr_t)stream / 256);
+    return *id ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_STREAM;
+}

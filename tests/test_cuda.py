@@ -1,0 +1,199 @@
+"""The CUPTI collector, against the double: what it records."""
+
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from cuda_double import UNKNOWN, Script, complaints, events
+from harness import cmake_value
+
+
+def has(event, **fields):
+    return {key: getattr(event, key) for key in fields} == fields
+
+
+def test_every_kind_of_record_keeps_its_fields(gpu):
+    place = {"device": 1, "context": 2, "stream": 13, "graph": 5, "node": 2**33}
+    shape = {"grid": 640, "block": 32, "registers": 40, "static_shared": 64}
+    shape |= {"dynamic_shared": 128, "local": 16}
+    copy = {"bytes": 2**33, "copy": 2, "source": 3, "target": 2}
+    peer = {"bytes": 9, "source_device": 1, "target_device": 3}
+    fill = {"bytes": 77, "value": 255, "target": 3}
+    script = Script().init().device("Hidden GPU", visible=0)
+    script.api("cuLaunchKernel").kernel("_Z5saxpyILi3EEvPf", ns=123, **place, **shape)
+    script.api("cudaMemcpyAsync_v3020").memcpy(**place, **copy)
+    script.api("cudaMemcpyPeer_v4000").peer(**place, **peer)
+    script.api("cudaMemset_v3020").memset(**place, **fill)
+    script.api("cudaStreamSynchronize_v3020").sync(type=3, context=2, stream=13).sync(context=9)
+    script.api("cuMemAlloc_v2", result=2).api("cudaGraphLaunch_ptsz_v10000")
+    script.api("cudaGetLastError_v3020").api("cuda of the future", id=5000)
+    trace = gpu.record(script)
+    got = events(trace)
+
+    assert [(call.name, call.driver, call.result) for call in got.api] == [
+        ("cuLaunchKernel", 1, 0),
+        ("cudaMemcpyAsync", 0, 0),
+        ("cudaMemcpyPeer", 0, 0),
+        ("cudaMemset", 0, 0),
+        ("cudaStreamSynchronize", 0, 0),
+        ("cuMemAlloc_v2", 1, 2),
+        ("cudaGraphLaunch_ptsz", 0, 0),
+        ("[unknown CUDA call]", 0, 0),
+    ]
+    assert {call.tid for call in got.api} == {int(gpu.calls()[0][0])}
+    (kernel,) = got.kernel
+    assert has(kernel, name="_Z5saxpyILi3EEvPf", correlation=1, **place, **shape)
+    assert has(kernel, end=kernel.start + 123, grid_y=2, grid_z=3, block_y=4, block_z=5)
+    assert has(got.memcpy[0], correlation=2, **place, **copy)
+    assert has(got.memcpy[1], correlation=3, copy=10, **place, **peer)
+    assert has(got.memset[0], correlation=4, **place, **fill)
+    assert has(got.sync[0], name="Stream sync", correlation=5, device=1, stream=13)
+    assert has(got.sync[1], name="Context sync", device=UNKNOWN, stream=UNKNOWN)
+    (device,) = got.device
+    assert has(device, name="Double GPU", major=8, minor=6, sms=108, memory=80 << 30)
+    assert has(device, bandwidth=2_039_040_000_000, clock=1_410_000_000)
+    assert device.uuid == "fe010203-0405-0607-0809-0a0b0c0d0e00"
+    # The device's time is the recorder's, so this holds only if CUPTI uses our clock.
+    assert abs(kernel.start - device.start) < 60e9
+    assert not complaints(trace)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_random_work_over_many_buffers_arrives_exactly(gpu, seed):
+    chance = random.Random(seed)
+    script, made = Script().init(), []
+    for correlation in range(1, 20_001):
+        start = chance.randrange(1, 2**50)
+        name = f"_Z6kernelILi{chance.randrange(700)}EEvv"
+        made.append((correlation, name, start, start + chance.randrange(10**7)))
+        script.kernel(name, correlation=correlation, start=start, end=made[-1][3])
+    got = events(gpu.record(script))
+    assert sorted((k.correlation, k.name, k.start, k.end) for k in got.kernel) == made
+    assert not got.loss
+
+
+def test_work_without_times_is_counted_but_left_out_of_tables(gpu, nv):
+    script = Script().init().launch(ns=700).launch(start=0, end=0).launch(end=0)
+    trace = gpu.record(script)
+    assert [(k.start, k.end) for k in events(trace).kernel[1:]] == [(0, 0), (0, 0)]
+    assert nv.info(trace)["kernels"] == 3
+    (row,) = nv.report("cuda_gpu_kern_sum", trace)
+    assert (row["Instances"], row["Total Time (ns)"]) == ("1", "700")
+
+
+def test_only_cuptis_own_overhead_is_a_stall(gpu):
+    lazy_loading = 5 << 16
+    trace = gpu.record(Script().init().overhead(ns=4321).overhead(type=lazy_loading, ns=99))
+    stalls = [stall for stall in events(trace).stall if "CUPTI" in stall.name]
+    assert [(s.name, s.end - s.start) for s in stalls] == [("CUPTI buffer flush", 4321)]
+
+
+def test_a_named_stream_gets_the_id_that_its_work_has(gpu):
+    script = Script().init().name_stream("copies", handle=13 * 256).name_stream("bad", handle=1)
+    names = {name.name: name.id for name in events(gpu.record(script)).name}
+    assert (names["copies"], names["bad"]) == (13, UNKNOWN)
+
+
+def test_dropped_records_are_counted(gpu, nv):
+    assert nv.info(gpu.record(Script().init().launch().drop(count=17)))["dropped"] == 17
+
+
+@pytest.mark.parametrize(
+    ("verb", "failing"),
+    [
+        ("drop", "cuptiActivityGetNumDroppedRecords=999"),
+        ("sleep", "cuptiActivityFlushAll=999"),
+        ("unfinished", ""),
+        ("fatal", ""),
+        ("usurp", ""),
+    ],
+)
+def test_loss_that_cannot_be_counted_is_unknown(gpu, verb, failing):
+    script = getattr(Script().init().launch(), verb)().launch()
+    trace = gpu.record(script, env={"CUDA_DOUBLE_FAIL": failing})
+    assert [loss.count for loss in events(trace).loss] == [UNKNOWN]
+    assert "unknown" in gpu.stderr
+
+
+def test_cupti_is_left_alone_after_its_fatal_error(gpu):
+    trace = gpu.record(Script().init().launch().fatal(result=8))
+    assert "CUPTI_ERROR_OUT_OF_MEMORY" in complaints(trace)[0]
+    assert gpu.calls()[-1][1] == "fatal"
+
+
+def test_a_killed_program_keeps_its_earlier_work(gpu, nv):
+    trace = gpu.record(Script().init().launch().sleep(ms=1500).kill(), status=137)
+    assert nv.info(trace)["kernels"] == 1
+
+
+def test_work_before_a_device_reset_is_kept(gpu, nv):
+    assert nv.info(gpu.record(Script().init().launch().reset().launch()))["kernels"] == 2
+
+
+def test_a_forked_child_never_calls_cupti(gpu, nv):
+    trace = gpu.record(Script().init().push("parent").launch().fork("child").launch().pop())
+    assert nv.counts(trace) == {":parent": 1, ":child": 1}
+    assert nv.info(trace)["kernels"] == 2
+    assert len({pid for pid, _, _ in gpu.calls()}) == 1
+
+
+def test_a_hung_flush_does_not_hang_the_exit(gpu, nv):
+    script = Script().init().push("cpu").launch().pop()
+    trace = gpu.record(script, env={"CUDA_DOUBLE_FAIL": "cuptiActivityFlushAll=-1"})
+    assert nv.counts(trace) == {":cpu": 1}
+    assert [loss.name for loss in events(trace).loss] == ["CUPTI hung in its last flush"]
+
+
+def test_dumped_buffers_replay_as_the_same_work(gpu):
+    script = Script().init().launch("_Z1av").launch("_Z1bv").memcpy(bytes=5)
+    first = events(gpu.record(script, env={"NVTXLITE_CUPTI_DUMP": "raw"}))
+    again = events(gpu.record(Script().init().replay("raw")))
+    assert [kernel.name for kernel in again.kernel] == ["_Z1av", "_Z1bv"]
+    assert (again.kernel, again.memcpy, again.api) == (first.kernel, first.memcpy, first.api)
+
+
+def script_from_nsys(path):
+    queries = {
+        "api": "value, start, end, correlationId correlation FROM CUPTI_ACTIVITY_KIND_RUNTIME "
+        "JOIN StringIds ON id = nameId",
+        "kernel": "value, start, end, correlationId correlation, streamId stream, gridX grid, "
+        "blockX block FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = mangledName",
+        "memcpy": "'' value, start, end, correlationId correlation, streamId stream, bytes, "
+        "copyKind copy FROM CUPTI_ACTIVITY_KIND_MEMCPY",
+        "sync": "'' value, start, end, correlationId correlation "
+        "FROM CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
+    }
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as database:
+        database.row_factory = sqlite3.Row
+        rows = [
+            (verb, dict(row))
+            for verb, query in queries.items()
+            for row in database.execute(f"SELECT {query}")
+        ]
+    random.Random(0).shuffle(rows)  # CUPTI promises no order
+    script = Script().init()
+    for verb, row in rows:
+        getattr(script, verb)(row.pop("value"), **row)
+    return script
+
+
+@pytest.mark.parametrize("report", ["cuda_api_sum", "cuda_gpu_sum", "cuda_gpu_kern_sum"])
+def test_a_real_profile_replays_to_what_nsys_reports(gpu, nv, profiles, report):
+    if report != "cuda_api_sum" and not cmake_value("CUFILT_LIBRARY"):
+        pytest.skip("only NVIDIA's demangler (libcufilt.a) spells kernels as nsys does")
+    trace = gpu.record(script_from_nsys(profiles / "nsys/cloverleaf.sqlite"))
+    expected = profiles / f"expected/cloverleaf.{report}.csv"
+    assert nv("report", "-r", report, "-f", "csv", trace).stdout == expected.read_text()
+
+
+def test_graph_nodes_share_their_launch(gpu, nv):
+    script = Script().init()
+    for _ in range(3):
+        script.push("replay").api("cudaGraphLaunch_v10000")
+        for node in range(1, 9):
+            script.kernel("_Z4nodev", graph=1, node=node)
+        script.pop()
+    trace = gpu.record(script.kernel("_Z6orphanv", correlation=99))
+    assert nv.info(trace)["kernels"] == 25
+    assert [row["Num Calls"] for row in nv.report("cuda_api_sum", trace)] == ["3"]
