@@ -132,20 +132,27 @@ static bool begins(const char *text, const char *prefix)
     return text && !strncmp(text, prefix, strlen(prefix));
 }
 
+/* This file and the recorder's were compiled in one tree. */
+static bool is_recorder_source(const char *file)
+{
+    size_t root = sizeof __FILE__ - sizeof "symbols/symbolizer.c";
+    return file && !strncmp(file, __FILE__, root) &&
+           (begins(file + root, "nvtx/") || begins(file + root, "record/"));
+}
+
 /* NVTX's headers are compiled into the caller, and so is the recorder from the static archive. */
 static bool is_plumbing(const struct nvl_frame *frame)
 {
-    static const char *const functions[] = {"nvtxRange", "nvtxMark", "nvtxDomain",
-                                            "nvtx3::", "nvl_"};
-    static const char *const files[] = {"/nvtx3/", "/nvToolsExt", "/__nvtx/", "/lib/nvtx/",
-                                        "/lib/record/"};
+    static const char *const functions[] = {"nvtxRange", "nvtxMark",     "nvtxDomain",
+                                            "nvtx3::",   "void nvtx3::", "nvl_"};
+    static const char *const headers[] = {"/nvtx3/", "/nvToolsExt", "/__nvtx/"};
     for (size_t i = 0; i < NVL_COUNT(functions); i++)
         if (begins(frame->function, functions[i]))
             return true;
-    for (size_t i = 0; frame->file && i < NVL_COUNT(files); i++)
-        if (strstr(frame->file, files[i]))
+    for (size_t i = 0; frame->file && i < NVL_COUNT(headers); i++)
+        if (strstr(frame->file, headers[i]))
             return true;
-    return false;
+    return is_recorder_source(frame->file);
 }
 
 int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack)
