@@ -37,8 +37,8 @@ static void random_stacks_read_back(void **state)
     (void)state;
     srand(1);
     for (int round = 0; round < 2000; round++) {
-        uint64_t addresses[300];
-        size_t lengths[300];
+        uint64_t addresses[300] = {0};
+        size_t lengths[300] = {0};
         char path[4096], damaged[NVL_STACK_TEXT_SIZE];
         int count = 1 + rand() % 300, longest = 1 + rand() % (round % 2 ? 4095 : 40), module = 0;
         nvl_stack_begin(&writer);
