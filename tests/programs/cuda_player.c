@@ -38,7 +38,7 @@ static void name_stream(const char *name, uint64_t handle)
     nvtxResourceAttributes_t attributes = {
         .version = NVTX_VERSION,
         .size = sizeof attributes,
-        .identifierType = NVTX_RESOURCE_MAKE_TYPE(4, 3),
+        .identifierType = 4 << 16 | 3,
         .identifier.ullValue = handle,
         .messageType = NVTX_MESSAGE_TYPE_ASCII,
         .message.ascii = name,
