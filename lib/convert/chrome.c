@@ -1,6 +1,11 @@
 /* chrome.c - the Trace Event JSON that Chrome DevTools, Perfetto and speedscope read.
  *
  * The format has only processes and threads, so every track poses as a thread.
+ *
+ * A slice has a start and a duration, which viewers add as doubles. If the sum misses the end by a
+ * rounding error, DevTools sees an overlap with whatever begins or ends there, and hides one of
+ * the two. Such a slice is held back until the next event on its track shows whether it is
+ * touched, and if so gets the duration that adds up, which rounds to the same nanosecond.
  */
 #include "base/text.h"
 #include "convert/export.h"
@@ -8,14 +13,23 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* JavaScript would round a larger integer, so those are written as strings. */
 #define EXACT_LIMIT (INT64_C(1) << 53)
 
+struct held {
+    struct nvl_buffer text; /* empty when the track holds none */
+    size_t duration_at, duration_end;
+    int64_t start, end; /* of the track's last slice, held or not */
+    bool touched;
+};
+
 struct chrome {
     struct nvl_buffer *out;
     bool started;
+    NVL_ARRAY(struct held) held; /* by track */
 };
 
 NVL_INLINE void put(struct nvl_buffer *out, const char *text)
@@ -40,10 +54,9 @@ static void put_decimal(struct nvl_buffer *out, uint64_t value, int decimals)
 }
 
 /* Leaves the object open. */
-static void open_event(struct chrome *chrome, char phase, const struct nvl_track *track,
-                       const char *name)
+static void open_event(struct chrome *chrome, struct nvl_buffer *out, char phase,
+                       const struct nvl_track *track, const char *name)
 {
-    struct nvl_buffer *out = chrome->out;
     if (chrome->started)
         put(out, ",");
     chrome->started = true;
@@ -116,7 +129,7 @@ static void close_with_args(struct nvl_buffer *out, const struct nvl_arg *args, 
 static void put_metadata(struct chrome *chrome, const struct nvl_track *track, const char *name,
                          struct nvl_arg arg)
 {
-    open_event(chrome, 'M', track, name);
+    open_event(chrome, chrome->out, 'M', track, name);
     put_time(chrome->out, "__metadata", 0);
     close_with_args(chrome->out, &arg, 1);
 }
@@ -124,6 +137,8 @@ static void put_metadata(struct chrome *chrome, const struct nvl_track *track, c
 static void put_track(void *context, const struct nvl_track *track)
 {
     struct chrome *chrome = context;
+    if (!NVL_ARRAY_AT(chrome->held, track->number))
+        chrome->out->failed = true;
     struct nvl_arg name = {"name", NVL_ARG_TEXT, .text = track->name};
     if (track->type == NVL_TRACK_PROCESS) {
         put_metadata(chrome, track, "process_name", name);
@@ -134,20 +149,66 @@ static void put_track(void *context, const struct nvl_track *track)
                  (struct nvl_arg){"sort_index", NVL_ARG_UNSIGNED, .number = track->order});
 }
 
+static double microseconds(int64_t nanoseconds)
+{
+    return (double)nanoseconds / 1000;
+}
+
+static void release(struct nvl_buffer *out, struct held *held, bool touched)
+{
+    struct nvl_buffer *text = &held->text;
+    out->failed |= text->failed;
+    if (!text->size)
+        return;
+    size_t done = 0;
+    if (touched || held->touched) {
+        nvl_buffer_append(out, text->data, held->duration_at);
+        nvl_buffer_printf(out, "%.17g", microseconds(held->end) - microseconds(held->start));
+        done = held->duration_end;
+    }
+    nvl_buffer_append(out, text->data + done, text->size - done);
+    text->size = 0;
+}
+
+/* Something happens on the track at `time`. Returns NULL if memory has run out. */
+static struct held *advance(struct chrome *chrome, const struct nvl_track *track, int64_t time)
+{
+    if (track->number >= chrome->held.count)
+        return NULL;
+    struct held *held = &chrome->held.items[track->number];
+    release(chrome->out, held, held->end == time);
+    return held;
+}
+
+static void put_begin(void *context, const struct nvl_track *track, const struct nvl_item *item)
+{
+    advance(context, track, item->start);
+}
+
 static void put_slice(void *context, const struct nvl_track *track, const struct nvl_item *item)
 {
     struct chrome *chrome = context;
-    struct nvl_buffer *out = chrome->out;
-    open_event(chrome, 'X', track, item->name);
+    struct held *held = advance(chrome, track, item->end);
+    if (!held)
+        return;
+    held->touched = held->end == item->end;
+    held->start = item->start;
+    held->end = item->end;
+    bool adds_up = microseconds(item->start) + microseconds(item->end - item->start) ==
+                   microseconds(item->end);
+    struct nvl_buffer *out = adds_up ? chrome->out : &held->text;
+    open_event(chrome, out, 'X', track, item->name);
     put_time(out, item->category, item->start);
     put(out, ",\"dur\":");
+    held->duration_at = out->size;
     put_decimal(out, item->end - item->start, 3);
+    held->duration_end = out->size;
     close_with_args(out, item->args, item->arg_count);
 
     /* Each end of an arrow binds to the slice that encloses its time. */
     bool leaving = item->arrows.way == NVL_ARROWS_LEAVE;
     for (uint64_t i = 0; i < item->arrows.count; i++) {
-        open_event(chrome, leaving ? 's' : 'f', track, "launch");
+        open_event(chrome, out, leaving ? 's' : 'f', track, "launch");
         put_time(out, "launch", item->start);
         put(out, leaving ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
         put_decimal(out, item->arrows.first + i, 0);
@@ -158,8 +219,9 @@ static void put_slice(void *context, const struct nvl_track *track, const struct
 static void put_instant(void *context, const struct nvl_track *track, const struct nvl_item *item)
 {
     struct chrome *chrome = context;
+    advance(chrome, track, item->start);
     /* DevTools knows only the capital, and every other reader accepts both. */
-    open_event(chrome, 'I', track, item->name);
+    open_event(chrome, chrome->out, 'I', track, item->name);
     put_time(chrome->out, item->category, item->start);
     put(chrome->out, ",\"s\":\"t\"");
     close_with_args(chrome->out, item->args, item->arg_count);
@@ -169,10 +231,16 @@ static int write_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
                         struct nvtxlite_error *error)
 {
     struct chrome chrome = {&output->buffer};
-    struct nvl_timeline_format format = {&chrome, output, put_track, NULL, put_slice, put_instant};
+    struct nvl_timeline_format format = {&chrome,   output,    put_track,
+                                         put_begin, put_slice, put_instant};
     int64_t origin = 0;
     put(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     int status = nvl_timeline_write(trace, &format, &origin, error);
+    for (size_t i = 0; i < chrome.held.count; i++) {
+        release(chrome.out, &chrome.held.items[i], false);
+        nvl_buffer_free(&chrome.held.items[i].text);
+    }
+    free(chrome.held.items);
     nvl_buffer_printf(chrome.out,
                       "\n],\"otherData\":{\"version\":\"nvtxlite " NVL_VERSION
                       "\",\"origin_ns\":\"%" PRId64 "\"}}\n",

@@ -146,7 +146,7 @@ static int enter(void *context, struct nvtxlite_range *range)
     struct nvl_layout *layout = context;
     const struct nvl_track *track = nvl_track_of_instant(layout, &range->event);
     range->user[0].pointer = (void *)track;
-    if (track && layout->format->begin) {
+    if (track) {
         struct nvl_item item;
         start_item(layout, &range->event, &item);
         layout->format->begin(layout->format->context, track, &item);
@@ -238,8 +238,7 @@ static void draw_spans(struct nvl_layout *layout)
             return;
         start_item(layout, &span.event, &item);
         item.arrows = span.arrows;
-        if (format->begin)
-            format->begin(format->context, track, &item);
+        format->begin(format->context, track, &item);
         nvl_describe_arguments(layout, &span.event, &span.outcome, &item);
         format->end(format->context, track, &item);
     }

@@ -80,7 +80,7 @@ struct nvl_timeline_format {
     void (*instant)(void *context, const struct nvl_track *track, const struct nvl_item *item);
 };
 
-/* Plays the whole trace into the format; `begin` may be NULL. Sets *origin, unless that is NULL,
+/* Plays the whole trace into the format. Sets *origin, unless that is NULL,
  * to the time in the trace that became 0. Returns as nvl_exporter.write does. */
 int nvl_timeline_write(struct nvtxlite_trace *trace, const struct nvl_timeline_format *format,
                        int64_t *origin, struct nvtxlite_error *error);
