@@ -137,7 +137,8 @@ static void put_metadata(struct chrome *chrome, const struct nvl_track *track, c
 static void put_track(void *context, const struct nvl_track *track)
 {
     struct chrome *chrome = context;
-    if (!NVL_ARRAY_AT(chrome->held, track->number))
+    const struct held *held = NVL_ARRAY_AT(chrome->held, track->number);
+    if (!held)
         chrome->out->failed = true;
     struct nvl_arg name = {"name", NVL_ARG_TEXT, .text = track->name};
     if (track->type == NVL_TRACK_PROCESS) {
