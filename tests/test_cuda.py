@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from cuda_double import UNKNOWN, Script, complaints, events
-from harness import cmake_value
+from cuda_double import FOLDER, UNKNOWN, Script, complaints, events
+from harness import cmake_value, execute
 
 
 def has(event, **fields):
@@ -82,6 +82,19 @@ def test_work_without_times_is_counted_but_left_out_of_tables(gpu, nv):
     assert (row["Instances"], row["Total Time (ns)"]) == ("1", "700")
 
 
+@pytest.mark.parametrize("work_first", [False, True])
+def test_work_that_precedes_its_launch_is_reported_as_skew(gpu, work_first):
+    script = Script().init()
+    for correlation, lead in [(5, 300_000), (5 + 4096, -9), (6, 100_000)]:
+        start = correlation * 10**9
+        script.api("cuLaunchKernel", correlation=correlation, start=start, end=start + 1)
+        script.kernel("k", correlation=correlation, start=start - lead)
+    if work_first:
+        script.lines[1:] = reversed(script.lines[1:])
+    (message,) = complaints(gpu.record(script))
+    assert "up to 300.0 us before" in message
+
+
 def test_only_cuptis_own_overhead_is_a_stall(gpu):
     lazy_loading = 5 << 16
     trace = gpu.record(Script().init().overhead(ns=4321).overhead(type=lazy_loading, ns=99))
@@ -145,6 +158,18 @@ def test_a_hung_flush_does_not_hang_the_exit(gpu, nv):
     assert [loss.name for loss in events(trace).loss] == ["CUPTI hung in its last flush"]
 
 
+def test_stop_delivers_the_rest_and_turns_everything_off(gpu, nv):
+    env = gpu.env | {"NVTXLITE_COLLECTOR_DIR": nv.lib / "nvtxlite"}
+    assert execute([FOLDER / "flush_and_stop"], env).stdout.split() == ["1", "2", "2", "2"]
+    on, off = (
+        {kind for _, function, kind in gpu.calls() if function == f"cuptiActivity{verb}"}
+        for verb in ("Enable", "Disable")
+    )
+    assert on
+    assert off == on
+    assert gpu.calls()[-1][1] == "cuptiUnsubscribe"
+
+
 def test_dumped_buffers_replay_as_the_same_work(gpu):
     script = Script().init().launch("_Z1av").launch("_Z1bv").memcpy(bytes=5)
     first = events(gpu.record(script, env={"NVTXLITE_CUPTI_DUMP": "raw"}))
@@ -184,6 +209,7 @@ def test_a_real_profile_replays_to_what_nsys_reports(gpu, nv, profiles, report):
         pytest.skip("only NVIDIA's demangler (libcufilt.a) spells kernels as nsys does")
     trace = gpu.record(script_from_nsys(profiles / "nsys/cloverleaf.sqlite"))
     expected = profiles / f"expected/cloverleaf.{report}.csv"
+    assert not complaints(trace)
     assert nv("report", "-r", report, "-f", "csv", trace).stdout == expected.read_text()
 
 

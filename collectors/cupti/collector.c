@@ -12,6 +12,7 @@
 #include "pool.h"
 #include "record/cuda_driver.h"
 #include "records.h"
+#include "skew.h"
 
 #include <cupti_runtime_cbid.h>
 #include <errno.h>
@@ -148,6 +149,17 @@ static bool ask_for_devices(void)
     return nvl_cupti.ActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE) == CUPTI_SUCCESS;
 }
 
+/* A few microseconds is the ordinary error of CUPTI's interpolation. */
+static void note_skew(void)
+{
+    uint64_t skew = nvl_skew_worst();
+    if (skew)
+        host->note(NVL_CUPTI, skew > 50000 ? NVTXLITE_WARNING : NVTXLITE_INFO,
+                   "clock skew: GPU work seems to start up to %.1f us before its launch; it is "
+                   "still credited to the right ranges",
+                   (double)skew / 1000);
+}
+
 /* A forced flush also gives up the records of work that is still running. */
 static void flush_last(void)
 {
@@ -161,6 +173,7 @@ static void flush_last(void)
         nvl_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     nvl_pool_counts(&later_lent, &later_returned);
     count_dropped();
+    note_skew();
     if (stopping)
         nvl_cupti.Unsubscribe(subscriber);
 

@@ -7,6 +7,7 @@
 #include "calls.h"
 #include "flusher.h"
 #include "library.h"
+#include "skew.h"
 
 #include <stdio.h>
 
@@ -87,6 +88,7 @@ static void emit_work(struct decoder *decoder, enum nvtxlite_kind kind, const ch
                       uint64_t start, uint64_t end, const union nvtxlite_fields *fields)
 {
     see(&nvl_records_seen.gpu_work);
+    nvl_skew_work((uint32_t)fields->gpu.correlation, start);
     learn_device((uint32_t)fields->gpu.context, (uint32_t)fields->gpu.device);
     emit_span(decoder, kind, name, start, end, fields);
 }
@@ -175,6 +177,7 @@ static void emit_call(struct decoder *decoder, const CUpti_ActivityAPI *api)
                                            : nvl_call_find(driver, api->cbid);
     if (call->trivial)
         return;
+    nvl_skew_call(api->correlationId, api->start);
     if (call->launches && api->returnValue == 0)
         see(&nvl_records_seen.launch);
     union nvtxlite_fields fields = {0};
