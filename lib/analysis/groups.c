@@ -25,8 +25,7 @@ bool nvl_groups_timed(struct nvl_groups *groups, const struct nvtxlite_event *sp
     return timed;
 }
 
-/* Returns nsys's label for GPU work, to free(), or NULL. */
-static char *operation_label(const struct nvtxlite_event *event)
+char *nvl_operation_label(const struct nvtxlite_event *event)
 {
     static const char *const copies[] = {
         "Unknown",
@@ -67,7 +66,7 @@ int nvl_groups_add_gpu(void *context, const struct nvtxlite_event *event)
         kernel ? (uintptr_t)event->fields->gpu.spelling : event->fields->gpu.copy_kind;
     int64_t key = (int64_t)nvl_map_get(&groups->spellings, source, detail) - 1;
     if (key < 0) {
-        char *label = operation_label(event);
+        char *label = nvl_operation_label(event);
         key = label ? nvl_dict_add(&groups->operations, event->kind, label, strlen(label)) : -1;
         free(label);
         if (key < 0 || nvl_map_put(&groups->spellings, source, detail, (uint64_t)key + 1))

@@ -70,4 +70,7 @@ struct nvl_sum {
 
 int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum);
 
+/* Returns nsys's label for a kernel, copy, memset or graph, to free(), or NULL. */
+char *nvl_operation_label(const struct nvtxlite_event *event);
+
 #endif

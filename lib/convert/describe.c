@@ -1,6 +1,6 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
+#include "analysis/groups.h"
 #include "convert/layout.h"
-#include "symbols/demangle.h"
 #include "symbols/symbolizer.h"
 
 #include <errno.h>
@@ -10,14 +10,14 @@
 
 /* Texts that are costly to make, and are made once from a text of the trace. */
 enum derivation {
-    KERNEL_NAME,
     WAIT_NAME,
     FAILURE_NAME,
     HOLD_NAME,
-    STACK_TEXT
+    STACK_TEXT,
+    OPERATION_NAME, /* and above, one for each kind of operation */
 };
 
-static const char *remember(struct nvl_layout *layout, const char *source, enum derivation what,
+static const char *remember(struct nvl_layout *layout, const char *source, uint64_t what,
                             const char *text)
 {
     nvl_layout_fail(layout,
@@ -25,7 +25,7 @@ static const char *remember(struct nvl_layout *layout, const char *source, enum 
     return text;
 }
 
-static const char *recall(struct nvl_layout *layout, const char *source, enum derivation what)
+static const char *recall(struct nvl_layout *layout, const char *source, uint64_t what)
 {
     return nvl_map_pointer(&layout->derived, (uintptr_t)source, what);
 }
@@ -38,41 +38,22 @@ static const char *sync_name(struct nvl_layout *layout, const char *object, enum
                 : remember(layout, object, what, nvl_layout_text(layout, "%s %s", prefix, object));
 }
 
-static const char *kernel_name(struct nvl_layout *layout, const struct nvtxlite_event *event)
+/* As the reports spell it. */
+static const char *operation_name(struct nvl_layout *layout, const struct nvtxlite_event *event)
 {
-    const char *text = event->fields->gpu.spelling;
-    if ((text && *text) || (text = recall(layout, event->name, KERNEL_NAME)))
+    const char *source = event->fields->gpu.spelling ? event->fields->gpu.spelling : event->name;
+    uint64_t what = OPERATION_NAME + (event->fields->gpu.copy_kind << 8 | event->kind);
+    const char *text = recall(layout, source, what);
+    if (text)
         return text;
-    char *readable = nvl_demangle_kernel(event->name);
-    if (!readable) {
+    char *label = nvl_operation_label(event);
+    if (!label) {
         nvl_layout_fail(layout, -ENOMEM);
         return "";
     }
-    text = remember(layout, event->name, KERNEL_NAME, nvl_layout_text(layout, "%s", readable));
-    free(readable);
+    text = remember(layout, source, what, nvl_layout_text(layout, "%s", label));
+    free(label);
     return text;
-}
-
-static const char *copy_name(uint64_t kind)
-{
-#define COPY(direction) "[CUDA memcpy " direction "]"
-    static const char *const names[] = {
-        COPY("Unknown"),
-        COPY("Host-to-Device"),
-        COPY("Device-to-Host"),
-        COPY("Host-to-Array"),
-        COPY("Array-to-Host"),
-        COPY("Array-to-Array"),
-        COPY("Array-to-Device"),
-        COPY("Device-to-Array"),
-        COPY("Device-to-Device"),
-        COPY("Host-to-Host"),
-        COPY("Peer-to-Peer"),
-        COPY("Unified Host-to-Device"),
-        COPY("Unified Device-to-Host"),
-        COPY("Unified Device-to-Device"),
-    };
-    return names[kind < NVL_COUNT(names) ? kind : NVTXLITE_COPY_UNKNOWN];
 }
 
 void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *event,
@@ -103,19 +84,19 @@ void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *e
         category = event->fields->api.driver ? "cuda_driver" : "cuda_runtime";
         break;
     case NVTXLITE_KERNEL:
-        name = kernel_name(layout, event);
+        name = operation_name(layout, event);
         category = "kernel";
         break;
     case NVTXLITE_MEMCPY:
-        name = copy_name(event->fields->gpu.copy_kind);
+        name = operation_name(layout, event);
         category = "gpu_memcpy";
         break;
     case NVTXLITE_MEMSET:
-        name = "[CUDA memset]";
+        name = operation_name(layout, event);
         category = "gpu_memset";
         break;
     case NVTXLITE_GRAPH:
-        name = "[CUDA graph]";
+        name = operation_name(layout, event);
         category = "gpu_graph";
         break;
     case NVTXLITE_GPU_SYNC:

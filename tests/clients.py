@@ -1,0 +1,59 @@
+"""Finding the outside programs and libraries that tests use."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+from harness import ROOT
+
+TOOLS = ROOT / ".deps/tools"
+
+
+def require(found, what):
+    """Skips the test without something that scripts/deps installs; in CI, fails it."""
+    if not found:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"{what} is missing; run `scripts/deps test` with micromamba on the PATH")
+    return found
+
+
+def program(name):
+    return require(shutil.which(name) or shutil.which(name, path=TOOLS / "bin"), name)
+
+
+@cache
+def _python_with_nvtx():
+    for python in (TOOLS / "bin/python", sys.executable):
+        probe = [python, "-c", "import nvtx"]
+        if shutil.which(python) and not subprocess.call(probe, stderr=subprocess.DEVNULL):
+            return python
+    return None
+
+
+def python_with_nvtx():
+    return require(_python_with_nvtx(), "Python's nvtx package")
+
+
+def cccl():
+    folder = TOOLS / "include/cccl"
+    require((folder / "thrust").is_dir(), "CCCL")
+    return folder
+
+
+def node_with(package):
+    require((ROOT / "node_modules" / package).is_dir(), f"npm's {package}")
+    return program("node")
+
+
+# Read now, because each test runs without the caller's NVTXLITE_ variables.
+_NSYS = os.environ.get("NVTXLITE_TEST_NSYS") or shutil.which("nsys")
+
+
+def nsys():
+    """It is too large for scripts/deps to install, so its tests may skip even in CI."""
+    if not _NSYS:
+        pytest.skip("put nsys on the PATH, or name it in NVTXLITE_TEST_NSYS")
+    return _NSYS

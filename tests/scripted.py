@@ -1,0 +1,107 @@
+"""Traces for the export tests, written event by event through the public writer."""
+
+import struct
+import subprocess
+
+# Slots of union nvtxlite_fields.
+RANGE = {"payload": 0, "id": 1, "stack": 2, "counter_names": 3, "counters": 8}
+API = {"correlation": 0, "tid": 1, "driver": 3}
+GPU = {"correlation": 0, "device": 1, "stream": 3, "grid": 6}
+COPY = {**GPU, "bytes": 17, "copy_kind": 18, "source_kind": 19}
+SYNC_KINDS = {"create": 5, "acquire": 6, "failed": 7, "acquired": 8, "release": 9}
+OBJECT_TYPES = {"thread": 1, "category": 2, "stream": 6}
+
+
+def pack(*values):
+    """The input of programs/script_writer.c."""
+    values = [value.encode() if isinstance(value, str) else value for value in values]
+    return b"".join(struct.pack("=Q", v) if isinstance(v, int) else v + b"\0" for v in values)
+
+
+class Script:
+    def __init__(self, nv):
+        self.program = nv.build("script_writer.c", "-lnvtxlite-trace")
+        self.records = {b"p": [], b"t": [], b"e": []}
+
+    def add(self, tag, data):
+        """Returns the index of the new process, thread or event."""
+        self.records[tag].append(tag + data)
+        return len(self.records[tag]) - 1
+
+    def process(self, pid=1, name="app", host="host", wall_offset=0):
+        return Process(self, self.add(b"p", pack(pid, wall_offset, name, host)))
+
+    def write(self, path="script.nvtl"):
+        data = b"".join(record for records in self.records.values() for record in records)
+        subprocess.run([self.program, path], input=data, check=True)
+        return path
+
+
+class Process:
+    def __init__(self, script, index):
+        self.script, self.index = script, index
+
+    def thread(self, tid, name=""):
+        return Thread(self.script, self.script.add(b"t", pack(self.index, tid, name)))
+
+
+class Thread:
+    def __init__(self, script, index):
+        self.script, self.index = script, index
+
+    def event(self, kind, layout, start, end, name="", domain="", **fields):
+        header = [fields.pop(key, 0) for key in ("payload_type", "category", "color")]
+        slots = [0] * 32
+        for key, value in fields.items():
+            values = value if isinstance(value, tuple) else (value,)
+            slots[layout[key] : layout[key] + len(values)] = values
+        tagged = [(b"n" if isinstance(slot, int) else b"s") + pack(slot) for slot in slots]
+        head = pack(self.index, kind, start, end, *header, name, domain)
+        self.script.add(b"e", head + b"".join(tagged))
+        return self
+
+    def push(self, time, name, **fields):
+        return self.event(0, RANGE, time, time, name, **fields)
+
+    def pop(self, time, **fields):
+        return self.event(1, RANGE, time, time, **fields)
+
+    def mark(self, time, name, **fields):
+        return self.event(2, RANGE, time, time, name, **fields)
+
+    def start(self, time, number, name, **fields):
+        return self.event(3, RANGE, time, time, name, id=number, **fields)
+
+    def end(self, time, number, **fields):
+        return self.event(4, RANGE, time, time, id=number, **fields)
+
+    def sync(self, time, step, number, name=""):
+        return self.event(SYNC_KINDS[step], RANGE, time, time, name, id=number)
+
+    def name(self, time, what, number, name, domain=""):
+        target = OBJECT_TYPES[what], number
+        return self.event(11, {"target": 0}, time, time, name, domain, target=target)
+
+    def thread_end(self, time):
+        return self.event(14, {}, time, time)
+
+    def note(self, time, text, **fields):
+        return self.event(16, {"severity": 0}, time, time, text, **fields)
+
+    def loss(self, time, cause, **fields):
+        return self.event(17, {"count": 0}, time, time, cause, **fields)
+
+    def device(self, time, model, **fields):
+        return self.event(18, {"id": 0}, time, time, model, **fields)
+
+    def stall(self, start, end, cause):
+        return self.event(32, {}, start, end, cause)
+
+    def api(self, start, end, name, **fields):
+        return self.event(33, API, start, end, name, **fields)
+
+    def kernel(self, start, end, name, **fields):
+        return self.event(34, GPU, start, end, name, **fields)
+
+    def memcpy(self, start, end, **fields):
+        return self.event(35, COPY, start, end, **fields)
