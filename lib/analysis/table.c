@@ -52,6 +52,13 @@ static void put_heading(struct nvl_page *page, const struct nvl_column *column)
     put_text(page, heading);
 }
 
+/* nsys rounds an exact half away from zero, where printf() would round it to even. */
+static void put_real(struct nvl_page *page, double value, int decimals)
+{
+    bool half = fabs(fmod(ldexp(value, decimals + 1), 2)) == 1;
+    nvl_buffer_printf(&page->line, "%.*f", decimals, half ? nextafter(value, 2 * value) : value);
+}
+
 static void put_cell(struct nvl_page *page, const struct nvl_cell *cell, enum nvl_unit unit)
 {
     bool json = page->format == NVL_FORMAT_JSON;
@@ -60,7 +67,7 @@ static void put_cell(struct nvl_page *page, const struct nvl_cell *cell, enum nv
     else if (cell->type == NVL_CELL_INTEGER)
         nvl_buffer_printf(&page->line, "%" PRId64, cell->integer);
     else if (cell->type == NVL_CELL_REAL && isfinite(cell->real))
-        nvl_buffer_printf(&page->line, "%.*f", unit == NVL_RATIO ? 3 : 1, cell->real);
+        put_real(page, cell->real, unit == NVL_RATIO ? 3 : 1);
     else if (cell->type == NVL_CELL_INVALID)
         put_text(page, "invalid");
     else if (cell->type != NVL_CELL_EMPTY)
