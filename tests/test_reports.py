@@ -238,3 +238,13 @@ def test_nvtx_sum_equals_nsys(nv, trace, profiles):
     expected = gzip.decompress((profiles / "expected/mfu_2gpu_after.nvtx_sum.csv.gz").read_bytes())
     result = nv("report", "-r", "nvtx_sum", "-f", "csv", trace.save())
     assert result.stdout.splitlines() == expected.decode().splitlines()
+
+
+def test_equal_totals_are_ordered_as_in_nsys(nv, trace):
+    main = trace.thread()
+    main.range("b", 0, 10)
+    main.add("start", 10, "a", id=1)
+    main.add("end", 20, id=1)
+    main.range("a", 20, 30)
+    rows = pick(nv.report("nvtx_sum", trace.save()), "Range", "Style")
+    assert rows == [(":a", "PushPop"), (":a", "StartEnd"), (":b", "PushPop")]

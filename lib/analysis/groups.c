@@ -88,7 +88,9 @@ static int longest_first(const void *left, const void *right)
     if (a->times.sum != b->times.sum)
         return a->times.sum > b->times.sum ? -1 : 1;
     int order = a->domain ? strcmp(a->domain, b->domain) : 0;
-    return order ? order : strcmp(a->name, b->name);
+    if (!order)
+        order = strcmp(a->name, b->name);
+    return order || !a->kind ? order : strcmp(a->kind, b->kind);
 }
 
 void nvl_groups_sort(struct nvl_groups *groups)
