@@ -1,0 +1,166 @@
+"""Counters from the real PAPI, on events that need no PMU."""
+
+from pathlib import Path
+
+import pytest
+from harness import cmake_value, execute
+
+pytestmark = pytest.mark.skipif(not cmake_value("PAPI_LIBRARY"), reason="built without PAPI")
+
+FAULTS = "perf::PAGE-FAULTS"
+ITEMS = "sde:::T::items"
+
+
+def papi_flags(library):
+    path = Path(cmake_value(library))
+    return [f"-I{cmake_value('PAPI_INCLUDE_DIR')}", path, f"-Wl,-rpath,{path.parent}"]
+
+
+@pytest.fixture
+def software_events(nv):
+    if "neither hardware nor software" in " ".join(nv("doctor").stdout.split()):
+        pytest.skip("PAPI cannot count software events here; see nvtxlite doctor")
+
+
+@pytest.fixture
+def sde_program(nv):
+    if not cmake_value("PAPI_SDE_LIBRARY"):
+        pytest.skip("built without libsde")
+    return nv.build("counted.c", "-DWITH_SDE", *papi_flags("PAPI_SDE_LIBRARY"))
+
+
+class Counted:
+    def __init__(self, nv, events, *command, env=None):
+        trace = nv.record(*command, flags=["-e", ",".join(events)], env=env)
+        self.rows = {(r["Range"], r["Counter"]): r for r in nv.report("counter_sum", trace)}
+        self.text = " ".join(nv("report", "-r", "counter_sum", trace).stdout.split())
+
+    def pair(self, name, event):
+        row = self.rows[name, event]
+        return int(row["Inclusive"]), int(row["Self"])
+
+    def faults(self, name, inclusive, own=None):
+        """Starting a thread or a process faults a few pages more."""
+        for got, least in zip(self.pair(name, FAULTS), (inclusive, own or inclusive), strict=True):
+            assert least <= got < least + 500
+
+    def unknown(self, name, event):
+        row = self.rows[name, event]
+        return row["Measured"] == "0" and not row["Inclusive"].isdigit()
+
+
+def test_software_defined_events_are_exact(nv, sde_program):
+    counted = Counted(nv, [ITEMS, "sde:::T::level", "sde:::T::never"], sde_program, "sde")
+    assert counted.pair("outer", ITEMS) == (450, 50)
+    assert counted.pair("inner", ITEMS) == (400, 400)
+    assert counted.pair("round a thread", ITEMS) == (1007, 1007)
+    assert counted.pair("started", ITEMS) == (111, 111)
+    # Two domains overlap without nesting.
+    assert counted.pair("first", ITEMS) == (11, 1)
+    assert counted.pair("second", ITEMS) == (110, 110)
+    assert counted.unknown("unregistered", ITEMS)
+    assert counted.unknown("outer", "sde:::T::never")
+    assert "cannot count sde:::T::never" in counted.text
+    assert f"cannot count {ITEMS}" not in counted.text
+    assert counted.unknown("falling", "sde:::T::level")
+    assert "falling sde:::T::level 1 invalid invalid" in counted.text
+
+
+@pytest.mark.usefixtures("software_events")
+class TestSoftwareEvents:
+    def test_beside_software_defined_ones(self, nv, sde_program):
+        counted = Counted(nv, [FAULTS, ITEMS, "perf::TASK-CLOCK"], sde_program, "sde")
+        counted.faults("inner", 1000)
+        assert counted.pair("inner", ITEMS) == (400, 400)
+        assert counted.pair("inner", "perf::TASK-CLOCK")[0] > 0
+
+    def test_each_thread_has_its_own(self, nv):
+        counted = Counted(nv, [FAULTS], nv.build("counted.c"), "threads")
+        counted.faults("main", 3000, 1000)
+        counted.faults("inner", 2000)
+        counted.faults("worker", 4000)
+        assert counted.unknown("handed over", FAULTS)
+        assert "another thread ended" in counted.text
+
+    def test_threads_in_turn_leak_nothing(self, nv):
+        row = Counted(nv, [FAULTS], nv.build("counted.c"), "many").rows["worker", FAULTS]
+        assert row["Measured"] == "300"
+        assert 100 <= float(row["Avg"]) < 130
+
+    @pytest.mark.parametrize("linked", [False, True])
+    def test_a_forked_child_has_its_own(self, nv, linked):
+        flags = ["-DWITH_PAPI", *papi_flags("PAPI_LIBRARY")] if linked else []
+        counted = Counted(nv, [FAULTS], nv.build("counted.c", *flags), "fork")
+        counted.faults("child", 3000)
+        counted.faults("parent", 1000)
+
+    def test_reused_descriptors_are_left_alone(self, nv):
+        counted = Counted(nv, [FAULTS], nv.build("counted.c"), "descriptors")
+        counted.faults("before", 1000)
+        counted.faults("worker", 1000)
+        assert counted.unknown("after", FAULTS)
+        assert "closed the counters' descriptors" in counted.text
+
+    def test_a_program_may_use_papi_itself(self, nv):
+        program = nv.build("counted.c", "-DWITH_PAPI", *papi_flags("PAPI_LIBRARY"))
+        counted = Counted(nv, [FAULTS], program, "papi")
+        counted.faults("both", 2000)
+        assert counted.unknown("after shutdown", FAULTS)
+        assert "shut PAPI down" in counted.text
+
+    def test_the_rest_are_counted_when_some_cannot_be(self, nv):
+        absent = "PAPI_L3_ICW"  # a preset that no current CPU has
+        events = [absent, FAULTS, "nosuch:::event", "perf::PAGE-FALTS"]
+        env = {
+            "NVTX_INJECTION64_PATH": nv.library,
+            "NVTXLITE_COUNTERS": ",".join(events),
+            "NVTXLITE_OUTPUT": "t",
+        }
+        result = execute([nv.build("counted.c"), "threads"], env=env)
+        assert result.stdout == "done\n"
+        for reason in (f"cannot count {absent}", "no component 'nosuch'", f"mean '{FAULTS}'"):
+            assert result.stderr.count(reason) == 1
+        rows = [row for row in nv.report("counter_sum", "t.nvtl") if row["Range"] == "inner"]
+        assert [(row["Counter"], row["Inclusive"].isdigit()) for row in rows] == [
+            (event, event == FAULTS) for event in events
+        ]
+        assert Counted(nv, [absent], nv.build("counted.c"), "threads").unknown("inner", absent)
+
+    def test_events_that_do_not_fit_are_not_multiplexed(self, nv):
+        double = nv.build(
+            "papi_double.c",
+            *("-shared", "-fPIC", "-fno-sanitize=all", f"-I{cmake_value('PAPI_INCLUDE_DIR')}"),
+            f'-DPAPI_PATH="{cmake_value("PAPI_LIBRARY")}"',
+        )
+        names = ["PAGE-FAULTS", "TASK-CLOCK", "MINOR-FAULTS", "MAJOR-FAULTS", "CPU-CLOCK", "FAULTS"]
+        events = [f"perf::{name}" for name in names]
+        preload = ["env", f"LD_PRELOAD={double}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+        program = [nv.build("counted.c"), "threads"]
+        counted = Counted(nv, events, *preload, *program)
+        assert [counted.unknown("inner", event) for event in events] == [False] * 4 + [True] * 2
+        assert counted.text.count("does not fit") == 2
+        counted = Counted(nv, [FAULTS], *preload, "DOUBLE_FORBIDS=1", *program)
+        assert counted.unknown("inner", FAULTS)
+        assert "perf_event_paranoid" in counted.text
+
+    def test_a_native_typo_is_refused(self, nv):
+        result = nv("run", "-e", "perf::TASK-CLOK", "touch", "ran", status=None)
+        assert "did you mean 'perf::TASK-CLOCK'" in result.stderr
+        assert result.returncode and not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("events", "message"),
+    [
+        ("PAPI_TOT_CYS", "did you mean 'PAPI_TOT_CYC'"),
+        ("sde:::items", "LIBRARY::COUNTER"),
+        (",".join(f"sde:::T::c{i}" for i in range(25)), "at most 24"),
+        ("x" * 300, "longer than"),
+        (",", "names no event"),
+    ],
+    ids=["typo", "sde", "many", "long", "empty"],
+)
+def test_a_bad_list_is_refused_before_the_program_starts(nv, events, message):
+    result = nv("run", "-e", events, "touch", "ran", status=None)
+    assert message in result.stderr
+    assert result.returncode and not Path("ran").exists()
