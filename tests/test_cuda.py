@@ -13,6 +13,11 @@ def has(event, **fields):
     return {key: getattr(event, key) for key in fields} == fields
 
 
+def gpu_times(nv, trace):
+    rows = nv.report("summary", trace)
+    return {row["Name"]: int(row["GPU (ns)"]) for row in rows if row["GPU (ns)"]}
+
+
 def test_every_kind_of_record_keeps_its_fields(gpu):
     place = {"device": 1, "context": 2, "stream": 13, "graph": 5, "node": 2**33}
     shape = {"grid": 640, "block": 32, "registers": 40, "static_shared": 64}
@@ -215,11 +220,20 @@ def test_a_real_profile_replays_to_what_nsys_reports(gpu, nv, profiles, report):
 
 def test_graph_nodes_share_their_launch(gpu, nv):
     script = Script().init()
-    for _ in range(3):
+    for replay in range(3):
         script.push("replay").api("cudaGraphLaunch_v10000")
         for node in range(1, 9):
-            script.kernel("_Z4nodev", graph=1, node=node)
+            script.kernel("_Z4nodev", graph=1, node=node, shift=(8 * replay + node) * 10**10)
         script.pop()
     trace = gpu.record(script.kernel("_Z6orphanv", correlation=99))
     assert nv.info(trace)["kernels"] == 25
     assert [row["Num Calls"] for row in nv.report("cuda_api_sum", trace)] == ["3"]
+    assert gpu_times(nv, trace) == {"replay": 24 * 1000, "(unattributed)": 1000}
+
+
+def test_work_is_credited_by_correlation_and_thread_not_by_time(gpu, nv):
+    script = Script().init().kernel("early", correlation=1, start=5000, ns=100)
+    script.push("first").api("cuLaunchKernel").pop()
+    script.push("second").launch(shift=10**9, ns=20)
+    script.thread().launch(shift=2 * 10**9, ns=3).join().pop()
+    assert gpu_times(nv, gpu.record(script)) == {"first": 100, "second": 20, "(unattributed)": 3}

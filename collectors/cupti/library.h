@@ -10,7 +10,7 @@
 #include <limits.h>
 
 /* The source of this collector's notes and losses. */
-#define NVL_CUPTI "cupti"
+#define NVL_CUPTI "cuda"
 
 /* What every supported version has, each without its "cupti" prefix. */
 #define NVL_CUPTI_FUNCTIONS(X)                                                                     \

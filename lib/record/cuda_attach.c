@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SOURCE "cupti"
+#define SOURCE "cuda"
 #define VARIABLE "CUDA_INJECTION64_PATH"
 #define REMEDY "use `nvtxlite run`, or set " VARIABLE " to the path of libnvtxlite.so"
 
@@ -24,7 +24,7 @@ NVTXLITE_API int InitializeInjection(void)
     int saved = errno;
     asked = true;
     if (nvl_session_start() && nvl_option_has("trace", "cuda"))
-        nvl_collector_start(SOURCE);
+        nvl_collector_start("cupti");
     errno = saved;
     return 1;
 }
@@ -43,7 +43,7 @@ static enum nvtxlite_severity absence_severity(void)
 static void attach_now(bool late)
 {
     asked = true;
-    if (nvl_collector_start(SOURCE) == 0 && late)
+    if (nvl_collector_start("cupti") == 0 && late)
         nvl_note(SOURCE, NVTXLITE_WARNING,
                  "attached late, at the first NVTX call, so earlier GPU work is missing; " REMEDY);
 }
