@@ -1,6 +1,7 @@
 #include "base/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -32,6 +33,31 @@ int nvl_write_at(int fd, const void *data, size_t size, uint64_t offset)
             return -errno;
     }
     return 0;
+}
+
+int nvl_open(const char *path, int flags, mode_t mode)
+{
+    int fd = open(path, flags | O_CLOEXEC | O_NOCTTY, mode);
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd < 0 ? -errno : fd;
+    int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), error = errno;
+    close(fd);
+    return higher < 0 ? -error : higher;
+}
+
+ssize_t nvl_read_text(const char *path, char *text, size_t size)
+{
+    text[0] = '\0';
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    ssize_t length = read(fd, text, size - 1);
+    if (length < 0)
+        length = -errno;
+    else
+        text[length] = '\0';
+    close(fd);
+    return length;
 }
 
 uint64_t nvl_limit(int resource)

@@ -1,4 +1,4 @@
-/* io.h - whole reads and writes, and random numbers. */
+/* io.h - files, limits and random numbers. */
 #ifndef NVL_IO_H
 #define NVL_IO_H
 
@@ -12,6 +12,13 @@ ssize_t nvl_read_at(int fd, void *data, size_t size, uint64_t offset);
 /* Returns 0 or a negative errno. A write past the file-size limit is refused with -EFBIG before
  * the kernel can answer it with SIGXFSZ. */
 int nvl_write_at(int fd, const void *data, size_t size, uint64_t offset);
+
+/* open() that is close-on-exec and never gives 0, 1 or 2, where a stray print would damage the
+ * file. Returns the descriptor or a negative errno. */
+int nvl_open(const char *path, int flags, mode_t mode);
+
+/* Reads the start of a small file, and ends it with a NUL. Returns its length or -errno. */
+ssize_t nvl_read_text(const char *path, char *text, size_t size);
 
 /* The soft limit on a resource, or UINT64_MAX. */
 uint64_t nvl_limit(int resource);

@@ -7,7 +7,7 @@
 #ifndef NVL_COLLECTOR_H
 #define NVL_COLLECTOR_H
 
-#include <nvtxlite/event.h>
+#include "base/schema.h"
 
 #include <stddef.h>
 
@@ -63,8 +63,5 @@ struct nvl_collector {
 };
 
 #define NVL_COLLECTOR_SYMBOL "nvtxlite_collector"
-
-/* The mask bit for a member of union nvtxlite_fields, such as NVL_SLOT(range.stack). */
-#define NVL_SLOT(member) (UINT32_C(1) << (offsetof(union nvtxlite_fields, member) / 8))
 
 #endif

@@ -1,11 +1,33 @@
-/* hooks.h - the collectors that run in this process. */
+/* hooks.h - the collectors that run in this process. All of these keep errno. */
 #ifndef NVL_HOOKS_H
 #define NVL_HOOKS_H
 
 #include "record/collector.h"
+#include "record/thread.h"
 
 /* Loads and starts a collector of nvl_modules, once, if the options ask for it. Returns 0, or a
  * negative errno after a note has said why. Call nvl_session_start() first. */
 int nvl_collector_start(const char *name);
+
+/* Starts those that are wanted and do not start on demand. */
+void nvl_hooks_start(void);
+
+extern _Atomic bool nvl_hooks_any_annotate;
+
+static inline bool nvl_hooks_annotating(void)
+{
+    return atomic_load_explicit(&nvl_hooks_any_annotate, memory_order_relaxed);
+}
+
+/* Runs the range hooks, and returns the slots that they set. */
+uint32_t nvl_hooks_annotate(struct nvl_thread *thread, enum nvtxlite_kind kind,
+                            union nvtxlite_fields *fields);
+
+void nvl_hooks_thread_stop(struct nvl_thread *thread);
+
+/* The id that events use for a CUDA handle, or NVTXLITE_UNKNOWN. */
+uint64_t nvl_hooks_identify(enum nvtxlite_object_type type, uint64_t handle);
+
+void nvl_hooks_forked(void);
 
 #endif

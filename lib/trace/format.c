@@ -5,30 +5,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define TEXT(member) (UINT32_C(1) << (offsetof(union nvtxlite_fields, member) / 8))
-
-bool nvl_kind_known(unsigned kind)
-{
-    return kind <= NVTXLITE_DEVICE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GRAPH);
-}
-
-uint32_t nvl_kind_texts(unsigned kind)
-{
-    if (kind <= NVTXLITE_SYNC_DESTROY)
-        return TEXT(range.stack) | TEXT(range.counter_names);
-    if (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_GRAPH)
-        return TEXT(gpu.spelling);
-    return kind == NVTXLITE_DEVICE ? TEXT(device.uuid) : 0;
-}
-
-uint32_t nvl_fields_present(const union nvtxlite_fields *fields)
-{
-    uint32_t present = 0;
-    for (unsigned i = 0; fields && i < NVTXLITE_MAX_FIELDS; i++)
-        present |= (uint32_t)(fields->slot[i] != 0) << i;
-    return present;
-}
-
 /* FNV-1a of a header, whose bytes 12 to 15 are the checksum and are left out. */
 static uint32_t checksum(const void *header, size_t size)
 {

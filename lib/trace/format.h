@@ -2,7 +2,7 @@
 #ifndef NVL_FORMAT_H
 #define NVL_FORMAT_H
 
-#include <nvtxlite/event.h>
+#include "base/schema.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -125,14 +125,6 @@ static inline unsigned nvl_kind_row(unsigned kind)
 {
     return kind <= NVTXLITE_END ? 0 : kind;
 }
-
-bool nvl_kind_known(unsigned kind);
-
-/* The slots that hold text. */
-uint32_t nvl_kind_texts(unsigned kind);
-
-/* The slots that are not zero. `fields` may be NULL. */
-uint32_t nvl_fields_present(const union nvtxlite_fields *fields);
 
 /* Fills in the magic, version and checksum, and writes the header. Returns 0 or -errno. */
 int nvl_file_header_write(int fd, struct nvl_file_header *header);

@@ -1,0 +1,36 @@
+/* schema.h - which kinds of event exist, and which of their slots hold text. */
+#ifndef NVL_SCHEMA_H
+#define NVL_SCHEMA_H
+
+#include <nvtxlite/event.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The mask bit for a member of union nvtxlite_fields, such as NVL_SLOT(range.stack). */
+#define NVL_SLOT(member) (UINT32_C(1) << (offsetof(union nvtxlite_fields, member) / 8))
+
+static inline bool nvl_kind_known(unsigned kind)
+{
+    return kind <= NVTXLITE_DEVICE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GRAPH);
+}
+
+static inline uint32_t nvl_kind_texts(unsigned kind)
+{
+    if (kind <= NVTXLITE_SYNC_DESTROY)
+        return NVL_SLOT(range.stack) | NVL_SLOT(range.counter_names);
+    if (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_GRAPH)
+        return NVL_SLOT(gpu.spelling);
+    return kind == NVTXLITE_DEVICE ? NVL_SLOT(device.uuid) : 0;
+}
+
+/* The slots that are not zero. `fields` may be NULL. */
+static inline uint32_t nvl_fields_present(const union nvtxlite_fields *fields)
+{
+    uint32_t present = 0;
+    for (unsigned i = 0; fields && i < NVTXLITE_MAX_FIELDS; i++)
+        present |= (uint32_t)(fields->slot[i] != 0) << i;
+    return present;
+}
+
+#endif

@@ -1,0 +1,71 @@
+/* arena.h - making, mapping and removing the shared memory of a capture.
+ *
+ * Functions that return int give 0 or a descriptor, or a negative errno.
+ */
+#ifndef NVL_ARENA_H
+#define NVL_ARENA_H
+
+#include "record/layout.h"
+
+#include <nvtxlite/event.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define NVL_ARENA_PREFIX "nvtxlite-"
+#define NVL_ARENA_FILE "/arena"
+
+/* One process's view. It has its own copy of whatever bounds an index. */
+struct nvl_arena {
+    struct nvl_arena_header *header;
+    _Atomic uint64_t *free_blocks; /* a set bit's release pairs with the taker's acquire */
+    _Atomic uint32_t *domains;     /* name ids */
+    struct nvl_process_slot *processes;
+    struct nvl_ring *rings;
+    char *names;
+    uint64_t *blocks;
+    struct nvl_geometry geometry;
+    uint32_t block_limit;
+    enum nvl_clock clock;
+    bool commanded, lockable;
+    bool segment; /* System V memory, not a mapping of the file */
+    size_t size;
+    char folder[200];
+};
+
+/* The folders where arenas may live, best first; NULL after the last. */
+const char *nvl_arena_root(unsigned index);
+
+/* Makes an arena in a new private folder, in the first root that has room. The caller fills in
+ * what the header says of the capture. Returns a descriptor for its locks; `error` then holds a
+ * warning, or "". */
+int nvl_arena_create(struct nvl_arena *arena, uint64_t capture, struct nvtxlite_error *error);
+
+/* Maps the arena in `folder`, if it is the user's own and private. `capture` must match unless it
+ * is 0. Returns a descriptor for its locks. */
+int nvl_arena_open(struct nvl_arena *arena, const char *folder, uint64_t capture);
+
+/* Another descriptor, with locks of its own. Signal-safe. */
+int nvl_arena_reopen(const struct nvl_arena *arena);
+
+void nvl_arena_unmap(struct nvl_arena *arena);
+
+/* Deletes the folder. Mappings stay valid. */
+void nvl_arena_remove(const char *folder);
+
+/* Gives backing to part of a mapping, leaving its contents alone. Touching it unreserved would
+ * be SIGBUS on a full file system. Signal-safe; may change errno. */
+bool nvl_arena_reserve(void *start, size_t size);
+
+/* Reserves the next entry of a table and counts it as used. Returns its index, or -1 at `limit`
+ * or with no room. Signal-safe; may change errno. */
+int64_t nvl_arena_extend(_Atomic uint32_t *used, uint32_t limit, void *table, size_t entry_size);
+
+/* How much of a table has backing; never more than `limit`. */
+static inline uint32_t nvl_arena_used(_Atomic uint32_t *used, uint32_t limit)
+{
+    uint32_t count = atomic_load_explicit(used, memory_order_acquire);
+    return count < limit ? count : limit;
+}
+
+#endif

@@ -1,0 +1,147 @@
+#include "record/identity.h"
+
+#include "base/compiler.h"
+#include "base/hash.h"
+#include "base/io.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PF_EXITING 4
+#define MAX_ANCESTORS 64
+
+/* snprintf is not signal-safe. */
+static const char *proc_path(char path[40], pid_t pid, const char *file)
+{
+    char digits[12] = "", *first = digits + sizeof digits - 1;
+    for (unsigned rest = (unsigned)pid; rest; rest /= 10)
+        *--first = (char)('0' + rest % 10);
+    stpcpy(stpcpy(stpcpy(path, "/proc/"), pid ? first : "self"), file);
+    return path;
+}
+
+bool nvl_proc_stat(pid_t pid, struct nvl_proc_stat *stat)
+{
+    char path[40], text[1024];
+    *stat = (struct nvl_proc_stat){.status = -1};
+    nvl_read_text(proc_path(path, pid, "/stat"), text, sizeof text);
+    char *at = strrchr(text, ')'); /* the name before it may hold anything */
+    if (!at || !at[1] || !at[2])
+        return false;
+    stat->zombie = at[2] == 'Z' || at[2] == 'X';
+    uint64_t fields[53] = {0}; /* numbered as in proc(5) */
+    at += 3;
+    for (size_t i = 4; i < NVL_COUNT(fields); i++)
+        fields[i] = strtoull(at, &at, 10);
+    stat->parent = (pid_t)fields[4];
+    stat->dying = stat->zombie || fields[9] & PF_EXITING;
+    stat->threads = (long)fields[20];
+    stat->birth = fields[22];
+    /* The exit code reads 0 without permission, and so does wchan. */
+    if (stat->zombie && (fields[52] || fields[35]))
+        stat->status = (int)fields[52];
+    return true;
+}
+
+uint64_t nvl_pid_space(void)
+{
+    struct stat st;
+    return stat("/proc/self/ns/pid", &st) ? 0 : st.st_ino;
+}
+
+void nvl_boot_id(char id[40])
+{
+    nvl_read_text("/proc/sys/kernel/random/boot_id", id, 40);
+}
+
+static uint64_t launch_seed(void)
+{
+    char boot[40];
+    nvl_boot_id(boot);
+    return nvl_hash_bytes(boot, strlen(boot), 0);
+}
+
+static struct nvl_launch launch_of(uint64_t seed, pid_t pid, const struct nvl_proc_stat *stat)
+{
+    return (struct nvl_launch){nvl_hash_pair(seed ^ (uint64_t)pid, stat->birth), pid};
+}
+
+struct nvl_launch nvl_launch_self(void)
+{
+    struct nvl_proc_stat stat;
+    if (!nvl_proc_stat(0, &stat))
+        stat.birth = nvl_random();
+    return launch_of(launch_seed(), getpid(), &stat);
+}
+
+struct nvl_launch nvl_launch_find(void)
+{
+    char path[40];
+    struct stat mine, theirs;
+    struct nvl_proc_stat top, above;
+    pid_t pid = getpid();
+    if (!nvl_proc_stat(0, &top) || stat("/proc/self/exe", &mine))
+        return nvl_launch_self();
+    for (int i = 0; i < MAX_ANCESTORS && top.parent; i++) {
+        if (stat(proc_path(path, top.parent, "/exe"), &theirs) || theirs.st_ino != mine.st_ino ||
+            theirs.st_dev != mine.st_dev || !nvl_proc_stat(top.parent, &above))
+            break;
+        pid = top.parent;
+        top = above;
+    }
+    return launch_of(launch_seed(), pid, &top);
+}
+
+bool nvl_launch_is_ancestor(uint64_t id)
+{
+    struct nvl_proc_stat stat;
+    uint64_t seed = launch_seed();
+    pid_t pid = getpid();
+    for (int i = 0; i < MAX_ANCESTORS && pid && nvl_proc_stat(pid, &stat); i++, pid = stat.parent)
+        if (launch_of(seed, pid, &stat).id == id)
+            return true;
+    return false;
+}
+
+/* In order of precedence. A launcher counts only if its `proof` is set too: RANK alone is too
+ * common a name, and a Slurm batch script has a SLURM_PROCID but is no step. */
+static const struct launcher {
+    const char *rank, *size, *proof;
+} launchers[] = {
+    {"RANK", "WORLD_SIZE", "WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", NULL},
+    {"PMI_RANK", "PMI_SIZE", NULL},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS", NULL},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEPID"},
+};
+
+static int64_t number_in(const char *variable)
+{
+    char *end;
+    const char *text = secure_getenv(variable);
+    int64_t number = text && *text ? strtoll(text, &end, 10) : -1;
+    return number >= 0 && !*end ? number : -1;
+}
+
+static const struct launcher *find_launcher(void)
+{
+    for (size_t i = 0; i < NVL_COUNT(launchers); i++)
+        if (number_in(launchers[i].rank) >= 0 &&
+            (!launchers[i].proof || number_in(launchers[i].proof) >= 0))
+            return &launchers[i];
+    return NULL;
+}
+
+int64_t nvl_rank(void)
+{
+    const struct launcher *launcher = find_launcher();
+    return launcher ? number_in(launcher->rank) : -1;
+}
+
+bool nvl_rank_has_peers(void)
+{
+    const struct launcher *launcher = find_launcher();
+    return launcher && number_in(launcher->size) != 1;
+}

@@ -1,0 +1,34 @@
+/* locks.h - who is alive, who drains, and who is joining or leaving. Signal-safe.
+ *
+ * Functions that return int give 0 or a negative errno.
+ */
+#ifndef NVL_LOCKS_H
+#define NVL_LOCKS_H
+
+#include "record/arena.h"
+
+/* Locks are bytes of the arena's file. Each belongs to an open file description, so the kernel
+ * drops it when its holder dies or execs. */
+enum nvl_lock {
+    NVL_LOCK_GATE,  /* held while a process joins or leaves */
+    NVL_LOCK_DRAIN, /* held by the one drainer */
+    NVL_LOCK_LIFE,  /* plus its ticket: held by each process */
+};
+
+/* Tries for up to `patience` nanoseconds. Returns -EAGAIN when another holds it. */
+int nvl_lock(int fd, uint64_t byte, int64_t patience);
+void nvl_unlock(int fd, uint64_t byte);
+
+/* Whether another holds any of `count` bytes; a count of 0 reaches to the end. */
+bool nvl_locked(int fd, uint64_t byte, uint64_t count);
+
+/* A process's life lock. A mapping holds it, so it needs no descriptor in the host. */
+struct nvl_life {
+    void *page;
+    uint64_t ticket;
+};
+
+int nvl_life_begin(const struct nvl_arena *arena, struct nvl_life *life);
+void nvl_life_end(struct nvl_life *life);
+
+#endif

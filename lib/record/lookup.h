@@ -1,0 +1,86 @@
+/* lookup.h - from a caller's string to its id, through a cache that is private to the process.
+ *
+ * The cache is keyed by content, since callers reuse buffers. A name of up to 23 bytes is its own
+ * key, so a hit costs three word loads and one cache line. Entries are only ever added.
+ * Lock-free and signal-safe; keeps errno.
+ */
+#ifndef NVL_LOOKUP_H
+#define NVL_LOOKUP_H
+
+#include "record/names.h"
+
+#define NVL_CACHE_BITS 14
+
+struct nvl_key {
+    uint64_t words[3];
+};
+
+struct nvl_cache_slot {
+    /* The first word is stored last. Its release pairs with the acquire in nvl_cache_match(). */
+    _Alignas(32) _Atomic uint64_t words[3];
+    _Atomic uint32_t id;
+    _Atomic uint32_t claimed;
+};
+
+/* Slot 0 stays empty, and so answers for "". */
+extern struct nvl_cache_slot nvl_name_cache[1u << NVL_CACHE_BITS]
+    __attribute__((visibility("hidden")));
+
+/* Reads whole words, and so past the NUL, but never past the page. Sanitizers would object. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define NVL_WORD_READS 0
+#elif defined(__has_feature)
+#define NVL_WORD_READS !(__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#else
+#define NVL_WORD_READS 1
+#endif
+
+/* Returns false when the text is too long for a key, or too near the end of its page. */
+NVL_INLINE bool nvl_key_of(const char *text, struct nvl_key *key)
+{
+    *key = (struct nvl_key){0};
+    if (!NVL_WORD_READS || NVL_UNLIKELY(((uintptr_t)text & 4095) > 4096 - sizeof *key))
+        return false;
+#pragma GCC unroll 3
+    for (size_t i = 0; i < 3; i++) {
+        uint64_t word;
+        __builtin_memcpy(&word, text + 8 * i, 8);
+        uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+        key->words[i] = word & (zeros ^ (zeros - 1));
+        if (zeros)
+            return true;
+    }
+    return false;
+}
+
+NVL_INLINE size_t nvl_key_home(const struct nvl_key *key)
+{
+    return (key->words[0] * 0x9e3779b97f4a7c15 + key->words[1] * 0xd1b54a32d192ed03 +
+            key->words[2] * 0x8cb92ba72f3d8dd7) >>
+           (64 - NVL_CACHE_BITS);
+}
+
+NVL_INLINE bool nvl_cache_match(struct nvl_cache_slot *slot, const struct nvl_key *key)
+{
+    return atomic_load_explicit(&slot->words[0], memory_order_acquire) == key->words[0] &&
+           atomic_load_explicit(&slot->words[1], memory_order_relaxed) == key->words[1] &&
+           atomic_load_explicit(&slot->words[2], memory_order_relaxed) == key->words[2];
+}
+
+/* Sets *id if the name is short and in its first place in the cache. */
+NVL_INLINE bool nvl_lookup_quick(const char *text, uint32_t *id)
+{
+    struct nvl_key key;
+    if (!nvl_key_of(text, &key))
+        return false;
+    struct nvl_cache_slot *slot = &nvl_name_cache[nvl_key_home(&key)];
+    if (!nvl_cache_match(slot, &key))
+        return false;
+    *id = atomic_load_explicit(&slot->id, memory_order_relaxed);
+    return true;
+}
+
+/* The id of any name, interning it if it is new, or NVL_NO_NAME. */
+uint32_t nvl_lookup(const struct nvl_arena *arena, const char *text, enum nvl_name_tier tier);
+
+#endif

@@ -1,0 +1,39 @@
+/* ring.h - getting slots and blocks out of the arena, and giving blocks back.
+ *
+ * Lock-free and signal-safe; may change errno. tests/model/ring.pml models the protocol.
+ */
+#ifndef NVL_RING_H
+#define NVL_RING_H
+
+#include "record/arena.h"
+
+static inline uint64_t *nvl_block(const struct nvl_arena *arena, uint32_t block)
+{
+    return arena->blocks + (size_t)block * NVL_BLOCK_WORDS;
+}
+
+/* Returns a free block, or -1. */
+int64_t nvl_block_take(const struct nvl_arena *arena);
+
+/* Returns a block that the arena did not have before, or -1 past its budget or with no room. */
+int64_t nvl_block_grow(const struct nvl_arena *arena);
+
+/* Waits for the drainer to free a block, and returns it. Returns -1 if the drainer makes no
+ * progress for two seconds, or after ten in all; then at once, until it has made some. */
+int64_t nvl_block_wait(const struct nvl_arena *arena);
+
+/* Whether nvl_block_wait() would return at once. */
+bool nvl_block_hopeless(const struct nvl_arena *arena);
+
+/* Drainer, once the block's words are in the file. */
+void nvl_block_free(const struct nvl_arena *arena, uint32_t block);
+
+/* Return a claimed slot, to be filled in and then made live, or NULL. */
+struct nvl_process_slot *nvl_process_claim(const struct nvl_arena *arena);
+struct nvl_ring *nvl_ring_claim(const struct nvl_arena *arena);
+
+/* Makes a claimed ring live and empty, at the start of `block`. */
+void nvl_ring_open(const struct nvl_arena *arena, struct nvl_ring *ring,
+                   const struct nvl_process_slot *process, uint32_t block);
+
+#endif

@@ -1,0 +1,134 @@
+#include "record/thread.h"
+
+#include "record/emit.h"
+#include "record/hooks.h"
+#include "record/session.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Other destructors may still end ranges, so ours waits for a later round of them. */
+#define EXIT_ROUNDS 3
+
+static struct nvl_thread_hot unattached = {.busy = 1}, muted = {.busy = 1};
+_Thread_local struct nvl_thread_hot *nvl_self = &unattached;
+
+/* States are never freed: a new thread takes one over, with its ring. */
+static _Atomic(struct nvl_thread *) threads;
+static pthread_key_t exit_key;
+
+static void enlist(struct nvl_thread *thread)
+{
+    thread->next = threads;
+    while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+        continue;
+}
+
+static struct nvl_thread *find_state(void)
+{
+    for (struct nvl_thread *thread = threads; thread; thread = thread->next)
+        if (!thread->in_use && !atomic_exchange(&thread->in_use, true))
+            return thread;
+
+    size_t page = (size_t)getpagesize(), hot = sizeof(struct nvl_thread_hot);
+    char *memory = mmap(NULL, page - hot + sizeof(struct nvl_thread), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, page, MADV_WIPEONFORK);
+    struct nvl_thread *thread = (struct nvl_thread *)(memory + page - hot);
+    thread->in_use = true;
+    enlist(thread);
+    return thread;
+}
+
+static uint32_t domains_in_use(void)
+{
+    return nvl_arena_used(&nvl_session.arena.header->domains_used, NVL_MAX_DOMAINS);
+}
+
+struct nvl_thread *nvl_thread(void)
+{
+    struct nvl_thread_hot *hot = nvl_self;
+    if (NVL_LIKELY(hot->attached))
+        return (struct nvl_thread *)hot;
+    if (hot == &muted || !nvl_session_recording())
+        return NULL;
+    nvl_session_notice_fork();
+    if (hot != &unattached)
+        return (struct nvl_thread *)hot;
+
+    struct nvl_thread *thread = find_state();
+    if (!thread) {
+        nvl_session_drop(NVL_DROP_NO_RING);
+        return NULL;
+    }
+    if (nvl_self != &unattached) { /* a signal handler got there first */
+        thread->in_use = false;
+        return (struct nvl_thread *)nvl_self;
+    }
+    thread->hot.attached = 1;
+    nvl_self = &thread->hot;
+    pthread_setspecific(exit_key, thread);
+    return thread;
+}
+
+static void detach(void *state)
+{
+    struct nvl_thread *thread = state;
+    int saved = errno;
+    if (++thread->exit_rounds < EXIT_ROUNDS) {
+        pthread_setspecific(exit_key, thread);
+        return;
+    }
+    nvl_session_notice_fork();
+    /* It stays busy if the thread was cancelled or jumped out of one of our calls. */
+    thread->hot.busy = 0;
+    if (thread->announced)
+        nvl_emit(&(struct nvl_draft){.kind = NVTXLITE_THREAD_END});
+    thread->hot.busy = 1;
+    nvl_hooks_thread_stop(thread);
+    nvl_self = &unattached;
+    atomic_signal_fence(memory_order_seq_cst);
+
+    memset(thread->depth, 0, domains_in_use() * sizeof *thread->depth);
+    if (thread->gap)
+        memset(thread->owed, 0, domains_in_use() * sizeof *thread->owed);
+    thread->gap = thread->announced = false;
+    thread->nested = thread->exit_rounds = thread->hot.busy = 0;
+    thread->hot.limit = NULL;
+    thread->in_use = false;
+    errno = saved;
+}
+
+void nvl_thread_mute(void)
+{
+    nvl_self = &muted;
+}
+
+int nvl_threads_init(void)
+{
+    return -pthread_key_create(&exit_key, detach);
+}
+
+void nvl_threads_forked(void)
+{
+    threads = NULL;
+    if (nvl_self == &unattached || nvl_self == &muted)
+        return;
+    struct nvl_thread *thread = (struct nvl_thread *)nvl_self;
+    thread->hot = (struct nvl_thread_hot){.attached = 1};
+    thread->announced = false;
+    thread->collectors_started = 0;
+    /* The open ranges are the parent's. Here they only hold their places, for the pops to come. */
+    for (uint32_t i = 0; i < domains_in_use(); i++) {
+        if (thread->gap || thread->depth[i]) {
+            thread->owed[i] = (struct nvl_owed){.pushes = NVL_MIN(thread->depth[i], NVL_MAX_DEPTH)};
+            thread->gap = true;
+        }
+    }
+    enlist(thread);
+}
