@@ -14,6 +14,9 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+add_executable(list_events programs/list_events.c)
+target_link_libraries(list_events PRIVATE nvl_core)
+
 nvl_add_subdirectories()
 
 find_program(PYTEST pytest HINTS ${PROJECT_SOURCE_DIR}/.deps/tools/bin REQUIRED)

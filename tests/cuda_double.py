@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from harness import BUILD, execute
+from harness import BUILD, execute, list_events
 
 FOLDER = BUILD / "tests/cupti_double"
 UNKNOWN = 2**64 - 1
@@ -88,13 +88,11 @@ class Double:
 def events(trace):
     """Lists of a trace's events, by the names in KINDS."""
     found = {kind: [] for kind, _ in KINDS.values()}
-    for line in execute([FOLDER / "list_events", trace]).stdout.splitlines():
-        number, name, *values = line.split("\t")
-        if int(number) in KINDS:
-            kind, slots = KINDS[int(number)]
-            pairs = zip(["start", "end", *slots.split()], values, strict=False)
-            fields = {key: text if key == "uuid" else int(text) for key, text in pairs}
-            found[kind].append(SimpleNamespace(name=name, **fields))
+    for event in list_events(trace):
+        if event["kind"] in KINDS:
+            kind, names = KINDS[event["kind"]]
+            fields = dict(zip(names.split(), event["slots"], strict=False))
+            found[kind].append(SimpleNamespace(**(event | fields)))
     return SimpleNamespace(**found)
 
 

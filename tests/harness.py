@@ -35,6 +35,14 @@ def execute(command, env=None, status=0, timeout=120, **options):
     return result
 
 
+def list_events(trace):
+    """What the C reader finds in a trace; see programs/list_events.c."""
+    return [
+        json.loads(line)
+        for line in execute([BUILD / "tests/list_events", trace]).stdout.splitlines()
+    ]
+
+
 class Installation:
     def __init__(self, prefix, programs):
         self.prefix = prefix

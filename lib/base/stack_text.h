@@ -1,4 +1,4 @@
-/* stack_text.h - the writer and the parser of a stored call stack; see docs/stacks.md.
+/* stack_text.h - the writer and the parser of a stored call stack; see docs/format.md.
  *
  *     0:11a3 0:1260 1:27249 ?:7f3a90001040 ...
  *     5c1e0f7d /home/me/app
