@@ -78,7 +78,8 @@ if(CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR AND CUDA_CRT_INCLUDE_DIR)
   endif()
 else()
   message(STATUS "No CUPTI headers: GPU collectors are left out. Install the CUDA Toolkit, or "
-                 "conda-forge's cuda-cupti-dev, cuda-cudart-dev and cuda-crt.")
+                 "conda-forge's cuda-cupti-dev, cuda-cudart-dev and cuda-crt-dev_linux-64 "
+                 "(on Arm, cuda-crt-dev_linux-aarch64).")
 endif()
 
 find_library(CUFILT_LIBRARY libcufilt.a HINTS ${nvidia_libraries})
