@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from cuda_double import Double
 from harness import BUILD, Installation
+from scripted import Script
 
 
 @pytest.fixture(scope="session")
@@ -37,6 +38,12 @@ def profiles():
     if not folder:
         pytest.skip("set NVTXLITE_TEST_DATA to the folder of real profiles")
     return Path(folder)
+
+
+@pytest.fixture
+def script(nv):
+    """A trace to be written event by event; see scripted.py."""
+    return Script(nv)
 
 
 @pytest.fixture

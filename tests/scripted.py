@@ -1,4 +1,7 @@
-"""Traces for the export tests, written event by event through the public writer."""
+"""Traces with exact times, written event by event through the public writer.
+
+script = Script(nv); script.process().thread(1).range(10, 30, "work"); path = script.write()
+"""
 
 import struct
 import subprocess
@@ -6,16 +9,19 @@ import subprocess
 # Slots of union nvtxlite_fields.
 RANGE = {"payload": 0, "id": 1, "stack": 2, "counter_names": 3, "counters": 8}
 API = {"correlation": 0, "tid": 1, "driver": 3}
-GPU = {"correlation": 0, "device": 1, "stream": 3, "grid": 6}
+GPU = {"correlation": 0, "device": 1, "stream": 3, "grid": 6, "spelling": 16}
 COPY = {**GPU, "bytes": 17, "copy_kind": 18, "source_kind": 19}
 SYNC_KINDS = {"create": 5, "acquire": 6, "failed": 7, "acquired": 8, "release": 9}
 OBJECT_TYPES = {"thread": 1, "category": 2, "stream": 6}
+UNKNOWN = 2**64 - 1
 
 
 def pack(*values):
     """The input of programs/script_writer.c."""
     values = [value.encode() if isinstance(value, str) else value for value in values]
-    return b"".join(struct.pack("=Q", v) if isinstance(v, int) else v + b"\0" for v in values)
+    return b"".join(
+        struct.pack("=Q", v % 2**64) if isinstance(v, int) else v + b"\0" for v in values
+    )
 
 
 class Script:
@@ -42,12 +48,12 @@ class Process:
         self.script, self.index = script, index
 
     def thread(self, tid, name=""):
-        return Thread(self.script, self.script.add(b"t", pack(self.index, tid, name)))
+        return Thread(self.script, self.script.add(b"t", pack(self.index, tid, name)), tid)
 
 
 class Thread:
-    def __init__(self, script, index):
-        self.script, self.index = script, index
+    def __init__(self, script, index, tid):
+        self.script, self.index, self.tid = script, index, tid
 
     def event(self, kind, layout, start, end, name="", domain="", **fields):
         header = [fields.pop(key, 0) for key in ("payload_type", "category", "color")]
@@ -65,6 +71,9 @@ class Thread:
 
     def pop(self, time, **fields):
         return self.event(1, RANGE, time, time, **fields)
+
+    def range(self, start, end, name, domain=""):
+        return self.push(start, name, domain=domain).pop(end, domain=domain)
 
     def mark(self, time, name, **fields):
         return self.event(2, RANGE, time, time, name, **fields)
@@ -100,8 +109,14 @@ class Thread:
     def api(self, start, end, name, **fields):
         return self.event(33, API, start, end, name, **fields)
 
+    def launch(self, time, correlation):
+        return self.api(time, time + 1, "cudaLaunchKernel", correlation=correlation, tid=self.tid)
+
     def kernel(self, start, end, name, **fields):
         return self.event(34, GPU, start, end, name, **fields)
 
     def memcpy(self, start, end, **fields):
         return self.event(35, COPY, start, end, **fields)
+
+    def memset(self, start, end, **fields):
+        return self.event(36, COPY, start, end, **fields)

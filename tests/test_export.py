@@ -12,15 +12,9 @@ from pathlib import Path
 import clients
 import pytest
 from harness import TESTS, execute
-from scripted import Script
 from timelines import READERS
 
 EPOCH = 1_790_000_000_123_456_789  # nanoseconds since 1970, far past a double's precision
-
-
-@pytest.fixture
-def script(nv):
-    return Script(nv)
 
 
 @pytest.fixture(params=READERS)
