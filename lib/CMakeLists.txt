@@ -5,6 +5,36 @@ target_link_libraries(nvl_core PUBLIC PkgConfig::ZSTD Threads::Threads ${CMAKE_D
 target_compile_definitions(nvl_core PRIVATE NVL_BIN_TO_LIB="${NVL_BIN_TO_LIB}"
                            NVL_CONFIGURED_LIBDIR="${CMAKE_INSTALL_FULL_LIBDIR}")
 
+# TLS descriptors are as quick as static TLS where there is room for it, and never fail a dlopen.
+# Arm has them by default.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mtls-dialect=gnu2 NVL_HAVE_TLS_DIALECT)
+if(NVL_HAVE_TLS_DIALECT)
+  target_compile_options(nvl_core PRIVATE -mtls-dialect=gnu2)
+endif()
+
+nvl_sources(nvtx_sources nvtx)
+add_library(nvl_nvtx OBJECT ${nvtx_sources})
+target_link_libraries(nvl_nvtx PRIVATE nvl_nvtx_headers)
+if(NVL_HAVE_TLS_DIALECT)
+  target_compile_options(nvl_nvtx PRIVATE -mtls-dialect=gnu2)
+  # Before 2.40, glibc may clobber vector registers while it resolves a descriptor.
+  set_source_files_properties(nvtx/ranges.c nvtx/general.c nvtx/sync.c
+                              PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+endif()
+
+# The recorder. Nothing in it refers to InitializeInjection, which the CUDA driver calls.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nvtx/shared/exports.map)
+add_library(nvtxlite SHARED nvtx/shared/linked.c $<TARGET_OBJECTS:nvl_nvtx>)
+set_target_properties(nvtxlite PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
+target_link_libraries(nvtxlite PRIVATE nvl_core)
+target_link_options(nvtxlite PRIVATE LINKER:--as-needed LINKER:--version-script=${exports}
+                    LINKER:-z,nodelete LINKER:-z,now LINKER:-u,InitializeInjection)
+
+add_library(nvtxlite_static STATIC $<TARGET_OBJECTS:nvl_nvtx> $<TARGET_OBJECTS:nvl_core>)
+set_target_properties(nvtxlite_static PROPERTIES OUTPUT_NAME nvtxlite EXPORT_NAME static)
+add_dependencies(nvtxlite_static nvl_core)
+
 # The public reader and writer.
 add_library(nvtxlite_trace SHARED trace/open.c trace/scan.c trace/trace.c trace/writer.c)
 set_target_properties(nvtxlite_trace PROPERTIES OUTPUT_NAME nvtxlite-trace EXPORT_NAME trace
@@ -12,8 +42,8 @@ set_target_properties(nvtxlite_trace PROPERTIES OUTPUT_NAME nvtxlite-trace EXPOR
 target_link_libraries(nvtxlite_trace PRIVATE nvl_core)
 target_link_options(nvtxlite_trace PRIVATE LINKER:--as-needed
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/trace/exports.map)
-install(TARGETS nvtxlite_trace)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/nvtxlite TYPE INCLUDE)
+
+include(${PROJECT_SOURCE_DIR}/cmake/Package.cmake)
 
 if(NVTXLITE_TOOLS)
   nvl_add_subdirectories()

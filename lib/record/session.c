@@ -123,11 +123,16 @@ bool nvl_setenv_if_alone(const char *name, const char *value, bool replace)
     return nvl_proc_stat(0, &stat) && stat.threads == 1 && !setenv(name, value, 1);
 }
 
+bool nvl_session_disabled(void)
+{
+    const char *disabled = secure_getenv("NVTXLITE_DISABLE");
+    return disabled && *disabled && strcmp(disabled, "0") != 0;
+}
+
 static void begin(void)
 {
     struct nvtxlite_error error;
-    const char *disabled = secure_getenv("NVTXLITE_DISABLE");
-    if (disabled && *disabled && strcmp(disabled, "0") != 0)
+    if (nvl_session_disabled())
         return;
     nvl_notes_init();
     int status = nvl_options_check(&error);

@@ -18,6 +18,9 @@ extern struct nvl_session nvl_session __attribute__((visibility("hidden")));
  * is nowhere to write, which the user is told. Any thread; keeps errno; not signal-safe. */
 bool nvl_session_start(void);
 
+/* Whether NVTXLITE_DISABLE turns recording off. */
+bool nvl_session_disabled(void);
+
 static inline bool nvl_session_recording(void)
 {
     return atomic_load_explicit(&nvl_session.recording, memory_order_acquire);

@@ -95,6 +95,14 @@ const char *nvl_spill(const char *text)
     return copy;
 }
 
+bool nvl_spill_holds(const char *copy)
+{
+    for (struct segment *segment = newest; segment; segment = segment->older)
+        if ((uintptr_t)copy - (uintptr_t)segment->text < SEGMENT_BYTES)
+            return true;
+    return false;
+}
+
 void nvl_spill_touch(const char *copy)
 {
     static _Atomic uintptr_t last_page;

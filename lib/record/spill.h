@@ -6,8 +6,13 @@
 #ifndef NVL_SPILL_H
 #define NVL_SPILL_H
 
+#include <stdbool.h>
+
 /* Returns a copy that is valid for ever, also in forked children, or NULL. */
 const char *nvl_spill(const char *text);
+
+/* Whether the pointer leads into a copy. It is not followed. */
+bool nvl_spill_holds(const char *copy);
 
 /* Call when about to read a copy: now and then this lets the kernel have read pages back. */
 void nvl_spill_touch(const char *copy);

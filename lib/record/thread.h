@@ -63,7 +63,7 @@ NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, uint32_t tag, const u
     return true;
 }
 
-/* Records a push (step 1), a pop (-1) or anything else (0) of at most four words. On success
+/* Records a push (step 1), a pop (-1) or anything else (0) of at most five words. On success
  * sets *level to the depth of the range that began or ended. */
 NVL_INLINE bool nvl_fast(int step, uint32_t domain, uint32_t tag, const uint64_t *more,
                          unsigned words, int *level)

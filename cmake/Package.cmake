@@ -1,0 +1,46 @@
+# What users of the libraries get: their flags, the headers, a CMake package and pkg-config files.
+# Every path is relative, so an installation can be moved.
+include(CMakePackageConfigHelpers)
+
+foreach(target nvtxlite nvtxlite_static nvtxlite_trace)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
+foreach(target nvtxlite nvtxlite_static)
+  # The stock headers call dlopen.
+  target_link_libraries(${target} INTERFACE $<BUILD_INTERFACE:nvl_nvtx_headers> ${CMAKE_DL_LIBS})
+endforeach()
+
+# A program whose NVTX calls are all in its libraries refers to nothing of ours, and a linker that
+# drops unused libraries would drop us. The state is restored, so its other libraries are as before.
+# It is no link option, which would come first: the library must be able to come last.
+target_link_libraries(nvtxlite INTERFACE
+  "-Wl,--push-state,--no-as-needed,$<TARGET_LINKER_FILE:$<TARGET_NAME:nvtxlite>>,--pop-state")
+target_link_options(nvtxlite_static INTERFACE LINKER:-u,InitializeInjectionNvtx2)
+target_link_libraries(nvtxlite_static INTERFACE $<BUILD_INTERFACE:PkgConfig::ZSTD>
+                      $<INSTALL_INTERFACE:zstd> pthread m)
+
+# The same names for a project that adds this one as a subdirectory.
+add_library(nvtxlite::nvtxlite ALIAS nvtxlite)
+add_library(nvtxlite::static ALIAS nvtxlite_static)
+add_library(nvtxlite::trace ALIAS nvtxlite_trace)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nvtxlite)
+install(TARGETS nvtxlite nvtxlite_static nvtxlite_trace EXPORT nvtxlite
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/nvtxlite TYPE INCLUDE)
+install(EXPORT nvtxlite NAMESPACE nvtxlite:: FILE nvtxliteConfig.cmake
+        DESTINATION ${package_folder})
+write_basic_package_version_file(nvtxliteConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nvtxliteConfigVersion.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+function(nvl_pkg_config name description libs)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/package.pc.in ${name}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+nvl_pkg_config(nvtxlite "${PROJECT_DESCRIPTION}"
+               "-lnvtxlite -Wl,--push-state,--no-as-needed,\${libdir}/libnvtxlite.so,--pop-state -ldl")
+nvl_pkg_config(nvtxlite-static "The recorder of nvtxlite, linked into the program"
+               "-Wl,-u,InitializeInjectionNvtx2 -l:libnvtxlite.a -lzstd -ldl -lm -pthread")
+nvl_pkg_config(nvtxlite-trace "Reader and writer of nvtxlite traces" -lnvtxlite-trace)

@@ -1,0 +1,122 @@
+#include "nvtx/general.h"
+
+#include "nvtx/quick.h"
+
+#include <errno.h>
+
+/* A signal handler may take an id meanwhile, hence the exchange. */
+static uint64_t take_id(void)
+{
+    static _Atomic uint64_t blocks;
+    int saved = errno;
+    struct nvl_thread *thread = nvl_thread();
+    errno = saved;
+    if (!thread)
+        return 0;
+    uint64_t id, next = thread->next_id;
+    do
+        id = next % NVL_ID_BLOCK ? next : blocks++ * NVL_ID_BLOCK + 1;
+    while (!__atomic_compare_exchange_n(&thread->next_id, &next, id + 1, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED));
+    return id;
+}
+
+/* Collectors add to the fields. Slots that are not present are never read. */
+static int emit(struct nvl_draft draft, uint64_t payload, uint64_t id)
+{
+    union nvtxlite_fields fields;
+    fields.range.payload = payload;
+    fields.range.id = id;
+    draft.fields = &fields;
+    draft.present = (payload ? NVL_SLOT(range.payload) : 0) | (id ? NVL_SLOT(range.id) : 0);
+    return nvl_emit(&draft);
+}
+
+/* Once it has its id, a long or wide name can take the fast path after all. */
+NVL_INLINE uint64_t begin(struct nvl_draft *draft, struct nvl_style style)
+{
+    uint64_t result;
+    if (!draft->text && nvl_quick(draft->kind, draft->domain, draft->name, style, &result))
+        return result;
+    draft->flags = (uint8_t)style.flags;
+    draft->payload_type = (uint8_t)style.payload_type;
+    draft->category = style.category;
+    draft->color = style.color;
+    if (draft->kind != NVTXLITE_START)
+        return (uint64_t)emit(*draft, style.payload, 0);
+    uint64_t id = take_id();
+    return id && emit(*draft, style.payload, id) == 0 ? id : id | NVL_ID_DROPPED;
+}
+
+NVL_INLINE uint64_t begin_text(enum nvtxlite_kind kind, const char *name)
+{
+    struct nvl_draft draft = {.kind = kind};
+    nvl_name_draft(&draft, name);
+    return begin(&draft, (struct nvl_style){0});
+}
+
+static uint64_t begin_attributes(enum nvtxlite_kind kind, nvtxDomainHandle_t domain,
+                                 nvl_attributes attributes)
+{
+    nvtxEventAttributes_t copy;
+    if (!attributes || attributes->size < sizeof copy) {
+        nvl_copy_attributes(&copy, sizeof copy, attributes);
+        if (copy.size < offsetof(nvtxEventAttributes_t, messageType))
+            copy.payloadType = NVTX_PAYLOAD_UNKNOWN;
+        attributes = &copy;
+    }
+    NVL_NARROW_ROOM(room);
+    struct nvl_draft draft = {.kind = kind, .domain = nvl_domain_of(domain)};
+    nvl_message_draft(&draft, attributes->messageType, attributes->message, &room);
+    return begin(&draft, nvl_style_of(attributes));
+}
+
+int nvl_general_text(const char *name, enum nvtxlite_kind kind)
+{
+    return (int)begin_text(kind, name);
+}
+
+int nvl_general_attributes(nvtxDomainHandle_t domain, nvl_attributes attributes,
+                           enum nvtxlite_kind kind)
+{
+    return (int)begin_attributes(kind, domain, attributes);
+}
+
+nvtxRangeId_t nvl_general_start_text(const char *name)
+{
+    return begin_text(NVTXLITE_START, name);
+}
+
+nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attributes attributes)
+{
+    return begin_attributes(NVTXLITE_START, domain, attributes);
+}
+
+int nvl_general_pop(uint32_t domain)
+{
+    return emit((struct nvl_draft){.kind = NVTXLITE_POP, .domain = domain}, 0, 0);
+}
+
+void nvl_general_end(uint32_t domain, nvtxRangeId_t id)
+{
+    if (!(id & NVL_ID_DROPPED))
+        emit((struct nvl_draft){.kind = NVTXLITE_END, .domain = domain}, 0, id);
+}
+
+void nvl_MarkW(const wchar_t *name)
+{
+    NVL_NARROW_ROOM(room);
+    nvl_MarkA(nvl_narrow(&room, name));
+}
+
+int nvl_RangePushW(const wchar_t *name)
+{
+    NVL_NARROW_ROOM(room);
+    return nvl_RangePushA(nvl_narrow(&room, name));
+}
+
+nvtxRangeId_t nvl_RangeStartW(const wchar_t *name)
+{
+    NVL_NARROW_ROOM(room);
+    return nvl_RangeStartA(nvl_narrow(&room, name));
+}

@@ -1,0 +1,49 @@
+/* handles.h - domains and registered strings, and reading what callers pass.
+ *
+ * A handle is a number, so it needs no memory and stays valid in a forked child. One that we did
+ * not give out stands for the default domain, or for no name. All signal-safe; keeps errno.
+ */
+#ifndef NVL_HANDLES_H
+#define NVL_HANDLES_H
+
+#include "nvtx/functions.h"
+#include "nvtx/wide.h"
+
+/* A string's handle is this plus its id in the name table, or else points to a spilled copy. */
+#define NVL_FIRST_STRING ((uintptr_t)1 << NVL_NAME_BITS)
+
+/* One more than the highest domain number that this process has given out. */
+extern _Atomic uint32_t nvl_domain_limit __attribute__((visibility("hidden")));
+
+static inline void *nvl_handle(uint64_t number)
+{
+    return (void *)(uintptr_t)number; // NOLINT(performance-no-int-to-ptr)
+}
+
+NVL_INLINE uint32_t nvl_domain_of(nvtxDomainHandle_t handle)
+{
+    uintptr_t number = (uintptr_t)handle;
+    bool known = number < atomic_load_explicit(&nvl_domain_limit, memory_order_relaxed);
+    return known ? (uint32_t)number : 0;
+}
+
+/* Sets *id if the string is in the name table. */
+NVL_INLINE bool nvl_string_id(nvtxStringHandle_t handle, uint32_t *id)
+{
+    uintptr_t number = (uintptr_t)handle - NVL_FIRST_STRING;
+    *id = (uint32_t)number;
+    return number >> NVL_NAME_BITS == 0;
+}
+
+/* Gives the draft a name. It may point to `text`, which may be NULL. */
+void nvl_name_draft(struct nvl_draft *draft, const char *text);
+
+/* The same for a message of any type. A wide one is kept in `room`. */
+void nvl_message_draft(struct nvl_draft *draft, int32_t type, nvtxMessageValue_t message,
+                       struct nvl_narrow *room);
+
+/* Copies one of NVTX's attribute structures, or NULL, into one of `size` bytes. Fields that the
+ * caller's own size does not cover are not read, and become zero. */
+void nvl_copy_attributes(void *copy, size_t size, const void *attributes);
+
+#endif

@@ -1,0 +1,68 @@
+/* injection.c - how the stock NVTX headers reach us.
+ *
+ * Each executable and shared object has tables of its own, and calls InitializeInjectionNvtx2 on
+ * its first NVTX call. Two of them may do so at once.
+ */
+#include "nvtx/functions.h"
+#include "record/notes.h"
+#include "record/options.h"
+#include "record/session.h"
+
+static const struct entry {
+    NvtxCallbackModule module;
+    unsigned id;
+    NvtxFunctionPointer function;
+} entries[] = {
+#define NVL_VOID(module, function, ...)                                                            \
+    {NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##function, (NvtxFunctionPointer)nvl_##function},
+#define NVL_VALUE(module, type, function, ...) NVL_VOID(module, function, )
+#include "nvtx/functions.def"
+};
+
+_Atomic bool nvl_nvtx_started;
+
+bool nvl_nvtx_start(void)
+{
+    static _Atomic bool untraced;
+    if (untraced || !nvl_session_start())
+        return false;
+    if (nvl_nvtx_started || nvl_option_has("trace", "nvtx"))
+        nvl_nvtx_started = true;
+    else
+        untraced = true;
+    return nvl_nvtx_started;
+}
+
+/* Returning 0 turns every NVTX call of the caller into a no-op. */
+NVTXLITE_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
+{
+    const NvtxExportTableCallbacks *callbacks = get_table ? get_table(NVTX_ETID_CALLBACKS) : NULL;
+    if (!callbacks || callbacks->struct_size < sizeof *callbacks || !nvl_nvtx_start())
+        return 0;
+    const NvtxExportTableVersionInfo *version = get_table(NVTX_ETID_VERSIONINFO);
+    if (version && version->struct_size >= sizeof *version && version->SetInjectionNvtxVersion)
+        version->SetInjectionNvtxVersion(NVTX_VERSION);
+
+    for (const struct entry *entry = entries; entry < entries + NVL_COUNT(entries); entry++) {
+        NvtxFunctionTable table = NULL;
+        unsigned size = 0;
+        /* The caller's other threads call through a slot as soon as they see it filled. */
+        if (callbacks->GetModuleFunctionTable(entry->module, &table, &size) && table &&
+            entry->id < size && table[entry->id])
+            __atomic_store_n(table[entry->id], entry->function, __ATOMIC_RELEASE);
+    }
+    return 1;
+}
+
+/* From the static archive, this overrides the headers' weak null pointer. */
+NvtxInitializeInjectionNvtxFunc_t InitializeInjectionNvtx2_fnptr = InitializeInjectionNvtx2;
+
+__attribute__((constructor)) static void remember_stderr(void)
+{
+    nvl_notes_init();
+}
+
+void nvl_Initialize(const void *reserved)
+{
+    (void)reserved;
+}

@@ -1,0 +1,15 @@
+/* objects.h - names for threads, categories, domains, GPU objects and other resources. */
+#ifndef NVL_OBJECTS_H
+#define NVL_OBJECTS_H
+
+#include "record/emit.h"
+
+/* As the `object` member of union nvtxlite_fields. */
+struct nvl_object {
+    uint64_t type, id, handle, resource_type, resource;
+};
+
+/* Records a NAME or UNNAME draft about the object. Signal-safe; keeps errno. */
+void nvl_emit_object(const struct nvl_draft *draft, struct nvl_object object);
+
+#endif

@@ -1,0 +1,110 @@
+/* quick.h - marks and ranges as records for the fast path of thread.h.
+ *
+ * Each function returns false, having changed nothing, when the event needs the general path.
+ */
+#ifndef NVL_QUICK_H
+#define NVL_QUICK_H
+
+#include "base/schema.h"
+#include "nvtx/handles.h"
+
+/* Threads take range ids in blocks of this many. The first of a block is never used. */
+#define NVL_ID_BLOCK 4096u
+
+/* Set in the id of a start that was dropped, so that its end is left out too. */
+#define NVL_ID_DROPPED (UINT64_C(1) << 63)
+
+/* An event's attributes, apart from its name. All zero for a plain event. */
+struct nvl_style {
+    uint32_t flags, payload_type;
+    uint32_t category, color;
+    uint64_t payload;
+};
+
+/* `attributes` has its full size. Payloads of the extension are left out. */
+NVL_INLINE struct nvl_style nvl_style_of(nvl_attributes attributes)
+{
+    struct nvl_style style = {.category = attributes->category};
+    if (attributes->colorType == NVTX_COLOR_ARGB) {
+        style.flags = NVTXLITE_HAS_COLOR;
+        style.color = attributes->color;
+    }
+    uint32_t type = (uint32_t)attributes->payloadType;
+    if (type >= NVTXLITE_PAYLOAD_U64 && type <= NVTXLITE_PAYLOAD_FLOAT) {
+        style.payload_type = type;
+        style.payload = type < NVTXLITE_PAYLOAD_U32 ? attributes->payload.ullValue
+                                                    : attributes->payload.uiValue;
+    }
+    return style;
+}
+
+NVL_INLINE uint64_t nvl_style_word(struct nvl_style style)
+{
+    return (uint64_t)style.color << 32 | style.category;
+}
+
+/* A push or a mark. */
+NVL_INLINE bool nvl_quick_begin(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
+                                struct nvl_style style, int *level)
+{
+    int step = kind == NVTXLITE_PUSH;
+    if (!(style.flags | style.payload_type | style.category))
+        return nvl_fast(step, domain, nvl_short_tag(NVL_FORM_PUSH + kind, domain, name), NULL, 1,
+                        level);
+    uint64_t more[] = {nvl_label_word(domain, name, 0), nvl_style_word(style), style.payload};
+    if (!style.payload)
+        return nvl_fast(step, domain, nvl_long_tag(kind, 3, style.flags, style.payload_type), more,
+                        3, level);
+    more[0] = nvl_label_word(domain, name, NVL_SLOT(range.payload));
+    return nvl_fast(step, domain, nvl_long_tag(kind, 4, style.flags, style.payload_type), more, 4,
+                    level);
+}
+
+/* An end, or a step of a sync object. `id` is not 0. */
+NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
+                                  uint64_t id)
+{
+    int level;
+    uint64_t more[] = {nvl_label_word(domain, name, NVL_SLOT(range.id)), 0, id};
+    return nvl_fast(0, domain, nvl_long_tag(kind, 4, 0, 0), more, 4, &level);
+}
+
+/* As nvl_fast(), but the id is taken while the thread is busy, out of a signal handler's reach. */
+NVL_INLINE bool nvl_quick_start(uint32_t domain, uint32_t name, struct nvl_style style,
+                                uint64_t *id)
+{
+    struct nvl_thread_hot *hot = nvl_self;
+    if (NVL_UNLIKELY(hot->busy))
+        return false;
+    hot->busy = 1;
+    atomic_signal_fence(memory_order_seq_cst);
+    struct nvl_thread *thread = (struct nvl_thread *)hot;
+    *id = thread->next_id;
+    uint32_t tag =
+        nvl_long_tag(NVTXLITE_START, style.payload ? 5 : 4, style.flags, style.payload_type);
+    uint32_t present = NVL_SLOT(range.id) | (style.payload ? NVL_SLOT(range.payload) : 0);
+    uint64_t label = nvl_label_word(domain, name, present), look = nvl_style_word(style);
+    bool done =
+        NVL_LIKELY(*id % NVL_ID_BLOCK) &&
+        (style.payload ? nvl_fast_store(hot, tag, (uint64_t[]){label, look, style.payload, *id}, 5)
+                       : nvl_fast_store(hot, tag, (uint64_t[]){label, look, *id}, 4));
+    if (NVL_LIKELY(done))
+        thread->next_id = *id + 1;
+    atomic_signal_fence(memory_order_seq_cst);
+    hot->busy = 0;
+    return done;
+}
+
+/* A push, mark or start. Sets *result to what NVTX returns for it: a level or an id. */
+NVL_INLINE bool nvl_quick(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
+                          struct nvl_style style, uint64_t *result)
+{
+    if (kind == NVTXLITE_START)
+        return nvl_quick_start(domain, name, style, result);
+    int level = 0;
+    bool done = nvl_quick_begin(kind, domain, name, style, &level);
+    *result = (uint64_t)level;
+    return done;
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* linked.c - what makes linking or preloading libnvtxlite.so enough. Not in the static archive.
+ *
+ * The stock headers refer to no symbol of a tool: they load the file that a variable names.
+ */
+#include "record/options.h"
+#include "record/session.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+__attribute__((constructor)) static void advertise(void)
+{
+    int saved = errno;
+    char path[PATH_MAX];
+    Dl_info self;
+    if (!getauxval(AT_SECURE) && !nvl_session_disabled() && dladdr(&nvl_session, &self) &&
+        realpath(self.dli_fname, path)) {
+        nvl_setenv_if_alone("NVTX_INJECTION64_PATH", path, false);
+        if (nvl_option_has("trace", "cuda"))
+            nvl_setenv_if_alone("CUDA_INJECTION64_PATH", path, false);
+    }
+    errno = saved;
+}
+
+/* Every object built with the stock headers calls this, so a linker that drops unused libraries
+ * keeps ours. As in libc it is the bare system call, and sets errno only if that fails. */
+NVTXLITE_API int sched_yield(void)
+{
+    return (int)syscall(SYS_sched_yield);
+}
