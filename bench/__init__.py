@@ -1,0 +1,1 @@
+"""Benchmarks of an installed nvtxlite. See docs/benchmarks.md."""

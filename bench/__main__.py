@@ -1,0 +1,63 @@
+"""Runs benchmarks. Exits 1 when a target is missed, and 2 when a run fails or is wrong."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import benchmarks
+from bench.session import Failure, Session, modules
+from bench.table import Table
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
+    return f"{models[0] if models else platform.machine()}, {cores} cores, load {load:.1f}"
+
+
+def main() -> int:
+    known = modules(benchmarks)
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="BENCHMARK", help=f"of {', '.join(known)}; default: all")
+    add("--prefix", type=Path, required=True, help="measure this installation, not a fresh one")
+    add("--rounds", type=positive, default=5, help="runs of each case; default: 5")
+    add("--pairs", type=positive, default=20_000_000, help="push/pop pairs; default: 20 million")
+    add("--only", default="", metavar="TEXT", help="only the cases whose label has this text")
+    options = parser.parse_args()
+    for name in set(options.names) - set(known):
+        parser.error(f"no benchmark is called '{name}'; there are: {', '.join(known)}")
+
+    # The figures are those of the default options.
+    for name in list(os.environ):
+        ours = name.startswith("NVTXLITE_") and not name.startswith("NVTXLITE_TEST_")
+        if ours or name.endswith("_INJECTION64_PATH"):
+            del os.environ[name]
+    print(machine(), flush=True)
+    missed = False
+    for name in options.names or known:
+        with tempfile.TemporaryDirectory(prefix="nvtxlite-bench-") as folder:
+            session = Session(
+                options.prefix.resolve(), Path(folder), options.rounds, options.pairs, options.only
+            )
+            try:
+                table: Table = known[name].run(session)
+            except (Failure, OSError) as failure:
+                print(f"{name}: {failure}", file=sys.stderr)
+                return 2
+        print(f"\n{table}", flush=True)
+        missed |= bool(table.misses)
+    return int(missed)
+
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Each module here is a benchmark: `run(session)` measures, and returns a Table."""

@@ -1,0 +1,1 @@
+"""Each module here is another tool: `recorders(session)` lists its ways to record, or skips."""

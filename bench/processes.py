@@ -1,0 +1,96 @@
+"""The CPU time and the memory of a whole process tree, with any daemon that it leaves behind."""
+
+import ctypes
+import os
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.session import Command, Failure, check_status
+
+PR_SET_CHILD_SUBREAPER = 36
+SAMPLE_SECONDS = 0.002
+
+
+@dataclass(frozen=True)
+class Usage:
+    stdout: str
+    cpu_ns: float  # user and system
+
+
+def run(command: Command, env: dict[str, str], watch: Callable[[], None] | None = None) -> Usage:
+    """Runs a command until the last process of its tree has ended, calling `watch` meanwhile."""
+    # Orphans then become our children, so their time is counted too.
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
+        raise OSError(ctypes.get_errno(), "cannot adopt orphaned processes")
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        root = subprocess.Popen(command, env=os.environ | env, stdout=out, stderr=errors)
+        seconds = 0.0
+        with suppress(ChildProcessError):
+            while True:
+                pid, status, usage = os.wait4(-1, os.WNOHANG if watch else 0)
+                if pid:
+                    seconds += usage.ru_utime + usage.ru_stime
+                elif watch:
+                    watch()
+                    time.sleep(SAMPLE_SECONDS)
+                if pid == root.pid:
+                    root.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        errors.seek(0)
+        check_status(command, root.returncode, errors.read())
+        return Usage(out.read(), seconds * 1e9)
+
+
+def descendants(pid: int) -> Iterator[int]:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for task in os.listdir(f"/proc/{pid}/task"):
+            for child in map(int, Path(f"/proc/{pid}/task/{task}/children").read_text().split()):
+                yield child
+                yield from descendants(child)
+
+
+def resident(pid: int) -> tuple[int, int]:
+    """Bytes in shared memory, and all others. Both are 0 once the process has ended."""
+    sizes = defaultdict[str, int](int)
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+            if line.startswith("Rss"):
+                sizes[line.split(":")[0]] = 1024 * int(line.split()[1])
+    return sizes["RssShmem"], sizes["RssAnon"] + sizes["RssFile"]
+
+
+def allocated(folder: Path) -> int:
+    total = 0
+    with suppress(FileNotFoundError):
+        for path in folder.rglob("*"):
+            total += 512 * path.stat().st_blocks
+    return total
+
+
+def peak_memory(command: Command, env: dict[str, str], shared_folder: Path) -> int:
+    """Adds each process's peak to that of the shared memory, which counts once.
+
+    Files in `shared_folder` count in full, mapped or not. Sampling disturbs the run, so take no
+    times from it.
+    """
+    own = defaultdict[int, int](int)
+    shared = 0
+
+    def sample() -> None:
+        nonlocal shared
+        shared = max(shared, allocated(shared_folder))
+        for pid in descendants(os.getpid()):
+            mapped, rest = resident(pid)
+            shared, own[pid] = max(shared, mapped), max(own[pid], rest)
+
+    run(command, env, sample)
+    if not any(own.values()):
+        raise Failure("/proc showed no process of the run, so its memory is unknown")
+    return shared + sum(own.values())

@@ -1,0 +1,60 @@
+"""Samples, their targets, and the table that shows both."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Metric:
+    heading: str
+    digits: int
+    target: float = math.inf  # at most
+    summary: Callable[[list[float]], float] = statistics.median
+    spread: bool = True
+
+
+class Table:
+    def __init__(self, title: str, metrics: Sequence[Metric]) -> None:
+        self.title, self.metrics = title, metrics
+        self.rows: dict[str, dict[Metric, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self.peers: set[str] = set()  # rows that have no targets
+        self.notes: list[str] = []
+
+    def add(self, row: str, metric: Metric, sample: float) -> None:
+        self.rows[row][metric].append(sample)
+
+    @property
+    def misses(self) -> list[str]:
+        return [
+            f"Missed: {row}: {metric.heading} is "
+            f"{metric.summary(samples):.{metric.digits + 1}f}, over {metric.target:g}"
+            for row, cells in self.rows.items()
+            for metric, samples in cells.items()
+            if row not in self.peers and metric.summary(samples) > metric.target
+        ]
+
+    def cell(self, row: str, metric: Metric) -> str:
+        samples = self.rows[row].get(metric)
+        if not samples:
+            return "unknown"
+        middle, low, high = (
+            f"{pick(samples):,.{metric.digits}f}" for pick in (metric.summary, min, max)
+        )
+        return f"{middle} ({low}-{high})" if metric.spread and len(samples) > 1 else middle
+
+    def __str__(self) -> str:
+        """Markdown that also lines up in a terminal."""
+        grid = [["", *(metric.heading for metric in self.metrics)]]
+        grid += [
+            ["target", *(f"{m.target:g}" if m.target < math.inf else "" for m in self.metrics)]
+        ]
+        grid += [[row, *(self.cell(row, metric) for metric in self.metrics)] for row in self.rows]
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        grid.insert(1, ["-" * width for width in widths])
+        lines = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in grid]
+        judged = self.rows.keys() - self.peers
+        verdict = self.misses or (["Every target is met."] if judged else [])
+        return "\n".join([self.title, "", *lines, "", *self.notes, *verdict])
