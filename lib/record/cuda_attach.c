@@ -23,7 +23,7 @@ NVTXLITE_API int InitializeInjection(void)
 {
     int saved = errno;
     asked = true;
-    if (nvl_session_start() && nvl_option_has("trace", "cuda"))
+    if (nvl_session_start())
         nvl_collector_start("cupti");
     errno = saved;
     return 1;

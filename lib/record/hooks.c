@@ -42,9 +42,10 @@ static int start(size_t index)
     const struct nvl_module *module = &nvl_modules[index];
     struct running *collector = &collectors[index];
     int untried = UNTRIED;
-    if (!nvl_module_wanted(module) ||
-        !atomic_compare_exchange_strong(&collector->state, &untried, TRIED))
-        return 0;
+    if (!nvl_module_wanted(module))
+        return -ENOENT;
+    if (!atomic_compare_exchange_strong(&collector->state, &untried, TRIED))
+        return -EALREADY;
     int saved = errno;
     struct nvtxlite_error error;
     int status = nvl_module_load(module, &collector->table, &error);

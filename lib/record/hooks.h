@@ -5,8 +5,10 @@
 #include "record/collector.h"
 #include "record/thread.h"
 
-/* Loads and starts a collector of nvl_modules, once, if the options ask for it. Returns 0, or a
- * negative errno after a note has said why. Call nvl_session_start() first. */
+/* Loads and starts a collector of nvl_modules, once. Call nvl_session_start() first. Returns 0 if
+ * this call started it, -ENOENT if the options do not ask for it, or a negative errno after a note
+ * has said why. Later callers get -EALREADY at once, even while it is starting: they may hold a
+ * lock of the loader or the CUDA driver that the first one needs. */
 int nvl_collector_start(const char *name);
 
 /* Starts those that are wanted and do not start on demand. */

@@ -1,5 +1,6 @@
 /* A libcuda.so.1 that loads CUDA_INJECTION64_PATH as NVIDIA's does. CUDA_DOUBLE_DRIVER sets its
- * version. */
+ * version. With CUDA_DOUBLE_RACE, CUDA starts just as it is asked whether it has, as it may on
+ * another thread. */
 #include "double.h"
 
 #include <cuda.h>
@@ -38,5 +39,7 @@ CUresult cuDriverGetVersion(int *version)
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
     *context = NULL;
+    if (getenv("CUDA_DOUBLE_RACE"))
+        cuInit(0);
     return initialised ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
