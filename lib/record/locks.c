@@ -16,11 +16,12 @@ static int control(int fd, int command, struct flock *lock, uint64_t byte, uint6
 
 int nvl_lock(int fd, uint64_t byte, int64_t patience)
 {
+    _Atomic uint32_t never = 0;
     for (int64_t nap = NVL_MILLISECOND / 20;; nap = NVL_MIN(2 * nap, 10 * NVL_MILLISECOND)) {
         int status = control(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}, byte, 1);
         if (status != -EAGAIN || patience <= 0)
             return status;
-        nvl_futex_wait(&(_Atomic uint32_t){0}, 0, nap);
+        nvl_futex_wait(&never, 0, nap);
         patience -= nap;
     }
 }

@@ -53,5 +53,6 @@ int nvl_module_probe(const struct nvl_module *module, struct nvtxlite_error *ver
     static const struct nvl_host host = {.size = sizeof host, .option = nvl_option};
     struct nvl_collector collector;
     int status = nvl_module_load(module, &collector, verdict);
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): nvl_fail() returns its code
     return status ? status : collector.probe(&host, verdict);
 }

@@ -2,6 +2,10 @@
  * DOUBLE_FORBIDS=1 none at all. */
 #include <dlfcn.h>
 #include <papi.h>
+
+#ifndef PAPI_PATH
+#define PAPI_PATH "libpapi.so"
+#endif
 #include <stdlib.h>
 
 int PAPI_add_event(int set, int code)

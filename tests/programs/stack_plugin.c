@@ -2,6 +2,10 @@
  * return addresses, and different ways to leave them. */
 #include <nvtx3/nvToolsExt.h>
 
+#ifndef FRAME
+#define FRAME 400
+#endif
+
 #define TEXT(x) #x
 #define NAME_OF(x) TEXT(x)
 

@@ -18,7 +18,6 @@
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
-#include <vector>
 
 #define NOINLINE __attribute__((noinline))
 #define NO_TAIL_CALL() asm volatile("")
@@ -107,7 +106,7 @@ static void churn(const char *path, bool timer)
     allow_timer(timer ? SIG_UNBLOCK : SIG_BLOCK);
     while (!stop) {
         void *plugin = dlopen(path, RTLD_NOW);
-        dlsym(plugin, "entry");
+        assert(dlsym(plugin, "entry"));
         try {
             throw std::runtime_error(std::string(2000, 'x'));
         } catch (const std::exception &) {
@@ -125,9 +124,9 @@ static void stress(char **paths, bool timer)
     allow_timer(SIG_BLOCK);
     mark("first");
     signal(SIGALRM, [](int) { mark("signal"); });
-    std::vector<std::thread> threads;
+    std::thread threads[3];
     for (int i = 0; i < 3; i++)
-        threads.emplace_back(churn, paths[i % 2], timer);
+        threads[i] = std::thread(churn, paths[i % 2], timer);
     if (timer) {
         itimerval often = {{0, 200}, {0, 200}};
         setitimer(ITIMER_REAL, &often, nullptr);
