@@ -15,7 +15,10 @@ endforeach()
 # It is no link option, which would come first: the library must be able to come last.
 target_link_libraries(nvtxlite INTERFACE
   "-Wl,--push-state,--no-as-needed,$<TARGET_LINKER_FILE:$<TARGET_NAME:nvtxlite>>,--pop-state")
-target_link_options(nvtxlite_static INTERFACE LINKER:-u,InitializeInjectionNvtx2)
+
+# The first pulls the recorder out of the archive; the second lets shared objects reach it.
+set(static_flags -Wl,-u,InitializeInjectionNvtx2,--export-dynamic-symbol=InitializeInjectionNvtx2)
+target_link_options(nvtxlite_static INTERFACE ${static_flags})
 target_link_libraries(nvtxlite_static INTERFACE $<BUILD_INTERFACE:PkgConfig::ZSTD>
                       $<INSTALL_INTERFACE:zstd> pthread m)
 
@@ -42,5 +45,5 @@ endfunction()
 nvl_pkg_config(nvtxlite "${PROJECT_DESCRIPTION}"
                "-lnvtxlite -Wl,--push-state,--no-as-needed,\${libdir}/libnvtxlite.so,--pop-state -ldl")
 nvl_pkg_config(nvtxlite-static "The recorder of nvtxlite, linked into the program"
-               "-Wl,-u,InitializeInjectionNvtx2 -l:libnvtxlite.a -lzstd -ldl -lm -pthread")
+               "${static_flags} -l:libnvtxlite.a -lzstd -ldl -lm -pthread")
 nvl_pkg_config(nvtxlite-trace "Reader and writer of nvtxlite traces" -lnvtxlite-trace)

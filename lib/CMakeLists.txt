@@ -27,13 +27,17 @@ endif()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nvtx/shared/exports.map)
 add_library(nvtxlite SHARED nvtx/shared/linked.c $<TARGET_OBJECTS:nvl_nvtx>)
 set_target_properties(nvtxlite PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
-target_link_libraries(nvtxlite PRIVATE nvl_core)
+target_link_libraries(nvtxlite PRIVATE nvl_core nvl_nvtx_headers)
 target_link_options(nvtxlite PRIVATE LINKER:--as-needed LINKER:--version-script=${exports}
                     LINKER:-z,nodelete LINKER:-z,now LINKER:-u,InitializeInjection)
 
-add_library(nvtxlite_static STATIC $<TARGET_OBJECTS:nvl_nvtx> $<TARGET_OBJECTS:nvl_core>)
+add_library(nvtxlite_static STATIC nvtx/static/archive.c $<TARGET_OBJECTS:nvl_nvtx>
+            $<TARGET_OBJECTS:nvl_core>)
 set_target_properties(nvtxlite_static PROPERTIES OUTPUT_NAME nvtxlite EXPORT_NAME static)
+target_include_directories(nvtxlite_static SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
 add_dependencies(nvtxlite_static nvl_core)
+
+add_subdirectory(nvtx/legacy)
 
 # The public reader and writer.
 add_library(nvtxlite_trace SHARED trace/open.c trace/scan.c trace/trace.c trace/writer.c)

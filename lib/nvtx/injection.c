@@ -3,10 +3,13 @@
  * Each executable and shared object has tables of its own, and calls InitializeInjectionNvtx2 on
  * its first NVTX call. Two of them may do so at once.
  */
-#include "nvtx/functions.h"
+#include "nvtx/injection.h"
+
 #include "record/notes.h"
 #include "record/options.h"
 #include "record/session.h"
+
+#include <errno.h>
 
 static const struct entry {
     NvtxCallbackModule module;
@@ -33,8 +36,7 @@ bool nvl_nvtx_start(void)
     return nvl_nvtx_started;
 }
 
-/* Returning 0 turns every NVTX call of the caller into a no-op. */
-NVTXLITE_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 {
     const NvtxExportTableCallbacks *callbacks = get_table ? get_table(NVTX_ETID_CALLBACKS) : NULL;
     if (!callbacks || callbacks->struct_size < sizeof *callbacks || !nvl_nvtx_start())
@@ -57,9 +59,12 @@ NVTXLITE_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 /* From the static archive, this overrides the headers' weak null pointer. */
 NvtxInitializeInjectionNvtxFunc_t InitializeInjectionNvtx2_fnptr = InitializeInjectionNvtx2;
 
-__attribute__((constructor)) static void remember_stderr(void)
+__attribute__((constructor)) static void loaded(void)
 {
+    int saved = errno;
     nvl_notes_init();
+    nvl_advertise();
+    errno = saved;
 }
 
 void nvl_Initialize(const void *reserved)

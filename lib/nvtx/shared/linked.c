@@ -2,11 +2,11 @@
  *
  * The stock headers refer to no symbol of a tool: they load the file that a variable names.
  */
+#include "nvtx/injection.h"
 #include "record/options.h"
 #include "record/session.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -14,18 +14,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-__attribute__((constructor)) static void advertise(void)
+void nvl_advertise(void)
 {
-    int saved = errno;
     char path[PATH_MAX];
     Dl_info self;
     if (!getauxval(AT_SECURE) && !nvl_session_disabled() && dladdr(&nvl_session, &self) &&
         realpath(self.dli_fname, path)) {
-        nvl_setenv_if_alone("NVTX_INJECTION64_PATH", path, false);
+        nvl_setenv_if_alone(NVL_INJECTION_VARIABLE, path, false);
         if (nvl_option_has("trace", "cuda"))
             nvl_setenv_if_alone("CUDA_INJECTION64_PATH", path, false);
     }
-    errno = saved;
 }
 
 /* Every object built with the stock headers calls this, so a linker that drops unused libraries

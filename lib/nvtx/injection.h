@@ -1,0 +1,15 @@
+/* injection.h - the entry that the stock NVTX headers look for, and leading them to it. */
+#ifndef NVL_INJECTION_H
+#define NVL_INJECTION_H
+
+#include "nvtx/functions.h"
+
+#define NVL_INJECTION_VARIABLE "NVTX_INJECTION64_PATH"
+
+/* Fills the caller's tables. Returning 0 turns every NVTX call of the caller into a no-op. */
+NVTXLITE_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table);
+
+/* Called once, when we are loaded. The shared library and the archive each have their own. */
+void nvl_advertise(void);
+
+#endif

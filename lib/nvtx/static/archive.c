@@ -1,0 +1,29 @@
+/* archive.c - what leads a program to the recorder that is linked into it. Only in the archive.
+ *
+ * The headers' weak pointer reaches only the binary that holds us, and only while the variable is
+ * unset.
+ */
+#include "nvtx/injection.h"
+#include "record/session.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+/* The stock headers define this in each binary that uses them. */
+extern const void *nvtxGetExportTable_v3(uint32_t id) __attribute__((weak, visibility("hidden")));
+
+void nvl_advertise(void)
+{
+    Dl_info self;
+    if (!dladdr(&nvl_session, &self)) {
+        /* A fully static program would load the variable's library with a second libc, which
+         * knows nothing of its threads or its exit. Once its tables are full it never looks. */
+        if (getenv(NVL_INJECTION_VARIABLE) && nvtxGetExportTable_v3)
+            InitializeInjectionNvtx2(nvtxGetExportTable_v3);
+    } else if (!getauxval(AT_SECURE) && !nvl_session_disabled() &&
+               dlsym(dlopen(NULL, RTLD_LAZY), "InitializeInjectionNvtx2")) {
+        /* An empty path makes every shared object search the executable. */
+        nvl_setenv_if_alone(NVL_INJECTION_VARIABLE, "", false);
+    }
+}
