@@ -1,7 +1,7 @@
 /* functions.h - our side of each NVTX function: nvtxMarkA is served by nvl_MarkA, and so on.
  *
- * Call them only once nvl_nvtx_start() has said yes. They keep errno, and all but the creation of
- * a domain are signal-safe.
+ * Call them only once the session records. They keep errno, and all but the creation of a domain
+ * are signal-safe.
  */
 #ifndef NVL_FUNCTIONS_H
 #define NVL_FUNCTIONS_H
@@ -23,11 +23,5 @@ typedef const nvtxEventAttributes_t *nvl_attributes;
 #define NVL_VALUE(module, type, function, parameters, arguments, off)                              \
     type nvl_##function parameters;
 #include "nvtx/functions.def"
-
-/* Starts the session, and returns whether NVTX calls are recorded. Keeps errno. */
-bool nvl_nvtx_start(void);
-
-/* nvl_nvtx_start() has said yes. Its store publishes the session. */
-extern _Atomic bool nvl_nvtx_started __attribute__((visibility("hidden")));
 
 #endif

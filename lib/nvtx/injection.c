@@ -22,24 +22,25 @@ static const struct entry {
 #include "nvtx/functions.def"
 };
 
-_Atomic bool nvl_nvtx_started;
-
-bool nvl_nvtx_start(void)
+/* The option is read once: the program may change its environment between two first calls. */
+static bool start(void)
 {
-    static _Atomic bool untraced;
-    if (untraced || !nvl_session_start())
+    static _Atomic enum {
+        UNDECIDED,
+        TRACED,
+        UNTRACED
+    } choice;
+    if (!nvl_session_start())
         return false;
-    if (nvl_nvtx_started || nvl_option_has("trace", "nvtx"))
-        nvl_nvtx_started = true;
-    else
-        untraced = true;
-    return nvl_nvtx_started;
+    if (choice == UNDECIDED)
+        choice = nvl_option_has("trace", "nvtx") ? TRACED : UNTRACED;
+    return choice == TRACED;
 }
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 {
     const NvtxExportTableCallbacks *callbacks = get_table ? get_table(NVTX_ETID_CALLBACKS) : NULL;
-    if (!callbacks || callbacks->struct_size < sizeof *callbacks || !nvl_nvtx_start())
+    if (!callbacks || callbacks->struct_size < sizeof *callbacks || !start())
         return 0;
     const NvtxExportTableVersionInfo *version = get_table(NVTX_ETID_VERSIONINFO);
     if (version && version->struct_size >= sizeof *version && version->SetInjectionNvtxVersion)

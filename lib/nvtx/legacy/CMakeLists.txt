@@ -1,5 +1,7 @@
+# libnvToolsExt.so.1, for old binaries. Like NVIDIA's, it holds no tool: only the exported functions.
 # It has a folder of its own, so that it hides NVIDIA's only for those who ask.
-add_library(nvl_legacy SHARED legacy.c)
+add_library(nvl_legacy SHARED ../exports.c)
+target_compile_definitions(nvl_legacy PRIVATE NVL_LEGACY)
 set_target_properties(nvl_legacy PROPERTIES OUTPUT_NAME nvToolsExt SOVERSION 1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvtxlite/legacy)
