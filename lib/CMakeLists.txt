@@ -38,6 +38,8 @@ target_include_directories(nvtxlite_static SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
 add_dependencies(nvtxlite_static nvl_core)
 
 add_subdirectory(nvtx/legacy)
+# Unoptimised, GCC emits the unused static functions of older headers, whose names this file takes.
+set_source_files_properties(nvtx/exports.c DIRECTORY . nvtx/legacy PROPERTIES COMPILE_OPTIONS -O2)
 
 # The public reader and writer.
 add_library(nvtxlite_trace SHARED trace/open.c trace/scan.c trace/trace.c trace/writer.c)
