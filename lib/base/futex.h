@@ -20,11 +20,16 @@ static inline void nvl_futex_wait(_Atomic uint32_t *word, uint32_t seen, int64_t
     syscall(SYS_futex, word, FUTEX_WAIT, seen, &timeout, NULL, 0);
 }
 
+static inline void nvl_futex_wake(_Atomic uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
 /* Adds one to *word and wakes all who sleep on it. */
 static inline void nvl_futex_signal(_Atomic uint32_t *word)
 {
     atomic_fetch_add(word, 1);
-    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    nvl_futex_wake(word);
 }
 
 #endif

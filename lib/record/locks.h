@@ -15,6 +15,8 @@ enum nvl_lock {
     NVL_LOCK_LIFE,  /* plus its ticket: held by each process */
 };
 
+#define NVL_GATE_PATIENCE (3 * NVL_SECOND)
+
 /* Tries for up to `patience` nanoseconds. Returns -EAGAIN when another holds it. */
 int nvl_lock(int fd, uint64_t byte, int64_t patience);
 void nvl_unlock(int fd, uint64_t byte);

@@ -50,7 +50,7 @@ bool nvl_block_hopeless(const struct nvl_arena *arena)
     return arena->header->gave_up == arena->header->freed + 1;
 }
 
-int64_t nvl_block_wait(const struct nvl_arena *arena)
+int64_t nvl_block_wait(const struct nvl_arena *arena, void (*meanwhile)(void))
 {
     struct nvl_arena_header *header = arena->header;
     int64_t start = nvl_clock_now(), progress = start;
@@ -62,6 +62,7 @@ int64_t nvl_block_wait(const struct nvl_arena *arena)
             header->gave_up = freed + 1;
             return -1;
         }
+        meanwhile();
         if (!atomic_exchange(&header->urgent, 1)) {
             nvl_futex_signal(&header->bell);
             nvl_futex_signal(&header->vacancy);

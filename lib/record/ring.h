@@ -19,8 +19,9 @@ int64_t nvl_block_take(const struct nvl_arena *arena);
 int64_t nvl_block_grow(const struct nvl_arena *arena);
 
 /* Waits for the drainer to free a block, and returns it. Returns -1 if the drainer makes no
- * progress for two seconds, or after ten in all; then at once, until it has made some. */
-int64_t nvl_block_wait(const struct nvl_arena *arena);
+ * progress for two seconds, or after ten in all; then at once, until it has made some. Calls
+ * `meanwhile` before each short sleep. */
+int64_t nvl_block_wait(const struct nvl_arena *arena, void (*meanwhile)(void));
 
 /* Whether nvl_block_wait() would return at once. */
 bool nvl_block_hopeless(const struct nvl_arena *arena);

@@ -41,6 +41,11 @@ uint64_t *nvl_space_stamp(struct nvl_thread *thread, uint64_t ticks)
     return at + NVL_EPOCH_WORDS;
 }
 
+static void find_a_drainer(void)
+{
+    nvl_service_check(true);
+}
+
 /* Returns a block or -1. If getting it took a system call, says why in *stall. */
 static int64_t obtain_block(const char **stall, int64_t *since)
 {
@@ -54,9 +59,8 @@ static int64_t obtain_block(const char **stall, int64_t *since)
     if (block >= 0)
         return block;
     *stall = "waited for the drainer";
-    nvl_service_check(true);
-    block = nvl_block_wait(arena);
-    if (block < 0)
+    block = nvl_block_wait(arena, find_a_drainer);
+    if (block < 0 && !arena->header->closed)
         nvl_warn_once(NVL_WARNING_FULL, "events are being dropped: " NVL_FULL_CAUSE);
     return block;
 }

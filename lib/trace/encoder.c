@@ -117,8 +117,8 @@ static void deselect(struct nvl_encoder *encoder)
     nvl_buffer_varint(&encoder->sections[NVL_SECTION_RUNS], lane->place - 1);
     nvl_buffer_varint(&encoder->sections[NVL_SECTION_RUNS], encoder->run);
     if (lane->ticks)
-        cover(encoder, lane->floor,
-              NVL_MAX(lane->floor, nvl_line_time(&encoder->line, lane->ticks)));
+        cover(encoder, lane->floor, lane->floor);
+    encoder->latest = NVL_MAX(encoder->latest, lane->ticks);
     encoder->lane = NULL;
     encoder->run = 0;
 }
@@ -386,6 +386,8 @@ uint64_t nvl_encoder_at_stake(const struct nvl_encoder *encoder)
 int nvl_encoder_pack(struct nvl_encoder *encoder, struct nvl_buffer *out)
 {
     deselect(encoder);
+    if (encoder->latest)
+        cover(encoder, NVL_MAX_TIME, nvl_line_time(&encoder->line, encoder->latest));
     uint64_t clock[] = {encoder->line.ticks, nvl_zigzag((uint64_t)encoder->line.time),
                         encoder->line.slope};
     put_record(&encoder->sections[NVL_SECTION_CLOCK], clock, NVL_COUNT(clock));
@@ -424,6 +426,7 @@ void nvl_encoder_next(struct nvl_encoder *encoder, bool kept)
     encoder->sites.count = encoder->lanes.count = 0;
     encoder->reported_loss = encoder->restated_bytes = encoder->field_bytes = 0;
     encoder->span = 0;
+    encoder->latest = 0;
     encoder->failed = false;
 }
 

@@ -1,6 +1,6 @@
 /* encoder.h - builds chunks from events, for the drainer and for the public writer.
  *
- * Set `line`, select a thread, add its events, and so on for other threads; then pack, write
+ * Select a thread, add its events, and so on for other threads; then set `line`, pack, write
  * the bytes, and call nvl_encoder_next(). A zeroed encoder is ready. Running out of memory is
  * reported once, by nvl_encoder_pack().
  */
@@ -45,6 +45,7 @@ struct nvl_encoder {
     struct nvl_buffer values;
     struct nvl_lane *lane; /* selected */
     uint64_t run;          /* events since it was */
+    uint64_t latest;       /* ticks of the chunk's last instant */
     struct nvl_chunk_header header;
     uint64_t reported_loss; /* sum of the loss events */
     size_t restated_bytes, field_bytes;

@@ -72,8 +72,7 @@ static int dispatch(int argc, char **argv)
     const struct command *command = find_command(argv[1]);
     if (command)
         return command->run(argc - 1, argv + 1);
-    command = find_command("run");
-    return command ? command->run(argc, argv) : cli_error("unknown command '%s'", argv[1]);
+    return cli_run(argc, argv);
 }
 
 int main(int argc, char **argv)

@@ -1,0 +1,221 @@
+#include "drain/capture.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "base/hash.h"
+#include "base/io.h"
+#include "drain/checkpoint.h"
+#include "drain/output.h"
+#include "drain/watch.h"
+#include "record/identity.h"
+#include "record/options.h"
+#include "trace/format.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+struct request {
+    struct nvl_arena *arena;
+    struct nvl_life *life; /* NULL for the command, which never joins */
+    const char *program;
+    struct nvl_launch launch;
+    bool inherited; /* the path came from an ancestor, so another run's file there must stay */
+    char path[NVL_PATH_SIZE];
+    struct nvtxlite_error *error;
+};
+
+/* Besides a negative errno. */
+enum outcome {
+    JOINED,
+    BUSY,    /* the file is another launch's, and in use */
+    VACANT,  /* no arena serves the file */
+    CHANGED, /* its header must be read again */
+};
+
+/* An inherited variable holds only on this machine, and while the output option stands. */
+static uint64_t circumstances(void)
+{
+    char boot[40];
+    nvl_boot_id(boot);
+    const char *pattern = nvl_option("output");
+    return nvl_hash_bytes(pattern, strlen(pattern), nvl_hash_bytes(boot, strlen(boot), 0));
+}
+
+static bool inherit(struct request *request)
+{
+    char *rest = secure_getenv(NVL_CAPTURE_VARIABLE);
+    if (!rest)
+        return false;
+    uint64_t launch = strtoull(rest, &rest, 16);
+    if (*rest != ':' || strtoull(rest + 1, &rest, 16) != circumstances() ||
+        strncmp(rest, ":/", 2) != 0 || strlen(rest) > sizeof request->path)
+        return false;
+    stpcpy(request->path, rest + 1);
+    request->launch = (struct nvl_launch){launch, getpid()};
+    request->inherited = true;
+    return true;
+}
+
+static void describe_launch(const struct request *request, struct nvl_process_slot *slot)
+{
+    slot->id = nvl_random();
+    slot->pid = request->launch.pid;
+    slot->parent = request->life ? getppid() : getpid();
+    slot->pid_space = nvl_pid_space();
+    slot->rank = nvl_rank();
+    slot->start = request->arena->header->first.time;
+    strncpy(slot->name, request->program, sizeof slot->name - 1);
+    slot->checkpoints[0].generation = 1;
+    slot->state = NVL_SLOT_LIVE;
+}
+
+/* Makes an arena for the file, which is `length` bytes long if it is kept, or else 0. */
+static int create(struct request *request, int fd, struct nvl_file_header *file, uint64_t length)
+{
+    struct nvl_arena *arena = request->arena;
+    file->capture = nvl_random();
+    file->launch = request->launch.id;
+    int arena_fd = nvl_arena_create(arena, file->capture, request->error);
+    if (arena_fd < 0)
+        return arena_fd;
+    close(arena_fd);
+    struct nvl_arena_header *header = arena->header;
+    header->commanded = arena->commanded = !request->life;
+    header->heartbeat = arena->commanded ? nvl_clock_now() : 0;
+    nvl_boot_id(header->boot);
+    stpcpy(header->path, request->path);
+    describe_launch(request, &arena->processes[0]);
+    struct nvl_file_checkpoint state = {NVL_MAX(length, sizeof *file), file->unwritten,
+                                        file->write_error};
+    nvl_file_checkpoint_store(header, header->generation, state);
+    if (request->life)
+        nvl_life_begin(arena, request->life);
+
+    memcpy(file->arena, arena->folder, sizeof file->arena);
+    int status = nvl_file_header_write(fd, file);
+    struct stat st;
+    if (!status && !length && !fstat(fd, &st) && st.st_size > (off_t)sizeof *file &&
+        ftruncate(fd, sizeof *file))
+        status = -errno;
+    if (!status)
+        return JOINED;
+    if (request->life)
+        nvl_life_end(request->life);
+    nvl_arena_remove(arena->folder);
+    nvl_arena_unmap(arena);
+    return nvl_output_fail(request->error, status, request->path);
+}
+
+static int meet_arena(struct request *request, int fd, const struct nvl_file_header *file)
+{
+    struct nvl_arena *arena = request->arena;
+    int arena_fd = nvl_arena_open(arena, file->arena, file->capture);
+    if (arena_fd < 0) {
+        struct nvl_file_header again;
+        bool written = nvl_locked(fd, NVL_FILE_WRITER, 1);
+        if (nvl_file_header_read(fd, &again) || again.checksum != file->checksum)
+            return CHANGED;
+        /* An arena that is there but cannot be mapped may well be in use. */
+        return written || (arena_fd != -ENOENT && arena_fd != -EBADMSG) ? BUSY : VACANT;
+    }
+    bool entered = nvl_lock(arena_fd, NVL_LOCK_GATE, NVL_GATE_PATIENCE) != -EAGAIN;
+    bool live =
+        !entered || nvl_locked(arena_fd, NVL_LOCK_DRAIN, 1) || nvl_anyone_alive(arena, arena_fd);
+    int outcome = live ? BUSY : VACANT;
+    if (arena->header->closed) {
+        outcome = CHANGED;
+    } else if (request->life && (file->launch == request->launch.id ||
+                                 (live && nvl_launch_is_ancestor(file->launch)))) {
+        nvl_life_begin(arena, request->life);
+        request->launch.id = file->launch;
+        outcome = JOINED;
+    } else if (outcome == VACANT && request->inherited) {
+        outcome = BUSY;
+    } else if (outcome == VACANT && !strcmp(arena->header->path, request->path)) {
+        nvl_arena_remove(arena->folder);
+    }
+    nvl_unlock(arena_fd, NVL_LOCK_GATE);
+    close(arena_fd);
+    if (outcome != JOINED)
+        nvl_arena_unmap(arena);
+    return outcome;
+}
+
+static int meet_file(struct request *request, int fd)
+{
+    struct nvl_file_header file;
+    struct stat st;
+    int outcome = CHANGED;
+    bool valid = false;
+    for (int i = 0; i < 3 && outcome == CHANGED; i++) {
+        valid = nvl_file_header_read(fd, &file) == 0;
+        outcome =
+            valid && !(file.flags & NVL_FILE_COMPLETE) ? meet_arena(request, fd, &file) : VACANT;
+    }
+    if (outcome != VACANT)
+        return outcome == JOINED ? JOINED : BUSY;
+    if (valid && file.launch == request->launch.id && !fstat(fd, &st)) {
+        bool closed = file.flags & NVL_FILE_COMPLETE;
+        file.flags = closed ? file.flags & ~NVL_FILE_COMPLETE : file.flags | NVL_FILE_TAIL_LOST;
+        return create(request, fd, &file, (uint64_t)st.st_size);
+    }
+    return valid && request->inherited ? BUSY
+                                       : create(request, fd, &(struct nvl_file_header){0}, 0);
+}
+
+static int try_path(struct request *request)
+{
+    int fd = nvl_output_open(request->path, request->error);
+    if (fd < 0)
+        return fd;
+    bool stuck = nvl_lock(fd, NVL_FILE_CLAIM, 3 * NVL_GATE_PATIENCE) == -EAGAIN;
+    int outcome = stuck ? BUSY : meet_file(request, fd);
+    struct stat st;
+    if (outcome < 0 && !fstat(fd, &st) && !st.st_size)
+        unlink(request->path);
+    nvl_unlock(fd, NVL_FILE_CLAIM);
+    close(fd);
+    return outcome;
+}
+
+static int settle(struct request *request, struct nvl_membership *membership)
+{
+    request->error->text[0] = '\0';
+    int outcome = try_path(request);
+    /* A pid is not unique across containers, so it may take a second number. */
+    for (int i = 0; i < 2 && outcome == BUSY; i++) {
+        request->inherited = false;
+        nvl_output_number(request->path, i ? (int64_t)(nvl_random() >> 32) : request->launch.pid);
+        outcome = try_path(request);
+    }
+    if (outcome)
+        return outcome < 0 ? outcome : nvl_output_fail(request->error, -EBUSY, request->path);
+    snprintf(membership->variable, sizeof membership->variable, "%" PRIx64 ":%" PRIx64 ":%s",
+             request->launch.id, circumstances(), request->path);
+    return 0;
+}
+
+int nvl_capture_join(struct nvl_arena *arena, struct nvl_membership *membership,
+                     struct nvtxlite_error *error)
+{
+    struct request request = {arena, &membership->life, program_invocation_short_name,
+                              .error = error};
+    int status = 0;
+    if (!inherit(&request)) {
+        request.launch = nvl_launch_find();
+        status =
+            nvl_output_name(request.path, request.program, getpid(), request.launch.pid, error);
+    }
+    return status ? status : settle(&request, membership);
+}
+
+int nvl_capture_command(struct nvl_arena *arena, struct nvl_membership *membership,
+                        const char *program, pid_t pid, struct nvtxlite_error *error)
+{
+    struct request request = {arena, NULL, program, {nvl_launch_self().id, pid}, .error = error};
+    int status = nvl_output_name(request.path, program, pid, pid, error);
+    return status ? status : settle(&request, membership);
+}

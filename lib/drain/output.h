@@ -1,0 +1,34 @@
+/* output.h - the name of a trace, and opening it where no other user can redirect it. */
+#ifndef NVL_OUTPUT_H
+#define NVL_OUTPUT_H
+
+#include "record/layout.h"
+
+#include <nvtxlite/event.h>
+
+#include <sys/types.h>
+
+#define NVL_PATH_SIZE sizeof(((struct nvl_arena_header *)0)->path)
+
+/* Locks on bytes of the trace file. A file system that has none does without them. */
+enum nvl_file_lock {
+    NVL_FILE_CLAIM,  /* held while a process decides whether to join or replace it */
+    NVL_FILE_WRITER, /* held by its drainer, for those who cannot see the arena */
+};
+
+/* Makes an absolute path from the output option. `pid` stands for %p, and the default name has
+ * `program` and `launch`. Returns 0 or a negative errno. */
+int nvl_output_name(char path[NVL_PATH_SIZE], const char *program, pid_t pid, pid_t launch,
+                    struct nvtxlite_error *error);
+
+/* Turns NAME.nvtl into NAME.NUMBER.nvtl, for which nvl_output_name() has left room twice. */
+void nvl_output_number(char path[NVL_PATH_SIZE], int64_t number);
+
+/* Opens or creates the file, leaving its contents. If it is the user's own link, `path` becomes
+ * its target. Returns a descriptor or a negative errno. */
+int nvl_output_open(char path[NVL_PATH_SIZE], struct nvtxlite_error *error);
+
+/* Says that the file cannot be written, and returns `code`. */
+int nvl_output_fail(struct nvtxlite_error *error, int code, const char *path);
+
+#endif

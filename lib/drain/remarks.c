@@ -1,0 +1,106 @@
+/* remarks.c - events that no thread records: losses, endings and notes. */
+#include "drain/state.h"
+#include "record/names.h"
+#include "record/notes.h"
+
+#include <stdio.h>
+
+#define DAMAGE_CAUSE                                                                               \
+    "the program overwrote the recorder's shared memory; look for a stray write, for instance "    \
+    "with AddressSanitizer"
+#define DEPTH_CAUSE                                                                                \
+    "ranges were nested more than 65,536 deep in a domain, or 262,144 on a thread; look for a "    \
+    "push that has no pop"
+
+static const char *const causes[NVL_DROP_CAUSES] = {
+    [NVL_DROP_FULL] = NVL_FULL_CAUSE,
+    [NVL_DROP_REENTRANT] = "a signal handler or a collector called NVTX in the middle of another "
+                           "NVTX call on its thread",
+    [NVL_DROP_DEPTH] = DEPTH_CAUSE,
+    [NVL_DROP_NO_RING] = NVL_NO_RING_CAUSE,
+    [NVL_DROP_END] = NVL_FULL_CAUSE,
+};
+
+static void remark(struct nvl_drainer *drainer, struct nvl_member *member, int64_t time,
+                   struct nvtxlite_event event)
+{
+    uint64_t ticks = nvl_timebase_ticks(&drainer->timebase, NVL_MAX(time, member->process.start));
+    nvl_encoder_select(&drainer->transcoder.encoder, &member->lane);
+    nvl_encoder_event(&drainer->transcoder.encoder, &event, NVL_MAX(ticks, member->ticks));
+    member->moved = true;
+}
+
+static void add_loss(struct nvl_drainer *drainer, struct nvl_member *member, const char *cause,
+                     uint64_t count, uint64_t ends)
+{
+    union nvtxlite_fields fields = {0};
+    fields.loss.count = count;
+    fields.loss.ends = ends;
+    remark(
+        drainer, member, member->watch.seen,
+        (struct nvtxlite_event){NVTXLITE_LOSS, .name = cause, .domain = "nvtx", .fields = &fields});
+}
+
+static void describe_process(struct nvl_drainer *drainer, struct nvl_member *member,
+                             struct nvl_process_slot *slot)
+{
+    for (unsigned cause = 0; cause < NVL_DROP_CAUSES; cause++) {
+        uint64_t more = slot->dropped[cause] - member->told.dropped[cause];
+        member->told.dropped[cause] += more;
+        if (more >> 48)
+            drainer->transcoder.damaged = true;
+        else if (more)
+            add_loss(drainer, member, causes[cause], cause == NVL_DROP_END ? 0 : more,
+                     cause == NVL_DROP_END ? more : 0);
+    }
+    uint32_t ending = slot->ending;
+    if (!ending || member->told.ending)
+        return;
+    union nvtxlite_fields fields = {0};
+    fields.ending.how = member->told.ending = ending;
+    fields.ending.code = (uint64_t)slot->ending_code;
+    remark(drainer, member, slot->ending_time,
+           (struct nvtxlite_event){NVTXLITE_PROCESS_END, .fields = &fields});
+}
+
+/* The next drainer adds them all again, and the reader shows each text once. */
+static void add_notes(struct nvl_drainer *drainer, struct nvl_member *launch)
+{
+    const struct nvl_arena *arena = drainer->arena;
+    for (; drainer->notes_told < NVL_MAX_NOTES; drainer->notes_told++) {
+        uint64_t note = arena->header->notes[drainer->notes_told];
+        if (!note)
+            return;
+        size_t source_size, text_size;
+        const char *from = nvl_name_text(arena, note >> 32 & 0xffffff, &source_size);
+        const char *said = nvl_name_text(arena, (uint32_t)note, &text_size);
+        if (!from || !said)
+            continue;
+        char source[64];
+        struct nvtxlite_error message;
+        snprintf(source, sizeof source, "%.*s", (int)source_size, from);
+        snprintf(message.text, sizeof message.text, "%.*s", (int)text_size, said);
+        union nvtxlite_fields fields = {0};
+        fields.note.severity = note >> 56;
+        remark(drainer, launch, launch->watch.seen,
+               (struct nvtxlite_event){NVTXLITE_NOTE, .name = message.text, .domain = source,
+                                       .fields = &fields});
+    }
+}
+
+void nvl_remarks_add(struct nvl_drainer *drainer)
+{
+    struct nvl_transcoder *transcoder = &drainer->transcoder;
+    for (size_t i = 0; i < drainer->members.count; i++)
+        if (drainer->members.items[i])
+            describe_process(drainer, drainer->members.items[i], &drainer->arena->processes[i]);
+    struct nvl_member *launch = drainer->members.count ? drainer->members.items[0] : NULL;
+    if (!launch)
+        return;
+    add_notes(drainer, launch);
+    if (transcoder->too_deep)
+        add_loss(drainer, launch, DEPTH_CAUSE, transcoder->too_deep, 0);
+    if (transcoder->damaged)
+        add_loss(drainer, launch, DAMAGE_CAUSE, NVTXLITE_UNKNOWN, 0);
+    transcoder->too_deep = transcoder->damaged = 0;
+}

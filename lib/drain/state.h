@@ -1,0 +1,76 @@
+/* state.h - what the parts of the drainer share. */
+#ifndef NVL_DRAIN_STATE_H
+#define NVL_DRAIN_STATE_H
+
+#include "drain/drainer.h"
+#include "drain/timebase.h"
+#include "drain/transcode.h"
+#include "drain/watch.h"
+
+#include <sys/stat.h>
+
+struct nvl_member {
+    struct nvtxlite_process process;
+    char name[sizeof(((struct nvl_process_slot *)0)->name)];
+    struct nvl_lane lane; /* for remarks on the process */
+    struct nvl_watch watch;
+    struct nvl_process_told told;
+    uint64_t ticks;   /* of its last event */
+    unsigned current; /* checkpoint */
+    bool moved;       /* since that was written */
+    bool finished;    /* it is dead and drained, so the next commit frees its slot and rings */
+};
+
+struct nvl_source {
+    struct nvl_follower follower;
+    struct nvl_member *member;
+    unsigned current;
+    bool moved;
+};
+
+struct nvl_held_file {
+    int fd;
+    dev_t device;
+    ino_t inode;
+};
+
+struct nvl_drainer {
+    const struct nvl_arena *arena;
+    struct nvl_held_file locks, trace;
+    bool spare_descriptors, draining;
+    struct nvl_file_header file;
+    uint64_t generation;
+    struct nvl_timebase timebase;
+    char host[sizeof(((struct nvl_arena_header *)0)->host)];
+    int64_t wall_offset;
+    int64_t last_sign; /* the last drainer's last sign of life */
+    int64_t committed, watched, touched;
+    uint32_t spent_in_pass, finished, notes_told, pidfds;
+    NVL_ARRAY(struct nvl_member *) members; /* by slot; NULL where none is followed */
+    NVL_ARRAY(struct nvl_source *) sources; /* by ring, likewise */
+    NVL_ARRAY(uint32_t) spent;              /* blocks that the next commit frees */
+    struct nvl_buffer packed;
+    struct nvl_transcoder transcoder;
+};
+
+/* roster.c */
+
+/* Starts following new processes and rings, and notes each ring's head. */
+void nvl_roster_update(struct nvl_drainer *drainer);
+
+/* Finds the processes that have died; see nvl_watch_check(). */
+void nvl_roster_watch(struct nvl_drainer *drainer, bool last);
+
+/* Writes the checkpoints of what has moved, for the generation to come. */
+void nvl_roster_checkpoint(struct nvl_drainer *drainer);
+
+/* Frees the slots and rings of finished processes. With `all`, only forgets, but everything. */
+void nvl_roster_retire(struct nvl_drainer *drainer, bool all);
+
+/* remarks.c: adds the losses, endings and notes that the file does not yet have. */
+void nvl_remarks_add(struct nvl_drainer *drainer);
+
+/* resume.c: after a takeover, finds in the file which ranges each thread has open. */
+void nvl_resume(struct nvl_drainer *drainer);
+
+#endif

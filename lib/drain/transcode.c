@@ -1,0 +1,267 @@
+#include "drain/transcode.h"
+
+#include "base/hash.h"
+#include "record/names.h"
+#include "record/ring.h"
+
+#include <errno.h>
+
+#define EPOCH_MASK ((UINT64_C(1) << NVL_EPOCH_BITS) - 1)
+
+static uint64_t ticks_of(uint64_t epoch, uint64_t word)
+{
+    return (epoch & ~EPOCH_MASK) | (word >> 32 & EPOCH_MASK);
+}
+
+static uint32_t string(struct nvl_transcoder *transcoder, const char *text, size_t size)
+{
+    char copy[256];
+    transcoder->damaged |= !text;
+    if (!text)
+        return 0;
+    /* A NUL that appeared inside would shift every later string of the chunk. */
+    if (size < sizeof copy)
+        text = memcpy(copy, text, size);
+    return nvl_encoder_string(&transcoder->encoder, text, strnlen(text, size));
+}
+
+static uint32_t domain_string(struct nvl_transcoder *transcoder, uint32_t domain)
+{
+    size_t size = 0;
+    const char *text = nvl_domain_text(transcoder->arena, domain, &size);
+    return string(transcoder, text, size);
+}
+
+/* For an id in the name table, or for text within the copied record of `words` words. */
+static uint32_t name_string(struct nvl_transcoder *transcoder, uint64_t name, unsigned words)
+{
+    size_t size = 0;
+    const char *text = NULL;
+    if (name < NVL_INLINE_TEXT) {
+        text = nvl_name_text(transcoder->arena, (uint32_t)name, &size);
+    } else if (name - NVL_INLINE_TEXT < words) {
+        text = (const char *)(transcoder->record + (name - NVL_INLINE_TEXT));
+        size = strlen(text);
+    }
+    return string(transcoder, text, size);
+}
+
+NVL_INLINE struct nvl_short_site *short_entry(struct nvl_transcoder *transcoder, uint32_t tag)
+{
+    return &transcoder->cache.shorts[tag * 0x9e3779b1u >> (32 - NVL_SHORT_CACHE_BITS)];
+}
+
+static NVL_NOINLINE void learn_short(struct nvl_transcoder *transcoder, uint32_t tag)
+{
+    struct nvl_site site = {.kind = NVL_TAG_FORM(tag) - NVL_FORM_PUSH};
+    site.name = name_string(transcoder, NVL_TAG_NAME(tag), 0);
+    site.domain = domain_string(transcoder, NVL_TAG_DOMAIN(tag));
+    *short_entry(transcoder, tag) =
+        (struct nvl_short_site){tag, nvl_encoder_site(&transcoder->encoder, &site)};
+}
+
+/* Adds short records for as long as nothing is unusual about them, and returns where it stopped.
+ * Nearly all of the drainer's time is spent here and in zstd. */
+static const uint64_t *add_shorts(struct nvl_transcoder *transcoder, uint64_t epoch,
+                                  const uint64_t *at, const uint64_t *end)
+{
+    struct nvl_encoder *encoder = &transcoder->encoder;
+    struct nvl_burst burst;
+    if (!nvl_burst_begin(encoder, (size_t)(end - at), &burst))
+        return at;
+    const struct nvl_site *sites = encoder->sites.items;
+    for (; at < end; at++) {
+        uint64_t word = *(const volatile uint64_t *)at;
+        uint32_t tag = (uint32_t)word;
+        const struct nvl_short_site *entry = short_entry(transcoder, tag);
+        if (NVL_UNLIKELY(entry->tag != tag))
+            break;
+        uint64_t ticks = ticks_of(epoch, word);
+        if (NVL_TAG_FORM(tag) == NVL_FORM_PUSH)
+            nvl_burst_push(&burst, entry->site, ticks);
+        else if (NVL_TAG_FORM(tag) == NVL_FORM_MARK)
+            nvl_burst_add(&burst, entry->site, ticks);
+        else if (NVL_UNLIKELY(!tag || !nvl_burst_pop(&burst, sites, entry->site, ticks)))
+            break;
+    }
+    nvl_burst_end(encoder, burst);
+    return at;
+}
+
+static void put(struct nvl_transcoder *transcoder, struct nvl_follower *follower, unsigned kind,
+                uint32_t site, uint64_t ticks, const uint64_t *span, const uint64_t *values)
+{
+    if (kind == NVTXLITE_POP && follower->excess) {
+        follower->excess--;
+    } else if (nvl_encoder_put(&transcoder->encoder, site, ticks, span ? (int64_t)span[0] : 0,
+                               span ? (int64_t)span[1] : 0, values) == -E2BIG) {
+        follower->excess++;
+        transcoder->too_deep++;
+    }
+}
+
+static void add_short(struct nvl_transcoder *transcoder, struct nvl_follower *follower,
+                      uint64_t word)
+{
+    uint32_t tag = (uint32_t)word;
+    if (short_entry(transcoder, tag)->tag != tag)
+        learn_short(transcoder, tag);
+    put(transcoder, follower, NVL_TAG_FORM(tag) - NVL_FORM_PUSH, short_entry(transcoder, tag)->site,
+        ticks_of(follower->place.epoch, word), NULL, NULL);
+}
+
+static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
+{
+    uint64_t label = transcoder->record[1], look = transcoder->record[2];
+    uint32_t name = (uint32_t)label >> NVL_DOMAIN_BITS;
+    struct nvl_long_site *entry =
+        &transcoder->cache.longs[nvl_hash_pair(label, look ^ tag) >> (64 - NVL_LONG_CACHE_BITS)];
+    if (entry->tag == tag && entry->label == label && entry->look == look)
+        return entry->site;
+    struct nvl_site site = {.kind = NVL_TAG_KIND(tag),
+                            .flags = NVL_TAG_FLAGS(tag),
+                            .payload_type = NVL_TAG_PAYLOAD_TYPE(tag),
+                            .category = (uint32_t)look,
+                            .color = (uint32_t)(look >> 32),
+                            .present = (uint32_t)(label >> 32)};
+    site.name = name_string(transcoder, name, NVL_TAG_WORDS(tag));
+    site.domain = domain_string(transcoder, label % NVL_MAX_DOMAINS);
+    uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
+    if (name < NVL_INLINE_TEXT)
+        *entry = (struct nvl_long_site){tag, number, label, look};
+    return number;
+}
+
+static bool add_event(struct nvl_transcoder *transcoder, struct nvl_follower *follower,
+                      uint32_t tag)
+{
+    const uint64_t *record = transcoder->record;
+    unsigned kind = NVL_TAG_KIND(tag), words = NVL_TAG_WORDS(tag);
+    const uint64_t *span = kind >= NVTXLITE_FIRST_SPAN ? record + NVL_EVENT_WORDS : NULL;
+    unsigned first = NVL_EVENT_WORDS + (span ? 2 : 0);
+    uint32_t present = (uint32_t)(record[1] >> 32), texts = nvl_kind_texts(kind);
+    if (!nvl_kind_known(kind) || words < first + (unsigned)__builtin_popcount(present))
+        return false;
+    if (span && (!nvl_time_valid((int64_t)span[0]) || !nvl_time_valid((int64_t)span[1]) ||
+                 (int64_t)span[1] < (int64_t)span[0]))
+        return false;
+
+    uint64_t values[NVTXLITE_MAX_FIELDS];
+    unsigned count = 0;
+    for (uint32_t slots = present; slots; slots &= slots - 1, count++) {
+        uint64_t value = record[first + count];
+        values[count] = slots & -slots & texts ? name_string(transcoder, value, words) : value;
+    }
+    put(transcoder, follower, kind, long_site(transcoder, tag),
+        ticks_of(follower->place.epoch, record[0]), span, values);
+    return true;
+}
+
+static bool add_gap(struct nvl_transcoder *transcoder, struct nvl_follower *follower)
+{
+    const uint64_t *record = transcoder->record;
+    uint32_t counts[] = {[NVTXLITE_PUSH] = record[2] >> 32, [NVTXLITE_POP] = (uint32_t)record[2]};
+    if (record[1] >= NVL_MAX_DOMAINS || NVL_MAX(counts[0], counts[1]) > NVL_MAX_DEPTH)
+        return false;
+    for (int kind = NVTXLITE_POP; kind >= NVTXLITE_PUSH; kind--) {
+        struct nvl_site site = {.kind = (uint8_t)kind, .flags = NVTXLITE_PLACEHOLDER};
+        site.domain = domain_string(transcoder, (uint32_t)record[1]);
+        uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
+        for (uint32_t i = 0; i < counts[kind]; i++)
+            put(transcoder, follower, site.kind, number, ticks_of(follower->place.epoch, record[0]),
+                NULL, NULL);
+    }
+    return true;
+}
+
+void nvl_follower_begin(struct nvl_transcoder *transcoder, struct nvl_follower *follower)
+{
+    struct nvl_ring_place *place = &follower->place;
+    nvl_encoder_release(&transcoder->encoder, &follower->lane);
+    place->name[sizeof place->name - 1] = '\0';
+    follower->excess = 0;
+    follower->lane = (struct nvl_lane){follower->process, place->serial, place->tid, place->name,
+                                       follower->process->start};
+}
+
+/* Returns false if the copied record makes no sense. */
+static bool add_long(struct nvl_transcoder *transcoder, struct nvl_follower *follower, uint32_t tag)
+{
+    const uint64_t *record = transcoder->record;
+    struct nvl_ring_place *place = &follower->place;
+    unsigned kind = NVL_TAG_KIND(tag), words = NVL_TAG_WORDS(tag);
+    if (kind == NVL_RECORD_EPOCH || kind == NVL_RECORD_THREAD) {
+        if (words != (kind == NVL_RECORD_EPOCH ? NVL_EPOCH_WORDS : NVL_THREAD_WORDS) ||
+            record[1] > transcoder->horizon)
+            return false;
+        place->epoch = record[1];
+    }
+    if (kind == NVL_RECORD_THREAD) {
+        place->serial = record[2];
+        place->tid = (int64_t)record[3];
+        place->chunk = 0;
+        memcpy(place->name, record + 4, sizeof place->name);
+        nvl_follower_begin(transcoder, follower);
+    }
+    if (kind == NVL_RECORD_EPOCH || kind == NVL_RECORD_THREAD)
+        return true;
+    if (!place->serial)
+        return false;
+    nvl_encoder_select(&transcoder->encoder, &follower->lane);
+    return kind == NVL_RECORD_GAP ? words == NVL_GAP_WORDS && add_gap(transcoder, follower)
+                                  : add_event(transcoder, follower, tag);
+}
+
+int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *follower)
+{
+    const struct nvl_arena *arena = transcoder->arena;
+    struct nvl_ring_place *place = &follower->place;
+    uint32_t blocks = nvl_arena_used(&arena->header->blocks_used, arena->block_limit);
+    uint64_t block = place->tail / NVL_BLOCK_WORDS;
+    bool last = block == follower->head / NVL_BLOCK_WORDS;
+    const uint64_t *at = NULL, *end = NULL;
+    if (block < blocks) {
+        at = arena->blocks + place->tail;
+        end = arena->blocks + (last ? follower->head : (block + 1) * NVL_BLOCK_WORDS);
+    }
+    int64_t left = -1;
+    while (at < end) {
+        uint64_t word = *(const volatile uint64_t *)at;
+        uint32_t tag = (uint32_t)word, words = NVL_TAG_WORDS(tag);
+        if (NVL_TAG_FORM(tag) != NVL_FORM_LONG) {
+            if (!place->serial)
+                break;
+            nvl_encoder_select(&transcoder->encoder, &follower->lane);
+            add_short(transcoder, follower, word);
+            if (++at < end && NVL_TAG_FORM(*at) != NVL_FORM_LONG && !follower->excess &&
+                follower->lane.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN)
+                at = add_shorts(transcoder, place->epoch, at, end);
+        } else if (NVL_TAG_KIND(tag) == NVL_RECORD_NEXT) {
+            if (!last && words == 1 && word >> 32 < blocks && word >> 32 != block) {
+                left = (int64_t)block;
+                place->tail = (word >> 32) * NVL_BLOCK_WORDS;
+            }
+            break;
+        } else {
+            if (!words || words > end - at)
+                break;
+            memcpy(transcoder->record, at, words * sizeof *at);
+            transcoder->record[words] = 0;
+            if (!add_long(transcoder, follower, tag))
+                break;
+            at += words;
+        }
+    }
+    follower->ticks = NVL_MAX(follower->ticks, follower->lane.ticks);
+    if (left < 0) {
+        transcoder->damaged |= !last || !at || at != end;
+        place->tail = follower->head;
+    }
+    return left;
+}
+
+void nvl_transcoder_next(struct nvl_transcoder *transcoder, bool kept)
+{
+    nvl_encoder_next(&transcoder->encoder, kept);
+    memset(&transcoder->cache, 0, sizeof transcoder->cache);
+}

@@ -1,0 +1,50 @@
+/* transcode.h - from the words of a ring to the columns of a chunk. Trusts nothing in the arena. */
+#ifndef NVL_TRANSCODE_H
+#define NVL_TRANSCODE_H
+
+#include "record/arena.h"
+#include "trace/encoder.h"
+
+#define NVL_SHORT_CACHE_BITS 12
+#define NVL_LONG_CACHE_BITS 10
+
+struct nvl_transcoder {
+    const struct nvl_arena *arena;
+    struct nvl_encoder encoder;
+    uint64_t horizon; /* no true reading of the clock is later */
+    bool damaged;     /* something made no sense, and was skipped */
+    uint64_t too_deep;
+    /* The sites of recent records, for the present chunk. */
+    struct nvl_site_cache {
+        struct nvl_short_site {
+            uint32_t tag, site;
+        } shorts[1 << NVL_SHORT_CACHE_BITS];
+        struct nvl_long_site {
+            uint32_t tag, site;
+            uint64_t label, look;
+        } longs[1 << NVL_LONG_CACHE_BITS];
+    } cache;
+    uint64_t record[NVL_BLOCK_WORDS + 1]; /* a copy that the host cannot change under us */
+};
+
+/* The drainer's side of a ring. */
+struct nvl_follower {
+    struct nvl_lane lane;
+    struct nvl_ring_place place;
+    const struct nvtxlite_process *process;
+    uint64_t head;   /* as last seen; counted like the tail */
+    uint64_t ticks;  /* of its last instant */
+    uint32_t excess; /* pushes that were too deep for the file, and are still open */
+};
+
+/* Makes the lane stand for the thread that `place` names. */
+void nvl_follower_begin(struct nvl_transcoder *transcoder, struct nvl_follower *follower);
+
+/* Moves the tail toward the head, by at most one block. Returns the block that it has left, or
+ * -1. After damage it skips to the head. */
+int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *follower);
+
+/* Begins the next chunk; see nvl_encoder_next(). */
+void nvl_transcoder_next(struct nvl_transcoder *transcoder, bool kept);
+
+#endif

@@ -1,0 +1,29 @@
+/* watch.h - whether a recording process is alive, and how it ended. */
+#ifndef NVL_WATCH_H
+#define NVL_WATCH_H
+
+#include "record/arena.h"
+
+/* Whether any process may still record. `fd` is a descriptor of the arena. */
+bool nvl_anyone_alive(const struct nvl_arena *arena, int fd);
+
+struct nvl_watch {
+    int pidfd;     /* or -1; keeps the exit status for us after the parent has reaped */
+    bool dead;     /* it will write no more */
+    int64_t seen;  /* when it was last known to be alive */
+    int64_t since; /* when its life lock was first found gone, or 0 */
+};
+
+/* With `hold`, it may keep a descriptor until nvl_watch_end(). */
+void nvl_watch_begin(struct nvl_watch *watch, const struct nvl_process_slot *slot, bool hold);
+void nvl_watch_end(struct nvl_watch *watch);
+
+/* Looks again. Once the process is dead, its slot has an ending. With `last`, does not put off
+ * the answer for one that is still on its way out. */
+void nvl_watch_check(struct nvl_watch *watch, const struct nvl_arena *arena, int fd,
+                     struct nvl_process_slot *slot, bool last);
+
+/* Stores the ending that a status from wait() describes. */
+void nvl_slot_end(struct nvl_process_slot *slot, int status, int64_t time);
+
+#endif

@@ -1,0 +1,171 @@
+#include "launch.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define NOT_EXECUTABLE 126
+#define NOT_FOUND 127
+
+static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+
+static int runnable(const char *path)
+{
+    struct stat st;
+    return stat(path, &st) || access(path, X_OK) ? errno : S_ISDIR(st.st_mode) ? EISDIR : 0;
+}
+
+static int search_path(const char *program)
+{
+    const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    int result = ENOENT;
+    for (size_t length;; folders += length + 1) {
+        char path[PATH_MAX];
+        length = strcspn(folders, ":");
+        snprintf(path, sizeof path, "%.*s%s%s", (int)length, folders, length ? "/" : "", program);
+        int error = runnable(path);
+        if (!error || (error == EACCES && !access(path, F_OK)))
+            result = error;
+        if (!result || !folders[length])
+            return result;
+    }
+}
+
+static int refuse(const char *program, int error)
+{
+    bool interpreter = error == ENOENT && !runnable(program);
+    cli_error("cannot run %s: %s", program,
+              interpreter       ? "the interpreter or loader that it names does not exist"
+              : error == EACCES ? "Permission denied; `chmod +x` makes a file executable"
+                                : strerror(error));
+    return error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
+}
+
+int cli_launch_check(const char *program, int maybe_command)
+{
+    bool bare = !strchr(program, '/');
+    int error = bare ? search_path(program) : runnable(program);
+    if (error != ENOENT || !bare)
+        return error ? refuse(program, error) : 0;
+    struct nvl_nearest nearest = {program};
+#define CLI_COMMAND(name, description) nvl_nearest_offer(&nearest, #name);
+#include "commands.def"
+    if (!runnable(program))
+        cli_error("%s is not on the PATH; did you mean './%s'?", program, program);
+    else if (maybe_command && nearest.distance <= 2)
+        cli_error("'%s' is no program or command; did you mean '%s'?", program, nearest.best);
+    else
+        cli_error("cannot run %s: it is not on the PATH", program);
+    return NOT_FOUND;
+}
+
+static _Noreturn void become_program(const struct cli_launch *launch, int channel, char **argv,
+                                     const struct sigaction *on_child)
+{
+    static char assignment[PATH_MAX];
+    if (recv(channel, assignment, sizeof assignment - 1, 0) <= 0)
+        _exit(CLI_FAILED);
+    putenv(assignment);
+    sigaction(SIGCHLD, on_child, NULL);
+    sigprocmask(SIG_SETMASK, &launch->original_mask, NULL);
+    execvp(argv[0], argv);
+    send(channel, &errno, sizeof errno, MSG_NOSIGNAL);
+    _exit(NOT_FOUND);
+}
+
+/* A signal to the whole group has reached the program already, and a second one would often mean
+ * "stop at once". Nothing in a signal tells which it was, so this member of the group is asked
+ * whether it got one too, and passes on those that it did not. */
+static _Noreturn void witness(pid_t program, int channel)
+{
+    prctl(PR_SET_NAME, "signal-witness");
+    for (int number; recv(channel, &number, sizeof number, 0) == sizeof number;) {
+        sigset_t one;
+        sigemptyset(&one);
+        sigaddset(&one, number);
+        struct timespec patience = {0, 20 * NVL_MILLISECOND};
+        if (sigtimedwait(&one, NULL, &patience) < 0 || getpgid(program) != getpgrp())
+            kill(program, number);
+    }
+    _exit(0);
+}
+
+/* Returns as fork() does, but with a negative errno. Each side gets its end of a channel. */
+static pid_t fork_with_channel(int *channel)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+        return -errno;
+    pid_t pid = fork();
+    int error = errno;
+    close(ends[pid != 0]);
+    *channel = ends[pid == 0];
+    return pid < 0 ? -error : pid;
+}
+
+int cli_launch_fork(struct cli_launch *launch, char **argv)
+{
+    struct sigaction on_child;
+    sigemptyset(&launch->awaited);
+    sigaddset(&launch->awaited, SIGCHLD);
+    for (size_t i = 0; i < NVL_COUNT(forwarded); i++)
+        sigaddset(&launch->awaited, forwarded[i]);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
+    sigprocmask(SIG_BLOCK, &launch->awaited, &launch->original_mask);
+
+    launch->pid = fork_with_channel(&launch->channel);
+    if (!launch->pid)
+        become_program(launch, launch->channel, argv, &on_child);
+    if (launch->pid < 0)
+        return launch->pid;
+    launch->witness = fork_with_channel(&launch->witness_channel);
+    if (!launch->witness) {
+        close(launch->channel);
+        witness(launch->pid, launch->witness_channel);
+    }
+    return NVL_MIN(launch->witness, 0);
+}
+
+int cli_launch_release(struct cli_launch *launch, const char *program, const char *assignment)
+{
+    int error = 0;
+    if (assignment && send(launch->channel, assignment, strlen(assignment), MSG_NOSIGNAL) > 0)
+        recv(launch->channel, &error, sizeof error, 0);
+    close(launch->channel);
+    return error ? refuse(program, error) : 0;
+}
+
+int cli_launch_wait(struct cli_launch *launch)
+{
+    for (;;) {
+        siginfo_t info = {0};
+        if (waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid)
+            return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : info.si_status;
+        int number = sigwaitinfo(&launch->awaited, NULL);
+        if (number > 0 && number != SIGCHLD &&
+            send(launch->witness_channel, &number, sizeof number, MSG_NOSIGNAL) < 0)
+            kill(launch->pid, number);
+    }
+}
+
+void cli_launch_end(struct cli_launch *launch)
+{
+    kill(launch->witness, SIGKILL);
+    waitpid(launch->witness, NULL, 0);
+    waitpid(launch->pid, NULL, 0);
+    close(launch->witness_channel);
+    /* What is pending was meant for the program, and must not cost the user the report. */
+    while (sigtimedwait(&launch->awaited, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_SETMASK, &launch->original_mask, NULL);
+}

@@ -1,0 +1,141 @@
+#include "recording.h"
+
+#include "cli.h"
+#include "drain/capture.h"
+#include "drain/drainer.h"
+#include "drain/recover.h"
+#include "drain/watch.h"
+#include "launch.h"
+#include "record/cuda_driver.h"
+#include "record/install.h"
+#include "record/modules.h"
+#include "record/names.h"
+#include "record/options.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* How long children that outlive the program are waited for. After that they drain themselves. */
+#define GRACE NVL_SECOND
+
+struct capture {
+    struct nvl_arena arena;
+    struct nvl_membership membership;
+    struct nvl_drainer *drainer;
+    pthread_t thread;
+    _Atomic bool ending;
+};
+
+static int arrange_injection(void)
+{
+    char library[PATH_MAX];
+    snprintf(library, sizeof library, "%s/libnvtxlite.so", nvl_install_libdir());
+    if (access(library, R_OK))
+        return cli_error("cannot read %s: %m; install nvtxlite again", library);
+    unsetenv("NVTXLITE_DISABLE");
+    setenv("NVTX_INJECTION64_PATH", library, 1);
+    const char *tool = getenv("CUDA_INJECTION64_PATH");
+    if (nvl_option_has("trace", "cuda") && (!tool || !*tool))
+        setenv("CUDA_INJECTION64_PATH", library, 1);
+    return 0;
+}
+
+/* Refuses an option that a collector finds wrong. Other failures the program's own process
+ * reports, since only it can be sure of them. */
+static int check_collectors(void)
+{
+    for (const struct nvl_module *module = nvl_modules; module->name; module++) {
+        struct nvtxlite_error verdict;
+        if (!module->on_demand && nvl_module_wanted(module) &&
+            nvl_module_probe(module, &verdict) == -EINVAL)
+            return cli_error("%s", verdict.text);
+    }
+    return 0;
+}
+
+static void *drain(void *argument)
+{
+    struct capture *capture = argument;
+    const struct nvl_arena *arena = &capture->arena;
+    /* Said here too, for a program that never calls NVTX and so never loads the library. */
+    if (nvl_option_has("trace", "cuda") && !nvl_cuda_driver_present())
+        nvl_note_post(arena, "cuda", nvl_option_given("trace") ? NVTXLITE_WARNING : NVTXLITE_INFO,
+                      NVL_NO_CUDA_DRIVER);
+    nvl_reclaim(arena);
+    for (;;) {
+        uint32_t bell = arena->header->bell;
+        if (capture->ending)
+            break;
+        nvl_drainer_pass(capture->drainer);
+        nvl_drainer_rest(capture->drainer, bell);
+    }
+    int64_t end = nvl_clock_now() + GRACE;
+    while (nvl_drainer_awaits(capture->drainer) && nvl_clock_now() < end) {
+        uint32_t bell = arena->header->bell;
+        nvl_drainer_pass(capture->drainer);
+        nvl_futex_wait(&arena->header->bell, bell, 2 * NVL_MILLISECOND);
+    }
+    nvl_drainer_leave(capture->drainer, NULL);
+    return NULL;
+}
+
+static int begin(struct capture *capture, const char *program, pid_t pid, char *path)
+{
+    struct nvl_arena *arena = &capture->arena;
+    struct nvtxlite_error error;
+    if (nvl_capture_command(arena, &capture->membership, basename(program), pid, &error))
+        return cli_error("%s", error.text);
+    if (error.text[0])
+        nvl_note_post(arena, "file", NVTXLITE_WARNING, error.text);
+    stpcpy(path, arena->header->path);
+    int status = nvl_drainer_new(arena, NULL, true, &capture->drainer);
+    if (!status && !nvl_drainer_take(capture->drainer))
+        status = -EBUSY;
+    if (!status)
+        status = -pthread_create(&capture->thread, NULL, drain, capture);
+    if (!status)
+        return 0;
+    nvl_arena_remove(arena->folder);
+    unlink(path);
+    return cli_error("cannot start recording into %s: %s", path, strerror(-status));
+}
+
+int cli_record(char **argv, struct cli_recording *recording)
+{
+    struct cli_launch launch;
+    struct capture capture = {0};
+    int failure = arrange_injection();
+    if (failure)
+        return failure;
+    /* First, so that the child has nothing of the capture's or of a collector's. */
+    failure = cli_launch_fork(&launch, argv);
+    if (failure)
+        return cli_error("cannot start a process: %s", strerror(-failure));
+    failure = check_collectors();
+    if (!failure)
+        failure = begin(&capture, argv[0], launch.pid, recording->path);
+    if (failure) {
+        cli_launch_release(&launch, argv[0], NULL);
+        cli_launch_end(&launch);
+        return failure;
+    }
+
+    char assignment[sizeof NVL_CAPTURE_VARIABLE + sizeof capture.membership.variable];
+    snprintf(assignment, sizeof assignment, NVL_CAPTURE_VARIABLE "=%s",
+             capture.membership.variable);
+    failure = cli_launch_release(&launch, argv[0], assignment);
+    recording->status = cli_launch_wait(&launch);
+    nvl_slot_end(&capture.arena.processes[0], recording->status, nvl_clock_now());
+    capture.ending = true;
+    nvl_futex_signal(&capture.arena.header->bell);
+    pthread_join(capture.thread, NULL);
+    nvl_drainer_free(capture.drainer);
+    nvl_arena_unmap(&capture.arena);
+    cli_launch_end(&launch);
+    if (failure)
+        unlink(recording->path);
+    return failure;
+}

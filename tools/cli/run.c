@@ -1,0 +1,114 @@
+/* run.c - nvtxlite run: its options, and what it prints once the program has ended. */
+#include "cli.h"
+
+#include "analysis/report.h"
+#include "launch.h"
+#include "record/options.h"
+#include "recording.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_OPTIONS 48
+
+struct request {
+    const char *reports, *strict;
+    char **command;
+};
+
+/* Recording options become variables, which is how the library gets them. */
+static void parse(struct request *request, int argc, char **argv)
+{
+    const char *values[MAX_OPTIONS] = {0};
+    struct cli_flag flags[MAX_OPTIONS + 3] = {
+        {"report", 'r', "NAME,...", "reports to print, or none", &request->reports, NULL,
+         request->reports},
+        {"strict", 0, NULL, "exit 2 if the program succeeds but the trace has a warning",
+         &request->strict},
+    };
+    for (size_t i = 0; i < MAX_OPTIONS && nvl_options[i].name; i++) {
+        const struct nvl_option *option = &nvl_options[i];
+        flags[i + 2] = (struct cli_flag){
+            option->name, option->letter, option->argument,
+            option->help, &values[i],     .fallback = option->argument ? option->fallback : NULL};
+    }
+    const struct cli_syntax syntax = {
+        "run", "[--] PROGRAM [ARGUMENT...]",
+        "Records a program and its children, prints reports to stderr, and exits as it did.", flags,
+        true};
+    request->command = argv + cli_parse(&syntax, argc, argv);
+    for (size_t i = 0; i < MAX_OPTIONS; i++)
+        if (values[i])
+            setenv(nvl_options[i].variable, values[i], 1);
+}
+
+static const char *from_here(const char *path)
+{
+    char here[PATH_MAX];
+    size_t length = getcwd(here, sizeof here) ? strlen(here) : 0;
+    return length && !strncmp(path, here, length) && path[length] == '/' ? path + length + 1 : path;
+}
+
+static bool has_warning(struct nvtxlite_trace *trace)
+{
+    const struct nvtxlite_totals *totals;
+    bool found = nvtxlite_trace_totals(trace, &totals) != 0;
+    for (size_t i = 0; !found && i < totals->note_count; i++)
+        found = totals->notes[i].severity != NVTXLITE_INFO;
+    return found;
+}
+
+/* Returns whether all was well with the recording. */
+static bool show(const struct request *request, const struct cli_recording *recording)
+{
+    char *path = (char *)from_here(recording->path);
+    struct nvtxlite_trace *trace = cli_open_trace(1, &path);
+    if (!trace)
+        return false;
+    struct nvtxlite_error error;
+    bool quiet = !strcmp(request->reports, "none");
+    int status = quiet
+                     ? nvl_warnings_print(trace, stderr, &error)
+                     : nvl_reports_print(trace, request->reports, NVL_FORMAT_TABLE, stderr, &error);
+    if (status)
+        cli_error("%s", error.text);
+    if (!quiet)
+        cli_error("wrote %s", path);
+    bool well = !status && !(request->strict && has_warning(trace));
+    nvtxlite_trace_free(trace);
+    return well;
+}
+
+int cli_run(int argc, char **argv)
+{
+    struct request request = {.reports = "summary"};
+    struct nvtxlite_error error;
+    bool implied = strcmp(argv[0], "run") != 0;
+    parse(&request, argc, argv);
+    if (!strcmp(request.reports, "list")) {
+        nvl_reports_list(stdout);
+        return 0;
+    }
+    if (nvl_options_check(&error) || nvl_reports_check(request.reports, &error))
+        return cli_error("%s", error.text);
+    if (!*request.command)
+        return cli_error("name a program to record, as in `nvtxlite run ./app`");
+
+    struct cli_recording recording;
+    int status = cli_launch_check(*request.command, implied && request.command == argv + 1);
+    if (!status)
+        status = cli_record(request.command, &recording);
+    if (status)
+        return status;
+    /* The status is the program's, even if nobody is reading our tables. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+    bool well = show(&request, &recording);
+    status = WIFSIGNALED(recording.status) ? 128 + WTERMSIG(recording.status)
+                                           : WEXITSTATUS(recording.status);
+    return !status && request.strict && !well ? CLI_FAILED : status;
+}
