@@ -62,17 +62,19 @@ static NVL_NOINLINE void learn_short(struct nvl_transcoder *transcoder, uint32_t
 
 /* Adds short records for as long as nothing is unusual about them, and returns where it stopped.
  * Nearly all of the drainer's time is spent here and in zstd. */
-static const uint64_t *add_shorts(struct nvl_transcoder *transcoder, uint64_t epoch,
-                                  const uint64_t *at, const uint64_t *end)
+static NVL_NOINLINE const uint64_t *add_shorts(struct nvl_transcoder *transcoder, uint64_t epoch,
+                                               const uint64_t *at, const uint64_t *end)
 {
     struct nvl_encoder *encoder = &transcoder->encoder;
-    struct nvl_burst burst;
-    if (!nvl_burst_begin(encoder, (size_t)(end - at), &burst))
+    struct nvl_burst begun;
+    if (!nvl_burst_begin(encoder, (size_t)(end - at), &begun))
         return at;
+    struct nvl_burst burst = begun; /* its address is not given away, so it stays in registers */
     const struct nvl_site *sites = encoder->sites.items;
     for (; at < end; at++) {
         uint64_t word = *(const volatile uint64_t *)at;
         uint32_t tag = (uint32_t)word;
+        __builtin_prefetch(at + 64); /* the words are in another core's cache */
         const struct nvl_short_site *entry = short_entry(transcoder, tag);
         if (NVL_UNLIKELY(entry->tag != tag))
             break;
