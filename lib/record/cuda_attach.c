@@ -2,6 +2,7 @@
 
 #include "record/cuda_driver.h"
 #include "record/hooks.h"
+#include "record/install.h"
 #include "record/notes.h"
 #include "record/options.h"
 #include "record/session.h"
@@ -57,7 +58,7 @@ static void note_if_missed(void)
 
 void nvl_cuda_attach(void)
 {
-    if (asked || !nvl_option_has("trace", "cuda"))
+    if (asked || !nvl_option_has("trace", "cuda") || nvl_fully_static())
         return;
     const char *tool = secure_getenv(VARIABLE);
     if (!nvl_cuda_driver_present())

@@ -34,6 +34,12 @@ static void locate(void)
         snprintf(libdir, sizeof libdir, "%s", NVL_CONFIGURED_LIBDIR);
 }
 
+bool nvl_fully_static(void)
+{
+    Dl_info self;
+    return !dladdr(libdir, &self);
+}
+
 const char *nvl_install_libdir(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

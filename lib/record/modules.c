@@ -28,6 +28,11 @@ bool nvl_module_wanted(const struct nvl_module *module)
 int nvl_module_load(const struct nvl_module *module, struct nvl_collector *collector,
                     struct nvtxlite_error *error)
 {
+    if (nvl_fully_static())
+        return nvl_fail(error, -ENOTSUP,
+                        "a fully static program cannot load the %s collector; link it without "
+                        "-static",
+                        module->name);
     char path[PATH_MAX + 64];
     const char *folder = secure_getenv("NVTXLITE_COLLECTOR_DIR");
     if (folder && *folder)

@@ -4,6 +4,7 @@
  * unset.
  */
 #include "nvtx/injection.h"
+#include "record/install.h"
 #include "record/session.h"
 
 #include <dlfcn.h>
@@ -15,10 +16,8 @@ extern const void *nvtxGetExportTable_v3(uint32_t id) __attribute__((weak, visib
 
 void nvl_advertise(void)
 {
-    Dl_info self;
-    if (!dladdr(&nvl_session, &self)) {
-        /* A fully static program would load the variable's library with a second libc, which
-         * knows nothing of its threads or its exit. Once its tables are full it never looks. */
+    if (nvl_fully_static()) {
+        /* Once their tables are full, the headers do not load what the variable names. */
         if (getenv(NVL_INJECTION_VARIABLE) && nvtxGetExportTable_v3)
             InitializeInjectionNvtx2(nvtxGetExportTable_v3);
     } else if (!getauxval(AT_SECURE) && !nvl_session_disabled() &&
