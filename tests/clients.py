@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 from harness import ROOT
@@ -50,6 +51,14 @@ def node_with(package):
 
 # Read now, because each test runs without the caller's NVTXLITE_ variables.
 _NSYS = os.environ.get("NVTXLITE_TEST_NSYS") or shutil.which("nsys")
+_CUDA12 = os.environ.get("NVTXLITE_TEST_CUDA12")
+
+
+def cuda12():
+    """A prefix with the NVTX headers and the libnvToolsExt.so.1 of CUDA 12.8 or older."""
+    if not _CUDA12:
+        pytest.skip("set NVTXLITE_TEST_CUDA12 to a prefix with conda-forge's cuda-nvtx-dev 12.4")
+    return Path(_CUDA12)
 
 
 def nsys():

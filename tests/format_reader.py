@@ -145,7 +145,8 @@ def check_bounds(events, kinds, first, last):
 
 
 def closed(begin, end):
-    return begin | {"end": max(begin["start"], end["start"]), "end_slots": end["slots"]}
+    ending = {"end_slots": end["slots"], "end_thread": end["thread"]}
+    return begin | {"end": max(begin["start"], end["start"])} | ending
 
 
 def read(path):

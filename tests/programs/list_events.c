@@ -60,8 +60,10 @@ static int print_range(void *unused, struct nvtxlite_range *range)
     if (range->state == NVTXLITE_RANGE_LOST)
         return 0;
     print_members(&range->event);
-    if (range->state == NVTXLITE_RANGE_CLOSED)
+    if (range->state == NVTXLITE_RANGE_CLOSED) {
         print_slots("end_slots", range->event.kind, range->end_fields);
+        printf(",\"end_thread\":%" PRId64, range->end_thread->tid);
+    }
     return puts("}") < 0;
 }
 
