@@ -66,6 +66,21 @@ def test_software_defined_events_are_exact(nv, sde_program):
     assert "falling sde:::T::level 1 invalid invalid" in counted.text
 
 
+def test_cycles_are_counted_or_explained_but_never_zero(nv):
+    counted = Counted(nv, ["PAPI_TOT_CYC"], nv.build("counted.c"), "threads")
+    if counted.unknown("inner", "PAPI_TOT_CYC"):
+        assert "cannot count PAPI_TOT_CYC" in counted.text
+    else:
+        assert counted.pair("inner", "PAPI_TOT_CYC")[0] > 0
+
+
+def test_an_event_that_cannot_be_counted_fails_a_strict_run(nv, sde_program):
+    nv.record(sde_program, "sde", flags=["--strict", "-e", ITEMS])
+    for absent in ("nosuch:::event", "sde:::T::never"):
+        result = nv("run", "--strict", "-e", f"{ITEMS},{absent}", sde_program, "sde", status=2)
+        assert f"cannot count {absent}" in result.stderr
+
+
 @pytest.mark.usefixtures("software_events")
 class TestSoftwareEvents:
     def test_beside_software_defined_ones(self, nv, sde_program):

@@ -26,7 +26,7 @@ static void report_unregistered(void)
 {
     for (int i = 0; i < events.count; i++)
         if (software_defined[i].state == NVL_SDE_AWAITED)
-            host->note(SOURCE, NVTXLITE_WARNING,
+            host->note(SOURCE, NVTXLITE_FAILURE,
                        "cannot count %s: no range began or ended while it was registered; check "
                        "the name, and that the program links the shared libsde",
                        events.names[i]);
@@ -39,7 +39,7 @@ static void open_software_defined(void)
                               ? nvl_sde_open(&software_defined[i], events.names[i])
                               : NULL;
         if (why)
-            host->note(SOURCE, NVTXLITE_WARNING, "cannot count %s: %s", events.names[i], why);
+            host->note(SOURCE, NVTXLITE_FAILURE, "cannot count %s: %s", events.names[i], why);
     }
     atexit(report_unregistered);
 }
@@ -88,7 +88,7 @@ static void *thread_start(void)
             continue;
         struct nvtxlite_error reason;
         nvl_papi_explain(events.names[i], sets->status[i], &reason);
-        host->note(SOURCE, NVTXLITE_WARNING, "%s", reason.text);
+        host->note(SOURCE, NVTXLITE_FAILURE, "%s", reason.text);
     }
     return sets;
 }

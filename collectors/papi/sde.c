@@ -2,7 +2,6 @@
 
 #include <nvtxlite/event.h>
 
-#include <limits.h>
 #include <string.h>
 
 #ifdef NVL_HAVE_SDE
@@ -25,15 +24,15 @@ uint64_t nvl_sde_read(struct nvl_sde *counter)
     int before = atomic_load_explicit(&counter->state, memory_order_relaxed);
     if (before == NVL_SDE_GONE)
         return NVTXLITE_UNKNOWN;
-    /* Reading a placeholder succeeds and stores nothing. A failure is final: libsde would print
-     * a message for each further attempt. */
-    long long value = LLONG_MIN;
+    /* Reading a placeholder succeeds, and stores -1 or nothing, by version. A failure is final:
+     * libsde would print a message for each further attempt. */
+    long long value = -1;
     int after = sde_ti_read_counter(counter->code, &value) ? NVL_SDE_GONE
-                : value == LLONG_MIN                       ? NVL_SDE_AWAITED
+                : value == -1 && before != NVL_SDE_SEEN    ? NVL_SDE_AWAITED
                                                            : NVL_SDE_SEEN;
     if (after != before)
         atomic_compare_exchange_strong(&counter->state, &before, after);
-    return after == NVL_SDE_SEEN ? (uint64_t)value : NVTXLITE_UNKNOWN;
+    return after == NVL_SDE_GONE || value == -1 ? NVTXLITE_UNKNOWN : (uint64_t)value;
 }
 
 #else
