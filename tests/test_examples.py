@@ -21,6 +21,56 @@ def test_pipeline(nv):
     }
     info = nv.info(trace)
     assert [info[key] for key in ("threads", "marks", "open_ranges", "dropped")] == [3, 4, 0, 0]
+    assert [(item["name"], item["code"]) for item in info["process_list"]] == [("pipeline", 0)]
+
+
+def nanoseconds(row, column):
+    return int(row[f"{column} (ns)"])
+
+
+def test_pipeline_summary(nv):
+    result = nv("run", "-o", "t", BUILD / "examples/pipeline")
+    assert result.stdout.startswith("mean median of 100 signals") and "smooth" not in result.stdout
+    assert re.search(r"(?m)^ *\W*smooth +300 ", result.stderr)
+    assert "1 process, 3 threads; 0 events lost, 0 open ranges" in result.stderr
+
+    rows = {row["Name"]: row for row in nv.report("summary", "t.nvtl")}
+    assert {name: (row["Depth"], row["Count"]) for name, row in rows.items()} == {
+        "main": ("0", "1"),
+        "start workers": ("1", "1"),
+        "wait for workers": ("1", "1"),
+        "signal": ("0", "100"),
+        "generate": ("1", "100"),
+        "filter": ("1", "100"),
+        "smooth": ("2", "300"),
+        "sort": ("1", "100"),
+        "long signal": ("0", "4"),
+    }
+    for parent, children in {
+        "main": ["start workers", "wait for workers"],
+        "signal": ["generate", "filter", "sort"],
+        "filter": ["smooth"],
+        "smooth": [],
+    }.items():
+        inside = sum(nanoseconds(rows[child], "Total") for child in children)
+        assert nanoseconds(rows[parent], "Self") == nanoseconds(rows[parent], "Total") - inside
+
+
+def test_domains_summary_and_sync(nv):
+    trace = nv.record(BUILD / "examples/domains")
+    rows = nv.report("summary", trace)
+    assert sorted((row["Domain"], row["Name"], row["Count"]) for row in rows) == [
+        ("network", "parse", "3"),
+        ("network", "request", "3"),
+        ("storage", "cache busy", "1"),
+        ("storage", "fetch", "3"),
+    ]
+    (lock,) = nv.report("sync_sum", trace)
+    counts = [lock[column] for column in ("Domain", "Name", "Acquisitions", "Failures")]
+    assert counts == ["storage", "cache lock", "1", "1"]
+    assert 0 < nanoseconds(lock, "Longest Wait") < nanoseconds(lock, "Waited")
+    (fetch,) = (row for row in rows if row["Name"] == "fetch")
+    assert nanoseconds(lock, "Held") > nanoseconds(fetch, "Total")  # it is held round them
 
 
 def test_domains(nv):

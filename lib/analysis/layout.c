@@ -96,6 +96,8 @@ static struct nvl_shown show_number(const struct nvl_cell *cell, enum nvl_unit u
         return nvl_show_bytes(value);
     if (unit == NVL_NUMBER && cell->type == NVL_CELL_INTEGER)
         return nvl_show_integer(cell->integer);
+    if (unit == NVL_NUMBER && fabs(value) >= 1000 && fabs(value) < 1e18)
+        return nvl_show_integer(llround(value));
     snprintf(shown.text, sizeof shown.text, "%.*f%s", unit == NVL_RATIO ? 2 : 1, value,
              unit == NVL_PERCENT ? "%" : "");
     return shown;

@@ -4,9 +4,12 @@
 #include "analysis/completeness.h"
 #include "analysis/units.h"
 #include "base/text.h"
+#include "trace/trace.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_LISTED 32 /* processes, for people */
@@ -33,7 +36,40 @@ static bool has_code(const struct nvtxlite_process *process)
     return process->ending == NVTXLITE_ENDING_EXIT || process->ending == NVTXLITE_ENDING_SIGNAL;
 }
 
-static void put_json(struct nvl_buffer *out, struct nvtxlite_trace *trace,
+struct listing {
+    NVL_ARRAY(const struct nvtxlite_process *) processes;
+};
+
+/* The recorder has an entry of its own for the program that was launched. That one is left out
+ * when the program recorded too, and its entry tells the same ending. */
+static int list_processes(const struct nvtxlite_trace *trace, struct listing *listing)
+{
+    struct nvl_map recorded = {0};
+    int status = 0;
+    for (size_t i = 0; i < trace->processes.count && !status; i++) {
+        const struct nvtxlite_process *process = &trace->processes.items[i]->public;
+        if (trace->processes.items[i]->active)
+            status = nvl_map_put(&recorded, process->pid, (uintptr_t)process->host, i + 1);
+    }
+    for (uint32_t i = 0; i < trace->processes.count && !status; i++) {
+        const struct nvtxlite_process *process = &trace->processes.items[i]->public;
+        uint64_t found = nvl_map_get(&recorded, process->pid, (uintptr_t)process->host);
+        const struct nvtxlite_process *twin =
+            found ? nvtxlite_trace_process(trace, found - 1) : NULL;
+        if (!trace->processes.items[i]->active && twin && twin->ending == process->ending &&
+            twin->ending_code == process->ending_code)
+            continue;
+        const struct nvtxlite_process **place = NVL_ARRAY_PUSH(listing->processes);
+        if (place)
+            *place = process;
+        else
+            status = -ENOMEM;
+    }
+    nvl_map_free(&recorded);
+    return status;
+}
+
+static void put_json(struct nvl_buffer *out, const struct listing *listing,
                      const struct nvtxlite_totals *totals)
 {
     nvl_buffer_printf(out,
@@ -44,8 +80,8 @@ static void put_json(struct nvl_buffer *out, struct nvtxlite_trace *trace,
                           totals->kinds[counted[i].kind]);
     nvl_completeness_json(out, totals);
     nvl_buffer_printf(out, ",\n\"process_list\":[");
-    const struct nvtxlite_process *process;
-    for (uint32_t i = 0; (process = nvtxlite_trace_process(trace, i)); i++) {
+    for (size_t i = 0; i < listing->processes.count; i++) {
+        const struct nvtxlite_process *process = listing->processes.items[i];
         nvl_buffer_printf(out,
                           "%s\n{\"pid\":%" PRId64 ",\"parent\":%" PRId64 ",\"name\":", i ? "," : "",
                           process->pid, process->parent);
@@ -69,7 +105,7 @@ static void put_word(struct nvl_buffer *out, const char *before, const char *tex
     nvl_text_terminal(out, text, SIZE_MAX);
 }
 
-static void put_text(struct nvl_buffer *out, struct nvtxlite_trace *trace,
+static void put_text(struct nvl_buffer *out, const struct listing *listing,
                      const struct nvtxlite_totals *totals)
 {
     nvl_buffer_printf(out, "Size        %s\nDuration    %s\nRanges      %s\n",
@@ -79,8 +115,8 @@ static void put_text(struct nvl_buffer *out, struct nvtxlite_trace *trace,
     for (size_t i = 0; i < NVL_COUNT(counted); i++)
         nvl_buffer_printf(out, "%-12s%s\n", counted[i].label,
                           nvl_show_integer((int64_t)totals->kinds[counted[i].kind]).text);
-    const struct nvtxlite_process *process;
-    for (uint32_t i = 0; i < MAX_LISTED && (process = nvtxlite_trace_process(trace, i)); i++) {
+    for (size_t i = 0; i < NVL_MIN(listing->processes.count, MAX_LISTED); i++) {
+        const struct nvtxlite_process *process = listing->processes.items[i];
         nvl_buffer_printf(out, "%-12s%" PRId64, i ? "" : "Processes", process->pid);
         put_word(out, " ", process->name);
         put_word(out, " on ", process->host);
@@ -92,7 +128,7 @@ static void put_text(struct nvl_buffer *out, struct nvtxlite_trace *trace,
             nvl_buffer_printf(out, " %" PRId64, process->ending_code);
         nvl_buffer_printf(out, "\n");
     }
-    if (nvtxlite_trace_process(trace, MAX_LISTED))
+    if (listing->processes.count > MAX_LISTED)
         nvl_buffer_printf(out, "%12s... and more; -f json gives all.\n", "");
     put_word(out, "\n", nvl_completeness_line(totals).text);
     for (size_t i = 0; i < totals->note_count; i++)
@@ -114,14 +150,18 @@ int cli_info(int argc, char **argv)
         return CLI_FAILED;
     const struct nvtxlite_totals *totals;
     struct nvl_buffer out = {0};
+    struct listing listing = {0};
     int status = nvtxlite_trace_totals(trace, &totals);
     if (!status)
-        (strcmp(format, "json") ? put_text : put_json)(&out, trace, totals);
+        status = list_processes(trace, &listing);
+    if (!status)
+        (strcmp(format, "json") ? put_text : put_json)(&out, &listing, totals);
     if (status || out.failed)
         status =
             cli_error("cannot read the trace: %s", status ? strerror(-status) : "out of memory");
     else
         fwrite(out.data, 1, out.size, stdout);
+    free(listing.processes.items);
     nvl_buffer_free(&out);
     nvtxlite_trace_free(trace);
     return status;
