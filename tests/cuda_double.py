@@ -68,12 +68,12 @@ class Double:
     def player(self, *flags):
         return self.nv.build("cuda_player.c", *flags)
 
-    def record(self, script, way="run", env=None, status=0):
+    def record(self, script, way="run", env=None, status=0, flags=()):
         """Plays a script by one of the ways in, and returns the trace. Sets self.stderr."""
         env = {**self.env, "NVTXLITE_OUTPUT": "t.nvtl", **(env or {})}
         command = [self.player("-lnvtxlite") if way == "linked" else self.player(), script.save()]
         if way == "run":
-            command = [self.nv.command, "run", "--", *command]
+            command = [self.nv.command, "run", *flags, "--", *command]
         elif way != "linked":
             env[way] = self.nv.library  # the name of a variable
         self.stderr = execute(command, env=env, status=status).stderr

@@ -176,11 +176,16 @@ def test_stop_delivers_the_rest_and_turns_everything_off(gpu, nv):
 
 
 def test_dumped_buffers_replay_as_the_same_work(gpu):
+    def work(found):
+        """Without the process and thread that delivered each event."""
+        return [vars(event) | {"process": None, "thread": None} for event in found]
+
     script = Script().init().launch("_Z1av").launch("_Z1bv").memcpy(bytes=5)
     first = events(gpu.record(script, env={"NVTXLITE_CUPTI_DUMP": "raw"}))
     again = events(gpu.record(Script().init().replay("raw")))
     assert [kernel.name for kernel in again.kernel] == ["_Z1av", "_Z1bv"]
-    assert (again.kernel, again.memcpy, again.api) == (first.kernel, first.memcpy, first.api)
+    for kind in ("kernel", "memcpy", "api"):
+        assert work(getattr(again, kind)) == work(getattr(first, kind))
 
 
 def script_from_nsys(path):

@@ -46,6 +46,13 @@ def test_a_late_attach_says_so_and_still_learns_the_devices(gpu, threads):
     assert "attached late" in complaints(trace)[0]
 
 
+def test_cuda_that_starts_during_the_first_nvtx_call_is_not_called_late(gpu, nv):
+    script = Script().load("libcuda.so.1").push("step").init().launch().pop()
+    trace = gpu.record(script, env={"CUDA_DOUBLE_RACE": 1})
+    assert nv.info(trace)["kernels"] == 1
+    assert not complaints(trace)
+
+
 def test_cuda_that_comes_after_the_last_chance_to_attach_is_noted(gpu, nv):
     def script():
         return Script().idle_thread().push("step").init().launch().pop()
@@ -120,16 +127,34 @@ def test_another_injected_tool_is_left_alone(gpu):
         ({}, "launched but CUPTI reported none"),
     ],
 )
-def test_each_failure_has_its_own_stored_message(gpu, nv, env, message):
+def test_each_failure_has_its_own_stored_message_and_fails_a_strict_run(gpu, nv, env, message):
     script = Script().push("step").init().api("cudaLaunchKernel_v7000").pop()
     if "CUDA_DOUBLE_VERSION" in env:
         env = env | {"NVTXLITE_CUPTI_LIBRARY": gpu.cupti}
-    trace = gpu.record(script, env=env)
+    trace = gpu.record(script, env=env, flags=["--strict"], status=2)
     (stored,) = set(complaints(trace))
     assert message in stored
+    assert message in gpu.stderr
     assert nv.counts(trace) == {":step": 1}
     functions = [function for _, function, _ in gpu.calls()]
     assert ("cuptiUnsubscribe" in functions) == ("Enable" in env.get("CUDA_DOUBLE_FAIL", ""))
+
+
+def test_strict_changes_only_the_status_of_a_program_that_succeeded(gpu, nv):
+    strict, refused = ["--strict"], {"CUDA_DOUBLE_FAIL": "cuptiSubscribe=39"}
+    assert nv.info(gpu.record(step(), flags=strict))["kernels"] == 1
+    gpu.record(step(), env=refused, status=0)
+    gpu.record(step(), env=refused, flags=strict, status=2)
+    gpu.record(step().kill(), env=refused, flags=strict, status=137)
+
+
+def test_strict_needs_a_driver_only_when_cuda_is_asked_for(gpu):
+    if Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists():
+        pytest.skip("this machine has a GPU")
+    script = Script().push("cpu").pop()
+    gpu.record(script, env=NO_DRIVER, flags=["--strict"])
+    gpu.record(script, env=NO_DRIVER, flags=["--strict", "-t", "nvtx,cuda"], status=2)
+    assert "no NVIDIA driver" in gpu.stderr
 
 
 @pytest.mark.parametrize(

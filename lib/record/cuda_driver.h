@@ -7,7 +7,7 @@
 
 /* One text wherever it is raised, so that the user sees it once. */
 #define NVL_NO_CUDA_DRIVER                                                                         \
-    "no NVIDIA driver (libcuda.so.1), so no GPU work is recorded; -t nvtx does not look for one"
+    "no NVIDIA driver (libcuda.so.1), so no GPU work is recorded; install it, or use -t nvtx"
 
 /* Finds a loaded library whose file name begins with `prefix`. `path` may be NULL. */
 bool nvl_library_loaded(const char *prefix, char path[PATH_MAX]);

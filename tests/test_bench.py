@@ -1,0 +1,35 @@
+"""The benchmark's own verdicts. Its runs here are too short to say anything about speed."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from harness import ROOT, cmake_value, execute
+
+pytestmark = pytest.mark.skipif(
+    "-fsanitize" in cmake_value("CMAKE_C_FLAGS"), reason="its programs have no sanitizer"
+)
+
+
+def bench(prefix, only, status):
+    options = ["--prefix", prefix, "--pairs", 100, "--rounds", 1, "--only", only]
+    return execute([sys.executable, "-B", "-m", "bench", *options], status=status, cwd=ROOT)
+
+
+@pytest.mark.parametrize("case", ["run, run-time", "linked, literal", "injected, registered"])
+def test_a_miss_is_named(nv, case):
+    """A file's header alone is more than two bytes for each of 100 pairs."""
+    assert f"Missed: {case}: Bytes a pair" in bench(nv.prefix, case, 1).stdout
+
+
+def test_a_file_that_lacks_ranges_gives_no_figures(nv):
+    """This command runs the program with one pair too few."""
+    prefix = Path(shutil.copytree(nv.prefix, "prefix")).resolve()
+    (prefix / "bin/nvtxlite").write_text(
+        f'#!/bin/sh\n[ "$1" != run ] || set -- "$1" "$2" "$3" "$4" "$5" "$6" 99\n'
+        f'exec "{nv.command}" "$@"\n'
+    )
+    result = bench(prefix, "run, literal", 2)
+    assert "the file has 99 ranges" in result.stderr
+    assert "|" not in result.stdout
