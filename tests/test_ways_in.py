@@ -68,7 +68,8 @@ def pkg_config(nv, name):
 
 
 def symbols(library):
-    return sorted(execute(["nm", "-D", "--defined-only", "-j", library]).stdout.split())
+    names = execute(["nm", "-D", "--defined-only", "-j", library]).stdout.split()
+    return sorted(name for name in names if not name.startswith("__odr_asan"))
 
 
 def preloaded(nv):
@@ -170,7 +171,8 @@ def test_a_library_constructor(nv):
         assert set(nv.counts("t.nvtl")) == {":step 0"} | ({":constructor"} if seen else set())
 
 
-def test_a_forked_child(nv):
+def test_a_forked_child(nv, monkeypatch):
+    monkeypatch.setenv("TSAN_OPTIONS", "die_after_fork=0")  # a child may start a drainer thread
     script = Script()
     main = script.main
     domain, name, lock = main.domain("io"), main.register("kept"), main.sync("lock")
