@@ -171,8 +171,7 @@ def test_a_library_constructor(nv):
         assert set(nv.counts("t.nvtl")) == {":step 0"} | ({":constructor"} if seen else set())
 
 
-def test_a_forked_child(nv, monkeypatch):
-    monkeypatch.setenv("TSAN_OPTIONS", "die_after_fork=0")  # a child may start a drainer thread
+def test_a_forked_child(nv):
     script = Script()
     main = script.main
     domain, name, lock = main.domain("io"), main.register("kept"), main.sync("lock")
@@ -187,6 +186,8 @@ def test_a_forked_child(nv, monkeypatch):
     child.fork().mark("grandchild")
     main.pop(domain)
     Program(nv).check(script, processes=3, run=True)
+    if "-fsanitize=thread" in cmake_value("CMAKE_C_FLAGS"):
+        pytest.skip("without `run` a child starts a thread, which the sanitizer does not allow")
     Program(nv).check(script, processes=3, **{INJECT: nv.library})
     Program(nv, "-lnvtxlite").check(script, processes=3)
     assert nv.counts("t.nvtl") == {"io:across the fork": 1, "io:kept": 4, ":job": 4}
