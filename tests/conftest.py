@@ -2,11 +2,13 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 from cuda_double import Double
 from harness import BUILD, Installation
+from launching import Launcher
 from scripted import Script
 
 
@@ -50,3 +52,12 @@ def script(nv):
 def gpu(nv):
     """A scripted GPU; see cuda_double.py."""
     return Double(nv)
+
+
+@pytest.fixture
+def launch(nv):
+    """Starts the programs that misbehave; see launching.py."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        launcher = Launcher(nv, Path(folder))
+        yield launcher
+        launcher.stop_all()

@@ -40,7 +40,7 @@ static bool read_header(struct nvl_drainer *drainer)
            !(drainer->file.flags & NVL_FILE_COMPLETE);
 }
 
-int nvl_drainer_new(const struct nvl_arena *arena, const char *path, bool spare_descriptors,
+int nvl_drainer_new(const struct nvl_arena *arena, const char *path, bool own_table,
                     struct nvl_drainer **out)
 {
     struct nvl_drainer *drainer = *out = calloc(1, sizeof *drainer);
@@ -52,7 +52,7 @@ int nvl_drainer_new(const struct nvl_arena *arena, const char *path, bool spare_
     int64_t wall_offset = arena->header->wall_offset;
     drainer->wall_offset = nvl_time_valid(wall_offset) ? wall_offset : 0;
     drainer->arena = drainer->transcoder.arena = arena;
-    drainer->spare_descriptors = spare_descriptors;
+    drainer->own_table = own_table;
     drainer->trace.fd = -1;
     int status = hold(&drainer->locks, nvl_arena_reopen(arena));
     if (!status)
@@ -122,8 +122,8 @@ static bool write_chunk(struct nvl_drainer *drainer)
     nvl_timebase_advance(&drainer->timebase, nvl_clock_pair(drainer->arena->clock));
     encoder->line = drainer->timebase.line;
     int status = nvl_encoder_pack(encoder, packed);
-    if (!status && !drainer->spare_descriptors && !nvl_drainer_intact(drainer))
-        status = -EBADF;
+    if (!nvl_drainer_intact(drainer))
+        return false;
     if (!status)
         status = nvl_write_at(drainer->trace.fd, packed->data, packed->size, offset);
     if (status) {
@@ -150,6 +150,8 @@ static void commit(struct nvl_drainer *drainer)
     const struct nvl_file_header *file = &drainer->file;
     if (!nvl_encoder_empty(&drainer->transcoder.encoder))
         nvl_transcoder_next(&drainer->transcoder, write_chunk(drainer));
+    if (!nvl_drainer_intact(drainer)) /* the lock has gone too, so this is as good as dying */
+        return;
     nvl_roster_checkpoint(drainer);
     nvl_file_checkpoint_store(
         arena->header, drainer->generation + 1,
@@ -278,6 +280,7 @@ bool nvl_drainer_leave(struct nvl_drainer *drainer, struct nvl_life *life)
     if (nvl_drainer_take(drainer)) {
         closing = alone && !nvl_drainer_awaits(drainer);
         pass(drainer, true, closing);
+        closing = closing && nvl_drainer_intact(drainer);
         if (closing)
             close_trace(drainer);
         nvl_roster_retire(drainer, true);
@@ -298,7 +301,7 @@ int nvl_drainer_write_error(const struct nvl_drainer *drainer)
 
 bool nvl_drainer_intact(const struct nvl_drainer *drainer)
 {
-    return still_held(&drainer->locks) && still_held(&drainer->trace);
+    return drainer->own_table || (still_held(&drainer->locks) && still_held(&drainer->trace));
 }
 
 void nvl_drainer_disown(struct nvl_drainer *drainer)

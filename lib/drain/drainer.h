@@ -15,9 +15,9 @@
 struct nvl_drainer;
 
 /* Opens the descriptors that draining needs, without yet taking the lock. `path` is the trace, or
- * NULL for the one that the arena names. `spare_descriptors` allows one for each of many
- * processes. Returns 0 or a negative errno. */
-int nvl_drainer_new(const struct nvl_arena *arena, const char *path, bool spare_descriptors,
+ * NULL for the one that the arena names. `own_table` says that no other code closes or
+ * counts on this thread's descriptors. Returns 0 or a negative errno. */
+int nvl_drainer_new(const struct nvl_arena *arena, const char *path, bool own_table,
                     struct nvl_drainer **drainer);
 
 /* Becomes the drainer if there is none. Returns whether it is the drainer. */

@@ -33,7 +33,7 @@ static struct nvl_member *admit(struct nvl_drainer *drainer, uint32_t index)
     member->current = NVL_CHECKPOINT_CURRENT(slot->checkpoints, drainer->generation);
     member->told = slot->checkpoints[member->current].told;
     nvl_watch_begin(&member->watch, slot,
-                    index && drainer->spare_descriptors && drainer->pidfds < MAX_PIDFDS);
+                    index && drainer->own_table && drainer->pidfds < MAX_PIDFDS);
     drainer->pidfds += member->watch.pidfd >= 0;
     member->watch.seen = NVL_MAX(start, NVL_MIN(drainer->last_sign, now));
     return member;
@@ -101,8 +101,10 @@ void nvl_roster_watch(struct nvl_drainer *drainer, bool last)
         struct nvl_member *member = drainer->members.items[i];
         if (!member)
             continue;
-        nvl_watch_check(&member->watch, drainer->arena, drainer->locks.fd,
-                        &drainer->arena->processes[i], last);
+        struct nvl_process_slot *slot = &drainer->arena->processes[i];
+        bool locked = nvl_locked(drainer->locks.fd, NVL_LOCK_LIFE + slot->ticket, 1);
+        if (locked || nvl_drainer_intact(drainer))
+            nvl_watch_check(&member->watch, drainer->arena, slot, locked, last);
         drainer->pidfds += member->watch.pidfd >= 0;
     }
 }

@@ -123,7 +123,7 @@ static void *work(void *unused)
 
     for (int64_t looked = nvl_clock_now();;) {
         uint32_t bell = arena->header->bell, vacancy = arena->header->vacancy;
-        if (!drainer || (!private && !nvl_drainer_intact(drainer))) {
+        if (!drainer || !nvl_drainer_intact(drainer)) {
             service.shared_table = NULL;
             nvl_drainer_free(drainer);
             nvl_drainer_new(arena, NULL, private, &drainer);

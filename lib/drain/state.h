@@ -37,7 +37,7 @@ struct nvl_held_file {
 struct nvl_drainer {
     const struct nvl_arena *arena;
     struct nvl_held_file locks, trace;
-    bool spare_descriptors, draining;
+    bool own_table, draining;
     struct nvl_file_header file;
     uint64_t generation;
     struct nvl_timebase timebase;

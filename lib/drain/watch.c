@@ -130,16 +130,14 @@ static void find_ending(const struct nvl_watch *watch, const struct nvl_arena *a
         end(slot, NVTXLITE_ENDING_VANISHED, 0, watch->seen);
 }
 
-void nvl_watch_check(struct nvl_watch *watch, const struct nvl_arena *arena, int fd,
-                     struct nvl_process_slot *slot, bool last)
+void nvl_watch_check(struct nvl_watch *watch, const struct nvl_arena *arena,
+                     struct nvl_process_slot *slot, bool locked, bool last)
 {
     int64_t now = nvl_clock_now();
-    uint64_t ticket = slot->ticket;
     int status = -1;
     if (watch->dead)
         return;
-    if (ticket ? nvl_locked(fd, NVL_LOCK_LIFE + ticket, 1)
-               : !slot->ending && find(slot, &status) != GONE) {
+    if (slot->ticket ? locked : !slot->ending && find(slot, &status) != GONE) {
         watch->seen = now;
         return;
     }

@@ -18,10 +18,10 @@ struct nvl_watch {
 void nvl_watch_begin(struct nvl_watch *watch, const struct nvl_process_slot *slot, bool hold);
 void nvl_watch_end(struct nvl_watch *watch);
 
-/* Looks again. Once the process is dead, its slot has an ending. With `last`, does not put off
- * the answer for one that is still on its way out. */
-void nvl_watch_check(struct nvl_watch *watch, const struct nvl_arena *arena, int fd,
-                     struct nvl_process_slot *slot, bool last);
+/* Looks again; `locked` says whether its life lock is held. Once the process is dead, its slot has
+ * an ending. With `last`, does not put off the answer for one that is still on its way out. */
+void nvl_watch_check(struct nvl_watch *watch, const struct nvl_arena *arena,
+                     struct nvl_process_slot *slot, bool locked, bool last);
 
 /* Stores the ending that a status from wait() describes. */
 void nvl_slot_end(struct nvl_process_slot *slot, int status, int64_t time);

@@ -16,6 +16,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 struct nvl_session nvl_session;
 
@@ -126,7 +127,8 @@ bool nvl_setenv_if_alone(const char *name, const char *value, bool replace)
 bool nvl_session_disabled(void)
 {
     const char *disabled = secure_getenv("NVTXLITE_DISABLE");
-    return disabled && *disabled && strcmp(disabled, "0") != 0;
+    /* A set-uid program would write with its own rights into a folder that its caller chose. */
+    return getauxval(AT_SECURE) || (disabled && *disabled && strcmp(disabled, "0") != 0);
 }
 
 static void begin(void)

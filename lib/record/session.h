@@ -18,7 +18,7 @@ extern struct nvl_session nvl_session __attribute__((visibility("hidden")));
  * is nowhere to write, which the user is told. Any thread; keeps errno; not signal-safe. */
 bool nvl_session_start(void);
 
-/* Whether NVTXLITE_DISABLE turns recording off. */
+/* Whether recording is off: by NVTXLITE_DISABLE, or because the program is set-uid. */
 bool nvl_session_disabled(void);
 
 static inline bool nvl_session_recording(void)

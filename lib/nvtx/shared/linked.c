@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,8 +17,7 @@ void nvl_advertise(void)
 {
     char path[PATH_MAX];
     Dl_info self;
-    if (!getauxval(AT_SECURE) && !nvl_session_disabled() && dladdr(&nvl_session, &self) &&
-        realpath(self.dli_fname, path)) {
+    if (!nvl_session_disabled() && dladdr(&nvl_session, &self) && realpath(self.dli_fname, path)) {
         nvl_setenv_if_alone(NVL_INJECTION_VARIABLE, path, false);
         if (nvl_option_has("trace", "cuda"))
             nvl_setenv_if_alone("CUDA_INJECTION64_PATH", path, false);

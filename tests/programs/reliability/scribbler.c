@@ -1,0 +1,53 @@
+/* scribbler SEED: records, and meanwhile overwrites the parts of the arena that the drainer reads.
+ */
+#include "common.h"
+
+#include "record/arena.h"
+
+static struct nvl_arena_header *find_arena(size_t *size)
+{
+    char line[512];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (maps && fgets(line, sizeof line, maps)) {
+        void *first, *end;
+        if (strstr(line, " rw-s ") && strstr(line, NVL_ARENA_FILE) &&
+            sscanf(line, "%p-%p", &first, &end) == 2) {
+            *size = (size_t)((char *)end - (char *)first);
+            fclose(maps);
+            return first;
+        }
+    }
+    errx(99, "no arena");
+}
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 2);
+    srandom((unsigned)number(argv[1]));
+    ranges("before", 100);
+    meet_test();
+    size_t size;
+    struct nvl_arena_header *header = find_arena(&size);
+    size_t limit = header->geometry.budget + header->geometry.rings;
+    uint64_t *blocks = (uint64_t *)((char *)header + size) - limit * NVL_BLOCK_WORDS;
+    uint64_t *names = blocks - NVL_NAME_BYTES / 8;
+    uint64_t *ring = (uint64_t *)((char *)(header + 1) + NVL_ROUND_UP(limit, 1024) / 8 +
+                                  NVL_MAX_PROCESSES * sizeof(struct nvl_process_slot));
+    for (int round = 0; round < 200; round++) {
+        ranges("during", 500);
+        nvtxRangeEnd(nvtxRangeStartA("long record"));
+        for (int i = 0; i < 20; i++) {
+            long pick = random() % 200;
+            uint64_t *word = pick == 0 ? ring + random() % 32
+                             : pick == 1
+                                 ? names + random() % 32
+                                 : blocks + random() % header->blocks_used * NVL_BLOCK_WORDS +
+                                       random() % NVL_BLOCK_WORDS;
+            uint64_t noise = (uint64_t)random() << 33 ^ (uint64_t)random();
+            *word = pick % 2 ? noise : *word ^ UINT64_C(1) << noise % 64;
+        }
+        if (round % 20 == 0)
+            usleep(1000);
+    }
+    return 7;
+}

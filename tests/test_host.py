@@ -1,0 +1,102 @@
+"""The recorded program behaves as it does alone."""
+
+from pathlib import Path
+
+import pytest
+from harness import list_events
+from launching import TRACE, both_drainers, every_way, whole
+
+
+@every_way
+def test_constructors_destructors_and_exit_handlers(nv, launch, way):
+    launch.run(way, "host", "everywhere")
+    expected = {":constructor": 1, ":destructor": 1, ":atexit": 1, ":thread": 5, ":tls": 20}
+    assert nv.counts(TRACE) == expected and whole(nv.info(TRACE))
+
+
+@every_way
+def test_the_program_ends_with_its_last_thread(nv, launch, way):
+    assert launch.run(way, "host", "main-exits-first").stdout == "buffered until exit\n"
+    assert not launch.arenas()
+    assert nv.counts(TRACE) == {":main": 1, ":last thread": 10, ":atexit": 1}
+
+
+kernels = pytest.mark.parametrize("fault", ["none", "old-kernel", "shared-table"])
+
+
+@both_drainers
+@kernels
+def test_a_closed_pipe_is_closed(nv, launch, way, fault):
+    launch.run(way, "host", "pipe-end", env=launch.faults(FAULT=fault))
+    assert nv.counts(TRACE) == {":parent": 1, ":child": 1}
+
+
+@both_drainers
+@pytest.mark.parametrize("fault", ["none", "old-kernel"])
+def test_a_servers_log_holds_none_of_our_bytes(nv, launch, way, fault):
+    launch.run(way, "host", "server", "log", env=launch.faults(FAULT=fault))
+    assert Path("log").read_bytes() == b"mine\n"
+    assert nv.counts(TRACE) == {":starting": 1, ":serving": 1_000_000}
+
+
+def test_descriptors_that_the_program_closes_are_opened_again(nv, launch):
+    launch.run("injected", "host", "server", "log", "any", env=launch.faults(FAULT="shared-table"))
+    assert Path("log").read_bytes() == b"mine\n"
+    assert nv.counts(TRACE) == {":starting": 1, ":serving": 1_000_000}
+
+
+@every_way
+def test_errno_signals_descriptors_and_output_stay_as_they_were(nv, launch, way):
+    result = launch.run(way, "host", "untouched", env={"NVTXLITE_BUFFER": "128K"})
+    assert result.stdout == "mine\n"
+    assert nv.info(TRACE)["ranges"] == 200_000
+
+
+@both_drainers
+def test_calls_from_signal_handlers_are_kept_or_counted(nv, launch, way):
+    emitted = int(launch.run(way, "host", "in-handlers").stdout)
+    info = nv.info(TRACE)
+    assert info["ranges"] + info["marks"] + info["dropped"] == emitted
+    assert 0 < info["dropped"] <= 2000 and not info["open_ranges"] and not info["dropped_unknown"]
+
+
+@both_drainers
+def test_plugins_come_and_go(nv, launch, way):
+    plugins = [launch.program("plugin", "-shared", "-fPIC", f'-DNAME="{n}"') for n in ("aa", "bb")]
+    launch.run(way, "host", "plugins", *plugins)
+    assert nv.counts(TRACE) == {":aa": 50, ":bb": 50}
+
+
+def test_the_only_user_of_the_library_is_unloaded(nv, launch):
+    plugin = launch.program("plugin", "-shared", "-fPIC", "-DNVTX_NO_IMPL", "-lnvtxlite")
+    launch.run("unrecorded", "host", "plugins", plugin, plugin)
+    assert nv.counts(TRACE) == {":one": 100}
+
+
+@both_drainers
+def test_many_threads(nv, launch, way):
+    launch.run(way, "host", "threads", 50_000 if way == "injected" else 2000)
+    short = 50_000 if way == "injected" else 2000
+    assert nv.counts(TRACE) == {":together": 1000, ":a": short, ":b": 2 * short}
+    info = nv.info(TRACE)
+    assert whole(info) and (info["threads"], info["open_ranges"]) == (short + 1000, 1000)
+
+
+@pytest.mark.parametrize("clock", ["auto", "system"])
+def test_times_are_on_the_raw_monotonic_clock(nv, launch, clock):
+    lines = launch.run("injected", "host", "clocks", env={"NVTXLITE_CLOCK": clock}).stdout
+    events = list_events(TRACE)
+    marks = [event["start"] for event in events if event["name"] == "now"]
+    for line, time in zip(lines.splitlines(), marks, strict=True):
+        before, after = map(int, line.split())
+        assert before - 2000 <= time <= after + 2000
+    assert sum(event["end"] > event["start"] for event in events if event["name"] == "hop") == 200
+    assert clock == "auto" or nv.info(TRACE)["process_list"][0]["clock"] == "clock_gettime"
+
+
+def test_a_clock_that_steps_back_gives_no_negative_duration(launch):
+    env = launch.faults(FAULT="clock-step", NVTXLITE_CLOCK="system")
+    launch.run("injected", "tree", "plain", "a", 1000, env=env)
+    times = [(e["start"], e["end"]) for e in list_events(TRACE) if e["name"] == "a"]
+    flat = [time for pair in times for time in pair]
+    assert len(times) == 1000 and flat == sorted(flat)
