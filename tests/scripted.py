@@ -13,6 +13,7 @@ GPU = {"correlation": 0, "device": 1, "stream": 3, "grid": 6, "spelling": 16}
 COPY = {**GPU, "bytes": 17, "copy_kind": 18, "source_kind": 19}
 SYNC_KINDS = {"create": 5, "acquire": 6, "failed": 7, "acquired": 8, "release": 9}
 OBJECT_TYPES = {"thread": 1, "category": 2, "stream": 6}
+ENDINGS = {"exit": 1, "signal": 2, "exec": 3, "vanished": 4}
 UNKNOWN = 2**64 - 1
 
 
@@ -93,6 +94,9 @@ class Thread:
 
     def thread_end(self, time):
         return self.event(14, {}, time, time)
+
+    def process_end(self, time, how, code=0):
+        return self.event(15, {"ending": 0}, time, time, ending=(ENDINGS[how], code))
 
     def note(self, time, text, **fields):
         return self.event(16, {"severity": 0}, time, time, text, **fields)

@@ -207,11 +207,13 @@ struct nvtxlite_process {
     const char *host;
     const char *clock; /* what gave the times: "tsc", "cntvct" or "clock_gettime" */
 
-    /* Set by the reader; the last three are known once a full scan has run. */
+    /* Set by the reader; all but the first are known once a full scan has run. */
     uint32_t index;  /* for nvtxlite_trace_process() */
     uint32_t ending; /* enum nvtxlite_ending */
     int64_t ending_code;
-    int64_t last; /* time of its last event */
+    int64_t last;     /* time of its last event */
+    uint32_t running; /* it has no ending, and its file is still being written */
+    uint32_t silent;  /* it says nothing of its own, so lists of processes leave it out */
 };
 
 /* One life of a thread: a reused thread id gives another. */

@@ -59,7 +59,7 @@ static void fill_name(struct summary *summary, const struct nvl_node *node, stru
 {
     const char *domain, *name;
     nvtxlite_trace_label(summary->page->trace, node->label, &domain, &name);
-    if (summary->page->format == NVL_FORMAT_TABLE || summary->page->format == NVL_FORMAT_MARKDOWN) {
+    if (nvl_page_for_people(summary->page)) {
         summary->label.size = 0;
         nvl_buffer_printf(&summary->label, "%s%s%s", domain, *domain ? ":" : "",
                           *name ? name : "(no name)");

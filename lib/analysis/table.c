@@ -152,7 +152,7 @@ static int print_data(struct nvl_page *page, const struct nvl_table *table, stru
 
 int nvl_table_print(struct nvl_page *page, const struct nvl_table *table)
 {
-    if (page->format == NVL_FORMAT_TABLE || page->format == NVL_FORMAT_MARKDOWN)
+    if (nvl_page_for_people(page))
         return nvl_layout_print(page, table);
     struct nvl_cell *cells = calloc(table->column_count, sizeof *cells);
     int status = cells ? print_data(page, table, cells) : -ENOMEM;

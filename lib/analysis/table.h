@@ -95,6 +95,11 @@ struct nvl_page {
     struct nvl_buffer line;
 };
 
+static inline bool nvl_page_for_people(const struct nvl_page *page)
+{
+    return page->format == NVL_FORMAT_TABLE || page->format == NVL_FORMAT_MARKDOWN;
+}
+
 /* Returns 0 or -ENOMEM. The caller finds write errors with ferror(). */
 int nvl_table_print(struct nvl_page *page, const struct nvl_table *table);
 

@@ -11,6 +11,7 @@
 #define NVL_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define NVL_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NVL_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define NVL_ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort() wants */
 #define NVL_ROUND_UP(n, unit) (((n) + (unit)-1) / (unit) * (unit))
 
 #endif

@@ -207,6 +207,8 @@ const struct nvl_track *nvl_track_of_instant(struct nvl_layout *layout,
                                              const struct nvtxlite_event *event)
 {
     const struct nvtxlite_thread *thread = event->thread;
+    if (thread->process->silent)
+        return nvl_track_of_notes(layout);
     if (event->kind == NVTXLITE_LOSS || event->kind == NVTXLITE_STRAY_POP)
         return only_lane(layout, thread_row(layout, thread, ROW_WARNINGS, NULL, "warnings"));
     if (!*event->domain && thread->tid)

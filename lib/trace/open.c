@@ -92,7 +92,7 @@ static int note_state(struct nvtxlite_trace *trace, struct nvl_trace_file *file,
                                  nvl_write_remedy((int)header->write_error));
     }
     if (live) {
-        trace->totals.live = 1;
+        trace->totals.live = file->live = true;
         status |=
             nvl_trace_note(trace, "file", NVTXLITE_INFO, "%s is still being written", file->name);
     } else if (!complete || header->flags & NVL_FILE_TAIL_LOST) {

@@ -20,6 +20,7 @@ struct scan {
     struct nvtxlite_trace *trace;
     const struct nvtxlite_visitor *visitor;
     bool pairs, tallies;
+    bool live;      /* the present file is still being written */
     bool malformed; /* tells the chunk's -EBADMSG from a visitor's */
     struct nvl_pairing pairing;
     NVL_ARRAY(struct form) forms;
@@ -123,6 +124,7 @@ static int begin_thread(struct scan *scan, struct nvl_run *run, struct nvl_trace
     if (status)
         return status;
     struct nvl_trace_thread *thread = *out;
+    thread->process->live |= scan->live;
     size_t count = seen->restated;
     if (count > run->count)
         return malformed(scan);
@@ -219,6 +221,7 @@ static int scan_chunk(struct scan *scan, int fd, uint64_t offset)
 
 static int scan_file(struct scan *scan, struct nvl_trace_file *file)
 {
+    scan->live = file->live;
     for (size_t i = 0; i < file->chunks.count; i++) {
         struct nvl_chunk_place *chunk = &file->chunks.items[i];
         if (!scan->pairs && !(chunk->kinds & scan->visitor->kinds))

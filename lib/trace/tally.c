@@ -1,5 +1,7 @@
 #include "trace/tally.h"
 
+#include "trace/ending.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -186,9 +188,36 @@ static int note_losses(struct nvtxlite_trace *trace)
     return status;
 }
 
+/* A process with only the recorder's remarks, such as the one that stands for the launch, says
+ * something of its own if it ended badly and no other record of its pid tells of that ending. */
+static int settle_processes(struct nvtxlite_trace *trace)
+{
+    struct nvl_map told = {0};
+    int status = 0;
+    for (int active = 1; active >= 0; active--) {
+        for (size_t i = 0; i < trace->processes.count && !status; i++) {
+            if (trace->processes.items[i]->active != active)
+                continue;
+            struct nvtxlite_process *process = &trace->processes.items[i]->public;
+            uint64_t host = (uintptr_t)process->host;
+            uint64_t ending = (uint64_t)process->pid << 24 ^ (uint64_t)process->ending_code << 8 ^
+                              process->ending;
+            process->running = trace->processes.items[i]->live && !process->ending;
+            process->silent =
+                !active && (!nvl_ended_badly(process) || nvl_map_get(&told, host, ending));
+            trace->totals.processes += (unsigned)active;
+            status = nvl_map_put(&told, host, ending, 1);
+        }
+    }
+    nvl_map_free(&told);
+    return status;
+}
+
 int nvl_tally_finish(struct nvtxlite_trace *trace, const struct nvl_pairing *pairing)
 {
-    int status = note_losses(trace);
+    int status = settle_processes(trace);
+    if (!status)
+        status = note_losses(trace);
     /* Where starts went missing with the rest, their ends are no fault of the program's. */
     if (!status)
         status = note_misuse(
@@ -201,8 +230,6 @@ int nvl_tally_finish(struct nvtxlite_trace *trace, const struct nvl_pairing *pai
     totals->open_ranges = open - unended;
     totals->dropped += pairing->counts[NVTXLITE_RANGE_LOST] + unended + trace->unwritten;
     totals->dropped_unknown = trace->dropped_unknown;
-    for (size_t i = 0; i < trace->processes.count; i++)
-        totals->processes += trace->processes.items[i]->active;
     for (size_t i = 0; i < trace->files.count; i++)
         totals->bytes += trace->files.items[i].size;
     if (totals->start > totals->end)

@@ -14,6 +14,7 @@ struct nvl_trace_file {
     int fd;
     const char *name;
     uint64_t capture, size;
+    bool live;
     NVL_ARRAY(struct nvl_chunk_place) chunks;
     /* Unreadable stretches: some are found when the file is added, others by the first full scan.
      */
@@ -23,6 +24,7 @@ struct nvl_trace_file {
 struct nvl_trace_process {
     struct nvtxlite_process public;
     bool active; /* it has more than the recorder's remarks */
+    bool live;   /* a file that it is in is still being written */
 };
 
 struct nvl_trace_thread {

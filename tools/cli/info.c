@@ -4,12 +4,10 @@
 #include "analysis/completeness.h"
 #include "analysis/units.h"
 #include "base/text.h"
-#include "trace/trace.h"
+#include "trace/ending.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MAX_LISTED 32 /* processes, for people */
@@ -25,51 +23,16 @@ static const struct {
     {NVTXLITE_CUDA_API, "cuda_calls", "CUDA calls"},
 };
 
-static const char *ending_name(const struct nvtxlite_process *process)
+static const struct nvtxlite_process *next_listed(struct nvtxlite_trace *trace, uint32_t *next)
 {
-    static const char *const names[] = {"unknown", "exit", "signal", "exec", "vanished"};
-    return names[process->ending < NVL_COUNT(names) ? process->ending : 0];
+    const struct nvtxlite_process *process;
+    do
+        process = nvtxlite_trace_process(trace, (*next)++);
+    while (process && process->silent);
+    return process;
 }
 
-static bool has_code(const struct nvtxlite_process *process)
-{
-    return process->ending == NVTXLITE_ENDING_EXIT || process->ending == NVTXLITE_ENDING_SIGNAL;
-}
-
-struct listing {
-    NVL_ARRAY(const struct nvtxlite_process *) processes;
-};
-
-/* The recorder has an entry of its own for the program that was launched. That one is left out
- * when the program recorded too, and its entry tells the same ending. */
-static int list_processes(const struct nvtxlite_trace *trace, struct listing *listing)
-{
-    struct nvl_map recorded = {0};
-    int status = 0;
-    for (size_t i = 0; i < trace->processes.count && !status; i++) {
-        const struct nvtxlite_process *process = &trace->processes.items[i]->public;
-        if (trace->processes.items[i]->active)
-            status = nvl_map_put(&recorded, process->pid, (uintptr_t)process->host, i + 1);
-    }
-    for (uint32_t i = 0; i < trace->processes.count && !status; i++) {
-        const struct nvtxlite_process *process = &trace->processes.items[i]->public;
-        uint64_t found = nvl_map_get(&recorded, process->pid, (uintptr_t)process->host);
-        const struct nvtxlite_process *twin =
-            found ? nvtxlite_trace_process(trace, found - 1) : NULL;
-        if (!trace->processes.items[i]->active && twin && twin->ending == process->ending &&
-            twin->ending_code == process->ending_code)
-            continue;
-        const struct nvtxlite_process **place = NVL_ARRAY_PUSH(listing->processes);
-        if (place)
-            *place = process;
-        else
-            status = -ENOMEM;
-    }
-    nvl_map_free(&recorded);
-    return status;
-}
-
-static void put_json(struct nvl_buffer *out, const struct listing *listing,
+static void put_json(struct nvl_buffer *out, struct nvtxlite_trace *trace,
                      const struct nvtxlite_totals *totals)
 {
     nvl_buffer_printf(out,
@@ -80,8 +43,8 @@ static void put_json(struct nvl_buffer *out, const struct listing *listing,
                           totals->kinds[counted[i].kind]);
     nvl_completeness_json(out, totals);
     nvl_buffer_printf(out, ",\n\"process_list\":[");
-    for (size_t i = 0; i < listing->processes.count; i++) {
-        const struct nvtxlite_process *process = listing->processes.items[i];
+    const struct nvtxlite_process *process;
+    for (uint32_t i = 0, next = 0; (process = next_listed(trace, &next)); i++) {
         nvl_buffer_printf(out,
                           "%s\n{\"pid\":%" PRId64 ",\"parent\":%" PRId64 ",\"name\":", i ? "," : "",
                           process->pid, process->parent);
@@ -92,9 +55,9 @@ static void put_json(struct nvl_buffer *out, const struct listing *listing,
         nvl_text_json(out, process->clock);
         if (process->rank >= 0)
             nvl_buffer_printf(out, ",\"rank\":%" PRId64, process->rank);
-        if (has_code(process))
+        if (nvl_ending_has_code(process))
             nvl_buffer_printf(out, ",\"code\":%" PRId64, process->ending_code);
-        nvl_buffer_printf(out, ",\"ending\":\"%s\"}", ending_name(process));
+        nvl_buffer_printf(out, ",\"ending\":\"%s\"}", nvl_ending_name(process));
     }
     nvl_buffer_printf(out, "]}\n");
 }
@@ -105,7 +68,7 @@ static void put_word(struct nvl_buffer *out, const char *before, const char *tex
     nvl_text_terminal(out, text, SIZE_MAX);
 }
 
-static void put_text(struct nvl_buffer *out, const struct listing *listing,
+static void put_text(struct nvl_buffer *out, struct nvtxlite_trace *trace,
                      const struct nvtxlite_totals *totals)
 {
     nvl_buffer_printf(out, "Size        %s\nDuration    %s\nRanges      %s\n",
@@ -115,20 +78,21 @@ static void put_text(struct nvl_buffer *out, const struct listing *listing,
     for (size_t i = 0; i < NVL_COUNT(counted); i++)
         nvl_buffer_printf(out, "%-12s%s\n", counted[i].label,
                           nvl_show_integer((int64_t)totals->kinds[counted[i].kind]).text);
-    for (size_t i = 0; i < NVL_MIN(listing->processes.count, MAX_LISTED); i++) {
-        const struct nvtxlite_process *process = listing->processes.items[i];
+    const struct nvtxlite_process *process;
+    uint32_t next = 0;
+    for (uint32_t i = 0; i < MAX_LISTED && (process = next_listed(trace, &next)); i++) {
         nvl_buffer_printf(out, "%-12s%" PRId64, i ? "" : "Processes", process->pid);
         put_word(out, " ", process->name);
         put_word(out, " on ", process->host);
         if (process->rank >= 0)
             nvl_buffer_printf(out, ", rank %" PRId64, process->rank);
         put_word(out, ", clock ", process->clock);
-        put_word(out, ", ending: ", ending_name(process));
-        if (has_code(process))
+        put_word(out, ", ending: ", nvl_ending_name(process));
+        if (nvl_ending_has_code(process))
             nvl_buffer_printf(out, " %" PRId64, process->ending_code);
         nvl_buffer_printf(out, "\n");
     }
-    if (listing->processes.count > MAX_LISTED)
+    if (next_listed(trace, &next))
         nvl_buffer_printf(out, "%12s... and more; -f json gives all.\n", "");
     put_word(out, "\n", nvl_completeness_line(totals).text);
     for (size_t i = 0; i < totals->note_count; i++)
@@ -150,18 +114,14 @@ int cli_info(int argc, char **argv)
         return CLI_FAILED;
     const struct nvtxlite_totals *totals;
     struct nvl_buffer out = {0};
-    struct listing listing = {0};
     int status = nvtxlite_trace_totals(trace, &totals);
     if (!status)
-        status = list_processes(trace, &listing);
-    if (!status)
-        (strcmp(format, "json") ? put_text : put_json)(&out, &listing, totals);
+        (strcmp(format, "json") ? put_text : put_json)(&out, trace, totals);
     if (status || out.failed)
         status =
             cli_error("cannot read the trace: %s", status ? strerror(-status) : "out of memory");
     else
         fwrite(out.data, 1, out.size, stdout);
-    free(listing.processes.items);
     nvl_buffer_free(&out);
     nvtxlite_trace_free(trace);
     return status;

@@ -2,10 +2,12 @@
 #include "cli.h"
 
 #include "analysis/report.h"
+#include "base/error.h"
 #include "launch.h"
 #include "record/options.h"
 #include "recording.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +63,18 @@ static bool has_warning(struct nvtxlite_trace *trace)
     return found;
 }
 
+static int print_reports(struct nvtxlite_trace *trace, const char *asked, bool killed,
+                         struct nvtxlite_error *error)
+{
+    char *names;
+    if (asprintf(&names, "%s%s", asked,
+                 killed && !strstr(asked, "postmortem") ? ",postmortem" : "") < 0)
+        return nvl_fail(error, -ENOMEM, "out of memory");
+    int status = nvl_reports_print(trace, names, NVL_FORMAT_TABLE, stderr, error);
+    free(names);
+    return status;
+}
+
 /* Returns whether all was well with the recording. */
 static bool show(const struct request *request, const struct cli_recording *recording)
 {
@@ -70,9 +84,9 @@ static bool show(const struct request *request, const struct cli_recording *reco
         return false;
     struct nvtxlite_error error;
     bool quiet = !strcmp(request->reports, "none");
-    int status = quiet
-                     ? nvl_warnings_print(trace, stderr, &error)
-                     : nvl_reports_print(trace, request->reports, NVL_FORMAT_TABLE, stderr, &error);
+    int status =
+        quiet ? nvl_warnings_print(trace, stderr, &error)
+              : print_reports(trace, request->reports, WIFSIGNALED(recording->status), &error);
     if (status)
         cli_error("%s", error.text);
     if (!quiet)

@@ -1,0 +1,154 @@
+#include "analysis/sync.h"
+
+#include "stream/distribution.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct nvl_sync_step {
+    uint64_t id, order;
+    int64_t time;
+    uint32_t process, thread, label;
+    uint8_t kind;
+    bool named;
+};
+
+/* What one thread is doing with the present object. */
+struct nvl_sync_user {
+    int64_t waiting_since, holding_since, depth;
+    uint32_t thread;
+    bool waiting;
+};
+
+int nvl_sync_collect(void *context, const struct nvtxlite_event *event)
+{
+    struct nvl_sync *sync = context;
+    struct nvl_sync_step *step = NVL_ARRAY_PUSH(sync->steps);
+    if (!step)
+        return -ENOMEM;
+    *step = (struct nvl_sync_step){
+        event->fields->range.id, sync->steps.count, event->start, event->thread->process->index,
+        event->thread->index,    event->label,      event->kind,  *event->name != 0};
+    return 0;
+}
+
+static int by_object(const void *left, const void *right)
+{
+    const struct nvl_sync_step *a = left, *b = right;
+    if (a->process != b->process)
+        return a->process < b->process ? -1 : 1;
+    if (a->id != b->id)
+        return a->id < b->id ? -1 : 1;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+/* A thread that holds nothing releases on behalf of the one that has held longest. */
+static void release(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_sync_user *user,
+                    int64_t time)
+{
+    bool own = user->depth;
+    for (size_t i = 0; !own && i < sync->users.count; i++) {
+        struct nvl_sync_user *other = &sync->users.items[i];
+        if (other->depth && (!user->depth || other->holding_since < user->holding_since))
+            user = other;
+    }
+    if (user->depth && !--user->depth)
+        row->held = nvl_add_capped(row->held, time - user->holding_since);
+}
+
+static int take_step(struct nvl_sync *sync, const struct nvl_sync_step *step, uint32_t label)
+{
+    uint64_t r = nvl_map_get(&sync->row_numbers, label, 0),
+             u = nvl_map_get(&sync->user_numbers, step->thread, 0);
+    if (!r && (!NVL_ARRAY_PUSH(sync->rows) ||
+               nvl_map_put(&sync->row_numbers, label, 0, r = sync->rows.count)))
+        return -ENOMEM;
+    if (!u && (!NVL_ARRAY_PUSH(sync->users) ||
+               nvl_map_put(&sync->user_numbers, step->thread, 0, u = sync->users.count)))
+        return -ENOMEM;
+    struct nvl_sync_row *row = &sync->rows.items[r - 1];
+    struct nvl_sync_user *user = &sync->users.items[u - 1];
+    row->label = label;
+    user->thread = step->thread;
+    if (step->kind == NVTXLITE_SYNC_ACQUIRE) {
+        user->waiting = true;
+        user->waiting_since = step->time;
+    } else if (step->kind == NVTXLITE_SYNC_RELEASE) {
+        release(sync, row, user, step->time);
+    } else if (step->kind == NVTXLITE_SYNC_FAILED || step->kind == NVTXLITE_SYNC_ACQUIRED) {
+        int64_t wait = user->waiting ? step->time - user->waiting_since : 0;
+        user->waiting = false;
+        row->waited = nvl_add_capped(row->waited, wait);
+        row->longest_wait = NVL_MAX(row->longest_wait, wait);
+        row->failed += step->kind == NVTXLITE_SYNC_FAILED;
+        row->acquired += step->kind == NVTXLITE_SYNC_ACQUIRED;
+        if (step->kind == NVTXLITE_SYNC_ACQUIRED && !user->depth++)
+            user->holding_since = step->time;
+    }
+    return 0;
+}
+
+static int add_rest(struct nvl_sync *sync, struct nvl_sync_rest rest)
+{
+    struct nvl_sync_rest *entry = NVL_ARRAY_PUSH(sync->rests);
+    if (entry)
+        *entry = rest;
+    return entry ? 0 : -ENOMEM;
+}
+
+/* After an object's last step. */
+static int leave_object(struct nvl_sync *sync, uint32_t label, bool destroyed)
+{
+    const struct nvl_sync_user *users = sync->users.items, *oldest = NULL;
+    for (size_t i = 0; i < sync->users.count; i++) {
+        sync->unreleased += users[i].depth > 0;
+        if (users[i].depth && (!oldest || users[i].holding_since < oldest->holding_since))
+            oldest = &users[i];
+    }
+    int status = 0;
+    for (size_t i = 0; i < sync->users.count && !status; i++) {
+        const struct nvl_sync_user *user = &users[i];
+        struct nvl_sync_rest rest = {user->holding_since, user->thread, label, NVL_NO_THREAD};
+        if (user->depth && !destroyed)
+            status = add_rest(sync, rest);
+        rest.since = user->waiting_since;
+        rest.holder = oldest && !destroyed ? oldest->thread : NVL_NO_THREAD;
+        rest.waiting = true;
+        if (user->waiting && !status)
+            status = add_rest(sync, rest);
+    }
+    sync->users.count = 0;
+    nvl_map_free(&sync->user_numbers);
+    return status;
+}
+
+int nvl_sync_pair(struct nvl_sync *sync)
+{
+    if (sync->steps.count)
+        qsort(sync->steps.items, sync->steps.count, sizeof *sync->steps.items, by_object);
+    uint32_t label = 0;
+    bool fresh = true;
+    for (size_t i = 0; i < sync->steps.count; i++) {
+        const struct nvl_sync_step *step = &sync->steps.items[i], *next = step + 1;
+        if (fresh || step->named)
+            label = step->label;
+        fresh = i + 1 == sync->steps.count || next->process != step->process ||
+                next->id != step->id || next->kind == NVTXLITE_SYNC_CREATE;
+        if (take_step(sync, step, label) ||
+            (fresh && leave_object(sync, label, step->kind == NVTXLITE_SYNC_DESTROY)))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+void nvl_sync_free(struct nvl_sync *sync)
+{
+    free(sync->steps.items);
+    free(sync->rows.items);
+    free(sync->rests.items);
+    free(sync->users.items);
+    nvl_map_free(&sync->row_numbers);
+    nvl_map_free(&sync->user_numbers);
+}
