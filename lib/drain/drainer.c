@@ -202,7 +202,8 @@ static void drain(struct nvl_drainer *drainer, struct nvl_source *source)
 static void pass(struct nvl_drainer *drainer, bool flush, bool last)
 {
     struct nvl_arena_header *header = drainer->arena->header;
-    int64_t now = header->heartbeat = nvl_clock_now();
+    int64_t now = nvl_clock_now();
+    header->heartbeat = now;
     bool urgent = header->urgent && atomic_exchange(&header->urgent, 0);
     if (flush || urgent || now - drainer->watched >= WATCH_PERIOD) {
         nvl_roster_watch(drainer, last);
