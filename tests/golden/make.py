@@ -1,0 +1,46 @@
+"""Makes the set for a new format version: scripts/test tests/golden/make.py"""
+
+import json
+
+import format_reader as spec
+from harness import execute
+from scripted import Script
+from test_golden import GOLDEN, brief, format_version, in_order
+
+TOTALS = "processes threads ranges open_ranges marks kernels memcpys dropped"
+
+
+def write_the_rest(script, path):
+    """What a recording has only with a GPU, with counters, or when things go wrong."""
+    process = script.process(42, "written", "host", 1_700_000_000 * 10**9)
+    main, cupti = process.thread(42, "main"), process.thread(43, "cupti")
+    counted = {"counter_names": "PAPI_TOT_INS\nPAPI_TOT_CYC"}
+    stack = "0:11a3 1:27249 ?:7f3a90001040 ...\n5c1e0f7d /opt/app\n@1767225600.5 /opt/libold.so"
+    main.push(1000, "step", stack=stack, counters=(10, 2**64 - 1), **counted)
+    for number, gap in enumerate([183, 184, 16383, 16384, 2**24, 2**32, 2**40, 2**48, 2**56]):
+        main.mark(2000 + 2 * gap + number, "widths of time")
+    main.pop(2**58, counters=(5000, 2**64 - 1), **counted)
+    cupti.note(5, "a warning", domain="cuda", severity=1).loss(6, "a cause", domain="cuda", count=3)
+    cupti.name(7, "stream", 13, "copies").stall(8, 9, "ring grew")
+    device = {"facts": 0, "uuid": 16}
+    cupti.event(18, device, 10, 10, "A GPU", facts=tuple(range(16)), uuid="GPU-0")
+    cupti.api(1100, 1150, "cudaLaunchKernel", correlation=1, tid=42)
+    cupti.kernel(1200, 1900, "_Z4axpyPf", correlation=1, stream=13, grid=(8, 4, 2, 32, 1, 1, 24))
+    cupti.kernel(0, 0, "untimed", correlation=2, spelling="untimed()")
+    cupti.memcpy(1000, 1100, correlation=3, bytes=2**33, copy_kind=1, source_kind=(2, 3))
+    cupti.memset(1900, 1950, correlation=4, bytes=64)
+    cupti.event(37, {"correlation": 0}, 1950, 2000, "stream", correlation=5)
+    cupti.event(38, {"graph": 4}, 2000, 2100, graph=6)
+    script.write(path)
+
+
+def test_make_a_set(nv, script):
+    folder = GOLDEN / f"v{format_version(script)}"
+    folder.mkdir()
+    write_the_rest(Script(nv), folder / "written.nvtl")
+    program = nv.build("assorted.c", "-lnvtxlite")
+    execute([program], env={"NVTXLITE_OUTPUT": folder / "recorded.nvtl", "NVTXLITE_TRACE": "nvtx"})
+    for trace in folder.glob("*.nvtl"):
+        info = nv.info(trace)
+        lines = [{key: info[key] for key in TOTALS.split()}, *in_order(brief(spec.read(trace)))]
+        trace.with_suffix(".jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
