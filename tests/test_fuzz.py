@@ -1,0 +1,51 @@
+"""The fuzz targets, without libFuzzer: their seeds reach what they should, and nothing that they
+once found comes back. scripts/fuzz takes its seeds from the folders of the first two tests."""
+
+import signal
+from pathlib import Path
+
+import format_reader as spec
+import pytest
+from harness import BUILD, TESTS, execute
+
+FINDINGS = sorted((TESTS / "fuzz/findings").glob("*/*"))
+MARK = b"\xfe|#"  # see fuzz/input.h
+
+
+def replay(target, path):
+    return execute([BUILD / f"tests/fuzz/fuzz_{target}", path], env={"FUZZ_SHOW": 1}, timeout=20)
+
+
+def unpacked(data):
+    parts = []
+    for _, _, body in spec.chunks(data):
+        parts += [bytes([tag]) + section for tag, section in spec.sections(body).items()]
+        parts.append(b"\xff")
+    return b"".join(MARK + part for part in parts)
+
+
+@pytest.mark.parametrize("form", [bytes, unpacked])
+@pytest.mark.parametrize(("name", "shown"), [("recorded", "handed over"), ("written", "axpy")])
+def test_a_trace_seed_reaches_the_reports(name, shown, form):
+    seed = Path(f"{name}-{form.__name__}.trace-seed")
+    seed.write_bytes(form((TESTS / f"golden/v1/{name}.nvtl").read_bytes()))
+    report = replay("trace", seed).stdout
+    assert shown in report
+    assert "damaged" not in report
+
+
+@pytest.mark.parametrize("clock", ["auto", "system"])
+def test_an_arena_seed_is_recovered_like_the_real_one(nv, clock):
+    env = {"NVTXLITE_OUTPUT": "t.nvtl", "NVTXLITE_TRACE": "nvtx", "NVTXLITE_CLOCK": clock}
+    execute([nv.build("assorted.c", "-lnvtxlite"), "killed"], env=env, status=-signal.SIGKILL)
+    seed = Path(f"{clock}.arena-seed")
+    snapshot = BUILD / "tests/fuzz/snapshot"
+    execute(["sh", "-c", '"$0" t.nvtl >"$1"', snapshot, seed])
+    info = nv.info("t.nvtl")
+    assert (info["ranges"], info["open_ranges"], info["marks"]) == (5, 2, 2006)
+    assert replay("arena", seed).stdout == "5 ranges, 2 open, 2006 marks, no loss\n"
+
+
+@pytest.mark.parametrize("finding", FINDINGS, ids=lambda path: path.name)
+def test_a_finding_stays_fixed(finding):
+    assert replay(finding.parent.name, finding).stdout
