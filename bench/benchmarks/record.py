@@ -141,7 +141,7 @@ def run(session: Session) -> Table:
         for number in range(session.rounds):
             print(f"record: round {number + 1} of {session.rounds}", file=sys.stderr)
             for case in cases:
-                if number < MEMORY_ROUNDS:
+                if number < (1 if case.label in table.peers else MEMORY_ROUNDS):
                     measure_memory(session, case, table, Path(arena))
                 measure_time(session, case, table)
     table.notes.append("Every file held exactly the program's ranges.")

@@ -1,6 +1,7 @@
 /* pairs LOOP COUNT - makes COUNT empty push/pop pairs, and prints the nanoseconds that they took.
  *
- * The loops "counter" and "clock_gettime" are the floor: they only read a clock twice. */
+ * The loops "counter" and "clock_gettime" are the floor: they only read a clock twice. They give
+ * CPU time, since a floor that other programs had slowed would flatter every ratio. */
 #include <nvtx3/nvToolsExt.h>
 
 #include <inttypes.h>
@@ -14,11 +15,21 @@
 /* Makes the compiler produce a value that nothing uses. */
 #define KEEP(value) __asm__ volatile("" : : "r"(value))
 
-static uint64_t now(void)
+static uint64_t nanoseconds(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC_RAW, &time);
+    clock_gettime(clock, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t now(void)
+{
+    return nanoseconds(CLOCK_MONOTONIC_RAW);
+}
+
+static uint64_t cpu_time(void)
+{
+    return nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static inline uint64_t counter(void)
@@ -36,22 +47,22 @@ static inline uint64_t counter(void)
 
 static uint64_t read_counter(uint64_t count)
 {
-    uint64_t start = now();
+    uint64_t start = cpu_time();
     for (uint64_t i = 0; i < count; i++) {
         KEEP(counter());
         KEEP(counter());
     }
-    return now() - start;
+    return cpu_time() - start;
 }
 
 static uint64_t read_clock(uint64_t count)
 {
-    uint64_t start = now();
+    uint64_t start = cpu_time();
     for (uint64_t i = 0; i < count; i++) {
         KEEP(now());
         KEEP(now());
     }
-    return now() - start;
+    return cpu_time() - start;
 }
 
 static uint64_t literal(uint64_t count)
