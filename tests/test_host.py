@@ -73,6 +73,12 @@ def test_the_only_user_of_the_library_is_unloaded(nv, launch):
     assert nv.counts(TRACE) == {":one": 100}
 
 
+def test_a_library_that_comes_too_late_to_be_found_says_so(launch):
+    plugin = launch.program("plugin", "-shared", "-fPIC", "-lnvtxlite")
+    stderr = launch.run("unrecorded", "host", "late-plugin", plugin).stderr
+    assert "are not recorded; use `nvtxlite run`" in stderr
+
+
 @both_drainers
 def test_many_threads(nv, launch, way):
     launch.run(way, "host", "threads", 50_000 if way == "injected" else 2000)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import execute
+from harness import cmake_value, execute, list_events
 from launching import (
     TRACE,
     as_root,
@@ -26,6 +26,7 @@ from launching import (
 ROUNDS = 60_000
 EMITTED = 3 * ROUNDS * 6
 NOBODY = 65534
+STALL = 32
 
 
 def accounted(info):
@@ -138,6 +139,31 @@ def test_stalled_drainer(nv, launch):
     assert accounted(info) == EMITTED
 
 
+def test_growing_and_waiting_are_events_of_their_own(nv, launch):
+    process = launch.start("run", "tree", "hold", 1, 10_000, env={"NVTXLITE_BUFFER": "64K"})
+    meet(process)
+    process.send_signal(signal.SIGSTOP)
+    release(process)
+    time.sleep(0.3)
+    process.send_signal(signal.SIGCONT)
+    finish(process)
+    stalls = [event for event in list_events(TRACE) if event["kind"] == STALL]
+    assert {event["name"] for event in stalls} == {"ring grew", "waited for the drainer"}
+    info = nv.info(TRACE)
+    assert whole(info) and info["stalled_ns"] == sum(e["end"] - e["start"] for e in stalls)
+    assert "recording stalled" in nv("report", TRACE).stdout
+
+
+@both_drainers
+def test_far_more_events_than_the_memory_limit_holds(nv, launch, way):
+    if cmake_value("CMAKE_C_FLAGS").count("-fsanitize"):
+        pytest.skip("a sanitizer needs terabytes of address space")
+    before = ["prlimit", f"--as={200 << 20}"]
+    launch.run(way, "tree", "plain", "a", 30_000_000, before=before)
+    info = nv.info(TRACE)
+    assert whole(info) and info["ranges"] == 30_000_000
+
+
 @both_drainers
 @pytest.mark.parametrize("seed", range(4))
 def test_a_host_that_scribbles_on_its_ring(nv, launch, way, seed):
@@ -230,6 +256,29 @@ def test_what_another_user_planted_is_not_written(launch, shared_folder, way, pl
     assert "another user's" in result.stderr or "Permission denied" in result.stderr
     os.lchown(output, 0, 0)
     assert output.read_text() == "precious"
+
+
+@as_root
+def test_a_child_that_becomes_another_user_before_its_first_call(nv, launch, shared_folder):
+    prefix = shutil.copytree(nv.prefix, shared_folder / "prefix", symlinks=True)
+    command = [launch.program("tree"), "changed-child", "user", 1, "silent"]
+    execute([prefix / "bin/nvtxlite", "-o", TRACE, *command])
+    assert nv.counts(TRACE) == {":changed": 300_000} and whole(nv.info(TRACE))
+
+
+@as_root
+def test_a_stranger_is_not_given_the_arena(nv, launch, shared_folder):
+    process = launch.start("run", "tree", "hold", 1, 1)
+    meet(process)
+    (child,) = {p["pid"] for p in wait_for(lambda: nv.info(TRACE)["process_list"], "a chunk")}
+    variables = Path(f"/proc/{child}/environ").read_text().split("\0")
+    env = dict(text.split("=", 1) for text in variables if text.startswith("NVTXLITE_"))
+    env["NVTX_INJECTION64_PATH"] = shutil.copy(nv.library, shared_folder)
+    program = shutil.copy(launch.program("tree"), shared_folder)
+    stranger = execute([program, "plain", "stranger", 1], env=env, user=NOBODY, cwd=shared_folder)
+    assert "not recording" in stranger.stderr
+    finish(process)
+    assert ":stranger" not in nv.counts(TRACE)
 
 
 @as_root

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/io.h"
 #include "drain/checkpoint.h"
+#include "drain/door.h"
 #include "drain/output.h"
 #include "drain/watch.h"
 #include "record/identity.h"
@@ -181,6 +182,12 @@ static int try_path(struct request *request)
     return outcome;
 }
 
+static void name_capture(const struct request *request, struct nvl_membership *membership)
+{
+    snprintf(membership->variable, sizeof membership->variable, "%" PRIx64 ":%" PRIx64 ":%s",
+             request->launch.id, circumstances(), request->path);
+}
+
 static int settle(struct request *request, struct nvl_membership *membership)
 {
     request->error->text[0] = '\0';
@@ -193,8 +200,7 @@ static int settle(struct request *request, struct nvl_membership *membership)
     }
     if (outcome)
         return outcome < 0 ? outcome : nvl_output_fail(request->error, -EBUSY, request->path);
-    snprintf(membership->variable, sizeof membership->variable, "%" PRIx64 ":%" PRIx64 ":%s",
-             request->launch.id, circumstances(), request->path);
+    name_capture(request, membership);
     return 0;
 }
 
@@ -204,7 +210,12 @@ int nvl_capture_join(struct nvl_arena *arena, struct nvl_membership *membership,
     struct request request = {arena, &membership->life, program_invocation_short_name,
                               .error = error};
     int status = 0;
-    if (!inherit(&request)) {
+    error->text[0] = '\0';
+    if (inherit(&request) && geteuid() && !nvl_door_knock(request.launch.id, arena)) {
+        name_capture(&request, membership);
+        return 0;
+    }
+    if (!request.inherited) {
         request.launch = nvl_launch_find();
         status =
             nvl_output_name(request.path, request.program, getpid(), request.launch.pid, error);

@@ -259,13 +259,15 @@ static bool private_folder(const char *folder)
 int nvl_arena_reopen(const struct nvl_arena *arena)
 {
     char path[PATH_SIZE];
+    if (!arena->folder[0])
+        return -EACCES;
     return nvl_open(inside(path, arena->folder, NVL_ARENA_FILE), O_RDWR | O_NOFOLLOW, 0);
 }
 
 static int map_existing(struct nvl_arena *arena, int fd, uint64_t capture)
 {
     struct stat st;
-    if (fstat(fd, &st) || st.st_uid != geteuid())
+    if (fstat(fd, &st) || (arena->folder[0] ? st.st_uid != geteuid() : !st.st_size))
         return -EPERM;
     size_t size = (size_t)st.st_size;
     int id = size ? -1 : find_segment(arena->folder, &size);
@@ -304,6 +306,15 @@ int nvl_arena_open(struct nvl_arena *arena, const char *folder, uint64_t capture
     if (fd >= 0)
         close(fd);
     nvl_arena_unmap(arena);
+    return status;
+}
+
+int nvl_arena_adopt(struct nvl_arena *arena, int fd)
+{
+    *arena = (struct nvl_arena){0};
+    int status = map_existing(arena, fd, 0);
+    if (status)
+        nvl_arena_unmap(arena);
     return status;
 }
 

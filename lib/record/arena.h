@@ -45,6 +45,9 @@ int nvl_arena_create(struct nvl_arena *arena, uint64_t capture, struct nvtxlite_
  * is 0. Returns a descriptor for its locks. */
 int nvl_arena_open(struct nvl_arena *arena, const char *folder, uint64_t capture);
 
+/* Maps another user's arena from a descriptor that they gave. No locks can be had on it. */
+int nvl_arena_adopt(struct nvl_arena *arena, int fd);
+
 /* Another descriptor, with locks of its own. Signal-safe. */
 int nvl_arena_reopen(const struct nvl_arena *arena);
 

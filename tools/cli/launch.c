@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "cli.h"
+#include "record/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +17,8 @@
 
 #define NOT_EXECUTABLE 126
 #define NOT_FOUND 127
+/* Signals this close together may reach the witness as one. */
+#define MERGE_TIME (200 * NVL_MILLISECOND)
 
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
@@ -88,13 +91,16 @@ static _Noreturn void become_program(const struct cli_launch *launch, int channe
  * whether it got one too, and passes on those that it did not. */
 static _Noreturn void witness(pid_t program, int channel)
 {
+    int64_t witnessed[NSIG] = {0};
     prctl(PR_SET_NAME, "signal-witness");
     for (int number; recv(channel, &number, sizeof number, 0) == sizeof number;) {
         sigset_t one;
         sigemptyset(&one);
         sigaddset(&one, number);
         struct timespec patience = {0, 20 * NVL_MILLISECOND};
-        if (sigtimedwait(&one, NULL, &patience) < 0 || getpgid(program) != getpgrp())
+        if (sigtimedwait(&one, NULL, &patience) > 0)
+            witnessed[number] = nvl_clock_now();
+        if (nvl_clock_now() - witnessed[number] > MERGE_TIME || getpgid(program) != getpgrp())
             kill(program, number);
     }
     _exit(0);

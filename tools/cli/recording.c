@@ -2,11 +2,13 @@
 
 #include "cli.h"
 #include "drain/capture.h"
+#include "drain/door.h"
 #include "drain/drainer.h"
 #include "drain/recover.h"
 #include "drain/watch.h"
 #include "launch.h"
 #include "record/cuda_driver.h"
+#include "record/identity.h"
 #include "record/install.h"
 #include "record/modules.h"
 #include "record/names.h"
@@ -17,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 /* How long children that outlive the program are waited for. After that they drain themselves. */
 #define GRACE NVL_SECOND
@@ -25,7 +28,8 @@ struct capture {
     struct nvl_arena arena;
     struct nvl_membership membership;
     struct nvl_drainer *drainer;
-    pthread_t thread;
+    pthread_t thread, doorman;
+    int door; /* negative when there is none */
     _Atomic bool ending;
 };
 
@@ -82,6 +86,31 @@ static void *drain(void *argument)
     return NULL;
 }
 
+static void *serve(void *argument)
+{
+    struct capture *capture = argument;
+    nvl_door_serve(capture->door, &capture->arena);
+    return NULL;
+}
+
+static void open_door(struct capture *capture)
+{
+    capture->door = geteuid() ? -1 : nvl_door_open(nvl_launch_self().id);
+    if (capture->door >= 0 && pthread_create(&capture->doorman, NULL, serve, capture)) {
+        close(capture->door);
+        capture->door = -1;
+    }
+}
+
+static void close_door(struct capture *capture)
+{
+    if (capture->door < 0)
+        return;
+    shutdown(capture->door, SHUT_RDWR);
+    pthread_join(capture->doorman, NULL);
+    close(capture->door);
+}
+
 static int begin(struct capture *capture, const char *program, pid_t pid, char *path)
 {
     struct nvl_arena *arena = &capture->arena;
@@ -126,9 +155,11 @@ int cli_record(char **argv, struct cli_recording *recording)
     char assignment[sizeof NVL_CAPTURE_VARIABLE + sizeof capture.membership.variable];
     snprintf(assignment, sizeof assignment, NVL_CAPTURE_VARIABLE "=%s",
              capture.membership.variable);
+    open_door(&capture);
     failure = cli_launch_release(&launch, argv[0], assignment);
     recording->status = cli_launch_wait(&launch);
     nvl_slot_end(&capture.arena.processes[0], recording->status, nvl_clock_now());
+    close_door(&capture);
     capture.ending = true;
     nvl_futex_signal(&capture.arena.header->bell);
     pthread_join(capture.thread, NULL);

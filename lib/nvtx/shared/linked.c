@@ -3,6 +3,7 @@
  * The stock headers refer to no symbol of a tool: they load the file that a variable names.
  */
 #include "nvtx/injection.h"
+#include "record/notes.h"
 #include "record/options.h"
 #include "record/session.h"
 
@@ -18,7 +19,13 @@ void nvl_advertise(void)
     char path[PATH_MAX];
     Dl_info self;
     if (!nvl_session_disabled() && dladdr(&nvl_session, &self) && realpath(self.dli_fname, path)) {
-        nvl_setenv_if_alone(NVL_INJECTION_VARIABLE, path, false);
+        nvl_notes_init();
+        if (!nvl_setenv_if_alone(NVL_INJECTION_VARIABLE, path, false))
+            nvl_note("nvtx", NVTXLITE_WARNING,
+                     "loaded after the program started threads, so calls through the stock NVTX "
+                     "headers are not recorded; use `nvtxlite run`, or set " NVL_INJECTION_VARIABLE
+                     "=%s",
+                     path);
         if (nvl_option_has("trace", "cuda"))
             nvl_setenv_if_alone("CUDA_INJECTION64_PATH", path, false);
     }

@@ -205,6 +205,18 @@ static void plugins(char **arguments)
     }
 }
 
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void late_plugin(char **arguments)
+{
+    start(idle, NULL);
+    REQUIRE(dlopen(arguments[0], RTLD_NOW));
+}
+
 static void *short_life(void *unused)
 {
     REQUIRE(nvtxRangePushA("a") == 0);
@@ -302,8 +314,9 @@ int main(int argc, char **argv)
         {"everywhere", everywhere}, {"main-exits-first", main_exits_first},
         {"pipe-end", pipe_end},     {"server", server},
         {"untouched", untouched},   {"in-handlers", in_handlers},
-        {"plugins", plugins},       {"threads", threads},
-        {"mixed", mixed},           {"clocks", clocks},
+        {"plugins", plugins},       {"late-plugin", late_plugin},
+        {"threads", threads},       {"mixed", mixed},
+        {"clocks", clocks},
     };
     (void)argc;
     return run_case(cases, COUNT(cases), argv);

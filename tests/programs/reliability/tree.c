@@ -133,7 +133,7 @@ static void daemonise(char **arguments)
 
 static void changed_child(char **arguments)
 {
-    ranges("parent", 10);
+    ranges("parent", arguments[2] ? 0 : 10);
     pid_t pid = number(arguments[1]) ? must_fork() : 0;
     if (pid) {
         reap(pid);

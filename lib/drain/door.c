@@ -1,0 +1,104 @@
+#include "drain/door.h"
+
+#include "record/identity.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define MAX_ANCESTORS 64
+
+/* One byte, and a descriptor with it. */
+struct parcel {
+    char byte;
+    struct iovec data;
+    struct msghdr message;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+};
+
+static struct cmsghdr *wrap(struct parcel *parcel)
+{
+    *parcel = (struct parcel){.data = {&parcel->byte, 1},
+                              .message = {.msg_iov = &parcel->data,
+                                          .msg_iovlen = 1,
+                                          .msg_control = parcel->control,
+                                          .msg_controllen = sizeof parcel->control}};
+    return CMSG_FIRSTHDR(&parcel->message);
+}
+
+static int reach(uint64_t launch, bool listening)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "nvtxlite-%" PRIx64, launch);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+    struct timeval patience = {.tv_sec = listening ? 0 : 2};
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    if (listening ? !bind(fd, (struct sockaddr *)&address, sizeof address) && !listen(fd, SOMAXCONN)
+                  : !connect(fd, (struct sockaddr *)&address, sizeof address))
+        return fd;
+    int status = -errno;
+    close(fd);
+    return status;
+}
+
+static struct ucred peer_of(int fd)
+{
+    struct ucred peer = {0, (uid_t)-1, (gid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
+}
+
+static bool descendant(pid_t pid)
+{
+    struct nvl_proc_stat stat;
+    for (int i = 0; i < MAX_ANCESTORS && pid && nvl_proc_stat(pid, &stat); i++, pid = stat.parent)
+        if (stat.parent == getpid())
+            return true;
+    return false;
+}
+
+int nvl_door_open(uint64_t launch)
+{
+    return reach(launch, true);
+}
+
+void nvl_door_serve(int door, const struct nvl_arena *arena)
+{
+    for (int visitor; (visitor = accept4(door, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(visitor)) {
+        int fd = descendant(peer_of(visitor).pid) ? nvl_arena_reopen(arena) : -1;
+        if (fd < 0)
+            continue;
+        struct parcel parcel;
+        struct cmsghdr *header = wrap(&parcel);
+        header->cmsg_len = CMSG_LEN(sizeof fd);
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(header), &fd, sizeof fd);
+        sendmsg(visitor, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT);
+        close(fd);
+    }
+}
+
+int nvl_door_knock(uint64_t launch, struct nvl_arena *arena)
+{
+    int door = reach(launch, false), fd, status = -EPERM;
+    if (door < 0)
+        return door;
+    struct parcel parcel;
+    struct cmsghdr *header = wrap(&parcel);
+    if (peer_of(door).uid == 0 && recvmsg(door, &parcel.message, MSG_CMSG_CLOEXEC) > 0 &&
+        parcel.message.msg_controllen && header->cmsg_type == SCM_RIGHTS) {
+        memcpy(&fd, CMSG_DATA(header), sizeof fd);
+        status = nvl_arena_adopt(arena, fd);
+        close(fd);
+    }
+    close(door);
+    return status;
+}
