@@ -97,6 +97,12 @@ class TestSoftwareEvents:
         assert counted.unknown("handed over", FAULTS)
         assert "another thread ended" in counted.text
 
+    def test_leak_sanitizer_finds_nothing_of_ours(self, nv):
+        if "thread" in cmake_value("CMAKE_C_FLAGS"):
+            pytest.skip("the two sanitizers exclude each other")
+        program = nv.build("counted.c", "-fsanitize=address")
+        Counted(nv, [FAULTS, "PAPI_L3_ICW"], program, "threads").faults("inner", 2000)
+
     def test_threads_in_turn_leak_nothing(self, nv):
         row = Counted(nv, [FAULTS], nv.build("counted.c"), "many").rows["worker", FAULTS]
         assert row["Measured"] == "300"

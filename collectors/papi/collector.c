@@ -21,6 +21,15 @@ static const char *names;
 static uint32_t slots;
 static _Atomic uint32_t explained; /* a bit for each event whose failure has been reported */
 
+/* Kept in a list and reused. The recorder holds our pointer where a leak checker does not look, so
+ * without the list LeakSanitizer would fail the program for the threads that are alive at exit. */
+static _Atomic(struct counting *) threads;
+struct counting {
+    struct nvl_sets sets;
+    struct counting *next;
+    atomic_bool in_use;
+};
+
 /* Only now is it certain that a counter will not be registered. */
 static void report_unregistered(void)
 {
@@ -76,11 +85,26 @@ static int start(const struct nvl_host *recorder)
     return 0;
 }
 
+static struct counting *claim(void)
+{
+    for (struct counting *thread = threads; thread; thread = thread->next)
+        if (!atomic_exchange(&thread->in_use, true))
+            return thread;
+    struct counting *thread = calloc(1, sizeof *thread);
+    if (!thread)
+        return NULL;
+    thread->in_use = true;
+    while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+        continue;
+    return thread;
+}
+
 static void *thread_start(void)
 {
-    struct nvl_sets *sets = have_papi ? malloc(sizeof *sets) : NULL;
-    if (!sets)
+    struct counting *thread = have_papi ? claim() : NULL;
+    if (!thread)
         return NULL;
+    struct nvl_sets *sets = &thread->sets;
     nvl_sets_open(sets, &events);
     for (int i = 0; i < events.count; i++) {
         uint32_t bit = UINT32_C(1) << i;
@@ -90,25 +114,28 @@ static void *thread_start(void)
         nvl_papi_explain(events.names[i], sets->status[i], &reason);
         host->note(SOURCE, NVTXLITE_FAILURE, "%s", reason.text);
     }
-    return sets;
+    return thread;
 }
 
-static void thread_stop(void *sets)
+static void thread_stop(void *state)
 {
-    if (sets)
-        nvl_sets_close(sets);
-    free(sets);
+    struct counting *thread = state;
+    if (!thread)
+        return;
+    nvl_sets_close(&thread->sets);
+    thread->in_use = false;
 }
 
-static uint32_t annotate(void *sets, enum nvtxlite_kind kind, union nvtxlite_fields *fields)
+static uint32_t annotate(void *state, enum nvtxlite_kind kind, union nvtxlite_fields *fields)
 {
+    struct counting *thread = state;
     if (kind == NVTXLITE_MARK)
         return 0;
     uint64_t *totals = fields->range.counters;
     for (int i = 0; i < events.count; i++)
         totals[i] = events.software_defined >> i & 1 ? nvl_sde_read(&software_defined[i])
                                                      : NVTXLITE_UNKNOWN;
-    const char *lost = sets ? nvl_sets_read(sets, totals) : NULL;
+    const char *lost = thread ? nvl_sets_read(&thread->sets, totals) : NULL;
     if (NVL_UNLIKELY(lost))
         host->note(SOURCE, NVTXLITE_WARNING, "%s; a thread's later counts are unknown", lost);
     fields->range.counter_names = names;
