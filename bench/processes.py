@@ -21,6 +21,7 @@ SAMPLE_SECONDS = 0.002
 class Usage:
     stdout: str
     cpu_ns: float  # user and system
+    peak_bytes: int  # resident, of the largest process
 
 
 def run(command: Command, env: dict[str, str], watch: Callable[[], None] | None = None) -> Usage:
@@ -31,12 +32,13 @@ def run(command: Command, env: dict[str, str], watch: Callable[[], None] | None 
         raise OSError(ctypes.get_errno(), "cannot adopt orphaned processes")
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         root = subprocess.Popen(command, env=os.environ | env, stdout=out, stderr=errors)
-        seconds = 0.0
+        seconds, peak = 0.0, 0
         with suppress(ChildProcessError):
             while True:
                 pid, status, usage = os.wait4(-1, os.WNOHANG if watch else 0)
                 if pid:
                     seconds += usage.ru_utime + usage.ru_stime
+                    peak = max(peak, 1024 * usage.ru_maxrss)
                 elif watch:
                     watch()
                     time.sleep(SAMPLE_SECONDS)
@@ -45,7 +47,7 @@ def run(command: Command, env: dict[str, str], watch: Callable[[], None] | None 
         out.seek(0)
         errors.seek(0)
         check_status(command, root.returncode, errors.read())
-        return Usage(out.read(), seconds * 1e9)
+        return Usage(out.read(), seconds * 1e9, peak)
 
 
 def descendants(pid: int) -> Iterator[int]:

@@ -21,6 +21,7 @@ class Table:
         self.title, self.metrics = title, metrics
         self.rows: dict[str, dict[Metric, list[float]]] = defaultdict(lambda: defaultdict(list))
         self.peers: set[str] = set()  # rows that have no targets
+        self.exempt: set[tuple[str, Metric]] = set()  # cells that have none
         self.notes: list[str] = []
 
     def add(self, row: str, metric: Metric, sample: float) -> None:
@@ -33,7 +34,9 @@ class Table:
             f"{metric.summary(samples):.{metric.digits + 1}f}, over {metric.target:g}"
             for row, cells in self.rows.items()
             for metric, samples in cells.items()
-            if row not in self.peers and metric.summary(samples) > metric.target
+            if row not in self.peers
+            and (row, metric) not in self.exempt
+            and metric.summary(samples) > metric.target
         ]
 
     def cell(self, row: str, metric: Metric) -> str:

@@ -103,7 +103,11 @@ def test_a_wrapper_is_listed_only_if_it_has_something_to_say(nv, doomed, line, s
 
 
 def test_an_injected_program_is_listed_once(nv, doomed):
-    env = {"NVTX_INJECTION64_PATH": nv.library, "NVTXLITE_OUTPUT": "t", "NVTXLITE_TRACE": "cuda,nvtx"}
+    env = {
+        "NVTX_INJECTION64_PATH": nv.library,
+        "NVTXLITE_OUTPUT": "t",
+        "NVTXLITE_TRACE": "cuda,nvtx",
+    }
     subprocess.run([doomed, "exit", "0"], env=env, check=True)
     assert endings(nv, "t.nvtl") == [("doomed", "exit", "0")]
 

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EXACT_BUDGET (64 << 20) /* bytes of durations; past it, medians cost further scans */
+#define EXACT_BUDGET (64 << 20)     /* bytes of durations; past it, medians cost further scans */
+#define NARROWING_BUDGET (32 << 20) /* bytes for all that those scans count */
 
 struct nvl_group *nvl_groups_open(struct nvl_groups *groups, size_t key)
 {
@@ -85,9 +86,10 @@ int nvl_groups_add_gpu(void *context, const struct nvtxlite_event *event)
 static int longest_first(const void *left, const void *right)
 {
     const struct nvl_group *a = left, *b = right;
-    if (a->times.sum != b->times.sum)
-        return a->times.sum > b->times.sum ? -1 : 1;
-    int order = a->domain ? strcmp(a->domain, b->domain) : 0;
+    int order =
+        NVL_ORDER(nvl_distribution_moments(&b->times).sum, nvl_distribution_moments(&a->times).sum);
+    if (!order && a->domain != b->domain)
+        order = strcmp(a->domain, b->domain);
     if (!order)
         order = strcmp(a->name, b->name);
     return order || !a->kind ? order : strcmp(a->kind, b->kind);
@@ -95,6 +97,8 @@ static int longest_first(const void *left, const void *right)
 
 void nvl_groups_sort(struct nvl_groups *groups)
 {
+    free(groups->numbers.items);
+    memset(&groups->numbers, 0, sizeof groups->numbers);
     if (groups->all.count)
         qsort(groups->all.items, groups->all.count, sizeof *groups->all.items, longest_first);
 }
@@ -121,14 +125,19 @@ void nvl_groups_free(struct nvl_groups *groups)
 
 /* Scans until every median is exact: once, unless the durations outgrew their budget. */
 static int gather(struct nvl_groups *groups, struct nvtxlite_trace *trace,
-                  struct nvtxlite_visitor visitor)
+                  const struct nvl_sum *sum)
 {
+    struct nvtxlite_visitor visitor = sum->visitor;
     visitor.context = groups;
     for (bool again = true; again; groups->replaying = true) {
-        int status = nvtxlite_trace_scan(trace, &visitor);
+        int status = nvl_trace_scan_leaves(trace, &visitor, sum->leaves);
+        size_t binned = 0;
+        for (size_t i = 0; i < groups->all.count; i++)
+            binned += nvl_distribution_is_binned(&groups->all.items[i].times);
         again = false;
-        for (size_t i = 0; i < groups->all.count && status >= 0; i++) {
-            status = nvl_distribution_narrow(&groups->all.items[i].times);
+        for (size_t i = 0; binned && i < groups->all.count && status >= 0; i++) {
+            status =
+                nvl_distribution_narrow(&groups->all.items[i].times, NARROWING_BUDGET / binned);
             again |= status > 0;
         }
         if (status < 0)
@@ -148,15 +157,15 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
 {
     struct sum_rows *rows = context;
     struct nvl_group *group = &rows->groups.all.items[row];
-    struct nvl_distribution *times = &group->times;
-    *cells++ = NVL_REAL_CELL(rows->total > 0 ? (double)times->sum * 100 / rows->total : 0);
-    *cells++ = NVL_INTEGER_CELL(times->sum);
-    *cells++ = NVL_INTEGER_CELL(times->count);
-    *cells++ = NVL_REAL_CELL((double)times->sum / (double)times->count);
-    *cells++ = NVL_REAL_CELL(nvl_distribution_median(times));
-    *cells++ = NVL_INTEGER_CELL(times->min);
-    *cells++ = NVL_INTEGER_CELL(times->max);
-    *cells++ = NVL_REAL_CELL(nvl_distribution_deviation(times));
+    struct nvl_moments times = nvl_distribution_moments(&group->times);
+    *cells++ = NVL_REAL_CELL(rows->total > 0 ? (double)times.sum * 100 / rows->total : 0);
+    *cells++ = NVL_INTEGER_CELL(times.sum);
+    *cells++ = NVL_INTEGER_CELL(times.count);
+    *cells++ = NVL_REAL_CELL((double)times.sum / (double)times.count);
+    *cells++ = NVL_REAL_CELL(nvl_distribution_median(&group->times));
+    *cells++ = NVL_INTEGER_CELL(times.min);
+    *cells++ = NVL_INTEGER_CELL(times.max);
+    *cells++ = NVL_REAL_CELL(nvl_distribution_deviation(&group->times));
     if (rows->has_kind)
         *cells++ = NVL_TEXT_CELL(group->kind);
     rows->label.size = 0;
@@ -167,7 +176,8 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
 
 int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum)
 {
-    struct sum_rows rows = {.groups.budget = EXACT_BUDGET, .has_kind = sum->kind};
+    struct sum_rows rows = {.groups = {.trace = page->trace, .budget = EXACT_BUDGET},
+                            .has_kind = sum->kind};
     struct nvl_column columns[] = {
         {"Time", NVL_PERCENT},
         {"Total Time", NVL_TIME},
@@ -183,12 +193,12 @@ int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum)
     size_t count = NVL_COUNT(columns) - !sum->kind;
     columns[count - 1] = columns[NVL_COUNT(columns) - 1];
 
-    int status = gather(&rows.groups, page->trace, sum->visitor);
+    int status = gather(&rows.groups, page->trace, sum);
     if (!status) {
         nvl_groups_sort(&rows.groups);
         nvl_groups_note(&rows.groups, page);
         for (size_t i = 0; i < rows.groups.all.count; i++)
-            rows.total += (double)rows.groups.all.items[i].times.sum;
+            rows.total += (double)nvl_distribution_moments(&rows.groups.all.items[i].times).sum;
         struct nvl_table table = {sum->title,      sum->if_empty,         columns,
                                   count,           rows.groups.all.count, fill,
                                   .context = &rows};

@@ -6,6 +6,7 @@
 #include "base/dict.h"
 #include "base/map.h"
 #include "stream/distribution.h"
+#include "trace/scan.h"
 
 #define NVL_GPU_WORK                                                                               \
     (NVTXLITE_KIND_BIT(NVTXLITE_KERNEL) | NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) |                     \
@@ -21,9 +22,10 @@ struct nvl_group {
 /* A zeroed one is empty. */
 struct nvl_groups {
     NVL_ARRAY(struct nvl_group) all;
-    NVL_ARRAY(uint32_t) numbers; /* in `all`, plus 1, by the caller's key */
-    struct nvl_dict operations;  /* labels of GPU work, numbered by key */
-    struct nvl_map spellings;    /* key plus 1, by what the label was made from */
+    NVL_ARRAY(uint32_t) numbers;        /* in `all`, plus 1, by the caller's key */
+    struct nvl_dict operations;         /* labels of GPU work, numbered by key */
+    struct nvl_map spellings;           /* key plus 1, by what the label was made from */
+    const struct nvtxlite_trace *trace; /* set by nvl_sum_print() */
     int64_t budget;
     uint64_t untimed, unfinished; /* left out */
     bool replaying;
@@ -39,7 +41,7 @@ static inline struct nvl_group *nvl_groups_at(struct nvl_groups *groups, size_t 
     return nvl_groups_open(groups, key);
 }
 
-static inline int nvl_groups_add(struct nvl_groups *groups, struct nvl_group *group, int64_t time)
+NVL_INLINE int nvl_groups_add(struct nvl_groups *groups, struct nvl_group *group, int64_t time)
 {
     if (NVL_LIKELY(!groups->replaying))
         return nvl_distribution_add(&group->times, time, &groups->budget);
@@ -66,6 +68,7 @@ struct nvl_sum {
     const char *title, *if_empty;
     const char *count, *kind, *name; /* headings; `kind` may be NULL */
     struct nvtxlite_visitor visitor; /* its context will be the groups */
+    nvl_leaves_callback *leaves;     /* likewise; may be NULL */
 };
 
 int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum);

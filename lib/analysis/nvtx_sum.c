@@ -4,26 +4,38 @@
 
 #include <errno.h>
 
+NVL_INLINE struct nvl_group *group_of(struct nvl_groups *groups, uint32_t label, bool pushed)
+{
+    struct nvl_group *group = nvl_groups_at(groups, (size_t)label * 2 + pushed);
+    if (NVL_UNLIKELY(group && !group->name)) {
+        group->kind = pushed ? "PushPop" : "StartEnd";
+        nvtxlite_trace_label(groups->trace, label, &group->domain, &group->name);
+    }
+    return group;
+}
+
 static int add_range(void *context, struct nvtxlite_range *range)
 {
     struct nvl_groups *groups = context;
     const struct nvtxlite_event *event = &range->event;
-    if (NVL_UNLIKELY(event->flags & NVTXLITE_PLACEHOLDER))
-        return 0;
     if (NVL_UNLIKELY(range->state != NVTXLITE_RANGE_CLOSED)) {
         groups->unfinished += !groups->replaying;
         return 0;
     }
-    bool pushed = event->kind == NVTXLITE_PUSH;
-    struct nvl_group *group = nvl_groups_at(groups, (size_t)event->label * 2 + pushed);
-    if (!group)
-        return -ENOMEM;
-    if (NVL_UNLIKELY(!group->name)) {
-        group->kind = pushed ? "PushPop" : "StartEnd";
-        group->domain = event->domain;
-        group->name = event->name;
+    struct nvl_group *group = group_of(groups, event->label, event->kind == NVTXLITE_PUSH);
+    return group ? nvl_groups_add(groups, group, event->end - event->start) : -ENOMEM;
+}
+
+static int add_leaves(void *context, const struct nvl_leaves *leaves)
+{
+    for (size_t i = 0; i < leaves->count;) {
+        uint32_t label = leaves->labels[i];
+        struct nvl_group *group = group_of(context, label, true);
+        for (; i < leaves->count && leaves->labels[i] == label; i++)
+            if (!group || nvl_groups_add(context, group, nvl_leaf_time(leaves, i)))
+                return -ENOMEM;
     }
-    return nvl_groups_add(groups, group, event->end - event->start);
+    return 0;
 }
 
 static int add_pushed(void *context, struct nvtxlite_range *range)
@@ -40,7 +52,8 @@ int nvl_report_nvtx_sum(struct nvl_page *page)
 {
     static const struct nvl_sum sum = {"NVTX ranges", "The trace has no finished NVTX ranges.",
                                        "Instances",   "Style",
-                                       "Range",       {.leave = add_range}};
+                                       "Range",       {.leave = add_range},
+                                       add_leaves};
     return nvl_sum_print(page, &sum);
 }
 
@@ -51,7 +64,8 @@ int nvl_report_nvtx_pushpop_sum(struct nvl_page *page)
                                        "Instances",
                                        NULL,
                                        "Range",
-                                       {.leave = add_pushed}};
+                                       {.leave = add_pushed},
+                                       add_leaves};
     return nvl_sum_print(page, &sum);
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/remains.h"
 
 #include "trace/ending.h"
+#include "trace/scan.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -111,6 +112,17 @@ static int leave(void *context, struct nvtxlite_range *range)
     return add_fact(context, (struct nvl_fact){event->start, event->thread->index, event->label,
                                                range->depth, NVL_NO_THREAD,
                                                pushed ? NVL_FACT_PUSHED : NVL_FACT_STARTED});
+}
+
+static int add_leaves(void *context, const struct nvl_leaves *leaves)
+{
+    size_t events = 2 * leaves->count;
+    for (size_t i = events - NVL_MIN(events, NVL_LAST_EVENTS); i < events; i++)
+        if (remember(context, leaves->thread,
+                     (struct moment){leaves->times[i], leaves->labels[i / 2],
+                                     i % 2 ? NVTXLITE_POP : NVTXLITE_PUSH}))
+            return -ENOMEM;
+    return 0;
 }
 
 static int add_other_facts(struct gathering *gathering)
@@ -250,7 +262,7 @@ int nvl_remains_gather(struct nvl_remains *remains, struct nvtxlite_trace *trace
     struct nvtxlite_visitor visitor = {&gathering, enter, leave, add_event,
                                        NVTXLITE_KIND_BIT(NVTXLITE_MARK) | NVL_SYNC_KINDS};
     remains->trace = trace;
-    int status = nvtxlite_trace_scan(trace, &visitor);
+    int status = nvl_trace_scan_leaves(trace, &visitor, add_leaves);
     if (!status)
         status = add_other_facts(&gathering);
     if (!status)

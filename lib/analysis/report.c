@@ -4,6 +4,7 @@
 #include "analysis/layout.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "trace/scan.h"
 
 #include <errno.h>
 #include <string.h>
@@ -163,7 +164,7 @@ int nvl_warnings_print(struct nvtxlite_trace *trace, FILE *out, struct nvtxlite_
 {
     struct nvl_page page = {.trace = trace, .out = out};
     const struct nvtxlite_totals *totals;
-    int status = nvtxlite_trace_totals(trace, &totals);
+    int status = nvl_trace_notes(trace, &totals);
     if (!status)
         status = print_trace_notes(&page, totals, NVTXLITE_WARNING);
     return finish(&page, status, error);

@@ -25,7 +25,8 @@ void nvl_reports_list(FILE *out);
 int nvl_reports_print(struct nvtxlite_trace *trace, const char *names, enum nvl_format format,
                       FILE *out, struct nvtxlite_error *error);
 
-/* Prints only the trace's warnings and failures, one on each line. Returns as above. */
+/* Prints only the warnings and failures of a trace just recorded, one on each line. Returns as
+ * above. */
 int nvl_warnings_print(struct nvtxlite_trace *trace, FILE *out, struct nvtxlite_error *error);
 
 #endif

@@ -44,10 +44,10 @@ struct summary {
     struct nvl_buffer label;
 };
 
-static void fill_times(struct nvl_distribution *times, struct nvl_cell *cells)
+static void fill_times(const struct nvl_distribution *times, struct nvl_cell *cells)
 {
     bool estimated;
-    cells[TOTAL] = NVL_INTEGER_CELL(times->sum);
+    cells[TOTAL] = NVL_INTEGER_CELL(nvl_distribution_moments(times).sum);
     for (int column = P50; column <= P99; column++) {
         int64_t value = nvl_distribution_percentile(times, column == P50 ? 50 : 99, &estimated);
         cells[column] = NVL_INTEGER_CELL(value);
@@ -86,13 +86,13 @@ static void fill_node(void *context, size_t row, struct nvl_cell *cells)
     struct nvl_node *node = &tree->nodes.items[number];
     cells[KIND] = NVL_TEXT_CELL(kinds[summary->root]);
     fill_name(summary, node, cells);
-    cells[COUNT] =
-        NVL_INTEGER_CELL(summary->root == NVL_ROOT_MARKS ? node->weight : node->times.count);
+    int64_t count = nvl_distribution_moments(&node->times).count;
+    cells[COUNT] = NVL_INTEGER_CELL(summary->root == NVL_ROOT_MARKS ? node->marks : count);
     if (node->unfinished)
-        cells[UNFINISHED] = NVL_INTEGER_CELL(node->unfinished);
+        cells[UNFINISHED] = NVL_INTEGER_CELL(tree->unfinished.items[node->unfinished - 1].count);
     if (tree->gpu && tree->gpu[number])
         cells[GPU] = NVL_INTEGER_CELL(tree->gpu[number]);
-    if (!node->times.count)
+    if (!count)
         return;
     fill_times(&node->times, cells);
     if (summary->root == NVL_ROOT_PUSHED)
@@ -105,7 +105,7 @@ static int64_t weigh_node(void *context, size_t row)
 {
     struct summary *summary = context;
     return row == summary->node_rows ? INT64_MAX
-                                     : summary->tree.nodes.items[summary->rows[row]].weight;
+                                     : nvl_tree_weight(&summary->tree, summary->rows[row]);
 }
 
 static void fill_operation(void *context, size_t row, struct nvl_cell *cells)
@@ -113,7 +113,7 @@ static void fill_operation(void *context, size_t row, struct nvl_cell *cells)
     struct nvl_group *group = &((struct summary *)context)->tree.operations.all.items[row];
     cells[KIND] = NVL_TEXT_CELL(group->kind);
     cells[NAME] = NVL_TEXT_CELL(group->name);
-    cells[COUNT] = NVL_INTEGER_CELL(group->times.count);
+    cells[COUNT] = NVL_INTEGER_CELL(nvl_distribution_moments(&group->times).count);
     fill_times(&group->times, cells);
 }
 
@@ -154,7 +154,7 @@ static void note_gpu(const struct nvl_tree *tree, struct nvl_page *page)
 {
     double sum = 0;
     for (size_t i = 0; i < tree->operations.all.count; i++)
-        sum += (double)tree->operations.all.items[i].times.sum;
+        sum += (double)nvl_distribution_moments(&tree->operations.all.items[i].times).sum;
     if (tree->gpu)
         nvl_page_note(page, "GPU busy for %s; its operations sum to %s.",
                       nvl_show_time((double)tree->all_gpu.busy).text, nvl_show_time(sum).text);

@@ -2,8 +2,12 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define BUDGET (32 << 20) /* bytes of durations; past it, percentiles are estimated */
+#define RADIX_BITS 11
+#define RADIX (1 << RADIX_BITS)
+#define DIGITS (63 / RADIX_BITS + 1)
 
 struct nvl_counter_sum {
     int64_t value, ranges;
@@ -11,14 +15,25 @@ struct nvl_counter_sum {
 
 static uint32_t look_up(struct nvl_tree *tree, uint32_t parent, uint32_t label)
 {
+    /* A first child mostly follows its parent, so recursion needs no map. */
+    const struct nvl_node *next = &tree->nodes.items[parent + 1];
+    if (parent >= NVL_ROOTS && parent + 1 < tree->nodes.count && next->parent == parent &&
+        next->label == label)
+        return parent + 1;
     uint32_t *recent = NVL_ARRAY_AT(tree->recent, label);
     if (!recent)
         return 0;
-    *recent = (uint32_t)nvl_map_get(&tree->children, parent, label);
-    if (*recent)
-        return *recent;
+    if (*recent) {
+        struct nvl_node *ousted = &tree->nodes.items[*recent];
+        if (!ousted->mapped && nvl_map_put(&tree->children, ousted->parent, label, *recent))
+            return 0;
+        ousted->mapped = 1;
+        *recent = (uint32_t)nvl_map_get(&tree->children, parent, label);
+        if (*recent)
+            return *recent;
+    }
     struct nvl_node *node = NVL_ARRAY_PUSH(tree->nodes);
-    if (!node || nvl_map_put(&tree->children, parent, label, tree->nodes.count - 1))
+    if (!node)
         return 0;
     node->label = label;
     node->parent = parent;
@@ -57,38 +72,68 @@ static int add_counters(struct nvl_tree *tree, uint32_t node, const struct nvtxl
 int64_t nvl_tree_counter(const struct nvl_tree *tree, uint32_t node, uint32_t counter)
 {
     uint64_t number = nvl_map_get(&tree->by_counter, node, counter);
-    if (!number || tree->sums.items[number - 1].ranges < tree->nodes.items[node].times.count)
+    if (!number || tree->sums.items[number - 1].ranges <
+                       nvl_distribution_moments(&tree->nodes.items[node].times).count)
         return NVL_DELTA_UNKNOWN;
     return tree->sums.items[number - 1].value;
 }
 
+static uint32_t node_of(const struct nvtxlite_range *pushed)
+{
+    return pushed ? (uint32_t)pushed->user[0].number : NVL_ROOT_PUSHED;
+}
+
 static int enter(void *context, struct nvtxlite_range *range)
 {
-    uint32_t parent = range->parent ? (uint32_t)range->parent->user[0].number : NVL_ROOT_PUSHED;
-    range->user[0].number = child(context, parent, range->event.label);
+    range->user[0].number = child(context, node_of(range->parent), range->event.label);
     return range->user[0].number ? 0 : -ENOMEM;
+}
+
+static int add_unfinished(struct nvl_tree *tree, struct nvl_node *node, int64_t time)
+{
+    if (!node->unfinished) {
+        if (!NVL_ARRAY_PUSH(tree->unfinished))
+            return -ENOMEM;
+        node->unfinished = (uint32_t)tree->unfinished.count;
+    }
+    struct nvl_unfinished *unfinished = &tree->unfinished.items[node->unfinished - 1];
+    unfinished->count++;
+    unfinished->time = nvl_add_capped(unfinished->time, time);
+    return 0;
+}
+
+NVL_INLINE int add_closed(struct nvl_tree *tree, uint32_t number, int64_t time, int64_t self)
+{
+    struct nvl_node *node = &tree->nodes.items[number];
+    node->self = nvl_add_capped(node->self, self);
+    return nvl_distribution_add(&node->times, time, &tree->budget);
 }
 
 static int leave(void *context, struct nvtxlite_range *range)
 {
     struct nvl_tree *tree = context;
     const struct nvtxlite_event *event = &range->event;
-    uint32_t number = event->kind == NVTXLITE_PUSH ? (uint32_t)range->user[0].number
-                                                   : child(tree, NVL_ROOT_STARTED, event->label);
+    uint32_t number =
+        event->kind == NVTXLITE_PUSH ? node_of(range) : child(tree, NVL_ROOT_STARTED, event->label);
     if (!number || (tree->join.work.count && nvl_gpu_join_claim(&tree->join, number, event)))
         return -ENOMEM;
-    struct nvl_node *node = &tree->nodes.items[number];
-    int64_t time = NVL_MAX(event->end - event->start, 0);
-    node->weight = nvl_add_capped(node->weight, time);
-    if (NVL_UNLIKELY(range->state != NVTXLITE_RANGE_CLOSED ||
-                     event->flags & NVTXLITE_PLACEHOLDER)) {
-        node->unfinished++;
-        return 0;
-    }
-    node->self = nvl_add_capped(node->self, range->self);
+    if (range->state != NVTXLITE_RANGE_CLOSED)
+        return add_unfinished(tree, &tree->nodes.items[number], event->end - event->start);
     if (event->fields->range.counter_names && add_counters(tree, number, range))
         return -ENOMEM;
-    return nvl_distribution_add(&node->times, time, &tree->budget);
+    return add_closed(tree, number, event->end - event->start, range->self);
+}
+
+static int add_leaves(void *context, const struct nvl_leaves *leaves)
+{
+    for (size_t i = 0; i < leaves->count;) {
+        uint32_t label = leaves->labels[i], number = child(context, node_of(leaves->parent), label);
+        for (; i < leaves->count && leaves->labels[i] == label; i++)
+            if (!number ||
+                add_closed(context, number, nvl_leaf_time(leaves, i), nvl_leaf_time(leaves, i)))
+                return -ENOMEM;
+    }
+    return 0;
 }
 
 static int add_event(void *context, const struct nvtxlite_event *event)
@@ -98,7 +143,7 @@ static int add_event(void *context, const struct nvtxlite_event *event)
         return nvl_gpu_join_call(&tree->join, event);
     if (event->kind == NVTXLITE_MARK) {
         uint32_t number = child(tree, NVL_ROOT_MARKS, event->label);
-        tree->nodes.items[number].weight++;
+        tree->nodes.items[number].marks++;
         return number ? 0 : -ENOMEM;
     }
     if (!nvl_groups_timed(&tree->operations, event))
@@ -107,43 +152,70 @@ static int add_event(void *context, const struct nvtxlite_event *event)
     return status ? status : nvl_groups_add_gpu(&tree->operations, event);
 }
 
-static int lightest_first(const void *left, const void *right, void *context)
+int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t number)
 {
-    const struct nvl_node *nodes = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    if (nodes[a].weight != nodes[b].weight)
-        return nodes[a].weight < nodes[b].weight ? -1 : 1;
-    return (a < b) - (a > b);
+    const struct nvl_node *node = &tree->nodes.items[number];
+    if (node->parent == NVL_ROOT_MARKS)
+        return node->marks;
+    return nvl_add_capped(nvl_distribution_moments(&node->times).sum,
+                          node->unfinished ? tree->unfinished.items[node->unfinished - 1].time : 0);
+}
+
+/* A stable radix sort of node numbers, lightest first. Returns whichever array holds the result. */
+static uint32_t *sort_by_weight(const struct nvl_tree *tree, uint32_t *from, uint32_t *to,
+                                size_t count)
+{
+    uint32_t places[DIGITS][RADIX] = {0};
+    for (size_t i = 0; i < count; i++) {
+        int64_t weight = nvl_tree_weight(tree, from[i]);
+        for (int digit = 0; digit < DIGITS; digit++, weight /= RADIX)
+            places[digit][weight % RADIX]++;
+    }
+    for (int digit = 0; digit < DIGITS; digit++) {
+        if (places[digit][0] == count)
+            continue;
+        for (uint32_t value = 0, place = 0; value < RADIX; value++) {
+            place += places[digit][value];
+            places[digit][value] = place - places[digit][value];
+        }
+        for (size_t i = 0; i < count; i++)
+            to[places[digit][(nvl_tree_weight(tree, from[i]) >> digit * RADIX_BITS) % RADIX]++] =
+                from[i];
+        uint32_t *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    return from;
 }
 
 static int arrange(struct nvl_tree *tree)
 {
     struct nvl_node *nodes = tree->nodes.items;
     size_t count = tree->nodes.count, placed = 0;
-    struct {
-        uint32_t child, sibling;
-    } *links = calloc(count, sizeof *links);
     uint32_t *order = tree->order = calloc(count, sizeof *order);
-    if (!links || !order) {
-        free(links);
+    uint32_t *children = calloc(2 * count, sizeof *children);
+    if (!children || !order) {
+        free(children);
         return -ENOMEM;
     }
-    for (size_t i = 0; i < count; i++)
-        order[i] = (uint32_t)i;
-    qsort_r(order + NVL_ROOTS, count - NVL_ROOTS, sizeof *order, lightest_first, nodes);
-    for (size_t i = NVL_ROOTS; i < count; i++) {
-        links[order[i]].sibling = links[nodes[order[i]].parent].child;
-        links[nodes[order[i]].parent].child = order[i];
+    uint32_t *siblings = children + count;
+    for (size_t i = 0; i < count - NVL_ROOTS; i++)
+        order[i] = (uint32_t)(count - 1 - i);
+    if (sort_by_weight(tree, order, siblings, count - NVL_ROOTS) != order)
+        memcpy(order, siblings, count * sizeof *order);
+    for (size_t i = 0; i < count - NVL_ROOTS; i++) {
+        siblings[order[i]] = children[nodes[order[i]].parent];
+        children[nodes[order[i]].parent] = order[i];
     }
     for (uint32_t root = 0; root < NVL_ROOTS; root++) {
         order[placed++] = root;
-        for (uint32_t at = links[root].child, next; at; at = next) {
+        for (uint32_t at = children[root], next; at; at = next) {
             order[placed++] = at;
-            for (next = links[at].child; !next && at != root; at = nodes[at].parent)
-                next = links[at].sibling;
+            for (next = children[at]; !next && at != root; at = nodes[at].parent)
+                next = siblings[at];
         }
     }
-    free(links);
+    free(children);
     return 0;
 }
 
@@ -165,7 +237,9 @@ int nvl_tree_build(struct nvl_tree *tree, struct nvtxlite_trace *trace)
 
     visitor =
         (struct nvtxlite_visitor){tree, enter, leave, add_event, NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
-    status = nvtxlite_trace_scan(trace, &visitor);
+    status = nvl_trace_scan_leaves(trace, &visitor, tree->join.work.count ? NULL : add_leaves);
+    free(tree->recent.items);
+    nvl_map_free(&tree->children);
     if (!status && tree->join.work.count) {
         tree->gpu = calloc(tree->nodes.count, sizeof *tree->gpu);
         status = tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed,
@@ -182,9 +256,8 @@ void nvl_tree_free(struct nvl_tree *tree)
     free(tree->nodes.items);
     free(tree->order);
     free(tree->gpu);
-    free(tree->recent.items);
+    free(tree->unfinished.items);
     free(tree->sums.items);
-    nvl_map_free(&tree->children);
     nvl_map_free(&tree->by_counter);
     nvl_groups_free(&tree->operations);
     nvl_counters_free(&tree->counters);

@@ -15,24 +15,35 @@ enum nvl_root {
     NVL_ROOTS,
 };
 
+/* Small, since there may be millions. */
 struct nvl_node {
-    struct nvl_distribution times; /* of closed ranges; marks take no time */
-    int64_t self;
-    int64_t unfinished; /* ranges that are open, or whose end was lost */
-    int64_t weight;     /* the time of all its ranges, finished or not; or the number of marks */
-    uint32_t label, parent, depth;
+    struct nvl_distribution times; /* of closed ranges */
+    union {
+        int64_t self;
+        int64_t marks; /* under NVL_ROOT_MARKS, where nothing takes time */
+    };
+    uint32_t label, parent;
+    uint32_t unfinished; /* in the tree's array of that name, plus 1 */
+    uint32_t depth : 31, mapped : 1;
+};
+
+/* A node's ranges that are open, or whose end was lost. */
+struct nvl_unfinished {
+    int64_t count, time;
 };
 
 struct nvl_tree {
     NVL_ARRAY(struct nvl_node) nodes;
+    NVL_ARRAY(struct nvl_unfinished) unfinished;
     uint32_t *order; /* of nodes, depth first and heaviest first, roots included */
     int64_t *gpu;    /* busy time by node; NULL if the trace has no GPU work */
     struct nvl_gpu_share unattributed, all_gpu;
     struct nvl_groups operations; /* GPU work, sorted */
     struct nvl_counters counters;
 
+    /* The first two last only for the scan. */
     NVL_ARRAY(uint32_t) recent; /* by label, the node that it last led to */
-    struct nvl_map children;    /* (parent, label) to node */
+    struct nvl_map children;    /* (parent, label) to each node that has been ousted from there */
     struct nvl_map by_counter;  /* (node, counter) to sum, plus 1 */
     NVL_ARRAY(struct nvl_counter_sum) sums;
     struct nvl_gpu_join join;
@@ -41,6 +52,9 @@ struct nvl_tree {
 
 /* Fills a zeroed tree, which must be freed even on failure. Returns 0 or a negative errno. */
 int nvl_tree_build(struct nvl_tree *tree, struct nvtxlite_trace *trace);
+
+/* The time of all the node's ranges, finished or not; or the number of its marks. */
+int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t node);
 
 /* A counter's inclusive total over the node's closed ranges, or NVL_DELTA_... */
 int64_t nvl_tree_counter(const struct nvl_tree *tree, uint32_t node, uint32_t counter);

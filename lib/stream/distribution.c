@@ -7,8 +7,10 @@
 
 #define OCTAVE_BITS 6
 #define OCTAVE (1 << OCTAVE_BITS) /* bins for each power of two */
-#define ALWAYS_KEPT 256           /* so few values are smaller than their histogram */
-#define SEARCH_BITS 9
+#define SHORT_LIMIT 2048 /* a power of two, so that no bin holds values on both sides of it */
+#define MAX_KEPT (1u << 30)
+#define MIN_STEP 2 /* bits of a value that one replay finds */
+#define MAX_STEP 16
 
 /* The value wanted has `rank` among those in [low, low + 2^bits). */
 struct search {
@@ -16,14 +18,10 @@ struct search {
     int bits;
 };
 
-struct narrowing {
-    struct search search;
-    int64_t bins[1 << SEARCH_BITS];
-};
-
-struct nvl_histogram {
-    int first, end;           /* the bins that are stored */
-    struct narrowing *middle; /* of the two middle values, or NULL */
+/* For the two middle values. Each has 2^step bins. */
+struct nvl_narrowing {
+    struct search searches[2];
+    int step;
     int64_t bins[];
 };
 
@@ -33,175 +31,251 @@ static int bin_of(int64_t value)
     return shift * OCTAVE + (int)(value >> shift);
 }
 
-static int cover(struct nvl_distribution *d, int low, int high)
+/* Gives the spread bins from `low` to `high`, keeping any that it has. Returns the old array. */
+static int64_t *cover(struct nvl_spread *spread, int low, int high)
 {
-    struct nvl_histogram *old = d->histogram;
-    int first = (old ? NVL_MIN(old->first, low) : low) / OCTAVE * OCTAVE;
-    int end = NVL_MAX(old ? old->end : 0, (high / OCTAVE + 1) * OCTAVE);
-    struct nvl_histogram *wider =
-        calloc(1, sizeof *wider + (size_t)(end - first) * sizeof(int64_t));
-    if (!wider)
+    int first = (spread->end ? NVL_MIN(spread->first, low) : low) / OCTAVE * OCTAVE;
+    int end = NVL_MAX(spread->end, (high / OCTAVE + 1) * OCTAVE);
+    int64_t *old = spread->values, *bins = calloc((size_t)(end - first), sizeof *bins);
+    if (!bins)
+        return NULL;
+    if (spread->end)
+        memcpy(bins + (spread->first - first), old,
+               (size_t)(spread->end - spread->first) * sizeof *bins);
+    spread->first = (int16_t)first;
+    spread->end = (int16_t)end;
+    spread->values = bins;
+    return old;
+}
+
+static int resize(struct nvl_spread *spread, uint32_t capacity, int64_t *budget)
+{
+    int64_t *values = reallocarray(spread->values, capacity, sizeof *values);
+    if (!values)
         return -ENOMEM;
-    wider->first = first;
-    wider->end = end;
-    if (old)
-        memcpy(wider->bins + (old->first - first), old->bins,
-               (size_t)(old->end - old->first) * sizeof(int64_t));
-    free(old);
-    d->histogram = wider;
+    *budget -= ((int64_t)capacity - spread->capacity) * (int64_t)sizeof *values;
+    spread->capacity = capacity;
+    spread->values = values;
     return 0;
 }
 
-static int keep(struct nvl_distribution *d, int64_t value, int64_t *budget)
+static bool mostly_short(const struct nvl_spread *spread)
 {
-    int64_t *values = realloc(d->values, (size_t)d->count * 2 * sizeof *values);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < spread->kept; i++)
+        count += spread->values[i] < SHORT_LIMIT;
+    return count >= spread->kept / 2;
+}
+
+static int count_shorts(struct nvl_spread *spread, int64_t *budget)
+{
+    spread->shorts = calloc(SHORT_LIMIT, sizeof *spread->shorts);
+    if (!spread->shorts)
+        return -ENOMEM;
+    spread->short_limit = SHORT_LIMIT;
+    *budget -= SHORT_LIMIT * (int64_t)sizeof *spread->shorts;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < spread->kept; i++) {
+        if (spread->values[i] < SHORT_LIMIT)
+            spread->shorts[spread->values[i]]++;
+        else
+            spread->values[kept++] = spread->values[i];
+    }
+    spread->kept = kept;
+    return resize(spread, kept + 2, budget);
+}
+
+/* For one more value, when `values` is full. */
+static int make_room(struct nvl_spread *spread, int64_t *budget)
+{
+    bool affordable = spread->kept * (int64_t)sizeof(int64_t) <= *budget && spread->kept < MAX_KEPT;
+    if (affordable && !spread->shorts && spread->kept >= SHORT_LIMIT && mostly_short(spread))
+        return count_shorts(spread, budget);
+    int low = bin_of(NVL_MAX(spread->moments.min, spread->short_limit));
+    int high = NVL_MAX(bin_of(spread->moments.max), low);
+    /* Few values are smaller than their histogram. */
+    if (affordable || 2 * spread->kept <= (uint32_t)(high - low + OCTAVE))
+        return resize(spread, 2 * spread->capacity, budget);
+    int64_t *values = cover(spread, low, high);
     if (!values)
         return -ENOMEM;
-    if (!d->values)
-        values[0] = d->min;
-    values[d->count] = value;
-    *budget -= (d->count * 2 - d->capacity) * (int64_t)sizeof *values;
-    d->values = values;
-    d->capacity = d->count * 2;
+    for (; spread->kept; spread->kept--)
+        spread->values[bin_of(values[spread->kept - 1]) - spread->first]++;
+    *budget += spread->capacity * (int64_t)sizeof *values;
+    spread->capacity = 0;
+    free(values);
+    return 0;
+}
+
+static int begin_spread(struct nvl_distribution *d, int64_t *budget)
+{
+    struct nvl_spread *spread = calloc(1, sizeof *spread);
+    if (!spread || resize(spread, 2, budget)) {
+        free(spread);
+        return -ENOMEM;
+    }
+    spread->moments.min = spread->values[spread->kept++] = nvl_distribution_moments(d).min;
+    nvl_spread_count(spread, spread->moments.min);
+    d->spread = spread;
+    return 0;
+}
+
+static int add_to_bin(struct nvl_spread *spread, int bin)
+{
+    if (bin < spread->first || bin >= spread->end) {
+        int64_t *old = cover(spread, bin, bin);
+        if (!old)
+            return -ENOMEM;
+        free(old);
+    }
+    spread->values[bin - spread->first]++;
     return 0;
 }
 
 int nvl_distribution_store(struct nvl_distribution *d, int64_t value, int64_t *budget)
 {
-    if (!d->count) {
-        d->min = value;
+    if (!d->word) {
+        d->word = (uint64_t)value << 1 | 1;
         return 0;
     }
-    if (!d->histogram) {
-        if (d->count < ALWAYS_KEPT || d->count * (int64_t)sizeof value <= *budget)
-            return keep(d, value, budget);
-        if (cover(d, bin_of(d->min), bin_of(d->max)))
-            return -ENOMEM;
-        for (int64_t i = 0; i < d->count; i++)
-            d->histogram->bins[bin_of(d->values[i]) - d->histogram->first]++;
-        *budget += d->capacity * (int64_t)sizeof value;
-        free(d->values);
-        d->values = NULL;
-        d->capacity = 0;
-    }
-    int bin = bin_of(value);
-    if ((bin < d->histogram->first || bin >= d->histogram->end) && cover(d, bin, bin))
+    if (!nvl_spread_of(d) ? begin_spread(d, budget)
+                          : !d->spread->end && make_room(d->spread, budget))
         return -ENOMEM;
-    d->histogram->bins[bin - d->histogram->first]++;
+    struct nvl_spread *spread = d->spread;
+    if (value < spread->short_limit)
+        spread->shorts[value]++;
+    else if (!spread->end)
+        spread->values[spread->kept++] = value;
+    else if (add_to_bin(spread, bin_of(value)))
+        return -ENOMEM;
+    nvl_spread_count(spread, value);
     return 0;
 }
 
-/* Returns the bin that holds *rank, which becomes the rank within that bin. */
+/* Returns the bin that holds *rank, which becomes the rank within that bin; or else `count`. */
 static int find_bin(const int64_t *bins, int count, int64_t *rank)
 {
     int bin = 0;
-    for (; bin + 1 < count && *rank >= bins[bin]; bin++)
+    for (; bin < count && *rank >= bins[bin]; bin++)
         *rank -= bins[bin];
     return bin;
 }
 
-static struct search locate(const struct nvl_histogram *histogram, int64_t rank)
-{
-    int bin =
-        histogram->first + find_bin(histogram->bins, histogram->end - histogram->first, &rank);
-    int bits = NVL_MAX(bin / OCTAVE - 1, 0);
-    return (struct search){(int64_t)(bin - bits * OCTAVE) << bits, rank, bits};
-}
-
 /* Finds a kept value a byte at a time from the top: linear, whatever their order. */
-static int64_t select_rank(const struct nvl_distribution *d, int64_t rank)
+static int64_t select_kept(const struct nvl_spread *spread, int64_t rank)
 {
-    if (rank == 0 || d->min == d->max)
-        return d->min;
-    if (rank == d->count - 1)
-        return d->max;
-    int64_t low = d->min;
-    for (int bits = 64 - __builtin_clzll((uint64_t)(d->max - d->min)); bits;) {
+    int64_t low = spread->moments.min;
+    for (int bits = 64 - __builtin_clzll((uint64_t)(spread->moments.max - low)); bits;) {
         int64_t bins[256] = {0};
         int shift = NVL_MAX(bits - 8, 0);
-        for (int64_t i = 0; i < d->count; i++)
-            if (!((uint64_t)(d->values[i] - low) >> bits))
-                bins[(d->values[i] - low) >> shift]++;
+        for (uint32_t i = 0; i < spread->kept; i++)
+            if (!((uint64_t)(spread->values[i] - low) >> bits))
+                bins[(spread->values[i] - low) >> shift]++;
         low += (int64_t)find_bin(bins, 256, &rank) << shift;
         bits = shift;
     }
     return low;
 }
 
-int64_t nvl_distribution_percentile(struct nvl_distribution *d, int percent, bool *estimated)
+static struct search locate(const struct nvl_distribution *d, int64_t rank)
 {
-    int64_t rank = NVL_MAX((d->count * percent + 99) / 100 - 1, 0);
-    *estimated = false;
-    if (!d->histogram)
-        return select_rank(d, rank);
-    struct search search = locate(d->histogram, rank);
+    struct nvl_moments moments = nvl_distribution_moments(d);
+    if (rank == 0 || moments.min == moments.max)
+        return (struct search){moments.min};
+    if (rank == moments.count - 1)
+        return (struct search){moments.max};
+    const struct nvl_spread *spread = d->spread;
+    int bin = find_bin(spread->shorts, spread->short_limit, &rank);
+    if (bin < spread->short_limit)
+        return (struct search){bin};
+    if (!spread->end)
+        return (struct search){select_kept(spread, rank)};
+    bin = spread->first + find_bin(spread->values, spread->end - spread->first, &rank);
+    int bits = NVL_MAX(bin / OCTAVE - 1, 0);
+    return (struct search){(int64_t)(bin - bits * OCTAVE) << bits, rank, bits};
+}
+
+int64_t nvl_distribution_percentile(const struct nvl_distribution *d, int percent, bool *estimated)
+{
+    struct nvl_moments moments = nvl_distribution_moments(d);
+    struct search search = locate(d, NVL_MAX((moments.count * percent + 99) / 100 - 1, 0));
     int64_t centre = search.low + (INT64_C(1) << search.bits) / 2;
-    *estimated = search.bits && d->min != d->max;
-    return NVL_MIN(NVL_MAX(centre, d->min), d->max);
+    *estimated = search.bits;
+    return NVL_MIN(NVL_MAX(centre, moments.min), moments.max);
 }
 
-static int64_t middle(const struct nvl_distribution *d, int upper)
+static struct search middle(const struct nvl_distribution *d, int upper)
 {
-    int64_t rank = (d->count - 1 + upper) / 2;
-    if (!d->histogram)
-        return select_rank(d, rank);
-    return d->histogram->middle ? d->histogram->middle[upper].search.low
-                                : locate(d->histogram, rank).low;
+    if (nvl_distribution_is_binned(d) && d->spread->middle)
+        return d->spread->middle->searches[upper];
+    return locate(d, (nvl_distribution_moments(d).count - 1 + upper) / 2);
 }
 
-double nvl_distribution_median(struct nvl_distribution *d)
+double nvl_distribution_median(const struct nvl_distribution *d)
 {
-    double lower = (double)middle(d, 0);
-    return d->count % 2 ? lower : (lower + (double)middle(d, 1)) / 2;
+    double lower = (double)middle(d, 0).low;
+    return nvl_distribution_moments(d).count % 2 ? lower : (lower + (double)middle(d, 1).low) / 2;
 }
 
 double nvl_distribution_deviation(const struct nvl_distribution *d)
 {
-    if (d->count < 2)
+    struct nvl_moments m = nvl_distribution_moments(d);
+    if (m.count < 2)
         return 0;
     /* Taking the squares about the whole part of the mean, in integers, cancels nothing. */
-    int64_t whole = d->sum / d->count, rest = d->sum % d->count;
-    __uint128_t about = d->squares - (__uint128_t)whole * ((__uint128_t)d->sum + (uint64_t)rest);
-    double squares = (double)about - (double)rest * (double)rest / (double)d->count;
-    return sqrt(NVL_MAX(squares, 0) / (double)(d->count - 1));
+    int64_t whole = m.sum / m.count, rest = m.sum % m.count;
+    __uint128_t about =
+        d->spread->squares - (__uint128_t)whole * ((__uint128_t)m.sum + (uint64_t)rest);
+    double squares = (double)about - (double)rest * (double)rest / (double)m.count;
+    return sqrt(NVL_MAX(squares, 0) / (double)(m.count - 1));
 }
 
-int nvl_distribution_narrow(struct nvl_distribution *d)
+int nvl_distribution_narrow(struct nvl_distribution *d, size_t room)
 {
-    struct nvl_histogram *histogram = d->histogram;
-    if (!histogram)
+    if (!nvl_distribution_is_binned(d))
         return 0;
-    bool replayed = histogram->middle;
-    if (!replayed && !(histogram->middle = calloc(2, sizeof *histogram->middle)))
-        return -ENOMEM;
-    for (int i = 0; i < 2; i++) {
-        struct search *search = &histogram->middle[i].search;
-        int64_t *bins = histogram->middle[i].bins;
-        if (replayed) {
-            search->bits = NVL_MAX(search->bits - SEARCH_BITS, 0);
-            search->low += (int64_t)find_bin(bins, 1 << SEARCH_BITS, &search->rank) << search->bits;
-            memset(bins, 0, sizeof histogram->middle[i].bins);
-        } else {
-            *search = locate(histogram, (d->count - 1 + i) / 2);
-        }
+    struct nvl_narrowing *last = d->spread->middle;
+    struct search searches[] = {middle(d, 0), middle(d, 1)};
+    for (int i = 0; last && i < 2; i++) {
+        if (!searches[i].bits)
+            continue;
+        searches[i].bits = NVL_MAX(searches[i].bits - last->step, 0);
+        int bin = find_bin(last->bins + (i << last->step), 1 << last->step, &searches[i].rank);
+        searches[i].low += (int64_t)bin << searches[i].bits;
     }
-    return histogram->middle[0].search.bits || histogram->middle[1].search.bits;
+    int step = NVL_MIN(NVL_MAX(searches[0].bits, searches[1].bits), MAX_STEP);
+    while (step > MIN_STEP && 2 * sizeof(int64_t) << step > room)
+        step--;
+    struct nvl_narrowing *next = calloc(1, sizeof *next + (2 * sizeof(int64_t) << step));
+    if (!next)
+        return -ENOMEM;
+    *next = (struct nvl_narrowing){{searches[0], searches[1]}, step};
+    free(last);
+    d->spread->middle = next;
+    return step > 0;
 }
 
 void nvl_distribution_replay(struct nvl_distribution *d, int64_t value)
 {
-    for (int i = 0; d->histogram && i < 2; i++) {
-        struct narrowing *narrowing = &d->histogram->middle[i];
-        uint64_t offset = (uint64_t)(value - narrowing->search.low);
-        if (!(offset >> narrowing->search.bits))
-            narrowing->bins[offset >> NVL_MAX(narrowing->search.bits - SEARCH_BITS, 0)]++;
+    if (!nvl_distribution_is_binned(d))
+        return;
+    struct nvl_narrowing *narrowing = d->spread->middle;
+    for (int i = 0; i < 2; i++) {
+        const struct search *search = &narrowing->searches[i];
+        uint64_t offset = (uint64_t)(value - search->low);
+        if (!(offset >> search->bits))
+            narrowing->bins[(i << narrowing->step) +
+                            (offset >> NVL_MAX(search->bits - narrowing->step, 0))]++;
     }
 }
 
 void nvl_distribution_free(struct nvl_distribution *d)
 {
-    if (d->histogram)
-        free(d->histogram->middle);
-    free(d->histogram);
-    free(d->values);
+    struct nvl_spread *spread = nvl_spread_of(d);
+    if (!spread)
+        return;
+    free(spread->middle);
+    free(spread->values);
+    free(spread->shorts);
+    free(spread);
 }

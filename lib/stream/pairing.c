@@ -77,6 +77,19 @@ int nvl_pairing_pop_any(struct nvl_pairing *pairing, struct nvl_stack *stack,
     return leave(pairing, node, NVTXLITE_RANGE_CLOSED, stack->since);
 }
 
+int nvl_pairing_leaves(struct nvl_pairing *pairing, struct nvl_stack *stack,
+                       struct nvl_leaves *leaves)
+{
+    int64_t inside = 0;
+    for (size_t i = 0; stack->top && i < leaves->count; i++)
+        inside += nvl_leaf_time(leaves, i);
+    stack->since += inside;
+    nvl_stack_advance(stack, leaves->times[2 * leaves->count - 1]);
+    pairing->counts[NVTXLITE_RANGE_CLOSED] += leaves->count;
+    leaves->parent = stack->innermost;
+    return pairing->leaves ? pairing->leaves(pairing->visitor->context, leaves) : 0;
+}
+
 static struct nvl_pending *hold(struct nvl_pairing *pairing, const struct nvtxlite_event *event)
 {
     struct nvl_pending *node = nvl_pairing_allocate(pairing, event->fields);

@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "stream/leaves.h"
 
 #include <nvtxlite/reader.h>
 
@@ -31,6 +32,7 @@ struct nvl_stack {
 
 struct nvl_pairing {
     const struct nvtxlite_visitor *visitor;
+    nvl_leaves_callback *leaves; /* may be NULL */
     struct nvl_pending *spare;
     struct nvl_map halves; /* (process, id) to the start or end that waits for its partner */
     uint64_t counts[3];    /* by enum nvtxlite_range_state */
@@ -110,6 +112,11 @@ NVL_INLINE int nvl_pairing_pop(struct nvl_pairing *pairing, struct nvl_stack *st
     const struct nvtxlite_visitor *visitor = pairing->visitor;
     return visitor->leave ? visitor->leave(visitor->context, range) : 0;
 }
+
+/* Stands for the pushes and pops of leaves that began no earlier than stack->since. They go to
+ * pairing->leaves, not to the visitor. Sets leaves->parent. */
+int nvl_pairing_leaves(struct nvl_pairing *pairing, struct nvl_stack *stack,
+                       struct nvl_leaves *leaves);
 
 /* A start or an end, in whichever order the two come. */
 int nvl_pairing_half(struct nvl_pairing *pairing, const struct nvtxlite_event *event);

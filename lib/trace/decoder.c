@@ -199,6 +199,46 @@ uint64_t nvl_decoder_wide(struct nvl_decoder *decoder, unsigned code)
     return delta;
 }
 
+/* Takes instants up to the first long gap, and returns how many. Within these bounds time only
+ * rises and stays valid, and what the ticks add fits 64 bits: 2^9 steps of 2^14 ticks. */
+static size_t near_instants(struct nvl_decoder *decoder, struct nvl_run *run, int64_t *times,
+                            size_t count)
+{
+    const struct nvl_line *line = &decoder->line;
+    const uint8_t *codes = run->times.at;
+    int64_t base = run->time;
+    uint64_t slope = line->slope, since = run->ticks - line->ticks, ticks = 0;
+    if (slope >> 40 || !nvl_time_valid((int64_t)since) || base > NVL_MAX_TIME / 2 ||
+        base != nvl_line_time(line, run->ticks) ||
+        count > (uintptr_t)run->times.end - (uintptr_t)codes)
+        return 0;
+    uint64_t fraction = (uint32_t)(since * slope);
+    size_t i = 0;
+    for (; i < count; i++) {
+        if (NVL_LIKELY(codes[i] < NVL_TIME_SMALL))
+            ticks += codes[i];
+        else if (codes[i] < NVL_TIME_MEDIUM)
+            ticks += nvl_decoder_wide(decoder, codes[i]);
+        else
+            break;
+        times[i] = base + (int64_t)((fraction + ticks * slope) >> 32);
+    }
+    run->times.at += i;
+    run->ticks += ticks;
+    run->time = i ? times[i - 1] : base;
+    return i;
+}
+
+void nvl_run_instants(struct nvl_decoder *decoder, struct nvl_run *run, int64_t *times,
+                      size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        times[i++] = nvl_run_instant(decoder, run);
+        if (count - i > 2)
+            i += near_instants(decoder, run, times + i, count - i);
+    }
+}
+
 int nvl_decoder_span(struct nvl_decoder *decoder, int64_t *start, int64_t *end)
 {
     struct nvl_cursor *spans = &decoder->sections[NVL_SECTION_SPANS];

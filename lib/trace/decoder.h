@@ -73,6 +73,12 @@ NVL_INLINE int64_t nvl_run_instant(struct nvl_decoder *decoder, struct nvl_run *
     return run->time;
 }
 
+#define NVL_MAX_INSTANTS 512
+
+/* As that many calls of nvl_run_instant(), but quicker. */
+void nvl_run_instants(struct nvl_decoder *decoder, struct nvl_run *run, int64_t *times,
+                      size_t count);
+
 /* These two return 0 or -EBADMSG. Text points into the chunk. */
 int nvl_decoder_span(struct nvl_decoder *decoder, int64_t *start, int64_t *end);
 int nvl_decoder_fields(struct nvl_decoder *decoder, const struct nvl_chunk_site *site,

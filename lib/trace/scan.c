@@ -1,8 +1,12 @@
 /* scan.c - reading a trace's chunks in order and handing their events to a visitor. */
+#include "trace/scan.h"
+
 #include "trace/decoder.h"
 #include "trace/tally.h"
 
 #include <stdlib.h>
+
+#define MAX_LEAVES (NVL_MAX_INSTANTS / 2) /* at a time */
 
 enum action {
     PLAIN_PUSH,
@@ -14,12 +18,14 @@ enum action {
 struct form {
     struct nvtxlite_event event;
     enum action action;
+    /* A leaf is a site that opens a domain, followed by one that closes it. Others have NULL. */
+    const char *opens, *closes;
 };
 
 struct scan {
     struct nvtxlite_trace *trace;
     const struct nvtxlite_visitor *visitor;
-    bool pairs, tallies;
+    bool pairs, tallies, finds_leaves;
     bool live;      /* the present file is still being written */
     bool malformed; /* tells the chunk's -EBADMSG from a visitor's */
     struct nvl_pairing pairing;
@@ -55,6 +61,8 @@ static int prepare_forms(struct scan *scan)
                                                              : OTHER;
         if (nvl_trace_label_event(scan->trace, &form->event))
             return -ENOMEM;
+        if (scan->finds_leaves && form->action != OTHER && !(site->flags & NVTXLITE_PLACEHOLDER))
+            *(form->action == PLAIN_PUSH ? &form->opens : &form->closes) = form->event.domain;
     }
     return 0;
 }
@@ -157,18 +165,62 @@ static int begin_thread(struct scan *scan, struct nvl_run *run, struct nvl_trace
                        : 0;
 }
 
-static int scan_run(struct scan *scan, const struct nvl_run *begun, struct nvl_trace_thread *thread)
+/* If the next two events are a leaf, reads their sites and returns the form of the push. */
+NVL_INLINE const struct form *next_leaf(struct nvl_run *run, const struct form *forms,
+                                        size_t form_count)
+{
+    struct nvl_run ahead = {.symbols = run->symbols};
+    uint64_t push = nvl_run_site(&ahead);
+    if (run->count < 2 || push >= form_count || !forms[push].opens)
+        return NULL;
+    uint64_t pop = nvl_run_site(&ahead);
+    if (pop >= form_count || forms[pop].closes != forms[push].opens || ahead.symbols.bad)
+        return NULL;
+    run->symbols.at = ahead.symbols.at;
+    run->count -= 2;
+    return &forms[push];
+}
+
+/* Takes the leaf whose sites have been read, and those that follow it. */
+static NVL_NOINLINE int take_leaves(struct scan *scan, struct nvl_run *run,
+                                    struct nvl_trace_thread *thread, const struct form *form)
+{
+    uint32_t labels[MAX_LEAVES];
+    int64_t times[2 * MAX_LEAVES];
+    size_t count = 0;
+    struct nvl_run ahead = {.count = run->count, .symbols = run->symbols};
+    do
+        labels[count++] = form->event.label;
+    while (count < MAX_LEAVES && (form = next_leaf(&ahead, scan->forms.items, scan->forms.count)));
+    run->count = ahead.count;
+    run->symbols = ahead.symbols;
+    nvl_run_instants(&scan->decoder, run, times, 2 * count);
+    thread->active = true;
+    thread->public.first = NVL_MIN(thread->public.first, times[0]);
+    thread->public.last = NVL_MAX(thread->public.last, run->time);
+    struct nvl_leaves leaves = {&thread->public, NULL, labels, times, count};
+    return nvl_pairing_leaves(&scan->pairing, &thread->stack, &leaves);
+}
+
+static int scan_run(struct scan *scan, struct nvl_run *run, struct nvl_trace_thread *thread)
 {
     struct nvl_decoder *decoder = &scan->decoder;
     struct nvl_stack *stack = &thread->stack;
     struct form *forms = scan->forms.items;
     size_t form_count = scan->forms.count;
-    struct nvl_run run = *begun;
     int64_t first = INT64_MAX;
-    bool ranges = false;
     int status = 0;
-    for (uint64_t left = run.count; left && !status; left--) {
-        uint64_t site = nvl_run_site(&run);
+    while (run->count && !status) {
+        const struct form *leaf =
+            scan->finds_leaves && run->time >= stack->since && stack->depth < NVL_MAX_OPEN
+                ? next_leaf(run, forms, form_count)
+                : NULL;
+        if (leaf) {
+            status = take_leaves(scan, run, thread, leaf);
+            continue;
+        }
+        run->count--;
+        uint64_t site = nvl_run_site(run);
         if (NVL_UNLIKELY(site >= form_count))
             return malformed(scan);
         struct form *form = &forms[site];
@@ -176,25 +228,25 @@ static int scan_run(struct scan *scan, const struct nvl_run *begun, struct nvl_t
             status = other_event(scan, thread, site, 0);
             continue;
         }
-        int64_t time = nvl_run_instant(decoder, &run);
+        int64_t time = nvl_run_instant(decoder, run);
         first = NVL_MIN(first, time);
         if (form->action == PLAIN_POP) {
             status = nvl_pairing_pop(&scan->pairing, stack, &form->event, time);
         } else if (form->action == PLAIN_PUSH && stack->depth < NVL_MAX_OPEN) {
-            if (NVL_UNLIKELY(form->event.thread != &thread->public))
+            if (NVL_UNLIKELY(form->event.thread != &thread->public)) {
                 form->event.thread = &thread->public;
+                thread->active = true;
+            }
             status = nvl_pairing_push(&scan->pairing, stack, &form->event, time);
-            ranges = true;
         } else {
             status = other_event(scan, thread, site, time);
         }
     }
-    thread->active |= ranges;
     if (first != INT64_MAX) {
         thread->public.first = NVL_MIN(thread->public.first, first);
-        thread->public.last = NVL_MAX(thread->public.last, run.time);
+        thread->public.last = NVL_MAX(thread->public.last, run->time);
     }
-    return status ? status : nvl_run_end(decoder, run) ? malformed(scan) : 0;
+    return status ? status : nvl_run_end(decoder, *run) ? malformed(scan) : 0;
 }
 
 static int scan_chunk(struct scan *scan, int fd, uint64_t offset)
@@ -253,13 +305,15 @@ static int leave_open_ranges(struct scan *scan)
 }
 
 static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
-                      bool full)
+                      nvl_leaves_callback *leaves, bool full)
 {
     struct scan *scan = calloc(1, sizeof *scan);
     if (!scan)
         return -ENOMEM;
     scan->trace = trace;
     scan->visitor = scan->pairing.visitor = visitor;
+    scan->pairing.leaves = leaves;
+    scan->finds_leaves = full && (leaves || !(visitor->enter || visitor->leave));
     scan->pairs = full;
     scan->tallies = full && !trace->tallied;
     if (scan->tallies)
@@ -287,13 +341,32 @@ static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visito
     return status;
 }
 
+int nvl_trace_scan_leaves(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
+                          nvl_leaves_callback *leaves)
+{
+    return scan_trace(trace, visitor, leaves, visitor->enter || visitor->leave);
+}
+
 int nvtxlite_trace_scan(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor)
 {
-    return scan_trace(trace, visitor, visitor->enter || visitor->leave);
+    return nvl_trace_scan_leaves(trace, visitor, NULL);
 }
 
 int nvtxlite_trace_totals(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals)
 {
     *totals = &trace->totals;
-    return trace->tallied ? 0 : scan_trace(trace, &(struct nvtxlite_visitor){0}, true);
+    return trace->tallied ? 0 : scan_trace(trace, &(struct nvtxlite_visitor){0}, NULL, true);
+}
+
+int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals)
+{
+    if (trace->tallied || nvl_tally_may_note(trace))
+        return nvtxlite_trace_totals(trace, totals);
+    struct nvtxlite_visitor visitor = {trace, .event = nvl_tally_note,
+                                       .kinds = NVTXLITE_KIND_BIT(NVTXLITE_NOTE)};
+    int status = nvtxlite_trace_scan(trace, &visitor);
+    trace->totals.notes = trace->notes.items;
+    trace->totals.note_count = trace->notes.count;
+    *totals = &trace->totals;
+    return status;
 }

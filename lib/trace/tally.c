@@ -53,6 +53,27 @@ static int tally_loss(struct nvtxlite_trace *trace, const struct nvtxlite_event 
     return nvl_map_put(&trace->losses, event->label, 0, NVL_MAX(sum, 1));
 }
 
+int nvl_tally_note(void *trace, const struct nvtxlite_event *event)
+{
+    return nvl_trace_note(trace, event->domain,
+                          NVL_MIN(event->fields->note.severity, NVTXLITE_FAILURE), "%s",
+                          event->name);
+}
+
+bool nvl_tally_may_note(const struct nvtxlite_trace *trace)
+{
+    const uint64_t kinds = NVTXLITE_KIND_BIT(NVTXLITE_LOSS) |
+                           NVTXLITE_KIND_BIT(NVTXLITE_STRAY_POP) | NVTXLITE_KIND_BIT(NVTXLITE_END);
+    bool may = trace->write_failed || trace->dropped_unknown;
+    for (size_t f = 0; f < trace->files.count; f++) {
+        const struct nvl_trace_file *file = &trace->files.items[f];
+        may |= file->damaged_parts > 0;
+        for (size_t i = 0; i < file->chunks.count; i++)
+            may |= (file->chunks.items[i].kinds & kinds) != 0;
+    }
+    return may;
+}
+
 int nvl_tally_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *thread,
                     const struct nvtxlite_event *event)
 {
@@ -77,8 +98,7 @@ int nvl_tally_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *threa
         return 0;
     }
     case NVTXLITE_NOTE:
-        return nvl_trace_note(trace, event->domain,
-                              NVL_MIN(fields->note.severity, NVTXLITE_FAILURE), "%s", event->name);
+        return nvl_tally_note(trace, event);
     case NVTXLITE_LOSS:
         return tally_loss(trace, event);
     case NVTXLITE_STALL:

@@ -11,6 +11,12 @@ void nvl_tally_begin(struct nvtxlite_trace *trace);
 int nvl_tally_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *thread,
                     const struct nvtxlite_event *event);
 
+/* A visitor's `event` for notes, whose context is the trace. */
+int nvl_tally_note(void *trace, const struct nvtxlite_event *event);
+
+/* Whether a full scan of a recorded trace might add notes to those that it holds as events. */
+bool nvl_tally_may_note(const struct nvtxlite_trace *trace);
+
 /* After the last event: settles the times and names of threads and processes. */
 void nvl_tally_threads(struct nvtxlite_trace *trace);
 

@@ -1,0 +1,24 @@
+/* leaves.h - ranges with nothing inside them, in bulk. */
+#ifndef NVL_LEAVES_H
+#define NVL_LEAVES_H
+
+#include <nvtxlite/reader.h>
+
+/* Consecutive leaves of a thread. A leaf is a push and the pop that came straight after it,
+ * neither with fields nor a placeholder. */
+struct nvl_leaves {
+    const struct nvtxlite_thread *thread;
+    const struct nvtxlite_range *parent; /* or NULL */
+    const uint32_t *labels;
+    const int64_t *times; /* a start and an end for each */
+    size_t count;         /* not 0 */
+};
+
+static inline int64_t nvl_leaf_time(const struct nvl_leaves *leaves, size_t i)
+{
+    return leaves->times[2 * i + 1] - leaves->times[2 * i];
+}
+
+typedef int nvl_leaves_callback(void *context, const struct nvl_leaves *leaves);
+
+#endif

@@ -1,0 +1,84 @@
+"""Reports on large and oddly shaped traces. bench/ has their time and memory."""
+
+import json
+import math
+import random
+import statistics
+from collections import defaultdict
+
+import pytest
+from harness import ROOT
+
+
+@pytest.fixture
+def shapes(nv):
+    return nv.build(ROOT / "bench/programs/shapes.c")
+
+
+def test_many_names(nv, shapes):
+    trace = nv.record(shapes, "names", 100_000)
+    rows = nv.report("summary", trace)
+    totals = [int(row["Total (ns)"]) for row in rows]
+    assert totals == sorted(totals, reverse=True)
+    assert {row["Name"] for row in rows} == {f"step {i}" for i in range(100_000)}
+    sums = {row["Range"][1:]: row["Med (ns)"] for row in nv.report("nvtx_sum", trace)}
+    assert sums == {row["Name"]: row["p99 (ns)"] + ".0" for row in rows}
+    assert "99,800 more rows" in nv("report", trace).stdout
+
+
+def test_many_threads(nv, shapes):
+    trace = nv.record(shapes, "threads", 3000)
+    assert nv.info(trace)["threads"] == 3000 and nv.counts(trace) == {":work": 3000}
+    assert nv("report", "-r", "summary,postmortem", trace).stdout.count("\n") < 20
+
+
+def test_deep_nesting_across_chunks(nv, shapes):
+    rows = nv.report("summary", nv.record(shapes, "deep", 300_000))
+    assert [(row["Depth"], row["Count"]) for row in rows] == [(str(i), "30") for i in range(10_000)]
+    assert sum(int(row["Self (ns)"]) for row in rows) == int(rows[0]["Total (ns)"])
+
+
+def test_ranges_read_in_bulk_equal_those_read_singly(nv, shapes):
+    """An export takes ranges one by one, and here the clock is the machine's own."""
+    trace = nv.record(shapes, "repeated", 150_000)
+    nv("export", "-f", "chrome", "-o", "t.json", trace)
+    with open("t.json") as file:
+        events = json.load(file)["traceEvents"]
+    times = sorted(round(e["dur"] * 1000) for e in events if e.get("name") == "work")
+    (sums,), (tree,) = nv.report("nvtx_sum", trace), nv.report("summary", trace)
+    assert len(times) == int(sums["Instances"]) == nv.info(trace)["ranges"] == 150_000
+    assert sum(times) == int(sums["Total Time (ns)"]) == int(tree["Self (ns)"])
+    assert statistics.median(times) == float(sums["Med (ns)"])
+    assert times[math.ceil(len(times) * 0.99) - 1] == int(tree["p99 (ns)"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_trees_match_a_model(nv, script, seed):
+    rng, process = random.Random(seed), script.process()
+    expected = defaultdict(lambda: [0, 0, 0])
+
+    def step():
+        return rng.getrandbits(rng.choice([1, 6, 6, 6, 12, 20]))
+
+    def fill(thread, path, now):
+        """Returns the time at the end, and that spent in ranges."""
+        inside = 0
+        for _ in range(rng.choice([1, 2, 5, 300]) if len(path) < 2 else rng.randrange(3)):
+            label = rng.choice(["", "", "io"]), f"n{rng.randrange(rng.choice([2, 150]))}"
+            start = now = now + step()
+            thread.push(now, label[1], domain=label[0], payload=int(rng.random() < 0.05))
+            now, nested = fill(thread, (*path, label), now) if rng.random() < 0.1 else (now, 0)
+            now += step()
+            thread.pop(now, domain=label[0])
+            row = expected[(*path, label)]
+            row[:] = row[0] + 1, row[1] + now - start, row[2] + now - start - nested
+            inside += now - start
+        return now, inside
+
+    for tid in range(1, 9):
+        fill(process.thread(tid), (), rng.choice([-(10**6), 1]))
+    found, path = {}, []
+    for row in nv.report("summary", script.write()):
+        path[int(row["Depth"]) :] = [(row["Domain"], row["Name"])]
+        found[tuple(path)] = [int(row[key]) for key in ("Count", "Total (ns)", "Self (ns)")]
+    assert found == expected
