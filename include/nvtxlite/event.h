@@ -130,6 +130,16 @@ enum nvtxlite_memory_kind {
     NVTXLITE_MEMORY_MANAGED_STATIC = 7,
 };
 
+/* What was measured of one kernel. */
+enum nvtxlite_metric {
+    NVTXLITE_METRIC_DRAM_READ = 0,   /* bytes a second */
+    NVTXLITE_METRIC_DRAM_WRITE = 1,  /* likewise */
+    NVTXLITE_METRIC_L1_HIT_RATE = 2, /* millionths */
+    NVTXLITE_METRIC_L2_HIT_RATE = 3, /* likewise */
+    NVTXLITE_METRIC_OCCUPANCY = 4,   /* likewise; as the profile gives it, not computed by us */
+    NVTXLITE_METRIC_COUNT = 5,
+};
+
 /* Every member fills whole 8-byte slots. A slot that is 0 or NULL takes no room in the file. */
 union nvtxlite_fields {
     uint64_t slot[NVTXLITE_MAX_FIELDS];
@@ -177,7 +187,8 @@ union nvtxlite_fields {
         uint64_t correlation; /* shared with the GPU work that the call launched */
         uint64_t tid;         /* kernel id of the calling thread */
         uint64_t result;
-        uint64_t driver; /* 1 for the driver API, 0 for the runtime API */
+        uint64_t driver;      /* 1 for the driver API, 0 for the runtime API */
+        const char *spelling; /* the name with its version suffix, if an import came with one */
     } api;
     struct {
         uint64_t correlation; /* within the process; 0 when there is none */
@@ -188,11 +199,14 @@ union nvtxlite_fields {
         uint64_t registers, static_shared, dynamic_shared, local_per_thread;
         const char *spelling; /* the readable name that an imported profile came with */
         /* Copies and memsets */
-        uint64_t bytes;
-        uint64_t copy_kind;                    /* enum nvtxlite_copy_kind */
+        uint64_t bytes;     /* NVTXLITE_UNKNOWN when an imported profile does not say */
+        uint64_t copy_kind; /* enum nvtxlite_copy_kind */
         uint64_t source_kind, target_kind;     /* enum nvtxlite_memory_kind */
         uint64_t source_device, target_device; /* of a peer copy */
         uint64_t value;                        /* what a memset stores; a sync's event id */
+        /* Kernels that a profiler measured */
+        uint64_t measured; /* bit m is set when metrics[m] has a value */
+        uint64_t metrics[NVTXLITE_METRIC_COUNT];
     } gpu;
 };
 
@@ -205,7 +219,7 @@ struct nvtxlite_process {
     int64_t wall_offset; /* add to a time to get nanoseconds since 1970; 0 when unknown */
     const char *name;    /* of the program */
     const char *host;
-    const char *clock; /* what gave the times: "tsc", "cntvct" or "clock_gettime" */
+    const char *clock; /* what gave the times: "tsc", "cntvct", "clock_gettime" or "imported" */
 
     /* Set by the reader; all but the first are known once a full scan has run. */
     uint32_t index;  /* for nvtxlite_trace_process() */

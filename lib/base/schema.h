@@ -21,6 +21,8 @@ static inline uint32_t nvl_kind_texts(unsigned kind)
         return NVL_SLOT(range.stack) | NVL_SLOT(range.counter_names);
     if (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_GRAPH)
         return NVL_SLOT(gpu.spelling);
+    if (kind == NVTXLITE_CUDA_API)
+        return NVL_SLOT(api.spelling);
     return kind == NVTXLITE_DEVICE ? NVL_SLOT(device.uuid) : 0;
 }
 
