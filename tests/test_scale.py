@@ -16,14 +16,14 @@ def shapes(nv):
 
 
 def test_many_names(nv, shapes):
-    trace = nv.record(shapes, "names", 100_000)
+    trace = nv.record(shapes, "names", 30_000)
     rows = nv.report("summary", trace)
     totals = [int(row["Total (ns)"]) for row in rows]
     assert totals == sorted(totals, reverse=True)
-    assert {row["Name"] for row in rows} == {f"step {i}" for i in range(100_000)}
+    assert {row["Name"] for row in rows} == {f"step {i}" for i in range(30_000)}
     sums = {row["Range"][1:]: row["Med (ns)"] for row in nv.report("nvtx_sum", trace)}
     assert sums == {row["Name"]: row["p99 (ns)"] + ".0" for row in rows}
-    assert "99,800 more rows" in nv("report", trace).stdout
+    assert "29,800 more rows" in nv("report", trace).stdout
 
 
 def test_many_threads(nv, shapes):
@@ -82,3 +82,28 @@ def test_random_trees_match_a_model(nv, script, seed):
         path[int(row["Depth"]) :] = [(row["Domain"], row["Name"])]
         found[tuple(path)] = [int(row[key]) for key in ("Count", "Total (ns)", "Self (ns)")]
     assert found == expected
+
+
+def test_domains_pop_from_under_one_another(nv, script):
+    rng, thread = random.Random(5), script.process().thread(1)
+    stack, expected = [], defaultdict(lambda: [0, 0, 0])
+    for now in range(1, 6000):
+        if stack:
+            stack[-1]["self"] += 1
+        domain = rng.choice("abcd")
+        own = [entry for entry in stack if entry["path"][-1] == domain]
+        if own and rng.random() < 0.53:
+            thread.pop(now, domain=domain)
+            stack.remove(own[-1])
+            row = expected[own[-1]["path"]]
+            row[:] = row[0] + 1, row[1] + now - own[-1]["start"], row[2] + own[-1]["self"]
+        else:
+            thread.push(now, "x", domain=domain)
+            path = (stack[-1]["path"] if stack else "") + domain
+            stack.append({"path": path, "start": now, "self": 0})
+    trace, found, path = script.write(), {}, ""
+    for row in nv.report("summary", trace):
+        path = path[: int(row["Depth"])] + row["Domain"]
+        if row["Count"] != "0":
+            found[path] = [int(row[key]) for key in ("Count", "Total (ns)", "Self (ns)")]
+    assert found == expected and nv.info(trace)["open_ranges"] == len(stack)

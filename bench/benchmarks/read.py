@@ -72,6 +72,7 @@ def run(session: Session) -> Table:
             ("names", "names", 3_000_000),
             ("threads", "threads", 50_000),
             ("deep", "deep", 10_000_000),
+            ("crossed", "crossed", 200_000),
         ]
     ]
     cases = [

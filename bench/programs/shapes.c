@@ -55,12 +55,31 @@ static void deep(long count)
     }
 }
 
+/* The pops of one domain reach under all the pushes of another. */
+static void crossed(long count)
+{
+    nvtxDomainHandle_t domains[] = {nvtxDomainCreateA("first"), nvtxDomainCreateA("second")};
+    nvtxEventAttributes_t attributes = {.version = NVTX_VERSION,
+                                        .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+    for (; count > 0; count -= DEPTH) {
+        long depth = count < DEPTH ? count : DEPTH;
+        for (long i = 0; i < depth; i++)
+            nvtxDomainRangePushEx(domains[i >= depth / 2], &attributes);
+        for (long i = 0; i < depth; i++)
+            nvtxDomainRangePop(domains[i >= depth / 2]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(long count);
-    } shapes[] = {{"repeated", repeated}, {"names", names}, {"threads", threads}, {"deep", deep}};
+    } shapes[] = {{"repeated", repeated},
+                  {"names", names},
+                  {"threads", threads},
+                  {"deep", deep},
+                  {"crossed", crossed}};
 
     for (size_t i = 0; argc == 3 && i < sizeof shapes / sizeof *shapes; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
@@ -68,6 +87,6 @@ int main(int argc, char **argv)
             return 0;
         }
     }
-    fputs("usage: shapes repeated|names|threads|deep COUNT\n", stderr);
+    fputs("usage: shapes repeated|names|threads|deep|crossed COUNT\n", stderr);
     return 2;
 }

@@ -91,17 +91,14 @@ static struct crowd *join(struct digest *digest, struct crowds *crowds, uint64_t
         nvl_hash_pair(nvl_hash_pair((uintptr_t)process->name, (uint64_t)process->ending_code),
                       process->ending << 1 | process->running);
     uint64_t number = nvl_map_get(&crowds->numbers, program, state);
-    if (!number) {
-        number = crowds->all.count + 1;
-        if (!NVL_ARRAY_PUSH(crowds->all) || nvl_map_put(&crowds->numbers, program, state, number)) {
-            crowds->all.count = number - 1;
-            digest->failed = true;
-            return NULL;
-        }
-        crowds->all.items[number - 1] = member;
-    }
-    crowds->all.items[number - 1].size++;
-    return &crowds->all.items[number - 1];
+    size_t index = number ? number - 1 : crowds->all.count;
+    struct crowd *crowd = NVL_ARRAY_AT(crowds->all, index);
+    digest->failed |= !crowd || nvl_map_put(&crowds->numbers, program, state, index + 1);
+    if (crowd && !number)
+        *crowd = member;
+    if (crowd)
+        crowd->size++;
+    return crowd;
 }
 
 static void free_crowds(struct crowds *crowds)

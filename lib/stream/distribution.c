@@ -142,7 +142,7 @@ int nvl_distribution_store(struct nvl_distribution *d, int64_t value, int64_t *b
                           : !d->spread->end && make_room(d->spread, budget))
         return -ENOMEM;
     struct nvl_spread *spread = d->spread;
-    if (value < spread->short_limit)
+    if (spread->shorts && value < SHORT_LIMIT)
         spread->shorts[value]++;
     else if (!spread->end)
         spread->values[spread->kept++] = value;

@@ -45,14 +45,50 @@ static int leave(struct nvl_pairing *pairing, struct nvl_pending *node,
     return visitor->leave ? visitor->leave(visitor->context, range) : 0;
 }
 
-/* Takes a node out of the stack, wherever it is. */
-static void unlink_node(struct nvl_stack *stack, struct nvl_pending *node)
+static struct nvl_map_slot *top_of(struct nvl_pairing *pairing, const struct nvl_stack *stack,
+                                   const char *domain)
 {
-    struct nvl_pending **link = &stack->top;
-    for (; *link != node; link = &(*link)->below)
-        if ((*link)->range.parent == &node->range)
-            (*link)->range.parent = node->range.parent;
-    *link = node->below;
+    return nvl_map_find(&pairing->tops, (uintptr_t)stack, (uintptr_t)domain);
+}
+
+/* Links the nodes that were pushed since the last call. */
+static int link_nodes(struct nvl_pairing *pairing, struct nvl_stack *stack)
+{
+    struct nvl_pending *node = stack->top, *above = NULL;
+    for (; node && !node->linked; above = node, node = node->below)
+        node->above = above;
+    if (node)
+        node->above = above;
+    for (node = above; node; node = node->above) {
+        const char *domain = node->range.event.domain;
+        node->next_in_domain = nvl_map_pointer(&pairing->tops, (uintptr_t)stack, (uintptr_t)domain);
+        if (nvl_map_put(&pairing->tops, (uintptr_t)stack, (uintptr_t)domain, (uintptr_t)node))
+            return -ENOMEM;
+        node->linked = true;
+    }
+    return 0;
+}
+
+/* Takes a node out of a linked stack, wherever it is. */
+static void unlink_node(struct nvl_pairing *pairing, struct nvl_stack *stack,
+                        struct nvl_pending *node)
+{
+    struct nvl_map_slot *top = top_of(pairing, stack, node->range.event.domain);
+    struct nvl_pending *inner = top->pointer;
+    if (inner != node) {
+        while (inner->next_in_domain != node)
+            inner = inner->next_in_domain;
+        inner->next_in_domain = node->next_in_domain;
+    } else if (node->next_in_domain) {
+        top->pointer = node->next_in_domain;
+    } else {
+        nvl_map_remove(&pairing->tops, top->a, top->b);
+    }
+    for (inner = node->above; inner && inner->range.parent == &node->range; inner = inner->above)
+        inner->range.parent = node->range.parent;
+    *(node->above ? &node->above->below : &stack->top) = node->below;
+    if (node->below)
+        node->below->above = node->above;
     if (stack->innermost == &node->range)
         stack->innermost = node->range.parent;
     stack->depth--;
@@ -61,15 +97,16 @@ static void unlink_node(struct nvl_stack *stack, struct nvl_pending *node)
 int nvl_pairing_pop_any(struct nvl_pairing *pairing, struct nvl_stack *stack,
                         const struct nvtxlite_event *pop, int64_t time)
 {
-    struct nvl_pending *node = stack->top;
-    while (node && node->range.event.domain != pop->domain)
-        node = node->below;
-    if (!node) {
+    if (link_nodes(pairing, stack))
+        return -ENOMEM;
+    const struct nvl_map_slot *top = top_of(pairing, stack, pop->domain);
+    if (!top) {
         stack->stray_pops++;
         return 0;
     }
+    struct nvl_pending *node = top->pointer;
     nvl_stack_advance(stack, time);
-    unlink_node(stack, node);
+    unlink_node(pairing, stack, node);
     if (pop->flags & NVTXLITE_PLACEHOLDER)
         return leave(pairing, node, NVTXLITE_RANGE_LOST, stack->since);
     node->range.end_thread = node->range.event.thread;
@@ -145,8 +182,10 @@ int nvl_pairing_restate(struct nvl_pairing *pairing, struct nvl_stack *stack,
             next--;
             continue;
         }
+        if (link_nodes(pairing, stack))
+            return -ENOMEM;
         nvl_stack_advance(stack, time);
-        unlink_node(stack, node);
+        unlink_node(pairing, stack, node);
         status = leave(pairing, node, NVTXLITE_RANGE_LOST, stack->since);
     }
     for (size_t i = known; i < count && !status; i++)
@@ -157,11 +196,11 @@ int nvl_pairing_restate(struct nvl_pairing *pairing, struct nvl_stack *stack,
 int nvl_pairing_unwind(struct nvl_pairing *pairing, struct nvl_stack *stack,
                        enum nvtxlite_range_state state, int64_t time)
 {
-    int status = 0;
+    int status = link_nodes(pairing, stack);
     nvl_stack_advance(stack, time);
     while (stack->top && !status) {
         struct nvl_pending *node = stack->top;
-        unlink_node(stack, node);
+        unlink_node(pairing, stack, node);
         status = leave(pairing, node, state, stack->since);
     }
     return status;
@@ -199,6 +238,7 @@ void nvl_pairing_free(struct nvl_pairing *pairing)
         if (pairing->halves.slots[i].pointer)
             recycle(pairing, pairing->halves.slots[i].pointer);
     nvl_map_free(&pairing->halves);
+    nvl_map_free(&pairing->tops);
     for (struct nvl_pending *node = pairing->spare, *next; node; node = next) {
         next = node->below;
         free(node->owned);

@@ -19,6 +19,10 @@ struct nvl_pending {
     struct nvtxlite_range range;
     struct nvl_pending *below;    /* on the stack, placeholders included; or on the free list */
     union nvtxlite_fields *owned; /* stays with the node when it is reused */
+    /* A pop may reach under thousands of ranges of other domains. The first pop that is not simply
+     * the top's therefore links the nodes of the stack, so that none has to be searched for. */
+    bool linked;
+    struct nvl_pending *above, *next_in_domain; /* the next is further out */
 };
 
 /* One thread's open pushes, of all domains. */
@@ -35,6 +39,7 @@ struct nvl_pairing {
     nvl_leaves_callback *leaves; /* may be NULL */
     struct nvl_pending *spare;
     struct nvl_map halves; /* (process, id) to the start or end that waits for its partner */
+    struct nvl_map tops;   /* (stack, domain) to its innermost linked node */
     uint64_t counts[3];    /* by enum nvtxlite_range_state */
     uint64_t stray_ends;
 };
@@ -82,6 +87,7 @@ NVL_INLINE int nvl_pairing_push(struct nvl_pairing *pairing, struct nvl_stack *s
     range->depth = stack->depth++;
     range->state = NVTXLITE_RANGE_CLOSED;
     range->user[0].number = range->user[1].number = 0;
+    node->linked = false;
     node->below = stack->top;
     stack->top = node;
     if (NVL_UNLIKELY(push->flags & NVTXLITE_PLACEHOLDER))
@@ -95,7 +101,8 @@ NVL_INLINE int nvl_pairing_pop(struct nvl_pairing *pairing, struct nvl_stack *st
                                const struct nvtxlite_event *pop, int64_t time)
 {
     struct nvl_pending *node = stack->top;
-    if (NVL_UNLIKELY(!node || node->range.event.domain != pop->domain || time < stack->since ||
+    if (NVL_UNLIKELY(!node || node->linked || node->range.event.domain != pop->domain ||
+                     time < stack->since ||
                      (node->range.event.flags | pop->flags) & NVTXLITE_PLACEHOLDER))
         return nvl_pairing_pop_any(pairing, stack, pop, time);
     struct nvtxlite_range *range = &node->range;
@@ -133,7 +140,7 @@ int nvl_pairing_unwind(struct nvl_pairing *pairing, struct nvl_stack *stack,
 /* Ends, as open, every start that has no end, and counts the ends that have no start. */
 int nvl_pairing_finish(struct nvl_pairing *pairing);
 
-/* Empties a stack without calling the visitor. */
+/* Empties a stack without calling the visitor. Only nvl_pairing_free() may follow. */
 void nvl_pairing_discard(struct nvl_pairing *pairing, struct nvl_stack *stack);
 
 /* Discard or unwind the stacks first. */
