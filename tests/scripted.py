@@ -107,6 +107,13 @@ class Thread:
     def device(self, time, model, **fields):
         return self.event(18, {"id": 0}, time, time, model, **fields)
 
+    def sample(self, time, name, value, unit="", gpu=None, domain=""):
+        real = isinstance(value, float)
+        bits = struct.unpack("=Q", struct.pack("=d", value))[0] if real else value
+        kind = 3 if real else 2 if value < 0 else 1
+        track = bits, unit or 0, 0 if gpu is None else gpu + 1
+        return self.event(39, {"at": 0}, time, time, name, domain, at=track, payload_type=kind)
+
     def stall(self, start, end, cause):
         return self.event(32, {}, start, end, cause)
 

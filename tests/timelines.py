@@ -35,6 +35,7 @@ class Timeline:
     slices: list = field(default_factory=list)
     instants: list = field(default_factory=list)
     arrows: list = field(default_factory=list)  # (from, to)
+    samples: dict = field(default_factory=lambda: defaultdict(list))  # by (pid, track's name)
 
     def named(self, name):
         return sorted((i for i in self.slices + self.instants if i.name == name), key=by_time)
@@ -87,6 +88,10 @@ def read_chrome(path):
             args = {k: float(v) if isinstance(v, Decimal) else v for k, v in event["args"].items()}
             last[tid] = Item(tracks[tid], event["name"], event["cat"], start, end, args)
             (timeline.slices if phase == "X" else timeline.instants).append(last[tid])
+        elif phase == "C":
+            (value,) = event["args"].values()
+            assert pid in processes and not isinstance(value, str)
+            timeline.samples[pid, event["name"]].append((nanoseconds(event["ts"]), float(value)))
         elif phase != "M":
             assert last[tid].start == nanoseconds(event["ts"])
             assert phase not in ends[event["id"]]
@@ -120,12 +125,20 @@ def decode(data):
     return fields
 
 
+def signed(bits):
+    return bits - (bits >> 63 << 64)
+
+
+def real(data):
+    return struct.unpack("<d", data)[0]
+
+
 def perfetto_args(event, interned):
     values = {
         2: bool,
         3: int,
-        4: lambda bits: bits - (bits >> 63 << 64),
-        5: lambda data: struct.unpack("<d", data)[0],
+        4: signed,
+        5: real,
         6: bytes.decode,
         17: lambda iid: interned[29, iid],
     }
@@ -158,20 +171,27 @@ def read_perfetto(path):
     """Follows the trace processor: a stable sort by time, then a stack for each track."""
     packets = [decode(packet) for packet in decode(Path(path).read_bytes())[1]]
     assert packets[0][13] == [1], "the sequence must begin by clearing its state"
-    tracks, interned, events = {}, {}, []
+    timeline, tracks, interned, events, counters = Timeline(), {}, {}, [], set()
     for packet in packets:
         assert packet[10] == [1]
         for descriptor in packet[60]:
             perfetto_track(decode(descriptor), tracks)
+            counters.update(decode(descriptor)[1] if decode(descriptor)[8] else [])
         for table, entries in decode(b"".join(packet[12])).items():
             interned.update({(table, e[1][0]): e[2][0].decode() for e in map(decode, entries)})
         for event in map(decode, packet[11]):
+            assert (event[9] == [4]) == (event[11][0] in counters)
+            if event[9] == [4]:
+                track = tracks[event[11][0]]
+                (value,) = [*map(signed, event[30]), *map(real, event[44])]
+                timeline.samples[track.pid, track.name].append((packet[8][0], value))
+                continue
             assert packet[13] == [2]
             labels = [interned[2, i] for i in event[10]] + [interned[1, i] for i in event[3]]
             args = perfetto_args(event, interned)
             events.append((packet[8][0], event, tracks[event[11][0]], labels, args))
 
-    timeline, stacks, flows = Timeline(), defaultdict(list), {}
+    stacks, flows = defaultdict(list), {}
     for time, event, track, labels, args in sorted(events, key=lambda entry: entry[0]):
         if event[9] == [2]:
             item = stacks[track].pop()

@@ -51,6 +51,7 @@ enum nvtxlite_kind {
     NVTXLITE_MEMSET = 36,   /* gpu */
     NVTXLITE_GPU_SYNC = 37, /* gpu; `name` says what waited */
     NVTXLITE_GRAPH = 38,    /* gpu; a whole graph launch whose nodes were not traced */
+    NVTXLITE_TRACK = 39,    /* track; one sample, at start = end, of the track called `name` */
 };
 
 #define NVTXLITE_FIRST_SPAN 32
@@ -84,6 +85,10 @@ enum nvtxlite_object_type {
     NVTXLITE_OBJECT_CUDA_CONTEXT = 5,
     NVTXLITE_OBJECT_CUDA_STREAM = 6,
     NVTXLITE_OBJECT_CUDA_EVENT = 7,
+    /* Of NVTX's memory extension. id is a serial number and handle the address. A region's NAME
+     * is repeated when it is named or resized. A heap's UNNAME ends its regions too. */
+    NVTXLITE_OBJECT_HEAP = 8,
+    NVTXLITE_OBJECT_REGION = 9,
 };
 
 enum nvtxlite_ending {
@@ -149,7 +154,11 @@ union nvtxlite_fields {
         uint64_t id;               /* of a start/end range or a sync object, within the process */
         const char *stack;         /* the call stack, in the form given in docs/format.md */
         const char *counter_names; /* one on each line */
-        uint64_t reserved[4];
+        /* Extended payloads, which nvtxlite_event_fields() decodes. Their bytes are those of
+         * `payload`, then of `packed`, then of `packed_rest`. */
+        const char *layout;
+        const char *packed_rest;
+        uint64_t packed[2];
         uint64_t counters[NVTXLITE_MAX_COUNTERS]; /* running totals of the thread, or UNKNOWN */
     } range;
     struct {
@@ -158,6 +167,8 @@ union nvtxlite_fields {
         uint64_t handle;        /* as the program gave it */
         uint64_t resource_type; /* NVTX's identifierType */
         uint64_t resource;      /* joins an UNNAME to its NAME; 0 for a plain name */
+        uint64_t size;          /* of a heap or region, in bytes */
+        uint64_t heap;          /* the id of a region's heap; 0 for the process-wide one */
     } object;
     struct {
         uint64_t how; /* enum nvtxlite_ending */
@@ -208,6 +219,12 @@ union nvtxlite_fields {
         uint64_t measured; /* bit m is set when metrics[m] has a value */
         uint64_t metrics[NVTXLITE_METRIC_COUNT];
     } gpu;
+    /* Samples with one process, domain, name, unit and GPU make a track. */
+    struct {
+        uint64_t value;   /* as a payload, of the event's payload_type */
+        const char *unit; /* "bytes", "W", "%"...; may be NULL */
+        uint64_t gpu;     /* the device's id plus 1, or 0 if the track is about none */
+    } track;
 };
 
 /* One program image: exec starts another, under the same pid. */
@@ -254,6 +271,25 @@ struct nvtxlite_event {
     int64_t start, end;                   /* the reader makes them equal for an instant */
     const struct nvtxlite_thread *thread; /* set by the reader */
     const union nvtxlite_fields *fields;  /* never NULL from the reader; a writer may give NULL */
+};
+
+enum nvtxlite_field_type {
+    NVTXLITE_FIELD_UNSIGNED = 0,
+    NVTXLITE_FIELD_SIGNED = 1,
+    NVTXLITE_FIELD_REAL = 2,
+    NVTXLITE_FIELD_TEXT = 3, /* also a name from an enumeration, an address, or "[1, 2, 3]" */
+};
+
+/* A value that the program attached to an event. */
+struct nvtxlite_field {
+    const char *name;
+    enum nvtxlite_field_type type;
+    union {
+        uint64_t number;
+        int64_t integer;
+        double real;
+        const char *text;
+    };
 };
 
 /* One line for the user, naming the cause of a failure and its remedy. */

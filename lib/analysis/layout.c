@@ -94,6 +94,13 @@ static struct nvl_shown show_number(const struct nvl_cell *cell, enum nvl_unit u
         return nvl_show_time(value);
     if (unit == NVL_BYTES)
         return nvl_show_bytes(value);
+    if (unit == NVL_MEASURE &&
+        (cell->type == NVL_CELL_INTEGER || (fabs(value) >= 1000 && fabs(value) < 1e18)))
+        unit = NVL_NUMBER;
+    if (unit == NVL_MEASURE || unit == NVL_IDENTIFIER) {
+        snprintf(shown.text, sizeof shown.text, "%.*g", unit == NVL_MEASURE ? 4 : 17, value);
+        return shown;
+    }
     if (unit == NVL_NUMBER && cell->type == NVL_CELL_INTEGER)
         return nvl_show_integer(cell->integer);
     if (unit == NVL_NUMBER && fabs(value) >= 1000 && fabs(value) < 1e18)

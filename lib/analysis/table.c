@@ -66,6 +66,8 @@ static void put_cell(struct nvl_page *page, const struct nvl_cell *cell, enum nv
         put_text(page, cell->text);
     else if (cell->type == NVL_CELL_INTEGER)
         nvl_buffer_printf(&page->line, "%" PRId64, cell->integer);
+    else if (cell->type == NVL_CELL_REAL && isfinite(cell->real) && unit == NVL_MEASURE)
+        nvl_buffer_printf(&page->line, "%.15g", cell->real);
     else if (cell->type == NVL_CELL_REAL && isfinite(cell->real))
         put_real(page, cell->real, unit == NVL_RATIO ? 3 : 1);
     else if (cell->type == NVL_CELL_INVALID)

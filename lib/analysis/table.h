@@ -20,6 +20,8 @@ enum nvl_unit {
     NVL_BYTES,
     NVL_PERCENT,
     NVL_RATIO,
+    NVL_MEASURE,    /* of any magnitude, so rounded by significant digits */
+    NVL_IDENTIFIER, /* an integer whose digits are not grouped */
 };
 
 enum nvl_audience {

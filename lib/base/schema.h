@@ -12,13 +12,16 @@
 
 static inline bool nvl_kind_known(unsigned kind)
 {
-    return kind <= NVTXLITE_DEVICE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GRAPH);
+    return kind <= NVTXLITE_DEVICE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_TRACK);
 }
 
 static inline uint32_t nvl_kind_texts(unsigned kind)
 {
     if (kind <= NVTXLITE_SYNC_DESTROY)
-        return NVL_SLOT(range.stack) | NVL_SLOT(range.counter_names);
+        return NVL_SLOT(range.stack) | NVL_SLOT(range.counter_names) | NVL_SLOT(range.layout) |
+               NVL_SLOT(range.packed_rest);
+    if (kind == NVTXLITE_TRACK)
+        return NVL_SLOT(track.unit);
     if (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_GRAPH)
         return NVL_SLOT(gpu.spelling);
     if (kind == NVTXLITE_CUDA_API)

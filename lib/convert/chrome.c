@@ -145,6 +145,8 @@ static void put_track(void *context, const struct nvl_track *track)
         put_metadata(chrome, track, "process_name", name);
         return;
     }
+    if (track->type == NVL_TRACK_COUNTER)
+        return;
     put_metadata(chrome, track, "thread_name", name);
     put_metadata(chrome, track, "thread_sort_index",
                  (struct nvl_arg){"sort_index", NVL_ARG_UNSIGNED, .number = track->order});
@@ -228,12 +230,25 @@ static void put_instant(void *context, const struct nvl_track *track, const stru
     close_with_args(chrome->out, item->args, item->arg_count);
 }
 
+/* A counter belongs to its process and is known by its name. Its value cannot be a string. */
+static void put_sample(void *context, const struct nvl_track *track, const struct nvl_item *item)
+{
+    struct chrome *chrome = context;
+    struct nvl_arg value = item->args[0];
+    if (value.type != NVL_ARG_REAL)
+        value.real = value.type == NVL_ARG_SIGNED ? (double)value.integer : (double)value.number;
+    value.type = NVL_ARG_REAL;
+    open_event(chrome, chrome->out, 'C', &(struct nvl_track){.pid = track->pid}, track->name);
+    put_time(chrome->out, item->category, item->start);
+    close_with_args(chrome->out, &value, 1);
+}
+
 static int write_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
                         struct nvtxlite_error *error)
 {
     struct chrome chrome = {&output->buffer};
-    struct nvl_timeline_format format = {&chrome,   output,    put_track,
-                                         put_begin, put_slice, put_instant};
+    struct nvl_timeline_format format = {&chrome,   output,      put_track, put_begin,
+                                         put_slice, put_instant, put_sample};
     int64_t origin = 0;
     put(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     int status = nvl_timeline_write(trace, &format, &origin, error);

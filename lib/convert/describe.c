@@ -1,5 +1,6 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
 #include "analysis/groups.h"
+#include "base/number.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
 
@@ -134,33 +135,11 @@ static void add_if_set(struct nvl_item *item, const char *name, uint64_t count)
         add_count(item, name, count);
 }
 
-static void add_payload(struct nvl_item *item, enum nvtxlite_payload_type type, uint64_t bits)
+struct nvl_arg nvl_arg_of(const struct nvtxlite_field *field)
 {
-    union {
-        uint32_t bits;
-        float real;
-    } single = {(uint32_t)bits};
-    switch (type) {
-    case NVTXLITE_PAYLOAD_U64:
-    case NVTXLITE_PAYLOAD_U32:
-        add(item, "payload", NVL_ARG_UNSIGNED, bits);
-        break;
-    case NVTXLITE_PAYLOAD_I64:
-        add(item, "payload", NVL_ARG_SIGNED, bits);
-        break;
-    case NVTXLITE_PAYLOAD_I32:
-        add(item, "payload", NVL_ARG_SIGNED, (int64_t)(int32_t)bits);
-        break;
-    case NVTXLITE_PAYLOAD_DOUBLE:
-        add(item, "payload", NVL_ARG_REAL, bits);
-        break;
-    case NVTXLITE_PAYLOAD_FLOAT:
-        item->args[item->arg_count++] =
-            (struct nvl_arg){"payload", NVL_ARG_REAL, .real = single.real};
-        break;
-    default:
-        break;
-    }
+    static const enum nvl_arg_type types[] = {NVL_ARG_UNSIGNED, NVL_ARG_SIGNED, NVL_ARG_REAL,
+                                              NVL_ARG_TEXT};
+    return (struct nvl_arg){field->name, types[field->type], .number = field->number};
 }
 
 static const char *stack_text(struct nvl_layout *layout, const char *stored)
@@ -204,7 +183,9 @@ static void add_attributes(struct nvl_layout *layout, const struct nvtxlite_even
     }
     if (event->flags & NVTXLITE_HAS_COLOR)
         add(item, "color", NVL_ARG_COLOR, event->color);
-    add_payload(item, event->payload_type, event->fields->range.payload);
+    struct nvtxlite_field payload = {.name = "payload"};
+    if (nvl_number_of(event->payload_type, event->fields->range.payload, &payload))
+        item->args[item->arg_count++] = nvl_arg_of(&payload);
     if (event->fields->range.stack)
         add_text(item, "stack", stack_text(layout, event->fields->range.stack));
 }

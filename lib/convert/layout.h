@@ -91,6 +91,8 @@ void nvl_layout_queue(struct nvl_layout *layout, const struct nvl_span *span);
 const struct nvl_track *nvl_track_of_instant(struct nvl_layout *layout,
                                              const struct nvtxlite_event *event);
 const struct nvl_track *nvl_track_of_span(struct nvl_layout *layout, const struct nvl_span *span);
+const struct nvl_track *nvl_track_of_sample(struct nvl_layout *layout,
+                                            const struct nvtxlite_event *event);
 const struct nvl_track *nvl_track_of_notes(struct nvl_layout *layout);
 void nvl_tracks_free(struct nvl_layout *layout);
 
@@ -99,6 +101,7 @@ void nvl_joins_add(struct nvl_layout *layout, const struct nvl_span *span);
 void nvl_joins_finish(struct nvl_layout *layout);
 
 /* describe.c */
+struct nvl_arg nvl_arg_of(const struct nvtxlite_field *field);
 void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *event,
                        struct nvl_item *item);
 /* `outcome` is read for ranges, waits and holds only. */

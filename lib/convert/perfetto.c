@@ -28,7 +28,8 @@ enum {
     TRACK_NAME = 2,
     TRACK_PROCESS = 3,
     TRACK_THREAD = 4,
-    TRACK_PARENT = 5
+    TRACK_PARENT = 5,
+    TRACK_COUNTER = 8,
 };
 enum {
     PROCESS_PID = 1,
@@ -45,6 +46,8 @@ enum {
     EVENT_TYPE = 9,
     EVENT_NAME_IID = 10,
     EVENT_TRACK = 11,
+    EVENT_INTEGER = 30,
+    EVENT_REAL = 44,
     EVENT_FLOW = 47,
     EVENT_FLOW_END = 48,
 };
@@ -75,7 +78,8 @@ enum {
 enum event_type {
     SLICE_BEGIN = 1,
     SLICE_END = 2,
-    INSTANT = 3
+    INSTANT = 3,
+    COUNTER = 4,
 };
 enum wire_type {
     WIRE_VARINT = 0,
@@ -180,6 +184,8 @@ static void put_track(void *context, const struct nvl_track *track)
         /* Perfetto shows lanes as one track, because their names and parents are equal. */
         put_text(out, TRACK_NAME, track->name);
     }
+    if (track->type == NVL_TRACK_COUNTER)
+        close_field(out, open_field(out, TRACK_COUNTER));
     close_field(out, descriptor);
     close_field(out, packet);
 }
@@ -265,6 +271,25 @@ static void put_instant(void *context, const struct nvl_track *track, const stru
     put_event(context, INSTANT, track, item);
 }
 
+static void put_sample(void *context, const struct nvl_track *track, const struct nvl_item *item)
+{
+    struct nvl_buffer *out = ((struct perfetto *)context)->out;
+    struct nvl_arg value = item->args[0];
+    if (value.type == NVL_ARG_UNSIGNED && value.number > INT64_MAX)
+        value = (struct nvl_arg){.type = NVL_ARG_REAL, .real = (double)value.number};
+    size_t packet = open_packet(out);
+    put_number(out, PACKET_TIMESTAMP, item->start);
+    size_t event = open_field(out, PACKET_EVENT);
+    put_number(out, EVENT_TYPE, COUNTER);
+    put_number(out, EVENT_TRACK, track->number);
+    if (value.type == NVL_ARG_REAL)
+        put_fixed(out, EVENT_REAL, value.number);
+    else
+        put_number(out, EVENT_INTEGER, value.number);
+    close_field(out, event);
+    close_field(out, packet);
+}
+
 static int write_perfetto(struct nvtxlite_trace *trace, struct nvl_output *output,
                           struct nvtxlite_error *error)
 {
@@ -273,8 +298,8 @@ static int write_perfetto(struct nvtxlite_trace *trace, struct nvl_output *outpu
     put_number(perfetto.out, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
     close_field(perfetto.out, packet);
 
-    struct nvl_timeline_format format = {&perfetto, output,  put_track,
-                                         put_begin, put_end, put_instant};
+    struct nvl_timeline_format format = {&perfetto, output,      put_track, put_begin,
+                                         put_end,   put_instant, put_sample};
     int status = nvl_timeline_write(trace, &format, NULL, error);
     nvl_buffer_free(&perfetto.interned);
     nvl_map_free(&perfetto.iids);

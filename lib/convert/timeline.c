@@ -1,10 +1,12 @@
 /* timeline.c - the passes over a trace that lay it out. */
 #include "base/error.h"
+#include "base/number.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -201,6 +203,7 @@ static int visit(void *context, const struct nvtxlite_event *event)
         break;
     case NVTXLITE_STALL:
     case NVTXLITE_GPU_SYNC:
+    case NVTXLITE_TRACK:
         copy_event(event, &span);
         nvl_layout_queue(layout, &span);
         break;
@@ -224,6 +227,21 @@ static int visit(void *context, const struct nvtxlite_event *event)
     return check(layout);
 }
 
+static void draw_sample(struct nvl_layout *layout, const struct nvtxlite_event *event)
+{
+    struct nvtxlite_field value = {.name = "value"};
+    if (!layout->format->sample ||
+        !nvl_number_of(event->payload_type, event->fields->track.value, &value) ||
+        !isfinite(nvl_number_value(&value)))
+        return;
+    const struct nvl_track *track = nvl_track_of_sample(layout, event);
+    struct nvl_item item;
+    start_item(layout, event, &item);
+    item.args[item.arg_count++] = nvl_arg_of(&value);
+    if (track)
+        layout->format->sample(layout->format->context, track, &item);
+}
+
 static void draw_spans(struct nvl_layout *layout)
 {
     const struct nvl_timeline_format *format = layout->format;
@@ -233,6 +251,10 @@ static void draw_spans(struct nvl_layout *layout)
     int more = 0;
     while (!check(layout) && (more = nvl_sorter_next(layout->by_time, &key, &span)) > 0) {
         span.event.fields = &span.fields;
+        if (span.event.kind == NVTXLITE_TRACK) {
+            draw_sample(layout, &span.event);
+            continue;
+        }
         const struct nvl_track *track = nvl_track_of_span(layout, &span);
         if (!track)
             return;

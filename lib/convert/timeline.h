@@ -19,6 +19,7 @@ enum nvl_track_type {
     NVL_TRACK_PROCESS, /* holds other tracks, and no events */
     NVL_TRACK_THREAD,
     NVL_TRACK_OTHER,
+    NVL_TRACK_COUNTER, /* holds samples only; its name ends in its unit */
 };
 
 struct nvl_track {
@@ -78,6 +79,8 @@ struct nvl_timeline_format {
     void (*begin)(void *context, const struct nvl_track *track, const struct nvl_item *item);
     void (*end)(void *context, const struct nvl_track *track, const struct nvl_item *item);
     void (*instant)(void *context, const struct nvl_track *track, const struct nvl_item *item);
+    /* The item's one argument is a finite number. If this is NULL there are no counter tracks. */
+    void (*sample)(void *context, const struct nvl_track *track, const struct nvl_item *item);
 };
 
 /* Plays the whole trace into the format. Sets *origin, unless that is NULL,

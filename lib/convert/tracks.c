@@ -3,6 +3,7 @@
  * A row is a place for one sort of event, such as a thread's CUDA calls. It has as many lanes,
  * each a track, as it has events at once.
  */
+#include "base/hash.h"
 #include "convert/heap.h"
 #include "convert/layout.h"
 
@@ -28,6 +29,7 @@ enum row_type {
     ROW_OTHER_DRIVER,
     ROW_STREAM, /* owner: a process; detail: a device and a stream */
     ROW_GPU_SYNC,
+    ROW_COUNTER, /* owner: a process; detail: a hash of what makes the track */
     ROW_NOTES,
     ROW_TYPES,
 };
@@ -328,6 +330,29 @@ static struct nvl_row *span_row(struct nvl_layout *layout, const struct nvl_span
 const struct nvl_track *nvl_track_of_span(struct nvl_layout *layout, const struct nvl_span *span)
 {
     return free_lane(layout, span_row(layout, span), &span->event);
+}
+
+const struct nvl_track *nvl_track_of_sample(struct nvl_layout *layout,
+                                            const struct nvtxlite_event *event)
+{
+    const struct nvtxlite_process *process = event->thread->process;
+    const char *unit = event->fields->track.unit, *name = event->name;
+    uint64_t gpu = event->fields->track.gpu;
+    uint64_t detail = nvl_hash_pair(nvl_hash_pair(event->label, gpu), (uintptr_t)unit);
+    struct nvl_row *row = find_row(layout, ROW_COUNTER, process->index, detail);
+    if (row)
+        return only_lane(layout, row);
+    if (*event->domain)
+        name = nvl_layout_text(layout, "%s: %s", event->domain, name);
+    if (gpu)
+        name = nvl_layout_text(layout, "GPU %" PRIu64 " %s", gpu - 1, name);
+    if (unit && *unit)
+        name = nvl_layout_text(layout, "%s (%s)", name, unit);
+    row =
+        add_row(layout, ROW_COUNTER, process->index, detail, process_track(layout, process), name);
+    if (row)
+        row->model.type = NVL_TRACK_COUNTER;
+    return only_lane(layout, row);
 }
 
 const struct nvl_track *nvl_track_of_notes(struct nvl_layout *layout)

@@ -18,8 +18,9 @@ struct nvl_host {
     const char *(*option)(const char *name);
     /* The trace's time axis, in nanoseconds. */
     int64_t (*now)(void);
-    /* Records an event through the calling thread's ring. An instant gets the present time. Not
-     * for use inside a thread or range hook. */
+    /* Records an event through the calling thread's ring. An instant gets the present time, and
+     * so does a track's sample whose start is 0; a sample's end is not read. Not for use inside a
+     * thread or range hook. */
     void (*emit)(const struct nvtxlite_event *event);
     /* Returns a lasting copy of `text` that costs nothing to record again, or NULL when the name
      * table is full. Any other text is looked up by content each time. */

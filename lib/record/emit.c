@@ -199,6 +199,8 @@ void nvl_emit_event(const struct nvtxlite_event *event)
     uint32_t name = event->name ? nvl_name_id(arena, event->name) : 0;
     if (name == NVL_NO_NAME)
         name = nvl_lookup(arena, event->name, NVL_TIER_COLLECTOR);
+    bool sample = event->kind == NVTXLITE_TRACK;
+    int64_t start = sample && !event->start ? nvl_clock_now() : event->start;
     nvl_emit(&(struct nvl_draft){.kind = event->kind,
                                  .flags = event->flags,
                                  .payload_type = event->payload_type,
@@ -209,6 +211,6 @@ void nvl_emit_event(const struct nvtxlite_event *event)
                                  .color = event->color,
                                  .present = nvl_fields_present(&fields),
                                  .fields = &fields,
-                                 .start = event->start,
-                                 .end = event->end});
+                                 .start = start,
+                                 .end = sample ? start : event->end});
 }

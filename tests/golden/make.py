@@ -31,6 +31,7 @@ def write_the_rest(script, path):
     cupti.memset(1900, 1950, correlation=4, bytes=64)
     cupti.event(37, {"correlation": 0}, 1950, 2000, "stream", correlation=5)
     cupti.event(38, {"graph": 4}, 2000, 2100, graph=6)
+    cupti.sample(2200, "power", 71.5, "W", gpu=0).sample(2100, "depth", -3, domain="app")
     script.write(path)
 
 
