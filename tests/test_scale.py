@@ -48,6 +48,8 @@ def test_ranges_read_in_bulk_equal_those_read_singly(nv, shapes):
     (sums,), (tree,) = nv.report("nvtx_sum", trace), nv.report("summary", trace)
     assert len(times) == int(sums["Instances"]) == nv.info(trace)["ranges"] == 150_000
     assert sum(times) == int(sums["Total Time (ns)"]) == int(tree["Self (ns)"])
+    assert (times[0], times[-1]) == (int(sums["Min (ns)"]), int(sums["Max (ns)"]))
+    assert statistics.stdev(times) == pytest.approx(float(sums["StdDev (ns)"]), abs=0.051)
     assert statistics.median(times) == float(sums["Med (ns)"])
     assert times[math.ceil(len(times) * 0.99) - 1] == int(tree["p99 (ns)"])
 
@@ -107,3 +109,15 @@ def test_domains_pop_from_under_one_another(nv, script):
         if row["Count"] != "0":
             found[path] = [int(row[key]) for key in ("Count", "Total (ns)", "Self (ns)")]
     assert found == expected and nv.info(trace)["open_ranges"] == len(stack)
+
+
+def test_loops_of_any_period(nv, script):
+    process, expected = script.process(), defaultdict(int)
+    for period in range(1, 10):
+        thread = process.thread(period)
+        for i in range(300 + period):
+            name = "odd" if i == 30 * period else str(i % period)
+            thread.range(1000 * i, 1000 * i + i, name)
+            expected[f":{name}"] += i
+    rows = nv.report("nvtx_sum", script.write())
+    assert {row["Range"]: int(row["Total Time (ns)"]) for row in rows} == expected

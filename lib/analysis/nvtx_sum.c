@@ -28,12 +28,14 @@ static int add_range(void *context, struct nvtxlite_range *range)
 
 static int add_leaves(void *context, const struct nvl_leaves *leaves)
 {
-    for (size_t i = 0; i < leaves->count;) {
-        uint32_t label = leaves->labels[i];
-        struct nvl_group *group = group_of(context, label, true);
-        for (; i < leaves->count && leaves->labels[i] == label; i++)
-            if (!group || nvl_groups_add(context, group, nvl_leaf_time(leaves, i)))
-                return -ENOMEM;
+    struct nvl_groups *groups = context;
+    for (size_t i = 0, count; i < leaves->count; i += count) {
+        struct nvl_group *group = group_of(groups, leaves->labels[i], true);
+        count = groups->replaying ? 1 : nvl_leaves_alike(leaves, i);
+        if (!group || (count == 1 ? nvl_groups_add(groups, group, nvl_leaf_time(leaves, i))
+                                  : nvl_distribution_add_spans(&group->times, leaves->times + 2 * i,
+                                                               count, &groups->budget)))
+            return -ENOMEM;
     }
     return 0;
 }

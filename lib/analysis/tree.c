@@ -102,13 +102,6 @@ static int add_unfinished(struct nvl_tree *tree, struct nvl_node *node, int64_t 
     return 0;
 }
 
-NVL_INLINE int add_closed(struct nvl_tree *tree, uint32_t number, int64_t time, int64_t self)
-{
-    struct nvl_node *node = &tree->nodes.items[number];
-    node->self = nvl_add_capped(node->self, self);
-    return nvl_distribution_add(&node->times, time, &tree->budget);
-}
-
 static int leave(void *context, struct nvtxlite_range *range)
 {
     struct nvl_tree *tree = context;
@@ -121,17 +114,24 @@ static int leave(void *context, struct nvtxlite_range *range)
         return add_unfinished(tree, &tree->nodes.items[number], event->end - event->start);
     if (event->fields->range.counter_names && add_counters(tree, number, range))
         return -ENOMEM;
-    return add_closed(tree, number, event->end - event->start, range->self);
+    struct nvl_node *node = &tree->nodes.items[number];
+    node->self = nvl_add_capped(node->self, range->self);
+    return nvl_distribution_add(&node->times, event->end - event->start, &tree->budget);
 }
 
 static int add_leaves(void *context, const struct nvl_leaves *leaves)
 {
-    for (size_t i = 0; i < leaves->count;) {
-        uint32_t label = leaves->labels[i], number = child(context, node_of(leaves->parent), label);
-        for (; i < leaves->count && leaves->labels[i] == label; i++)
-            if (!number ||
-                add_closed(context, number, nvl_leaf_time(leaves, i), nvl_leaf_time(leaves, i)))
-                return -ENOMEM;
+    struct nvl_tree *tree = context;
+    for (size_t i = 0, count; i < leaves->count; i += count) {
+        uint32_t number = child(tree, node_of(leaves->parent), leaves->labels[i]);
+        struct nvl_node *node = &tree->nodes.items[number];
+        int64_t before = nvl_distribution_moments(&node->times).sum;
+        count = nvl_leaves_alike(leaves, i);
+        if (!number ||
+            nvl_distribution_add_spans(&node->times, leaves->times + 2 * i, count, &tree->budget))
+            return -ENOMEM;
+        node->self =
+            nvl_add_capped(node->self, nvl_distribution_moments(&node->times).sum - before);
     }
     return 0;
 }

@@ -152,6 +152,39 @@ int nvl_distribution_store(struct nvl_distribution *d, int64_t value, int64_t *b
     return 0;
 }
 
+/* Adds spans up to the first that is not short, and returns how many. Their squares are so small
+ * that a sum of any number that fits in memory does not overflow. */
+static size_t add_shorts(struct nvl_spread *spread, const int64_t *times, size_t count)
+{
+    int64_t *shorts = spread->shorts, min = spread->moments.min, max = spread->moments.max;
+    int64_t sum = 0, squares = 0, value;
+    size_t i = 0;
+    for (; i < count && (value = times[2 * i + 1] - times[2 * i]) < SHORT_LIMIT; i++) {
+        sum += value;
+        squares += value * value;
+        if (NVL_UNLIKELY(!shorts[value]++)) {
+            min = NVL_MIN(min, value);
+            max = NVL_MAX(max, value);
+        }
+    }
+    spread->squares += (uint64_t)squares;
+    spread->moments = (struct nvl_moments){spread->moments.count + (int64_t)i,
+                                           nvl_add_capped(spread->moments.sum, sum), min, max};
+    return i;
+}
+
+int nvl_distribution_add_spans(struct nvl_distribution *d, const int64_t *times, size_t count,
+                               int64_t *budget)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (count - i > 1 && nvl_spread_of(d) && d->spread->shorts)
+            i += add_shorts(d->spread, times + 2 * i, count - i);
+        if (i < count && nvl_distribution_add(d, times[2 * i + 1] - times[2 * i], budget))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 /* Returns the bin that holds *rank, which becomes the rank within that bin; or else `count`. */
 static int find_bin(const int64_t *bins, int count, int64_t *rank)
 {

@@ -78,6 +78,10 @@ NVL_INLINE int nvl_distribution_add(struct nvl_distribution *d, int64_t value, i
     return 0;
 }
 
+/* Adds the lengths of `count` spans, given as a start and an end each. Returns as above. */
+int nvl_distribution_add_spans(struct nvl_distribution *d, const int64_t *times, size_t count,
+                               int64_t *budget);
+
 static inline struct nvl_moments nvl_distribution_moments(const struct nvl_distribution *d)
 {
     int64_t only = (int64_t)(d->word >> 1);

@@ -19,6 +19,15 @@ static inline int64_t nvl_leaf_time(const struct nvl_leaves *leaves, size_t i)
     return leaves->times[2 * i + 1] - leaves->times[2 * i];
 }
 
+/* How many leaves in a row, from the one given, have its label. */
+static inline size_t nvl_leaves_alike(const struct nvl_leaves *leaves, size_t first)
+{
+    size_t end = first + 1;
+    while (end < leaves->count && leaves->labels[end] == leaves->labels[first])
+        end++;
+    return end - first;
+}
+
 typedef int nvl_leaves_callback(void *context, const struct nvl_leaves *leaves);
 
 #endif

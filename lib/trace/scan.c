@@ -189,9 +189,21 @@ static NVL_NOINLINE int take_leaves(struct scan *scan, struct nvl_run *run,
     int64_t times[2 * MAX_LEAVES];
     size_t count = 0;
     struct nvl_run ahead = {.count = run->count, .symbols = run->symbols};
-    do
+    do {
         labels[count++] = form->event.label;
-    while (count < MAX_LEAVES && (form = next_leaf(&ahead, scan->forms.items, scan->forms.count)));
+        /* A loop repeats itself. Where every site has taken one byte, compare four leaves at once.
+         */
+        while (count > 4 && count + 4 <= MAX_LEAVES && ahead.count >= 8 &&
+               ahead.symbols.end - ahead.symbols.at >= 8 &&
+               (size_t)(ahead.symbols.at - run->symbols.at) == 2 * (count - 1) &&
+               !memcmp(ahead.symbols.at, ahead.symbols.at - 8, 8)) {
+            memcpy(labels + count, labels + count - 4, 4 * sizeof *labels);
+            count += 4;
+            ahead.count -= 8;
+            ahead.symbols.at += 8;
+        }
+    } while (count < MAX_LEAVES &&
+             (form = next_leaf(&ahead, scan->forms.items, scan->forms.count)));
     run->count = ahead.count;
     run->symbols = ahead.symbols;
     nvl_run_instants(&scan->decoder, run, times, 2 * count);
@@ -221,8 +233,10 @@ static int scan_run(struct scan *scan, struct nvl_run *run, struct nvl_trace_thr
         }
         run->count--;
         uint64_t site = nvl_run_site(run);
-        if (NVL_UNLIKELY(site >= form_count))
-            return malformed(scan);
+        if (NVL_UNLIKELY(site >= form_count)) {
+            status = malformed(scan);
+            break;
+        }
         struct form *form = &forms[site];
         if (form->action == OTHER && nvl_site_is_span(&decoder->sites.items[site].site)) {
             status = other_event(scan, thread, site, 0);
