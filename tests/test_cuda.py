@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from cuda_double import FOLDER, UNKNOWN, Script, complaints, events
-from harness import cmake_value, execute
+from cuda_double import UNKNOWN, Script, complaints, events
+from harness import cmake_value
 
 
 def has(event, **fields):
@@ -161,18 +161,6 @@ def test_a_hung_flush_does_not_hang_the_exit(gpu, nv):
     trace = gpu.record(script, env={"CUDA_DOUBLE_FAIL": "cuptiActivityFlushAll=-1"})
     assert nv.counts(trace) == {":cpu": 1}
     assert [loss.name for loss in events(trace).loss] == ["CUPTI hung in its last flush"]
-
-
-def test_stop_delivers_the_rest_and_turns_everything_off(gpu, nv):
-    env = gpu.env | {"NVTXLITE_COLLECTOR_DIR": nv.lib / "nvtxlite"}
-    assert execute([FOLDER / "flush_and_stop"], env).stdout.split() == ["1", "2", "2", "2"]
-    on, off = (
-        {kind for _, function, kind in gpu.calls() if function == f"cuptiActivity{verb}"}
-        for verb in ("Enable", "Disable")
-    )
-    assert on
-    assert off == on
-    assert gpu.calls()[-1][1] == "cuptiUnsubscribe"
 
 
 def test_dumped_buffers_replay_as_the_same_work(gpu):

@@ -10,12 +10,15 @@
 #include "flusher.h"
 #include "library.h"
 #include "pool.h"
+#include "record/control.h"
 #include "record/cuda_driver.h"
 #include "records.h"
 #include "skew.h"
 
+#include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -43,7 +46,7 @@ static const struct nvl_host *host;
 static CUpti_SubscriberHandle subscriber;
 static char *dump_path;
 static pid_t owner;
-static atomic_bool stopping; /* the last flush also turns everything off */
+static bool by_profiler_api; /* cudaProfilerStart() and Stop() control the capture */
 static atomic_bool closed;   /* by the last flush, or by CUPTI's own failure */
 
 /* A forked child has CUPTI's locks without its threads, and hangs if it calls in. */
@@ -109,12 +112,15 @@ static void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_
 static void CUPTIAPI notified(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                               const void *data)
 {
-    (void)unused, (void)id;
+    (void)unused;
     int saved = errno;
     /* cudaDeviceReset is about to destroy the device's half of the records. */
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && active() &&
         ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER)
         nvl_cupti.ActivityFlushAll(0);
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && active() &&
+        ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_EXIT)
+        host->set_recording(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
 #if CUPTI_API_VERSION >= 22
     /* CUPTI has detached itself, and any further call would attach it again. */
     if (domain == CUPTI_CB_DOMAIN_STATE && active()) {
@@ -131,11 +137,23 @@ static void CUPTIAPI notified(void *unused, CUpti_CallbackDomain domain, CUpti_C
     errno = saved;
 }
 
-static void disable_kinds(void)
+/* Work that was launched before a stop is still delivered. */
+static void follow(void)
 {
-    for (size_t i = 0; i < NVL_COUNT(kinds); i++)
-        if (kinds[i].enabled)
-            nvl_cupti.ActivityDisable(kinds[i].kind);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool paused;
+    if (host->off() == paused || !active())
+        return;
+    pthread_mutex_lock(&lock);
+    while (host->off() != paused) {
+        for (size_t i = 0; i < NVL_COUNT(kinds); i++)
+            if (kinds[i].enabled)
+                (paused ? nvl_cupti.ActivityEnable : nvl_cupti.ActivityDisable)(kinds[i].kind);
+        if (paused)
+            nvl_calls_mute_trivial();
+        paused = !paused;
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 /* CUPTI describes devices as CUDA starts, so after a late attach it has to be asked. */
@@ -166,16 +184,11 @@ static void flush_last(void)
     uint64_t lent, returned, later_lent, later_returned;
     nvl_pool_counts(&lent, &returned);
     CUptiResult result = nvl_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    bool more = ask_for_devices();
-    if (stopping)
-        disable_kinds();
-    if (more || stopping)
+    if (ask_for_devices())
         nvl_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     nvl_pool_counts(&later_lent, &later_returned);
     count_dropped();
     note_skew();
-    if (stopping)
-        nvl_cupti.Unsubscribe(subscriber);
 
     if (result != CUPTI_SUCCESS) {
         nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI's last flush failed");
@@ -225,12 +238,6 @@ static void finish(void)
     errno = saved;
 }
 
-static void stop(void)
-{
-    stopping = true;
-    finish();
-}
-
 static int check(CUptiResult result, const char *what, struct nvtxlite_error *error)
 {
     return result == CUPTI_SUCCESS ? 0 : nvl_cupti_explain(result, what, error);
@@ -260,6 +267,12 @@ static int enable(struct nvtxlite_error *error)
     nvl_calls_mute_trivial();
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
                              CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+    if (by_profiler_api) {
+        nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                                 CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
+        nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+                                 CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
+    }
 #if CUPTI_API_VERSION >= 22
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
 #endif
@@ -291,7 +304,8 @@ static int start(const struct nvl_host *recorder)
     }
     if (*host->option("cupti-dump"))
         dump_path = strdup(host->option("cupti-dump"));
-    nvl_flusher_init(flush_buffers);
+    by_profiler_api = !strcmp(host->option("capture-range"), NVL_PROFILER_API);
+    nvl_flusher_init(flush_buffers, follow);
 
     struct nvtxlite_error error;
     int status = attach(driver, &error);
@@ -302,6 +316,9 @@ static int start(const struct nvl_host *recorder)
     }
     /* Registered after the handlers of CUPTI and the runtime, so it runs before they tear down. */
     atexit(finish);
+    follow();
+    if (host->off()) /* no buffer will be asked for, and someone must notice the start */
+        nvl_flusher_start();
     host->note(NVL_CUPTI, NVTXLITE_INFO, "using %s (API version %u) with a CUDA %d.%d driver",
                basename(nvl_cupti.path), nvl_cupti.version, driver / 1000, driver % 1000 / 10);
     return 0;
@@ -344,5 +361,5 @@ NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
     .start = start,
     .identify = identify,
     .flush = flush,
-    .stop = stop,
+    .follow = follow,
 };

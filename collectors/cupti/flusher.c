@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 enum {
+    LOOK_MS = 10,
     PERIOD_MS = 500,
     PATIENCE_MS = 5000
 };
 
 static void (*flush_now)(bool last);
+static void (*look_round)(void);
 static _Atomic uint64_t progress;
 static _Atomic uint32_t thread_id;
 
@@ -23,7 +25,7 @@ static pthread_cond_t changed;
 static uint64_t requested, served;
 static bool running, ending, ended;
 
-void nvl_flusher_init(void (*flush)(bool last))
+void nvl_flusher_init(void (*flush)(bool last), void (*look)(void))
 {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -31,6 +33,7 @@ void nvl_flusher_init(void (*flush)(bool last))
     pthread_cond_init(&changed, &attributes);
     pthread_condattr_destroy(&attributes);
     flush_now = flush;
+    look_round = look;
 }
 
 static struct timespec after(long milliseconds)
@@ -60,9 +63,13 @@ static void *run(void *unused)
     pthread_setname_np(pthread_self(), "nvtxlite-cupti");
     pthread_mutex_lock(&lock);
     while (!ended) {
-        struct timespec next = after(PERIOD_MS);
-        while (served == requested && pthread_cond_timedwait(&changed, &lock, &next) != ETIMEDOUT)
-            continue;
+        for (int waited = 0; served == requested && waited < PERIOD_MS; waited += LOOK_MS) {
+            struct timespec next = after(LOOK_MS);
+            pthread_cond_timedwait(&changed, &lock, &next);
+            pthread_mutex_unlock(&lock);
+            look_round();
+            pthread_mutex_lock(&lock);
+        }
         serve();
     }
     pthread_mutex_unlock(&lock);

@@ -9,8 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Sets what the thread does, twice a second and on request. `last` is true once, at the end. */
-void nvl_flusher_init(void (*flush)(bool last));
+/* Sets what the thread does, twice a second and on request. `last` is true once, at the end.
+ * In between it calls `look` every 10 ms. */
+void nvl_flusher_init(void (*flush)(bool last), void (*look)(void));
 
 /* Starts the thread unless it has been. Put off until CUDA is in use, and has threads of its own
  * that keep a process alive. */

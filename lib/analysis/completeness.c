@@ -2,6 +2,7 @@
 
 #include "analysis/units.h"
 #include "base/text.h"
+#include "record/control.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -26,18 +27,35 @@ static void list_failures(const struct nvtxlite_totals *totals, char *list, size
     }
 }
 
+bool nvl_note_is_omission(const struct nvtxlite_note *note)
+{
+    return note->severity == NVTXLITE_INFO && !strcmp(note->source, NVL_FILTER_SOURCE);
+}
+
+static void list_omissions(const struct nvtxlite_totals *totals, char *list, size_t size)
+{
+    *list = 0;
+    for (size_t i = 0; i < totals->note_count; i++) {
+        size_t used = strlen(list);
+        if (nvl_note_is_omission(&totals->notes[i]))
+            snprintf(list + used, size - used, "%s%s", used ? "; " : "", totals->notes[i].text);
+    }
+}
+
 bool nvl_is_complete(const struct nvtxlite_totals *totals)
 {
-    char failed[2];
+    char failed[2], omitted[2];
+    list_omissions(totals, omitted, sizeof omitted);
     list_failures(totals, failed, sizeof failed);
     return !totals->dropped && !totals->dropped_unknown && !totals->open_ranges &&
-           !totals->stalled && !totals->live && !*failed;
+           !totals->stalled && !totals->live && !*failed && !*omitted;
 }
 
 struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals)
 {
     struct nvl_line line;
-    char failed[256], *end = line.text;
+    char failed[256], omitted[1024], *end = line.text;
+    list_omissions(totals, omitted, sizeof omitted);
     list_failures(totals, failed, sizeof failed);
     end += sprintf(end, "%s, ", nvl_show_count(totals->processes, "process", "processes").text);
     end += sprintf(end, "%s; ", nvl_show_count(totals->threads, "thread", "threads").text);
@@ -52,6 +70,8 @@ struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals)
         end += sprintf(end, "; recording stalled %s", nvl_show_time((double)totals->stalled).text);
     if (*failed)
         end += sprintf(end, "; failed: %s", failed);
+    if (*omitted)
+        end += sprintf(end, "; left out: %s", omitted);
     stpcpy(end, totals->live ? "; still recording." : ".");
     return line;
 }

@@ -11,11 +11,14 @@ struct nvl_line {
     char text[2048];
 };
 
-/* Whether nothing was lost, left open or delayed, and no collector failed. */
+/* Whether nothing was lost, left out, left open or delayed, and no collector failed. */
 bool nvl_is_complete(const struct nvtxlite_totals *totals);
 
 /* The line that stands under every table. */
 struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals);
+
+/* Whether the note says what a filter left out, and so is part of that line. */
+bool nvl_note_is_omission(const struct nvtxlite_note *note);
 
 /* A note, with its severity and source. */
 struct nvl_line nvl_note_line(const struct nvtxlite_note *note);

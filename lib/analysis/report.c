@@ -111,7 +111,7 @@ static int print_trace_notes(struct nvl_page *page, const struct nvtxlite_totals
 {
     int status = 0;
     for (size_t i = 0; i < totals->note_count && !status; i++)
-        if (totals->notes[i].severity >= least)
+        if (totals->notes[i].severity >= least && !nvl_note_is_omission(&totals->notes[i]))
             status = print_remark(page, nvl_note_line(&totals->notes[i]).text);
     return status;
 }

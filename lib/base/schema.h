@@ -15,6 +15,12 @@ static inline bool nvl_kind_known(unsigned kind)
     return kind <= NVTXLITE_DEVICE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_TRACK);
 }
 
+/* Something that happened at its time, which a stop leaves out. Other instants describe things. */
+static inline bool nvl_kind_is_activity(unsigned kind)
+{
+    return kind <= NVTXLITE_END || (kind >= NVTXLITE_SYNC_ACQUIRE && kind <= NVTXLITE_SYNC_RELEASE);
+}
+
 static inline uint32_t nvl_kind_texts(unsigned kind)
 {
     if (kind <= NVTXLITE_SYNC_DESTROY)

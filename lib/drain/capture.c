@@ -8,6 +8,7 @@
 #include "drain/door.h"
 #include "drain/output.h"
 #include "drain/watch.h"
+#include "record/control.h"
 #include "record/identity.h"
 #include "record/options.h"
 #include "trace/format.h"
@@ -89,6 +90,7 @@ static int create(struct request *request, int fd, struct nvl_file_header *file,
     nvl_boot_id(header->boot);
     stpcpy(header->path, request->path);
     describe_launch(request, &arena->processes[0]);
+    nvl_control_init(arena);
     struct nvl_file_checkpoint state = {NVL_MAX(length, sizeof *file), file->unwritten,
                                         file->write_error};
     nvl_file_checkpoint_store(header, header->generation, state);
@@ -195,7 +197,7 @@ static int settle(struct request *request, struct nvl_membership *membership)
     /* A pid is not unique across containers, so it may take a second number. */
     for (int i = 0; i < 2 && outcome == BUSY; i++) {
         request->inherited = false;
-        nvl_output_number(request->path, i ? (int64_t)(nvl_random() >> 32) : request->launch.pid);
+        nvl_output_tag(request->path, "", i ? (int64_t)(nvl_random() >> 32) : request->launch.pid);
         outcome = try_path(request);
     }
     if (outcome)

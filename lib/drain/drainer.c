@@ -4,6 +4,7 @@
 #include "drain/checkpoint.h"
 #include "drain/output.h"
 #include "drain/state.h"
+#include "record/control.h"
 #include "record/ring.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 #define WRITE_PERIOD (400 * NVL_MILLISECOND)
 #define WATCH_PERIOD (20 * NVL_MILLISECOND)
 #define TOUCH_PERIOD (60 * NVL_SECOND)
+#define SETTLING_TIME (100 * NVL_MILLISECOND) /* from reading the clock to publishing */
 #define BUSY_NAP NVL_MILLISECOND
 #define MAX_BATCH 128u    /* blocks in a chunk */
 #define MAX_FINISHED 256u /* dead processes that may wait for a chunk */
@@ -205,19 +207,30 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
     int64_t now = nvl_clock_now();
     header->heartbeat = now;
     bool urgent = header->urgent && atomic_exchange(&header->urgent, 0);
+    uint32_t asked = header->control.flushes_asked;
+    flush |= asked != header->control.flushes_done;
+    nvl_control_tick(drainer->arena, now);
     if (flush || urgent || now - drainer->watched >= WATCH_PERIOD) {
         nvl_roster_watch(drainer, last);
         /* Looking takes long among thousands, so keep it to a small share of the time. */
         drainer->watched = 8 * nvl_clock_now() - 7 * now;
     }
-    nvl_roster_update(drainer);
     nvl_timebase_advance(&drainer->timebase, nvl_clock_pair(drainer->arena->clock));
-    drainer->transcoder.horizon = drainer->timebase.line.ticks + (UINT64_C(1) << 32);
+    uint64_t shortest = nvl_timebase_span(&drainer->timebase, header->control.shortest);
+    uint64_t settled = nvl_timebase_ticks(&drainer->timebase, now - SETTLING_TIME);
+    nvl_roster_update(drainer);
+    drainer->transcoder.horizon = nvl_clock_ticks(drainer->arena->clock) + (UINT64_C(1) << 32);
+    bool starved = urgent && !drainer->spent_in_pass;
     drainer->spent_in_pass = 0;
-    for (size_t i = 0; i < drainer->sources.count; i++)
-        if (drainer->sources.items[i])
-            drain(drainer, drainer->sources.items[i]);
-    nvl_remarks_add(drainer);
+    for (size_t i = 0; i < drainer->sources.count; i++) {
+        struct nvl_source *source = drainer->sources.items[i];
+        if (!source)
+            continue;
+        bool hurry = flush || starved || source->member->watch.dead;
+        drainer->transcoder.brief = (struct nvl_brief){shortest, hurry ? UINT64_MAX : settled};
+        drain(drainer, source);
+    }
+    nvl_remarks_add(drainer, last);
     for (size_t i = 0; i < drainer->members.count; i++) {
         struct nvl_member *member = drainer->members.items[i];
         if (member && member->watch.dead && !member->finished) {
@@ -228,6 +241,9 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
     if (flush || urgent || drainer->finished >= MAX_FINISHED ||
         now - drainer->committed >= WRITE_PERIOD)
         commit(drainer);
+    if (flush && nvl_drainer_intact(drainer) &&
+        atomic_exchange(&header->control.flushes_done, asked) != asked)
+        nvl_futex_wake(&header->control.flushes_done);
     drainer->last_sign = 0;
     if (now - drainer->touched >= TOUCH_PERIOD && still_held(&drainer->locks)) {
         futimens(drainer->locks.fd, NULL); /* an arena's age counts from this */
@@ -250,8 +266,9 @@ void nvl_drainer_rest(struct nvl_drainer *drainer, uint32_t bell)
         header->wake_at = header->taken + enough;
         header->asleep = 1;
     }
+    int64_t now = nvl_clock_now(), until_due = nvl_control_tick(drainer->arena, now) - now;
     if (!header->urgent)
-        nvl_futex_wait(&header->bell, bell, busy ? BUSY_NAP : NVL_DRAIN_TICK);
+        nvl_futex_wait(&header->bell, bell, NVL_MIN(until_due, busy ? BUSY_NAP : NVL_DRAIN_TICK));
     header->asleep = 0;
 }
 

@@ -87,17 +87,17 @@ int nvl_output_name(char path[NVL_PATH_SIZE], const char *program, pid_t pid, pi
     else
         memcpy(path, name.data, name.size + 1);
     if (!status && !varies && !unnamed && nvl_rank_has_peers())
-        nvl_output_number(path, nvl_rank());
+        nvl_output_tag(path, "", nvl_rank());
     nvl_buffer_free(&name);
     return status;
 }
 
-void nvl_output_number(char path[NVL_PATH_SIZE], int64_t number)
+void nvl_output_tag(char path[NVL_PATH_SIZE], const char *tag, int64_t number)
 {
     size_t length = strlen(path);
     if (length >= strlen(SUFFIX) && !strcmp(path + length - strlen(SUFFIX), SUFFIX))
         length -= strlen(SUFFIX);
-    snprintf(path + length, NVL_PATH_SIZE - length, ".%" PRId64 SUFFIX, number);
+    snprintf(path + length, NVL_PATH_SIZE - length, ".%s%" PRId64 SUFFIX, tag, number);
 }
 
 /* Whether someone else put the file in a folder that everyone shares, such as /tmp. */

@@ -21,8 +21,8 @@ enum nvl_file_lock {
 int nvl_output_name(char path[NVL_PATH_SIZE], const char *program, pid_t pid, pid_t launch,
                     struct nvtxlite_error *error);
 
-/* Turns NAME.nvtl into NAME.NUMBER.nvtl, for which nvl_output_name() has left room twice. */
-void nvl_output_number(char path[NVL_PATH_SIZE], int64_t number);
+/* Turns NAME.nvtl into NAME.TAGNUMBER.nvtl, for which nvl_output_name() has left room. */
+void nvl_output_tag(char path[NVL_PATH_SIZE], const char *tag, int64_t number);
 
 /* Opens or creates the file, leaving its contents. If it is the user's own link, `path` becomes
  * its target. Returns a descriptor or a negative errno. */

@@ -1,8 +1,10 @@
 /* remarks.c - events that no thread records: losses, endings and notes. */
+#include "base/error.h"
 #include "drain/state.h"
 #include "record/names.h"
 #include "record/notes.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #define DAMAGE_CAUSE                                                                               \
@@ -88,8 +90,64 @@ static void add_notes(struct nvl_drainer *drainer, struct nvl_member *launch)
     }
 }
 
-void nvl_remarks_add(struct nvl_drainer *drainer)
+static bool is_note(const struct nvl_arena *arena, uint32_t id)
 {
+    bool found = id == arena->header->control.wanted;
+    for (unsigned i = 0; i < NVL_MAX_NOTES; i++)
+        found |= (uint32_t)arena->header->notes[i] == id ||
+                 (arena->header->notes[i] >> 32 & 0xffffff) == id;
+    return found;
+}
+
+/* Says why --capture-range recorded nothing. Every name that was seen is in the table. */
+static void explain_no_window(const struct nvl_arena *arena)
+{
+    const struct nvl_control *control = &arena->header->control;
+    size_t size;
+    const char *text = nvl_name_text(arena, control->wanted, &size);
+    if (!control->wanted || !text || control->edge || control->windows)
+        return;
+    char wanted[200], seen[500] = "";
+    snprintf(wanted, sizeof wanted, "%.*s", (int)size, text);
+    struct nvl_nearest nearest = {wanted};
+    struct nvl_dict names = {0};
+    for (uint32_t id = 0; (text = nvl_name_text(arena, id, &size));
+         id += (sizeof(struct nvl_name) + size + NVL_NAME_UNIT) / NVL_NAME_UNIT) {
+        int64_t number =
+            size && size < 100 && !is_note(arena, id) && !nvl_name_at(arena, id)->domain
+                ? nvl_dict_add(&names, 0, text, size)
+                : -1;
+        if (number < 0)
+            continue;
+        text = nvl_dict_text(&names, (size_t)number);
+        nvl_nearest_offer(&nearest, text);
+        size_t used = strlen(seen);
+        if (used + size + sizeof ", ''..." < sizeof seen)
+            snprintf(seen + used, sizeof seen - used, "%s'%s'", used ? ", " : "", text);
+        else if (seen[used - 1] != '.')
+            stpcpy(seen + used, "...");
+    }
+    struct nvtxlite_error message;
+    if (control->instances)
+        nvl_fail(&message, 0,
+                 "nothing was recorded: '%s' ran %" PRIu64 " times; lower --capture-skip", wanted,
+                 (uint64_t)control->instances);
+    else if (nearest.best)
+        nvl_fail(&message, 0,
+                 "nothing was recorded: no range matched --capture-range '%s'; did "
+                 "you mean '%s'? The names seen were %s",
+                 wanted, nearest.best, seen);
+    else
+        nvl_fail(&message, 0, "nothing was recorded: no range matched --capture-range '%s'",
+                 wanted);
+    nvl_note_post(arena, "nvtx", NVTXLITE_WARNING, message.text);
+    nvl_dict_free(&names);
+}
+
+void nvl_remarks_add(struct nvl_drainer *drainer, bool last)
+{
+    if (last)
+        explain_no_window(drainer->arena);
     struct nvl_transcoder *transcoder = &drainer->transcoder;
     for (size_t i = 0; i < drainer->members.count; i++)
         if (drainer->members.items[i])

@@ -67,8 +67,9 @@ void nvl_roster_checkpoint(struct nvl_drainer *drainer);
 /* Frees the slots and rings of finished processes. With `all`, only forgets, but everything. */
 void nvl_roster_retire(struct nvl_drainer *drainer, bool all);
 
-/* remarks.c: adds the losses, endings and notes that the file does not yet have. */
-void nvl_remarks_add(struct nvl_drainer *drainer);
+/* remarks.c: adds the losses, endings and notes that the file does not yet have. `last` is set
+ * when the trace is about to be closed. */
+void nvl_remarks_add(struct nvl_drainer *drainer, bool last);
 
 /* resume.c: after a takeover, finds in the file which ranges each thread has open. */
 void nvl_resume(struct nvl_drainer *drainer);

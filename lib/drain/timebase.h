@@ -34,12 +34,18 @@ static inline void nvl_timebase_advance(struct nvl_timebase *base, struct nvl_cl
     }
 }
 
+/* How many ticks make that many nanoseconds. */
+static inline uint64_t nvl_timebase_span(const struct nvl_timebase *base, int64_t nanoseconds)
+{
+    return (uint64_t)(((__uint128_t)(uint64_t)nanoseconds << 32) / base->line.slope);
+}
+
 /* The reading of the clock at a time in the past. */
 static inline uint64_t nvl_timebase_ticks(const struct nvl_timebase *base, int64_t time)
 {
     uint64_t ago = (uint64_t)base->line.time - (uint64_t)NVL_MIN(time, base->line.time);
-    __uint128_t back = ((__uint128_t)ago << 32) / base->line.slope;
-    return back < base->line.ticks ? base->line.ticks - (uint64_t)back : 1;
+    uint64_t back = nvl_timebase_span(base, (int64_t)ago);
+    return back < base->line.ticks ? base->line.ticks - back : 1;
 }
 
 #endif

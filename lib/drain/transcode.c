@@ -6,13 +6,6 @@
 
 #include <errno.h>
 
-#define EPOCH_MASK ((UINT64_C(1) << NVL_EPOCH_BITS) - 1)
-
-static uint64_t ticks_of(uint64_t epoch, uint64_t word)
-{
-    return (epoch & ~EPOCH_MASK) | (word >> 32 & EPOCH_MASK);
-}
-
 static uint32_t string(struct nvl_transcoder *transcoder, const char *text, size_t size)
 {
     char copy[256];
@@ -78,7 +71,7 @@ static NVL_NOINLINE const uint64_t *add_shorts(struct nvl_transcoder *transcoder
         const struct nvl_short_site *entry = short_entry(transcoder, tag);
         if (NVL_UNLIKELY(entry->tag != tag))
             break;
-        uint64_t ticks = ticks_of(epoch, word);
+        uint64_t ticks = nvl_record_ticks(epoch, word);
         if (NVL_TAG_FORM(tag) == NVL_FORM_PUSH)
             nvl_burst_push(&burst, entry->site, ticks);
         else if (NVL_TAG_FORM(tag) == NVL_FORM_MARK)
@@ -109,7 +102,7 @@ static void add_short(struct nvl_transcoder *transcoder, struct nvl_follower *fo
     if (short_entry(transcoder, tag)->tag != tag)
         learn_short(transcoder, tag);
     put(transcoder, follower, NVL_TAG_FORM(tag) - NVL_FORM_PUSH, short_entry(transcoder, tag)->site,
-        ticks_of(follower->place.epoch, word), NULL, NULL);
+        nvl_record_ticks(follower->place.epoch, word), NULL, NULL);
 }
 
 static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
@@ -155,7 +148,7 @@ static bool add_event(struct nvl_transcoder *transcoder, struct nvl_follower *fo
         values[count] = slots & -slots & texts ? name_string(transcoder, value, words) : value;
     }
     put(transcoder, follower, kind, long_site(transcoder, tag),
-        ticks_of(follower->place.epoch, record[0]), span, values);
+        nvl_record_ticks(follower->place.epoch, record[0]), span, values);
     return true;
 }
 
@@ -170,8 +163,8 @@ static bool add_gap(struct nvl_transcoder *transcoder, struct nvl_follower *foll
         site.domain = domain_string(transcoder, (uint32_t)record[1]);
         uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
         for (uint32_t i = 0; i < counts[kind]; i++)
-            put(transcoder, follower, site.kind, number, ticks_of(follower->place.epoch, record[0]),
-                NULL, NULL);
+            put(transcoder, follower, site.kind, number,
+                nvl_record_ticks(follower->place.epoch, record[0]), NULL, NULL);
     }
     return true;
 }
@@ -230,12 +223,24 @@ int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *fo
     while (at < end) {
         uint64_t word = *(const volatile uint64_t *)at;
         uint32_t tag = (uint32_t)word, words = NVL_TAG_WORDS(tag);
-        if (NVL_TAG_FORM(tag) != NVL_FORM_LONG) {
+        enum nvl_brief_verdict verdict =
+            transcoder->brief.shortest
+                ? nvl_brief_judge(&transcoder->brief, arena, (uint64_t)(at - arena->blocks),
+                                  follower->head, place->epoch)
+                : NVL_BRIEF_KEEP;
+        if (verdict == NVL_BRIEF_WAIT) {
+            follower->head = (uint64_t)(at - arena->blocks);
+            last = true;
+            end = at;
+        } else if (verdict == NVL_BRIEF_SKIP) {
+            at += NVL_TAG_FORM(tag) == NVL_FORM_LONG ? NVL_MAX(words, 1) : 1;
+        } else if (NVL_TAG_FORM(tag) != NVL_FORM_LONG) {
             if (!place->serial)
                 break;
             nvl_encoder_select(&transcoder->encoder, &follower->lane);
             add_short(transcoder, follower, word);
             if (++at < end && NVL_TAG_FORM(*at) != NVL_FORM_LONG && !follower->excess &&
+                !transcoder->brief.shortest &&
                 follower->lane.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN)
                 at = add_shorts(transcoder, place->epoch, at, end);
         } else if (NVL_TAG_KIND(tag) == NVL_RECORD_NEXT) {

@@ -2,6 +2,7 @@
 #ifndef NVL_TRANSCODE_H
 #define NVL_TRANSCODE_H
 
+#include "drain/brief.h"
 #include "record/arena.h"
 #include "trace/encoder.h"
 
@@ -14,6 +15,7 @@ struct nvl_transcoder {
     uint64_t horizon; /* no true reading of the clock is later */
     bool damaged;     /* something made no sense, and was skipped */
     uint64_t too_deep;
+    struct nvl_brief brief;
     /* The sites of recent records, for the present chunk. */
     struct nvl_site_cache {
         struct nvl_short_site {
@@ -41,7 +43,8 @@ struct nvl_follower {
 void nvl_follower_begin(struct nvl_transcoder *transcoder, struct nvl_follower *follower);
 
 /* Moves the tail toward the head, by at most one block. Returns the block that it has left, or
- * -1. After damage it skips to the head. */
+ * -1. After damage it skips to the head. At a range that may yet be too short, it moves the
+ * head back. */
 int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *follower);
 
 /* Begins the next chunk; see nvl_encoder_next(). */

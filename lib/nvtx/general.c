@@ -22,30 +22,34 @@ static uint64_t take_id(void)
 }
 
 /* Collectors add to the fields. Slots that are not present are never read. */
-static int emit(struct nvl_draft draft, uint64_t payload, uint64_t id)
+static int emit(struct nvl_draft *draft, uint64_t payload, uint64_t id)
 {
     union nvtxlite_fields fields;
     fields.range.payload = payload;
     fields.range.id = id;
-    draft.fields = &fields;
-    draft.present = (payload ? NVL_SLOT(range.payload) : 0) | (id ? NVL_SLOT(range.id) : 0);
-    return nvl_emit(&draft);
+    draft->fields = &fields;
+    draft->present = (payload ? NVL_SLOT(range.payload) : 0) | (id ? NVL_SLOT(range.id) : 0);
+    int result = nvl_emit(draft);
+    draft->fields = NULL;
+    return result;
 }
 
 /* Once it has its id, a long or wide name can take the fast path after all. */
 NVL_INLINE uint64_t begin(struct nvl_draft *draft, struct nvl_style style)
 {
     uint64_t result;
-    if (!draft->text && nvl_quick(draft->kind, draft->domain, draft->name, style, &result))
+    if (!draft->text && !nvl_gate(draft->domain) &&
+        nvl_quick(draft->kind, draft->domain, draft->name, style, &result))
         return result;
     draft->flags = (uint8_t)style.flags;
     draft->payload_type = (uint8_t)style.payload_type;
     draft->category = style.category;
     draft->color = style.color;
     if (draft->kind != NVTXLITE_START)
-        return (uint64_t)emit(*draft, style.payload, 0);
+        return (uint64_t)emit(draft, style.payload, 0);
     uint64_t id = take_id();
-    return id && emit(*draft, style.payload, id) == 0 ? id : id | NVL_ID_DROPPED;
+    bool kept = id && emit(draft, style.payload, id) == 0;
+    return id | (kept ? 0 : NVL_ID_DROPPED) | (draft->window ? NVL_ID_WINDOW : 0);
 }
 
 NVL_INLINE uint64_t begin_text(enum nvtxlite_kind kind, const char *name)
@@ -94,13 +98,15 @@ nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attrib
 
 int nvl_general_pop(uint32_t domain)
 {
-    return emit((struct nvl_draft){.kind = NVTXLITE_POP, .domain = domain}, 0, 0);
+    return emit(&(struct nvl_draft){.kind = NVTXLITE_POP, .domain = domain}, 0, 0);
 }
 
 void nvl_general_end(uint32_t domain, nvtxRangeId_t id)
 {
     if (!(id & NVL_ID_DROPPED))
-        emit((struct nvl_draft){.kind = NVTXLITE_END, .domain = domain}, 0, id);
+        emit(&(struct nvl_draft){.kind = NVTXLITE_END, .domain = domain}, 0, id & ~NVL_ID_WINDOW);
+    if (id & NVL_ID_WINDOW)
+        nvl_emit_close_window();
 }
 
 void nvl_MarkW(const wchar_t *name)

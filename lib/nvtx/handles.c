@@ -1,6 +1,7 @@
 #include "nvtx/handles.h"
 
 #include "nvtx/objects.h"
+#include "record/filter.h"
 #include "record/lookup.h"
 #include "record/notes.h"
 #include "record/session.h"
@@ -84,6 +85,7 @@ nvtxDomainHandle_t nvl_DomainCreateA(const char *name)
     if (!domain || domain == NVL_NO_NAME)
         return nvl_handle(NVL_MAX_DOMAINS);
 
+    nvl_filter_domain(domain, name);
     uint32_t limit = nvl_domain_limit;
     while (limit <= domain && !atomic_compare_exchange_weak(&nvl_domain_limit, &limit, domain + 1))
         continue;

@@ -2,6 +2,7 @@
 
 #include "base/schema.h"
 #include "nvtx/handles.h"
+#include "record/filter.h"
 #include "record/hooks.h"
 
 #include <pthread.h>
@@ -114,6 +115,7 @@ NAMER(NameClEvent, void *, CL_EVENT)
 
 void nvl_DomainNameCategoryA(nvtxDomainHandle_t domain, uint32_t category, const char *name)
 {
+    nvl_filter_category(nvl_domain_of(domain), category, name ? name : "");
     name_object(nvl_domain_of(domain), (struct nvl_object){NVTXLITE_OBJECT_CATEGORY, category},
                 name);
 }

@@ -7,12 +7,16 @@
 
 #include "base/schema.h"
 #include "nvtx/handles.h"
+#include "record/select.h"
 
 /* Threads take range ids in blocks of this many. The first of a block is never used. */
 #define NVL_ID_BLOCK 4096u
 
 /* Set in the id of a start that was dropped, so that its end is left out too. */
 #define NVL_ID_DROPPED (UINT64_C(1) << 63)
+
+/* Set in the id of a start that opened a window of the capture range. */
+#define NVL_ID_WINDOW (UINT64_C(1) << 62)
 
 /* An event's attributes, apart from its name. All zero for a plain event. */
 struct nvl_style {
@@ -66,7 +70,7 @@ NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, uint32_t domain, uint
 {
     int level;
     uint64_t more[] = {nvl_label_word(domain, name, NVL_SLOT(range.id)), 0, id};
-    return nvl_fast(0, domain, nvl_long_tag(kind, 4, 0, 0), more, 4, &level);
+    return !nvl_gate(domain) && nvl_fast(0, domain, nvl_long_tag(kind, 4, 0, 0), more, 4, &level);
 }
 
 /* As nvl_fast(), but the id is taken while the thread is busy, out of a signal handler's reach. */
@@ -95,7 +99,8 @@ NVL_INLINE bool nvl_quick_start(uint32_t domain, uint32_t name, struct nvl_style
     return done;
 }
 
-/* A push, mark or start. Sets *result to what NVTX returns for it: a level or an id. */
+/* A push, mark or start whose gate is 0. Sets *result to what NVTX returns for it: a level or an
+ * id. */
 NVL_INLINE bool nvl_quick(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
                           struct nvl_style style, uint64_t *result)
 {

@@ -6,9 +6,21 @@
 #include "nvtx/quick.h"
 #include "record/lookup.h"
 
+NVL_INLINE bool left_out(enum nvtxlite_kind kind, uint32_t domain, unsigned gate, uint64_t *result)
+{
+    if (kind != NVTXLITE_PUSH)
+        return kind == NVTXLITE_MARK && !(gate & NVL_GATE_SELECTIVE);
+    int level = 0;
+    bool done = nvl_skip(1, domain, gate, &level);
+    *result = (uint64_t)level;
+    return done;
+}
+
 NVL_INLINE bool with_text(enum nvtxlite_kind kind, const char *text, uint64_t *result)
 {
-    uint32_t name;
+    uint32_t name, gate = nvl_gate(0);
+    if (NVL_UNLIKELY(gate))
+        return left_out(kind, 0, gate, result);
     return NVL_LIKELY(text && nvl_lookup_quick(text, &name)) &&
            NVL_LIKELY(nvl_quick(kind, 0, name, (struct nvl_style){0}, result));
 }
@@ -16,6 +28,9 @@ NVL_INLINE bool with_text(enum nvtxlite_kind kind, const char *text, uint64_t *r
 NVL_INLINE bool with_attributes(enum nvtxlite_kind kind, nvtxDomainHandle_t domain,
                                 nvl_attributes attributes, uint64_t *result)
 {
+    uint32_t number = nvl_domain_of(domain), gate = nvl_gate(number);
+    if (NVL_UNLIKELY(gate))
+        return left_out(kind, number, gate, result);
     if (NVL_UNLIKELY(!attributes || attributes->size < sizeof *attributes))
         return false;
     uint32_t name;
@@ -24,8 +39,8 @@ NVL_INLINE bool with_attributes(enum nvtxlite_kind kind, nvtxDomainHandle_t doma
                      ? nvl_string_id(message.registered, &name)
                      : attributes->messageType == NVTX_MESSAGE_TYPE_ASCII && message.ascii &&
                            nvl_lookup_quick(message.ascii, &name);
-    return NVL_LIKELY(named) && NVL_LIKELY(nvl_quick(kind, nvl_domain_of(domain), name,
-                                                     nvl_style_of(attributes), result));
+    return NVL_LIKELY(named) &&
+           NVL_LIKELY(nvl_quick(kind, number, name, nvl_style_of(attributes), result));
 }
 
 int nvl_RangePushA(const char *name)
@@ -52,7 +67,10 @@ int nvl_RangePushEx(nvl_attributes attributes)
 NVL_INLINE int pop(uint32_t domain)
 {
     int level;
-    if (NVL_LIKELY(nvl_fast(-1, domain, nvl_short_tag(NVL_FORM_POP, domain, 0), NULL, 1, &level)))
+    unsigned gate = nvl_gate(domain);
+    if (NVL_UNLIKELY(gate) ? nvl_skip(-1, domain, gate, &level)
+                           : NVL_LIKELY(nvl_fast(-1, domain, nvl_short_tag(NVL_FORM_POP, domain, 0),
+                                                 NULL, 1, &level)))
         return level;
     return nvl_general_pop(domain);
 }
@@ -110,7 +128,8 @@ nvtxRangeId_t nvl_RangeStartEx(nvl_attributes attributes)
 void nvl_DomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
     uint32_t number = nvl_domain_of(domain);
-    if (NVL_UNLIKELY(!id || id & NVL_ID_DROPPED || !nvl_quick_with_id(NVTXLITE_END, number, 0, id)))
+    if (NVL_UNLIKELY(!id || id & (NVL_ID_DROPPED | NVL_ID_WINDOW) ||
+                     !nvl_quick_with_id(NVTXLITE_END, number, 0, id)))
         nvl_general_end(number, id);
 }
 

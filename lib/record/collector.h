@@ -29,6 +29,11 @@ struct nvl_host {
      * processes raise it. Allowed inside hooks. */
     void (*note)(const char *source, enum nvtxlite_severity severity, const char *format, ...)
         __attribute__((format(printf, 3, 4)));
+    /* Whether recording is off now. Another process can change that at any time, so a collector
+     * with a thread of its own should look every few milliseconds. */
+    bool (*off)(void);
+    /* Starts or stops the whole capture. Calls the collector's own `follow`. */
+    void (*set_recording)(bool on);
 };
 
 /* Every function but probe and start may be NULL. */
@@ -58,9 +63,10 @@ struct nvl_collector {
     void (*forked)(void);
     /* Hands over whatever is buffered, when the user asks for a flush. */
     void (*flush)(void);
-    /* Turns off everything that start turned on. Not called at exit: a collector that buffers
-     * registers its own atexit handler, which runs before the recorder closes the trace. */
-    void (*stop)(void);
+    /* host->off() may have changed: turns all that costs time off, or on again. Any thread; must
+     * not wait for a flush. Nothing is called at exit: a collector that buffers registers its own
+     * atexit handler, which runs before the recorder closes the trace. */
+    void (*follow)(void);
 };
 
 #define NVL_COLLECTOR_SYMBOL "nvtxlite_collector"

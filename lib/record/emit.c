@@ -1,8 +1,10 @@
 #include "record/emit.h"
 
 #include "base/schema.h"
+#include "record/control.h"
 #include "record/hooks.h"
 #include "record/lookup.h"
+#include "record/select.h"
 #include "record/session.h"
 #include "record/space.h"
 
@@ -101,8 +103,8 @@ static bool record(struct nvl_thread *thread, struct nvl_draft *draft, enum nvl_
     /* An end is stamped before our own work and a beginning after it, to keep that outside. */
     enum nvl_clock clock = nvl_session.arena.clock;
     bool ends = draft->kind == NVTXLITE_POP || draft->kind == NVTXLITE_END;
-    uint64_t ticks = ends ? nvl_clock_ticks(clock) : 0;
-    if (draft->kind <= NVTXLITE_END && nvl_hooks_annotating())
+    uint64_t ticks = draft->ticks || !ends ? draft->ticks : nvl_clock_ticks(clock);
+    if (draft->kind <= NVTXLITE_END && !draft->ticks && nvl_hooks_annotating())
         draft->present |= nvl_hooks_annotate(thread, draft->kind, draft->fields);
 
     struct plan plan;
@@ -169,6 +171,33 @@ static int emit_nested(struct nvl_thread *thread, const struct nvl_draft *draft)
     return NVL_EMIT_NOT_KEPT;
 }
 
+void nvl_emit_close_window(void)
+{
+    nvl_control_exit(&nvl_session.arena);
+    nvl_hooks_follow();
+}
+
+/* Collectors are turned on before a window's first event, and off after its last. */
+static NVL_NOINLINE int emit_selected(struct nvl_thread *thread, struct nvl_draft *draft)
+{
+    int result, saved = errno;
+    bool begins = draft->kind == NVTXLITE_PUSH || draft->kind == NVTXLITE_START;
+    bool kept = nvl_select(thread, draft, &result);
+    if (draft->window && begins) {
+        thread->hot.busy = 0; /* they may have something to record */
+        nvl_hooks_follow();
+        thread->hot.busy = 1;
+    }
+    if (kept)
+        result = emit_alone(thread, draft);
+    if (draft->window && !begins) {
+        thread->hot.busy = 0;
+        nvl_emit_close_window();
+    }
+    errno = saved;
+    return result;
+}
+
 int nvl_emit(struct nvl_draft *draft)
 {
     struct nvl_thread *thread = (struct nvl_thread *)nvl_self;
@@ -183,7 +212,9 @@ int nvl_emit(struct nvl_draft *draft)
         return emit_nested(thread, draft);
     thread->hot.busy = 1;
     atomic_signal_fence(memory_order_seq_cst);
-    int result = emit_alone(thread, draft);
+    int result = NVL_UNLIKELY(nvl_gate(draft->domain) || thread->parked)
+                     ? emit_selected(thread, draft)
+                     : emit_alone(thread, draft);
     atomic_signal_fence(memory_order_seq_cst);
     thread->hot.busy = 0;
     return result;

@@ -21,6 +21,8 @@ struct nvl_draft {
     union nvtxlite_fields
         *fields;        /* may be NULL when no slot is present, and for no range or mark */
     int64_t start, end; /* of a span */
+    uint64_t ticks;     /* of an end that is clipped; else 0 */
+    bool window;        /* it begins or ends an instance of the capture range */
 };
 
 #define NVL_EMIT_NOT_KEPT (-1) /* also NVTX's result for a pop with no push */
@@ -32,5 +34,8 @@ int nvl_emit(struct nvl_draft *draft);
 
 /* The same for an event that is spelled out. */
 void nvl_emit_event(const struct nvtxlite_event *event);
+
+/* Closes a window of the capture range that a start opened. */
+void nvl_emit_close_window(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include "record/hooks.h"
 
+#include "record/control.h"
 #include "record/emit.h"
 #include "record/lookup.h"
 #include "record/modules.h"
@@ -30,12 +31,25 @@ static const char *intern(const char *text)
     return id == NVL_NO_NAME ? NULL : nvl_name_at(&nvl_session.arena, id)->text;
 }
 
+static bool off(void)
+{
+    return nvl_control_off(&nvl_session.arena.header->control);
+}
+
+static void set_recording(bool on)
+{
+    (on ? nvl_control_start : nvl_control_stop)(&nvl_session.arena);
+    nvl_hooks_follow();
+}
+
 static const struct nvl_host host = {.size = sizeof host,
                                      .option = nvl_option,
                                      .now = nvl_clock_now,
                                      .emit = nvl_emit_event,
                                      .intern = intern,
-                                     .note = nvl_note};
+                                     .note = nvl_note,
+                                     .off = off,
+                                     .set_recording = set_recording};
 
 static int start(size_t index)
 {
@@ -125,6 +139,24 @@ uint64_t nvl_hooks_identify(enum nvtxlite_object_type type, uint64_t handle)
     }
     errno = saved;
     return id;
+}
+
+void nvl_hooks_follow(void)
+{
+    int saved = errno;
+    for (unsigned i = 0; i < NVL_MAX_COLLECTORS; i++)
+        if (running(i) && running(i)->follow)
+            running(i)->follow();
+    errno = saved;
+}
+
+void nvl_hooks_flush(void)
+{
+    int saved = errno;
+    for (unsigned i = 0; i < NVL_MAX_COLLECTORS; i++)
+        if (running(i) && running(i)->flush)
+            running(i)->flush();
+    errno = saved;
 }
 
 void nvl_hooks_forked(void)

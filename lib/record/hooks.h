@@ -30,6 +30,11 @@ void nvl_hooks_thread_stop(struct nvl_thread *thread);
 /* The id that events use for a CUDA handle, or NVTXLITE_UNKNOWN. */
 uint64_t nvl_hooks_identify(enum nvtxlite_object_type type, uint64_t handle);
 
+/* Tells the collectors that recording may have gone on or off. */
+void nvl_hooks_follow(void);
+
+void nvl_hooks_flush(void);
+
 void nvl_hooks_forked(void);
 
 #endif

@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 /* Changes with any change to this file or to records.h. */
-#define NVL_ARENA_MAGIC UINT64_C(0x01616e6572614c4e)
+#define NVL_ARENA_MAGIC UINT64_C(0x02616e6572614c4e)
 
 #define NVL_BLOCK_WORDS 2048u
 #define NVL_BLOCK_BYTES ((size_t)8 * NVL_BLOCK_WORDS)
@@ -112,6 +112,20 @@ struct nvl_geometry {
     uint32_t budget; /* blocks, beyond one for each ring */
 };
 
+/* Whether the capture records now; see control.h. */
+struct nvl_control {
+    _Atomic uint32_t stopped; /* 0 or 1; read by every event */
+    _Atomic uint32_t windows; /* instances of the capture range that are open */
+    uint32_t wanted;          /* the option that names it, as a name id; or 0 */
+    _Atomic uint32_t snapshots;
+    _Atomic uint32_t flushes_asked, flushes_done; /* the second is a futex */
+    _Atomic uint64_t instances;                   /* of the capture range so far */
+    _Atomic uint64_t edge;                        /* the tick when recording last went off */
+    _Atomic int64_t start_at, stop_at;            /* or 0 */
+    _Atomic int64_t duration;                     /* until it sets stop_at */
+    int64_t shortest;                             /* range that is kept */
+};
+
 struct nvl_arena_header {
     uint64_t magic;
     uint64_t capture; /* as in the trace's header */
@@ -122,6 +136,7 @@ struct nvl_arena_header {
     struct nvl_clock_pair first;
     int64_t wall_offset;
     char boot[40], host[72];
+    struct nvl_control control;
 
     _Alignas(128) _Atomic uint32_t processes_used;
     _Atomic uint32_t rings_used, blocks_used, names_used, domains_used;

@@ -1,6 +1,7 @@
 #include "record/options.h"
 
 #include "base/error.h"
+#include "base/quantity.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -16,6 +17,28 @@ const struct nvl_option nvl_options[] = {
     {"stacks", 0, "NVTXLITE_STACKS", NULL, "0", NULL, "store the call stack of each push and mark"},
     {"sample", 's', "NVTXLITE_SAMPLE", "WHAT", "none", "none", "CPU sampling"},
     {"cpuctxsw", 'c', "NVTXLITE_CPUCTXSW", "WHAT", "none", "none", "context switch tracing"},
+    {"include", 0, "NVTXLITE_INCLUDE", "NAMES", "", NULL,
+     "record only ranges and marks with these names; * and ? are wildcards"},
+    {"exclude", 0, "NVTXLITE_EXCLUDE", "NAMES", "", NULL, "leave these out"},
+    {"include-domain", 0, "NVTXLITE_INCLUDE_DOMAIN", "NAMES", "", NULL,
+     "record only these domains; the unnamed one is `default`"},
+    {"exclude-domain", 0, "NVTXLITE_EXCLUDE_DOMAIN", "NAMES", "", NULL, "leave these out"},
+    {"include-category", 0, "NVTXLITE_INCLUDE_CATEGORY", "LIST", "", NULL,
+     "record only these categories, by number or name"},
+    {"exclude-category", 0, "NVTXLITE_EXCLUDE_CATEGORY", "LIST", "", NULL, "leave these out"},
+    {"min-duration", 0, "NVTXLITE_MIN_DURATION", "TIME", "", NULL,
+     "leave out ranges that are shorter"},
+    {"every", 0, "NVTXLITE_EVERY", "[NAME=]N", "", NULL,
+     "record every Nth instance of each name, or of NAME with what is inside it"},
+    {"capture-range", 0, "NVTXLITE_CAPTURE_RANGE", "NAME[@DOMAIN]", "", NULL,
+     "record only while this range is open; or cudaProfilerApi"},
+    {"capture-skip", 0, "NVTXLITE_CAPTURE_SKIP", "N", "", NULL, "pass over its first N instances"},
+    {"capture-count", 0, "NVTXLITE_CAPTURE_COUNT", "N", "", NULL, "record only N instances"},
+    {"delay", 'y', "NVTXLITE_DELAY", "TIME", "", NULL, "start recording after this long"},
+    {"duration", 'd', "NVTXLITE_DURATION", "TIME", "", NULL,
+     "stop recording after this long; the program runs on"},
+    {"paused", 0, "NVTXLITE_PAUSED", NULL, "0", NULL,
+     "begin stopped, until `ctl` or the program starts it"},
     {"buffer", 0, "NVTXLITE_BUFFER", "SIZE", "32M", NULL,
      "shared memory that busy threads may fill before they wait"},
     {"arena-dir", 0, "NVTXLITE_ARENA_DIR", "DIR", "", NULL,
@@ -91,6 +114,33 @@ uint64_t nvl_option_bytes(const char *name)
     return !*end || !strcmp(end, "B") ? bytes : 0;
 }
 
+int64_t nvl_option_time(const char *name)
+{
+    return nvl_option_given(name) ? nvl_parse_time(nvl_option(name)) : 0;
+}
+
+int64_t nvl_option_count(const char *name)
+{
+    const char *value = nvl_option(name), *equals = strrchr(value, '=');
+    const char *digits = equals ? equals + 1 : value;
+    bool valid =
+        (*digits || !equals) && !digits[strspn(digits, "0123456789")] && strlen(digits) < 18;
+    return valid ? strtoll(digits, NULL, 10) : -1;
+}
+
+/* An example of a good value, if the option's is bad. */
+static const char *misread(const struct nvl_option *option)
+{
+    const char *argument = option->argument ? option->argument : "";
+    if (!strcmp(argument, "SIZE") && !nvl_option_bytes(option->name))
+        return "a size such as 32M";
+    if (!strcmp(argument, "TIME") && nvl_option_time(option->name) < 0)
+        return "a time such as 50us, 20ms, 1.5s or 2m";
+    if ((!strcmp(argument, "N") || strstr(argument, "]N")) && nvl_option_count(option->name) < 0)
+        return "a whole number";
+    return NULL;
+}
+
 static int check_choices(const struct nvl_option *option, struct nvtxlite_error *error)
 {
     const char *value = nvl_option(option->name);
@@ -115,11 +165,9 @@ int nvl_options_check(struct nvtxlite_error *error)
     for (const struct nvl_option *option = nvl_options; option->name; option++) {
         if (option->choices && check_choices(option, error))
             return -EINVAL;
-        if (option->argument && !strcmp(option->argument, "SIZE") &&
-            !nvl_option_bytes(option->name))
-            return nvl_fail(error, -EINVAL, "--%s (%s) is '%s'; give a size such as %s",
-                            option->name, option->variable, nvl_option(option->name),
-                            option->fallback);
+        if (misread(option))
+            return nvl_fail(error, -EINVAL, "--%s (%s) is '%s'; give %s", option->name,
+                            option->variable, nvl_option(option->name), misread(option));
     }
     return 0;
 }

@@ -38,6 +38,12 @@ bool nvl_option_has(const char *name, const char *item);
 /* Parses its value as bytes, with an optional K, M or G (powers of 1024). 0 when malformed. */
 uint64_t nvl_option_bytes(const char *name);
 
+/* Its value as nanoseconds; see nvl_parse_time(). 0 when it is not given. */
+int64_t nvl_option_time(const char *name);
+
+/* The whole number that its value is, or ends in after a '='. 0 when not given, -1 if malformed. */
+int64_t nvl_option_count(const char *name);
+
 /* Checks every option's present value. Returns 0 or -EINVAL. */
 int nvl_options_check(struct nvtxlite_error *error);
 

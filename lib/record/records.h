@@ -23,7 +23,7 @@ enum nvl_form {
 };
 
 /* Kinds of long record that are not events. */
-enum nvl_control {
+enum nvl_record_kind {
     NVL_RECORD_NEXT = 64, /* one word: the ring goes on in the block whose number is the top half */
     NVL_RECORD_EPOCH,     /* then the whole clock */
     NVL_RECORD_THREAD,    /* a thread takes the ring: the whole clock, serial, tid, name[16] */
@@ -44,6 +44,13 @@ enum nvl_control {
 /* A thread leaves its fast path when this many low bits of the clock roll over. Fewer than 32, so
  * that even a slow thread looks round for a missing drainer about twice a second. */
 #define NVL_EPOCH_BITS 30
+
+/* The whole clock of a record, from its first word and that of the last EPOCH record. */
+static inline uint64_t nvl_record_ticks(uint64_t epoch, uint64_t word)
+{
+    const uint64_t low = (UINT64_C(1) << NVL_EPOCH_BITS) - 1;
+    return (epoch & ~low) | (word >> 32 & low);
+}
 
 static inline uint32_t nvl_short_tag(enum nvl_form form, uint32_t domain, uint32_t name)
 {

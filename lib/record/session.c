@@ -4,6 +4,7 @@
 #include "base/futex.h"
 #include "base/io.h"
 #include "record/cuda_attach.h"
+#include "record/filter.h"
 #include "record/hooks.h"
 #include "record/identity.h"
 #include "record/notes.h"
@@ -153,6 +154,7 @@ static void begin(void)
         nvl_setenv_if_alone(NVL_CAPTURE_VARIABLE, membership.variable, true);
     own_pid = getpid();
     rank = nvl_rank();
+    nvl_filter_init();
     nvl_session_process();
     pthread_atfork(NULL, NULL, forked);
     nvl_session.recording = true;

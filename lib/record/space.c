@@ -25,7 +25,7 @@ void nvl_space_publish(struct nvl_thread *thread, uint64_t *end)
 {
     publish(thread, end);
     bool fast = nvl_session.arena.clock == NVL_CLOCK_COUNTER && !nvl_hooks_annotating() &&
-                !thread->gap && thread->announced;
+                !thread->gap && !thread->parked && thread->announced;
     thread->hot.limit = fast ? thread->hot.block_end - NVL_RESERVE_WORDS : NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "record/emit.h"
 #include "record/hooks.h"
+#include "record/select.h"
 #include "record/session.h"
 
 #include <errno.h>
@@ -91,6 +92,7 @@ static void detach(void *state)
         nvl_emit(&(struct nvl_draft){.kind = NVTXLITE_THREAD_END});
     thread->hot.busy = 1;
     nvl_hooks_thread_stop(thread);
+    nvl_select_reset(thread, true);
     nvl_self = &unattached;
     atomic_signal_fence(memory_order_seq_cst);
 
@@ -123,6 +125,7 @@ void nvl_threads_forked(void)
     thread->hot = (struct nvl_thread_hot){.attached = 1};
     thread->announced = false;
     thread->collectors_started = 0;
+    nvl_select_reset(thread, false);
     /* The open ranges are the parent's. Here they only hold their places, for the pops to come. */
     for (uint32_t i = 0; i < domains_in_use(); i++) {
         if (thread->gap || thread->depth[i]) {

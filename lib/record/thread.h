@@ -12,6 +12,7 @@
 #include <stddef.h>
 
 #define NVL_MAX_COLLECTORS 8
+#define NVL_MAX_SPECIAL 65536u
 
 /* The first part lies at the end of a page that the kernel wipes in a forked child, so even a
  * fork that runs no handlers cannot write into the parent's ring. */
@@ -33,7 +34,9 @@ struct nvl_thread {
     bool gap;        /* `owed` is not all zero */
     bool announced;  /* the ring has this thread's THREAD record */
     unsigned nested; /* ranges that a signal handler has pushed inside one of our calls */
+    bool parked;     /* it has pushed while recording was stopped; keeps the fast path shut */
     unsigned exit_rounds;
+    uint32_t special_count, hiding;
     uint64_t next_id; /* for start/end ranges */
     unsigned collectors_started;
     void *collector_states[NVL_MAX_COLLECTORS];
@@ -42,6 +45,15 @@ struct nvl_thread {
     struct nvl_owed {
         uint32_t pops, pushes;
     } owed[NVL_MAX_DOMAINS];
+    /* Open pushes beyond `depth`, made while the domain was stopped or excluded. */
+    uint32_t skipped[NVL_MAX_DOMAINS];
+    /* Open pushes within it whose pops need more than recording. */
+    struct nvl_special {
+        uint32_t level;
+        uint16_t domain;
+        uint8_t verdict; /* enum nvl_verdict */
+        bool window;
+    } special[NVL_MAX_SPECIAL];
 };
 
 /* Never NULL: until the thread has state of its own, this is a stand-in that is always busy. */

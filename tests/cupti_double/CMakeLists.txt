@@ -17,6 +17,3 @@ target_compile_definitions(double_cupti PRIVATE REAL_CUPTI="${CUPTI_LIBRARY}")
 target_include_directories(double_cupti PRIVATE ${PROJECT_SOURCE_DIR}/collectors)
 target_link_libraries(double_cupti PRIVATE double_driver nvl_cupti_headers Threads::Threads
                       ${CMAKE_DL_LIBS})
-
-add_executable(flush_and_stop flush_and_stop.c)
-target_link_libraries(flush_and_stop PRIVATE nvl_core double_driver)

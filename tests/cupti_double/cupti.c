@@ -8,6 +8,7 @@
 
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
+#include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
 #include <cupti_version.h>
 #include <dlfcn.h>
@@ -25,7 +26,7 @@ static CUpti_TimestampCallbackFunc clock_callback;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static atomic_bool enabled[256];
-static bool kernel_thread_ids, reset_callback, fatal_callback;
+static bool kernel_thread_ids, reset_callback, fatal_callback, profiler_callbacks;
 static atomic_size_t dropped;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the buffer */
@@ -143,6 +144,13 @@ void double_append_raw(const void *bytes, size_t size)
     pthread_mutex_unlock(&lock);
 }
 
+static void call_profiler(CUpti_CallbackId id)
+{
+    for (int site = CUPTI_API_ENTER; profiler_callbacks && site <= CUPTI_API_EXIT; site++)
+        subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id,
+                   &(CUpti_CallbackData){.callbackSite = site});
+}
+
 static void reset_device(void)
 {
     CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER};
@@ -174,6 +182,10 @@ static void perform(const char *line)
 {
     if (double_is(line, "drop")) {
         dropped += double_number(line, "count", 1);
+    } else if (double_is(line, "profiler_start")) {
+        call_profiler(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
+    } else if (double_is(line, "profiler_stop")) {
+        call_profiler(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
     } else if (double_is(line, "reset")) {
         reset_device();
     } else if (double_is(line, "fatal")) {
@@ -212,6 +224,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
         id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020)
         reset_callback = enable;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
+        profiler_callbacks = enable;
     else if (domain > CUPTI_CB_DOMAIN_NVTX)
         fatal_callback = enable;
     return CUPTI_SUCCESS;

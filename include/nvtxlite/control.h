@@ -1,0 +1,37 @@
+/* control.h - steering the recording from inside the program. Link with -lnvtxlite.
+ *
+ * These act on the whole capture, so on every process of the tree. Any thread may call them, any
+ * number of times; a signal handler may not. They keep errno, and return 0 or a negative errno:
+ * -ENODEV when this process is not being recorded.
+ */
+#ifndef NVTXLITE_CONTROL_H
+#define NVTXLITE_CONTROL_H
+
+#include <nvtxlite/event.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Resumes recording. A capture begins started, unless NVTXLITE_PAUSED or a delay says otherwise. */
+NVTXLITE_API int nvtxlite_start(void);
+
+/* Stops recording, and turns the collectors off. Ranges that are open now end here in the trace;
+ * those that begin while it is stopped are left out. NVTX calls still return true depths. */
+NVTXLITE_API int nvtxlite_stop(void);
+
+/* 1 if events are being recorded now, else 0. */
+NVTXLITE_API int nvtxlite_recording(void);
+
+/* Returns once everything recorded so far is in the trace file, or -ETIMEDOUT after 5 s. */
+NVTXLITE_API int nvtxlite_flush(void);
+
+/* Flushes, then saves what the trace holds as a finished trace of its own. With `path` NULL, the
+ * Nth snapshot of NAME.nvtl is NAME.snapshot-N.nvtl. */
+NVTXLITE_API int nvtxlite_snapshot(const char *path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,88 @@
+/* control.c - the functions of nvtxlite/control.h. */
+#include <nvtxlite/control.h>
+
+#include "drain/snapshot.h"
+#include "record/control.h"
+#include "record/hooks.h"
+#include "record/service.h"
+#include "record/session.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+
+static int perform(int (*action)(const struct nvl_arena *, const char *), const char *argument)
+{
+    if (!nvl_session_start())
+        return -ENODEV;
+    int saved = errno, cancel;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+    nvl_session_notice_fork();
+    int status = action(&nvl_session.arena, argument);
+    pthread_setcancelstate(cancel, NULL);
+    errno = saved;
+    return status;
+}
+
+static int start(const struct nvl_arena *arena, const char *unused)
+{
+    (void)unused;
+    nvl_control_start(arena);
+    nvl_hooks_follow();
+    return 0;
+}
+
+static int stop(const struct nvl_arena *arena, const char *unused)
+{
+    (void)unused;
+    nvl_control_stop(arena);
+    nvl_hooks_follow();
+    return 0;
+}
+
+static void find_a_drainer(const struct nvl_arena *unused)
+{
+    (void)unused;
+    nvl_service_check(true);
+}
+
+static int flush(const struct nvl_arena *arena, const char *unused)
+{
+    (void)unused;
+    nvl_hooks_flush();
+    return nvl_control_flush(arena, find_a_drainer);
+}
+
+static int snapshot(const struct nvl_arena *arena, const char *name)
+{
+    char path[NVL_PATH_SIZE];
+    if (snprintf(path, sizeof path, "%s", name ? name : "") >= (int)sizeof path)
+        return -ENAMETOOLONG;
+    int status = flush(arena, NULL);
+    return status ? status : nvl_snapshot(arena, path, NULL);
+}
+
+int nvtxlite_start(void)
+{
+    return perform(start, NULL);
+}
+
+int nvtxlite_stop(void)
+{
+    return perform(stop, NULL);
+}
+
+int nvtxlite_recording(void)
+{
+    return nvl_session_start() && !nvl_control_off(&nvl_session.arena.header->control);
+}
+
+int nvtxlite_flush(void)
+{
+    return perform(flush, NULL);
+}
+
+int nvtxlite_snapshot(const char *path)
+{
+    return perform(snapshot, path);
+}

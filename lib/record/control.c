@@ -1,0 +1,139 @@
+#include "record/control.h"
+
+#include "base/futex.h"
+#include "record/names.h"
+#include "record/options.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FLUSH_PATIENCE (5 * NVL_SECOND)
+
+static void note_stop(const struct nvl_arena *arena)
+{
+    nvl_note_post(arena, NVL_FILTER_SOURCE, NVTXLITE_INFO,
+                  "the time when recording was stopped (ranges open at a stop are clipped there)");
+}
+
+/* Says in the trace what an option leaves out. */
+static void note_option(const struct nvl_arena *arena, const char *option, const char *before,
+                        const char *after)
+{
+    char text[400];
+    if (!nvl_option_on(option))
+        return;
+    snprintf(text, sizeof text, "%s%.300s%s", before, nvl_option(option), after);
+    nvl_note_post(arena, NVL_FILTER_SOURCE, NVTXLITE_INFO, text);
+}
+
+static void begin_duration(const struct nvl_arena *arena)
+{
+    struct nvl_control *control = &arena->header->control;
+    int64_t duration = control->duration ? atomic_exchange(&control->duration, 0) : 0;
+    if (duration) {
+        control->stop_at = nvl_clock_now() + duration;
+        nvl_futex_signal(&arena->header->bell);
+    }
+}
+
+void nvl_control_init(const struct nvl_arena *arena)
+{
+    struct nvl_control *control = &arena->header->control;
+    const char *range = nvl_option("capture-range");
+    bool by_cuda = !strcmp(range, NVL_PROFILER_API);
+    int64_t delay = nvl_option_time("delay");
+    if (*range && !by_cuda) {
+        control->wanted = nvl_name_intern(arena, range, strlen(range), NVL_TIER_NOTE);
+        note_option(arena, "capture-range", "all outside '", "' (other ranges are clipped to it)");
+    }
+    control->shortest = nvl_option_time("min-duration");
+    control->duration = nvl_option_time("duration");
+    control->start_at = delay ? nvl_clock_now() + delay : 0;
+    if (delay || by_cuda || nvl_option_on("paused"))
+        nvl_control_stop(arena);
+    if (!nvl_control_off(control))
+        begin_duration(arena);
+    note_option(arena, "include-domain", "domains other than '", "'");
+    note_option(arena, "exclude-domain", "domains '", "'");
+    note_option(arena, "include", "names other than '", "'");
+    note_option(arena, "exclude", "names '", "'");
+    note_option(arena, "include-category", "categories other than '", "'");
+    note_option(arena, "exclude-category", "categories '", "'");
+    note_option(arena, "min-duration", "ranges shorter than ", "");
+    note_option(arena, "every", "instances between those of --every ", "");
+}
+
+void nvl_control_start(const struct nvl_arena *arena)
+{
+    arena->header->control.stopped = 0;
+    if (!nvl_control_off(&arena->header->control))
+        begin_duration(arena);
+}
+
+void nvl_control_stop(const struct nvl_arena *arena)
+{
+    struct nvl_control *control = &arena->header->control;
+    if (!nvl_control_off(control))
+        control->edge = nvl_clock_ticks(arena->clock);
+    if (!atomic_exchange(&control->stopped, 1))
+        note_stop(arena);
+}
+
+bool nvl_control_enter(const struct nvl_arena *arena, uint64_t skip, uint64_t count)
+{
+    struct nvl_control *control = &arena->header->control;
+    if (control->stopped)
+        return false;
+    uint64_t instance = control->instances++;
+    if (instance < skip || (count && instance - skip >= count))
+        return false;
+    control->windows++;
+    begin_duration(arena);
+    return true;
+}
+
+void nvl_control_exit(const struct nvl_arena *arena)
+{
+    struct nvl_control *control = &arena->header->control;
+    if (!control->stopped)
+        control->edge = nvl_clock_ticks(arena->clock);
+    /* A program may end a range twice. */
+    for (uint32_t open = control->windows;
+         open && !atomic_compare_exchange_weak(&control->windows, &open, open - 1);)
+        continue;
+}
+
+static bool due(_Atomic int64_t *when, int64_t now, int64_t *next)
+{
+    int64_t time = *when;
+    if (time > now)
+        *next = NVL_MIN(*next, time);
+    return time && time <= now && atomic_exchange(when, 0);
+}
+
+int64_t nvl_control_tick(const struct nvl_arena *arena, int64_t now)
+{
+    int64_t next = INT64_MAX;
+    if (due(&arena->header->control.start_at, now, &next))
+        nvl_control_start(arena);
+    if (due(&arena->header->control.stop_at, now, &next))
+        nvl_control_stop(arena);
+    return next;
+}
+
+int nvl_control_flush(const struct nvl_arena *arena, void (*meanwhile)(const struct nvl_arena *))
+{
+    struct nvl_arena_header *header = arena->header;
+    uint32_t ticket = ++header->control.flushes_asked;
+    nvl_futex_signal(&header->bell);
+    nvl_futex_signal(&header->vacancy);
+    for (int64_t end = nvl_clock_now() + FLUSH_PATIENCE; nvl_clock_now() < end;) {
+        meanwhile(arena);
+        uint32_t done = header->control.flushes_done;
+        if ((int32_t)(done - ticket) >= 0 || header->closed)
+            return 0;
+        nvl_futex_wait(&header->control.flushes_done, done, 50 * NVL_MILLISECOND);
+    }
+    return -ETIMEDOUT;
+}

@@ -1,0 +1,105 @@
+#include "record/select.h"
+
+#include "base/schema.h"
+#include "record/control.h"
+#include "record/names.h"
+
+#include <string.h>
+
+static uint32_t domains_in_use(void)
+{
+    return nvl_arena_used(&nvl_session.arena.header->domains_used, NVL_MAX_DOMAINS);
+}
+
+/* Pushes that were made while it was stopped become placeholders, as if they had been dropped. */
+static void unpark(struct nvl_thread *thread)
+{
+    for (uint32_t domain = 0; domain < domains_in_use(); domain++) {
+        uint32_t depth = thread->depth[domain], skipped = thread->skipped[domain];
+        if (!skipped || nvl_gates[domain] & NVL_GATE_EXCLUDED)
+            continue;
+        thread->owed[domain].pushes +=
+            NVL_MIN(depth + skipped, NVL_MAX_DEPTH) - NVL_MIN(depth, NVL_MAX_DEPTH);
+        thread->depth[domain] += skipped;
+        thread->skipped[domain] = 0;
+        thread->gap = true;
+    }
+    thread->parked = false;
+}
+
+/* An end that comes while recording is off is moved back to when that happened. */
+static bool clip(struct nvl_draft *draft, bool off)
+{
+    draft->ticks = off ? nvl_session.arena.header->control.edge : 0;
+    return true;
+}
+
+static bool select_begin(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
+{
+    bool nests = draft->kind == NVTXLITE_PUSH;
+    if (nests && thread->special_count == NVL_MAX_SPECIAL)
+        return true;
+    draft->window = draft->kind != NVTXLITE_MARK && nvl_filter_opens(draft);
+    bool off = nvl_control_off(&nvl_session.arena.header->control);
+    enum nvl_verdict verdict = off || thread->hiding ? NVL_FILTERED : nvl_filter_judge(draft);
+    if (nests && (verdict != NVL_KEPT || draft->window)) {
+        thread->special[thread->special_count++] = (struct nvl_special){
+            thread->depth[draft->domain], (uint16_t)draft->domain, verdict, draft->window};
+        thread->hiding += verdict == NVL_HIDDEN;
+    }
+    if (nests && verdict != NVL_KEPT)
+        *result = (int)thread->depth[draft->domain]++;
+    return verdict == NVL_KEPT;
+}
+
+static bool select_pop(struct nvl_thread *thread, struct nvl_draft *draft, bool off, int *result)
+{
+    uint32_t *depth = &thread->depth[draft->domain], i = thread->special_count;
+    while (i && thread->special[i - 1].domain != draft->domain)
+        i--;
+    if (!i || thread->special[i - 1].level != *depth - 1)
+        return (*depth || !off) && clip(draft, off);
+    struct nvl_special special = thread->special[i - 1];
+    memmove(&thread->special[i - 1], &thread->special[i],
+            (thread->special_count-- - i) * sizeof special);
+    thread->hiding -= special.verdict == NVL_HIDDEN;
+    draft->window = special.window;
+    if (special.verdict != NVL_KEPT)
+        *result = (int)--*depth;
+    return special.verdict == NVL_KEPT && clip(draft, off);
+}
+
+bool nvl_select(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
+{
+    unsigned gate = nvl_gate(draft->domain), kind = draft->kind;
+    bool selective = gate & NVL_GATE_SELECTIVE;
+    bool off = selective ? nvl_control_off(&nvl_session.arena.header->control) : gate;
+    if (thread->parked && !(gate & NVL_GATE_STOPPED))
+        unpark(thread);
+    *result = NVL_EMIT_NOT_KEPT;
+    if (kind == NVTXLITE_END)
+        return clip(draft, off && !(gate & NVL_GATE_EXCLUDED));
+    if (kind > NVTXLITE_END)
+        return !off || !nvl_kind_is_activity(kind);
+    if (selective)
+        return kind == NVTXLITE_POP ? select_pop(thread, draft, off, result)
+                                    : select_begin(thread, draft, result);
+    if (!off)
+        return true;
+    if (kind > NVTXLITE_POP ||
+        nvl_skip_on(thread, kind == NVTXLITE_PUSH ? 1 : -1, draft->domain, gate, result))
+        return false;
+    return thread->depth[draft->domain] && clip(draft, true);
+}
+
+void nvl_select_reset(struct nvl_thread *thread, bool ended)
+{
+    for (uint32_t i = 0; ended && i < thread->special_count; i++)
+        if (thread->special[i].window)
+            nvl_control_exit(&nvl_session.arena);
+    thread->special_count = thread->hiding = 0;
+    for (uint32_t domain = 0; ended && domain < domains_in_use(); domain++)
+        if (thread->skipped[domain])
+            thread->skipped[domain] = 0;
+    thread->parked &= !ended;
+}
