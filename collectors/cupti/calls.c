@@ -1,5 +1,6 @@
 #include "calls.h"
 
+#include "base/cuda_names.h"
 #include "base/dict.h"
 #include "library.h"
 
@@ -31,21 +32,12 @@ static const char *const trivial[] = {
     "__cudaPushCallConfiguration",
 };
 
-/* A runtime name ends with the release that brought it, as in cudaMalloc_v3020. The _v2 of
- * cuMemAlloc_v2 is part of the function's name. */
-static size_t length_without_release(const char *name)
-{
-    const char *suffix = strrchr(name, '_');
-    bool release = suffix && suffix[1] == 'v' && strspn(suffix + 2, "0123456789") >= 4;
-    return release ? (size_t)(suffix - name) : strlen(name);
-}
-
 static int describe(struct nvl_cuda_call *call, const char *name)
 {
     /* What <<<>>> compiles to since CUDA 13. */
     if (strstr(name, "__cudaLaunchKernel") == name)
         name += 2;
-    int64_t number = nvl_dict_add(&names, 0, name, length_without_release(name));
+    int64_t number = nvl_dict_add(&names, 0, name, nvl_call_name_length(name));
     if (number < 0)
         return -ENOMEM;
     call->name = nvl_dict_text(&names, (size_t)number);

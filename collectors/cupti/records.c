@@ -3,6 +3,7 @@
 #include "records.h"
 
 #include "base/compiler.h"
+#include "base/cuda_names.h"
 #include "base/hash.h"
 #include "calls.h"
 #include "flusher.h"
@@ -148,13 +149,6 @@ static void emit_memset(struct decoder *decoder, const CUpti_ActivityMemset4 *se
 
 static void emit_sync(struct decoder *decoder, const CUpti_ActivitySynchronization *sync)
 {
-    static const char *const types[] = {
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_UNKNOWN] = "Unknown sync",
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_EVENT_SYNCHRONIZE] = "Event sync",
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT] = "Stream wait event",
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE] = "Stream sync",
-        [CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE] = "Context sync",
-    };
     union nvtxlite_fields fields = {0};
     fields.gpu = (__typeof__(fields.gpu)){
         .correlation = sync->correlationId,
@@ -163,8 +157,8 @@ static void emit_sync(struct decoder *decoder, const CUpti_ActivitySynchronizati
         .stream = id_or_unknown(sync->streamId),
         .value = id_or_unknown(sync->cudaEventId),
     };
-    emit_span(decoder, NVTXLITE_GPU_SYNC, types[sync->type < NVL_COUNT(types) ? sync->type : 0],
-              sync->start, sync->end, &fields);
+    emit_span(decoder, NVTXLITE_GPU_SYNC, nvl_sync_name(sync->type), sync->start, sync->end,
+              &fields);
 }
 
 static void emit_call(struct decoder *decoder, const CUpti_ActivityAPI *api)

@@ -8,12 +8,10 @@
 #include "base/io.h"
 #include "convert/heap.h"
 #include "convert/output.h"
+#include "convert/scratch.h"
 #include "trace/cursor.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,12 +42,6 @@ struct nvl_sorter {
     bool reading;
     size_t next_entry;
 };
-
-const char *nvl_sorter_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
 
 struct nvl_sorter *nvl_sorter_new(size_t record_size, size_t budget)
 {
@@ -83,12 +75,9 @@ static void sort_entries(struct nvl_sorter *sorter)
 static int write_run(struct nvl_sorter *sorter)
 {
     if (sorter->file.fd < 0) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/nvtxlite-XXXXXX", nvl_sorter_folder());
-        sorter->file.fd = mkostemp(path, O_CLOEXEC);
+        sorter->file.fd = nvl_scratch_file();
         if (sorter->file.fd < 0)
-            return -errno;
-        unlink(path);
+            return sorter->file.fd;
     }
     struct run *run = NVL_ARRAY_PUSH(sorter->runs);
     if (!run)

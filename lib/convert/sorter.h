@@ -30,7 +30,4 @@ int nvl_sorter_next(struct nvl_sorter *sorter, struct nvl_sort_key *key, void *r
 /* Accepts NULL. */
 void nvl_sorter_free(struct nvl_sorter *sorter);
 
-/* Where the overflow goes. */
-const char *nvl_sorter_folder(void);
-
 #endif

@@ -1,7 +1,9 @@
 /* timeline.c - the passes over a trace that lay it out. */
 #include "base/error.h"
 #include "base/number.h"
+#include "convert/import.h"
 #include "convert/layout.h"
+#include "convert/scratch.h"
 #include "symbols/symbolizer.h"
 
 #include <errno.h>
@@ -14,7 +16,8 @@
 
 #define SORT_BUDGET ((size_t)16 << 20)
 
-const char *nvl_layout_text(struct nvl_layout *layout, const char *format, ...)
+    const char *
+    nvl_layout_text(struct nvl_layout *layout, const char *format, ...)
 {
     char *text;
     const char *kept = NULL;
@@ -68,7 +71,7 @@ static int survey_range(void *context, struct nvtxlite_range *range)
 }
 
 /* Each host has its own monotonic clock, so hosts are lined up by their wall clocks. Processes of
- * one host keep their exact distances. Returns the origin. */
+ * one host keep their exact distances, unless they were imported. Returns the origin. */
 static int64_t align_processes(struct nvl_layout *layout)
 {
     struct nvl_map offsets = {0}; /* host -> the wall offset of its first process */
@@ -83,7 +86,10 @@ static int64_t align_processes(struct nvl_layout *layout)
             if (!nvl_map_get(&offsets, host, 0))
                 nvl_layout_fail(layout, nvl_map_put(&offsets, host, 0, process->wall_offset));
             reference = reference ? reference : process->wall_offset;
-            placed->shift = (int64_t)nvl_map_get(&offsets, host, 0) - reference;
+            bool imported = !strcmp(process->clock, NVL_IMPORTED_CLOCK);
+            placed->shift =
+                (imported ? process->wall_offset : (int64_t)nvl_map_get(&offsets, host, 0)) -
+                reference;
         }
         if (placed->seen)
             origin = NVL_MIN(origin, placed->first + placed->shift);
@@ -319,10 +325,7 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
     status = check(layout);
     if (!status || layout->format->output->status)
         return status;
-    if (status == -ENOMEM)
-        return nvl_fail(error, status, "out of memory");
-    return nvl_fail(error, status, "cannot sort events in %s: %s; set TMPDIR to a folder with room",
-                    nvl_sorter_folder(), strerror(-status));
+    return nvl_scratch_fail(error, status);
 }
 
 int nvl_timeline_write(struct nvtxlite_trace *trace, const struct nvl_timeline_format *format,

@@ -1,6 +1,8 @@
 /* open.c - from the files that a user names to a trace. */
 #include "cli.h"
 
+#include "convert/import.h"
+
 struct nvtxlite_trace *cli_open_trace(int count, char **paths)
 {
     if (count < 1) {
@@ -12,7 +14,7 @@ struct nvtxlite_trace *cli_open_trace(int count, char **paths)
         cli_error("out of memory");
     for (int i = 0; trace && i < count; i++) {
         struct nvtxlite_error error;
-        if (nvtxlite_trace_add(trace, paths[i], &error)) {
+        if (nvl_trace_add_any(trace, paths[i], NULL, &error)) {
             cli_error("%s", error.text);
             nvtxlite_trace_free(trace);
             return NULL;

@@ -1,0 +1,106 @@
+#include "convert/import.h"
+
+#include "base/error.h"
+#include "base/io.h"
+#include "convert/importers.h"
+#include "convert/scratch.h"
+#include "trace/format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define KNOWN "nsys (.sqlite, .nsys-rep), nvprof, Chrome, PyTorch or RightNow"
+
+static bool begins(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* Looks at the start of the file, through gzip if it is compressed. */
+static void dispatch(struct nvl_stage *stage, gzFile file, uint64_t size)
+{
+    char head[64] = "";
+    gzread(file, head, sizeof head - 1);
+    bool database = !strcmp(head, "SQLite format 3");
+    bool report = begins(head, "NVIDIA Tegra Profiler Report");
+    bool ours = begins(head, NVL_FILE_MAGIC);
+    gzrewind(file);
+    gzseek(file, begins(head, "\xef\xbb\xbf") ? 3 : 0, SEEK_SET);
+    int first;
+    while ((first = gzgetc(file)) == ' ' || first == '\t' || first == '\r' || first == '\n')
+        ;
+
+    const char *path = stage->path;
+    if ((database || report || ours) && !gzdirect(file))
+        nvl_stage_fail(stage, -EINVAL, "%s is compressed; unpack it with gunzip", path);
+    else if (database)
+        nvl_import_database(stage, path);
+    else if (report)
+        nvl_import_nsys_report(stage);
+    else if (first == '{' || first == '[')
+        nvl_import_json(stage, file, size);
+    else if (ours)
+        nvl_stage_fail(stage, -EINVAL, "%s is a trace already; use it as it is", path);
+    else if (first == '<')
+        nvl_stage_fail(stage, -ENOEXEC,
+                       "%s is XML or HTML, which holds no events that nvtxlite reads; for a Visual "
+                       "Profiler project, name the database that `nvprof -o` wrote",
+                       path);
+    else if (begins(head, "\xff\xfe") || begins(head, "\xfe\xff"))
+        nvl_stage_fail(stage, -ENOEXEC, "%s is UTF-16 text; save it as UTF-8", path);
+    else
+        nvl_stage_fail(stage, -ENOEXEC,
+                       "%s is %s; record one with `nvtxlite run`, or name a profile from " KNOWN,
+                       path, size ? "not an nvtxlite trace" : "empty, so it is not a trace");
+}
+
+static void read_profile(struct nvl_stage *stage)
+{
+    struct stat st;
+    gzFile file = NULL;
+    int fd = nvl_open(stage->path, O_RDONLY | O_NONBLOCK, 0);
+    if (fd < 0)
+        nvl_stage_fail(stage, fd, "cannot open %s: %s", stage->path, strerror(-fd));
+    else if (fstat(fd, &st) || !S_ISREG(st.st_mode))
+        nvl_stage_fail(stage, -EINVAL, "%s is not a regular file; name a profile", stage->path);
+    else if (!(file = gzdopen(fd, "r")))
+        nvl_stage_check(stage, -ENOMEM);
+    else
+        dispatch(stage, file, (uint64_t)st.st_size);
+    if (file)
+        gzclose(file);
+    else if (fd >= 0)
+        close(fd);
+}
+
+int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
+               struct nvtxlite_error *error)
+{
+    struct nvl_stage stage = {.path = path, .progress = progress, .error = error};
+    if (!nvl_stage_open(&stage))
+        read_profile(&stage);
+    if (!stage.status)
+        nvl_stage_write(&stage, fd);
+    nvl_stage_close(&stage);
+    return stage.status;
+}
+
+int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path,
+                      const struct nvl_progress *progress, struct nvtxlite_error *error)
+{
+    int status = nvtxlite_trace_add(trace, path, error);
+    if (status != -ENOEXEC)
+        return status;
+    int fd = nvl_scratch_file();
+    if (fd < 0)
+        return nvl_scratch_fail(error, fd);
+    status = nvl_import(path, fd, progress, error);
+    if (!status)
+        status = nvtxlite_trace_add_fd(trace, fd, path, error);
+    close(fd);
+    return status;
+}

@@ -1,0 +1,45 @@
+/* import.c - nvtxlite import. */
+#include "cli.h"
+#include "output.h"
+
+#include "convert/import.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+int cli_import(int argc, char **argv)
+{
+    const char *name = "";
+    const struct cli_flag flags[] = {
+        {"output", 'o', "OUT", "Trace to write; .nvtl is added if it is missing", &name},
+        {NULL},
+    };
+    const struct cli_syntax syntax = {"import", "FILE",
+                                      "Makes a trace from a profile of nsys, nvprof, PyTorch, "
+                                      "Chrome or RightNow.",
+                                      flags};
+    int first = cli_parse(&syntax, argc, argv);
+    if (!*name || !strcmp(name, "-"))
+        return cli_error("name the trace to write with -o OUT");
+    if (argc - first != 1)
+        return cli_error("name one profile to import; other commands read several at once");
+
+    char path[PATH_MAX + 8], *paths[] = {path};
+    const char *suffix = strrchr(name, '.');
+    snprintf(path, sizeof path, "%s%s", name, suffix && !strcmp(suffix, ".nvtl") ? "" : ".nvtl");
+    int fd = cli_output_check(path, 1, argv + first) ? -1 : cli_output_open(path);
+    if (fd < 0)
+        return CLI_FAILED;
+    struct nvtxlite_error error;
+    int failed = nvl_import(argv[first], fd, NULL, &error);
+    if (cli_output_close(path, fd, 0, failed ? &error : NULL))
+        return CLI_FAILED;
+
+    struct nvtxlite_trace *trace = cli_open_trace(1, paths);
+    if (!trace)
+        return CLI_FAILED;
+    cli_print_warnings(trace);
+    nvtxlite_trace_free(trace);
+    return 0;
+}

@@ -1,0 +1,23 @@
+/* output.h - the one file that a command writes. It appears under its name only when it is whole.
+ *
+ * Each function prints its own error.
+ */
+#ifndef CLI_OUTPUT_H
+#define CLI_OUTPUT_H
+
+#include <nvtxlite/reader.h>
+
+/* Returns CLI_FAILED if the output is one of the inputs, and else 0. */
+int cli_output_check(const char *path, int count, char **inputs);
+
+/* Returns a descriptor, or -1. The path "-" is stdout. */
+int cli_output_open(const char *path);
+
+/* Keeps the file, unless `written` is the negative errno of a write or there is another `error`.
+ * Returns the exit status. */
+int cli_output_close(const char *path, int fd, int written, const struct nvtxlite_error *error);
+
+/* Says on stderr what the trace that went into the file lacks. */
+void cli_print_warnings(struct nvtxlite_trace *trace);
+
+#endif
