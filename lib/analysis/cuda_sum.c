@@ -3,16 +3,23 @@
 #include "analysis/report.h"
 
 #include <errno.h>
+#include <string.h>
 
+/* nsys has a row for each spelling, and takes a release off the name only if it has four digits. */
 static int add_call(void *context, const struct nvtxlite_event *event)
 {
-    if (!nvl_groups_timed(context, event))
+    struct nvl_groups *groups = context;
+    if (!nvl_groups_timed(groups, event))
         return 0;
-    struct nvl_group *group = nvl_groups_at(context, event->label);
+    const char *spelling = event->fields->api.spelling ? event->fields->api.spelling : event->name;
+    size_t size = strlen(spelling);
+    int64_t key = nvl_dict_add(&groups->operations, 0, spelling, size);
+    struct nvl_group *group = key < 0 ? NULL : nvl_groups_at(groups, (size_t)key);
     if (!group)
         return -ENOMEM;
-    group->name = event->name;
-    return nvl_groups_add(context, group, event->end - event->start);
+    if (!group->name)
+        group->name = size == strlen(event->name) + strlen("_v3020") ? event->name : spelling;
+    return nvl_groups_add(groups, group, event->end - event->start);
 }
 
 int nvl_report_cuda_api_sum(struct nvl_page *page)
