@@ -1,6 +1,7 @@
 #include "analysis/groups.h"
 
 #include "analysis/units.h"
+#include "base/cuda_names.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>
@@ -28,22 +29,6 @@ bool nvl_groups_timed(struct nvl_groups *groups, const struct nvtxlite_event *sp
 
 char *nvl_operation_label(const struct nvtxlite_event *event)
 {
-    static const char *const copies[] = {
-        "Unknown",
-        "Host-to-Device",
-        "Device-to-Host",
-        "Host-to-Array",
-        "Array-to-Host",
-        "Array-to-Array",
-        "Array-to-Device",
-        "Device-to-Array",
-        "Device-to-Device",
-        "Host-to-Host",
-        "Peer-to-Peer",
-        "Unified Host-to-Device",
-        "Unified Device-to-Host",
-        "Unified Device-to-Device",
-    };
     const char *spelling = event->fields->gpu.spelling;
     uint64_t copy = event->fields->gpu.copy_kind;
     if (event->kind == NVTXLITE_KERNEL)
@@ -51,9 +36,7 @@ char *nvl_operation_label(const struct nvtxlite_event *event)
     if (event->kind != NVTXLITE_MEMCPY)
         return strdup(event->kind == NVTXLITE_MEMSET ? "[CUDA memset]" : "[CUDA graph]");
     char *label;
-    return asprintf(&label, "[CUDA memcpy %s]", copies[copy < NVL_COUNT(copies) ? copy : 0]) < 0
-               ? NULL
-               : label;
+    return asprintf(&label, "[CUDA memcpy %s]", nvl_copy_name(copy)) < 0 ? NULL : label;
 }
 
 int nvl_groups_add_gpu(void *context, const struct nvtxlite_event *event)

@@ -1,4 +1,5 @@
-/* cuda_names.h - how CUDA's calls and waits are spelled in a trace, recorded or imported. */
+/* cuda_names.h - how CUDA's calls, copies and waits are spelled in a trace, recorded or imported.
+ */
 #ifndef NVL_CUDA_NAMES_H
 #define NVL_CUDA_NAMES_H
 
@@ -15,7 +16,38 @@ static inline size_t nvl_call_name_length(const char *name)
     return release ? (size_t)(suffix - name) : strlen(name);
 }
 
+#define NVL_COPY_KINDS 14
+#define NVL_MEMORY_KINDS 8
 #define NVL_SYNC_TYPES 5
+
+/* By enum nvtxlite_copy_kind, as nsys spells it. */
+static inline const char *nvl_copy_name(uint64_t kind)
+{
+    static const char *const names[NVL_COPY_KINDS] = {"Unknown",
+                                                      "Host-to-Device",
+                                                      "Device-to-Host",
+                                                      "Host-to-Array",
+                                                      "Array-to-Host",
+                                                      "Array-to-Array",
+                                                      "Array-to-Device",
+                                                      "Device-to-Array",
+                                                      "Device-to-Device",
+                                                      "Host-to-Host",
+                                                      "Peer-to-Peer",
+                                                      "Unified Host-to-Device",
+                                                      "Unified Device-to-Host",
+                                                      "Unified Device-to-Device"};
+    return names[kind < NVL_COPY_KINDS ? kind : 0];
+}
+
+/* By enum nvtxlite_memory_kind, as nsys spells it. */
+static inline const char *nvl_memory_name(uint64_t kind)
+{
+    static const char *const names[NVL_MEMORY_KINDS] = {"Unknown",       "Pageable",      "Pinned",
+                                                        "Device",        "Array",         "Managed",
+                                                        "Device Static", "Managed Static"};
+    return names[kind < NVL_MEMORY_KINDS ? kind : 0];
+}
 
 /* By CUpti_ActivitySynchronizationType. */
 static inline const char *nvl_sync_name(uint64_t type)

@@ -127,11 +127,11 @@ static void close_with_args(struct nvl_buffer *out, const struct nvl_arg *args, 
 }
 
 static void put_metadata(struct chrome *chrome, const struct nvl_track *track, const char *name,
-                         struct nvl_arg arg)
+                         const struct nvl_arg *args, size_t count)
 {
     open_event(chrome, chrome->out, 'M', track, name);
     put_time(chrome->out, "__metadata", 0);
-    close_with_args(chrome->out, &arg, 1);
+    close_with_args(chrome->out, args, count);
 }
 
 static void put_track(void *context, const struct nvl_track *track)
@@ -140,16 +140,27 @@ static void put_track(void *context, const struct nvl_track *track)
     const struct held *held = NVL_ARRAY_AT(chrome->held, track->number);
     if (!held)
         chrome->out->failed = true;
-    struct nvl_arg name = {"name", NVL_ARG_TEXT, .text = track->name};
+    struct nvl_arg args[5] = {
+        {"name", NVL_ARG_TEXT, .text = track->name},
+        {"real_id", NVL_ARG_SIGNED, .integer = track->real_id},
+        {"real_name", NVL_ARG_TEXT, .text = track->real_name ? track->real_name : ""},
+    };
+    size_t count = 3;
+    if (track->process) {
+        args[count++] = (struct nvl_arg){"host", NVL_ARG_TEXT, .text = track->process->host};
+        args[count++] = (struct nvl_arg){"rank", NVL_ARG_SIGNED, .integer = track->process->rank};
+    }
     if (track->type == NVL_TRACK_PROCESS) {
-        put_metadata(chrome, track, "process_name", name);
+        put_metadata(chrome, track, "process_name", args, count);
         return;
     }
     if (track->type == NVL_TRACK_COUNTER)
         return;
-    put_metadata(chrome, track, "thread_name", name);
+    args[count++] =
+        (struct nvl_arg){"holds", NVL_ARG_TEXT, .text = nvl_track_holds_name(track->holds)};
+    put_metadata(chrome, track, "thread_name", args, count);
     put_metadata(chrome, track, "thread_sort_index",
-                 (struct nvl_arg){"sort_index", NVL_ARG_UNSIGNED, .number = track->order});
+                 &(struct nvl_arg){"sort_index", NVL_ARG_UNSIGNED, .number = track->order}, 1);
 }
 
 static double microseconds(int64_t nanoseconds)

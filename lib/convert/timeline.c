@@ -16,8 +16,7 @@
 
 #define SORT_BUDGET ((size_t)16 << 20)
 
-    const char *
-    nvl_layout_text(struct nvl_layout *layout, const char *format, ...)
+const char *nvl_layout_text(struct nvl_layout *layout, const char *format, ...)
 {
     char *text;
     const char *kept = NULL;

@@ -22,12 +22,30 @@ enum nvl_track_type {
     NVL_TRACK_COUNTER, /* holds samples only; its name ends in its unit */
 };
 
+enum nvl_track_holds {
+    NVL_HOLDS_PUSH_POP, /* and marks */
+    NVL_HOLDS_START_END,
+    NVL_HOLDS_SYNC,
+    NVL_HOLDS_OTHER, /* which the category tells */
+};
+
+static inline const char *nvl_track_holds_name(enum nvl_track_holds holds)
+{
+    return (const char *[]){"push/pop", "start/end", "sync", "other"}[holds];
+}
+
 struct nvl_track {
     enum nvl_track_type type;
     uint32_t number, parent; /* from 1; a process has no parent */
     int32_t pid, tid;        /* the real ones, where those exist and are not taken */
     uint32_t order;          /* for display, within the process; lanes share it, and a name */
     const char *name;
+
+    /* What it stands for, so that an export can be read back. */
+    enum nvl_track_holds holds;
+    int64_t real_id;                        /* of its thread or process; 0 for none */
+    const char *real_name;                  /* likewise; may be NULL */
+    const struct nvtxlite_process *process; /* of a process's track; may be NULL */
 };
 
 enum nvl_arg_type {

@@ -78,7 +78,9 @@ static const struct nvl_track *process_track(struct nvl_layout *layout,
     struct nvl_layout_process *placed = &layout->processes.items[process->index];
     if (placed->track)
         return placed->track;
-    struct nvl_track track = {NVL_TRACK_PROCESS, .pid = claim_id(layout, PIDS, process->pid)};
+    struct nvl_track track = {NVL_TRACK_PROCESS, .pid = claim_id(layout, PIDS, process->pid),
+                              .real_id = process->pid, .real_name = process->name,
+                              .process = process};
     track.name = *process->name ? process->name : "process";
     if (process->rank >= 0)
         track.name = nvl_layout_text(layout, "%s, rank %" PRId64, track.name, process->rank);
@@ -107,6 +109,12 @@ static struct nvl_row *add_row(struct nvl_layout *layout, enum row_type type, ui
     }
     row->model = (struct nvl_track){NVL_TRACK_OTHER, .parent = parent->number, .pid = parent->pid,
                                     .order = parent->order + type, .name = name};
+    row->model.holds = type <= ROW_DOMAIN      ? NVL_HOLDS_PUSH_POP
+                       : type == ROW_START_END ? NVL_HOLDS_START_END
+                       : type == ROW_SYNC      ? NVL_HOLDS_SYNC
+                                               : NVL_HOLDS_OTHER;
+    if (parent->type == NVL_TRACK_THREAD)
+        row->model.real_id = parent->real_id;
     return row;
 }
 
@@ -182,6 +190,8 @@ static const struct nvl_track *thread_track(struct nvl_layout *layout,
         return NULL;
     bool is_main = thread->tid == thread->process->pid;
     row->model.type = NVL_TRACK_THREAD;
+    row->model.real_id = thread->tid;
+    row->model.real_name = thread->name;
     row->model.order = is_main ? 0 : (thread->index + 1) * ROW_TYPES;
     row->model.tid = claim_id(layout, TIDS, thread->tid);
     if (row->model.tid != thread->tid && *thread->name)
@@ -266,6 +276,8 @@ static struct nvl_row *call_row(struct nvl_layout *layout, const struct nvl_span
     if (!own && (own = add_row(layout, ROW_OTHER_THREAD, process->index, tid,
                                process_track(layout, process), name))) {
         own->model.type = NVL_TRACK_THREAD;
+        own->model.real_id = (int64_t)tid;
+        own->model.real_name = name;
         own->model.tid = claim_id(layout, TIDS, (int64_t)tid);
         own->model.order = FIRST_GPU_ORDER / 2 + (uint32_t)layout->rows.count * ROW_TYPES;
     }
