@@ -12,9 +12,9 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def bench(prefix, only, status):
+def bench(prefix, only, status, name="record"):
     options = ["--prefix", prefix, "--pairs", 100, "--rounds", 1, "--only", only]
-    return execute([sys.executable, "-B", "-m", "bench", *options], status=status, cwd=ROOT)
+    return execute([sys.executable, "-B", "-m", "bench", name, *options], status=status, cwd=ROOT)
 
 
 @pytest.mark.parametrize("case", ["run, run-time", "linked, literal", "injected, registered"])
@@ -33,3 +33,9 @@ def test_a_file_that_lacks_ranges_gives_no_figures(nv):
     result = bench(prefix, "run, literal", 2)
     assert "the file has 99 ranges" in result.stderr
     assert "|" not in result.stdout
+
+
+def test_reading_is_measured(nv):
+    """Starting the command costs far more than so few pairs do, so the target is missed."""
+    result = bench(nv.prefix, "repeated, nvtx_sum", 1, name="read")
+    assert "Missed: repeated, nvtx_sum: CPU, x floor" in result.stdout
