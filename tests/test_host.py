@@ -79,6 +79,12 @@ def test_a_library_that_comes_too_late_to_be_found_says_so(launch):
     assert "are not recorded; use `nvtxlite run`" in stderr
 
 
+def test_a_loader_with_no_static_tls_to_spare(nv, launch):
+    env = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=0"}
+    launch.run("injected", "host", "everywhere", env=env)
+    assert nv.counts(TRACE)[":thread"] == 5 and nv.info(TRACE)["threads"] >= 6
+
+
 @both_drainers
 def test_many_threads(nv, launch, way):
     launch.run(way, "host", "threads", 50_000 if way == "injected" else 2000)

@@ -79,7 +79,7 @@ def preloaded(nv):
 
 
 def test_the_script_calls_every_function(nv, everything):
-    exported = {name[4:] for name in symbols(nv.library) if name.startswith("nvtx")}
+    exported = {name[4:] for name in symbols(nv.library) if re.match("nvtx[A-Z]", name)}
     assert len(exported) == 64 and not exported - everything.functions
 
 

@@ -38,7 +38,14 @@ static int emit(struct nvl_draft *draft, uint64_t payload, uint64_t id)
 NVL_INLINE uint64_t begin(struct nvl_draft *draft, struct nvl_style style)
 {
     uint64_t result;
-    if (!draft->text && !nvl_gate(draft->domain) &&
+    int level = 0;
+    unsigned gate = nvl_gate(draft->domain);
+    enum nvl_choice choice = gate || draft->text ? NVL_UNDECIDED : NVL_RECORD_IT;
+    if (gate & NVL_GATE_SELECTIVE && !draft->text)
+        choice = nvl_choose_begin(draft->kind == NVTXLITE_PUSH, draft->domain, draft->name, &level);
+    if (choice == NVL_LEFT_OUT)
+        return draft->kind == NVTXLITE_START ? take_id() | NVL_ID_DROPPED : (uint64_t)level;
+    if (choice == NVL_RECORD_IT &&
         nvl_quick(draft->kind, draft->domain, draft->name, style, &result))
         return result;
     draft->flags = (uint8_t)style.flags;
@@ -98,6 +105,13 @@ nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attrib
 
 int nvl_general_pop(uint32_t domain)
 {
+    int level = 0;
+    enum nvl_choice choice =
+        nvl_gate(domain) & NVL_GATE_SELECTIVE ? nvl_choose_pop(domain, &level) : NVL_UNDECIDED;
+    if (choice == NVL_LEFT_OUT ||
+        (choice == NVL_RECORD_IT &&
+         nvl_fast(-1, domain, nvl_short_tag(NVL_FORM_POP, domain, 0), NULL, 1, &level)))
+        return level;
     return emit(&(struct nvl_draft){.kind = NVTXLITE_POP, .domain = domain}, 0, 0);
 }
 

@@ -13,7 +13,8 @@ _Atomic uint32_t nvl_domain_limit = 1;
 
 void nvl_name_draft(struct nvl_draft *draft, const char *text)
 {
-    draft->name = text ? nvl_lookup(&nvl_session.arena, text, NVL_TIER_PLAIN) : 0;
+    if (!text || !nvl_lookup_quick(text, &draft->name))
+        draft->name = text ? nvl_lookup(&nvl_session.arena, text, NVL_TIER_PLAIN) : 0;
     draft->text = draft->name == NVL_NO_NAME ? text : NULL;
 }
 

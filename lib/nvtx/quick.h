@@ -77,7 +77,7 @@ NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, uint32_t domain, uint
 NVL_INLINE bool nvl_quick_start(uint32_t domain, uint32_t name, struct nvl_style style,
                                 uint64_t *id)
 {
-    struct nvl_thread_hot *hot = nvl_self;
+    struct nvl_thread_hot *hot = nvl_hot();
     if (NVL_UNLIKELY(hot->busy))
         return false;
     hot->busy = 1;

@@ -26,15 +26,8 @@ static struct {
     bool selective;
 } filter;
 
-enum name_fact {
-    KNOWN = 1,
-    EXCLUDED = 2,
-    SAMPLED = 4,
-    WANTED = 8,
-};
-
 /* By name id. Pages that no name falls on are never touched. */
-static _Atomic uint8_t name_facts[1u << NVL_NAME_BITS];
+_Atomic uint8_t nvl_name_facts[1u << NVL_NAME_BITS];
 static _Atomic uint32_t instances[1u << NVL_NAME_BITS];
 
 /* Categories whose names an option matches: category:32 domain:16 in:1 out:1. */
@@ -128,29 +121,32 @@ static bool category_passes(uint32_t domain, uint32_t category)
 static unsigned facts_of(const struct nvl_draft *draft)
 {
     unsigned facts =
-        draft->text ? 0 : atomic_load_explicit(&name_facts[draft->name], memory_order_relaxed);
+        draft->text ? 0 : atomic_load_explicit(&nvl_name_facts[draft->name], memory_order_relaxed);
     if (NVL_LIKELY(facts))
         return facts;
     size_t size;
     const char *text =
         draft->text ? draft->text : nvl_name_text(&nvl_session.arena, draft->name, &size);
     text = text ? text : "";
-    facts = KNOWN | (passes(filter.names, text) ? 0 : EXCLUDED);
+    facts = NVL_NAME_KNOWN | (passes(filter.names, text) ? 0 : NVL_NAME_EXCLUDED);
     if (filter.every > 1 && (!filter.sampled || nvl_patterns_match(filter.sampled, text)))
-        facts |= SAMPLED;
+        facts |= NVL_NAME_SAMPLED;
     if (filter.range && (!strcmp(filter.range, text) || nvl_patterns_match(filter.range, text)))
-        facts |= WANTED;
+        facts |= NVL_NAME_WANTED;
+    if (*filter.categories.in || *filter.categories.out)
+        facts |= NVL_NAME_BY_CATEGORY;
     if (!draft->text)
-        name_facts[draft->name] = (uint8_t)facts;
+        nvl_name_facts[draft->name] = (uint8_t)facts;
     return facts;
 }
 
 enum nvl_verdict nvl_filter_judge(const struct nvl_draft *draft)
 {
     unsigned facts = facts_of(draft);
-    if (facts & EXCLUDED || !category_passes(draft->domain, draft->category))
+    if (facts & NVL_NAME_EXCLUDED || !category_passes(draft->domain, draft->category))
         return NVL_FILTERED;
-    if (!(facts & SAMPLED) || instances[draft->text ? 0 : draft->name]++ % filter.every == 0)
+    if (!(facts & NVL_NAME_SAMPLED) ||
+        instances[draft->text ? 0 : draft->name]++ % filter.every == 0)
         return NVL_KEPT;
     return filter.sampled ? NVL_HIDDEN : NVL_FILTERED;
 }
@@ -159,7 +155,7 @@ bool nvl_filter_opens(const struct nvl_draft *draft)
 {
     const struct nvl_arena *arena = &nvl_session.arena;
     size_t size;
-    return filter.range && facts_of(draft) & WANTED &&
+    return filter.range && facts_of(draft) & NVL_NAME_WANTED &&
            (!filter.range_domain ||
             !strcmp(domain_spelling(filter.range_domain),
                     domain_spelling(nvl_domain_text(arena, draft->domain, &size)))) &&

@@ -18,6 +18,17 @@ enum nvl_gate {
 /* By domain: one of the last two, or 0. */
 extern _Atomic uint8_t nvl_gates[NVL_MAX_DOMAINS] __attribute__((visibility("hidden")));
 
+enum nvl_name_fact {
+    NVL_NAME_KNOWN = 1,
+    NVL_NAME_EXCLUDED = 2,
+    NVL_NAME_SAMPLED = 4,
+    NVL_NAME_WANTED = 8, /* as the capture range */
+    NVL_NAME_BY_CATEGORY = 16,
+};
+
+/* By name id; 0 until the name has been judged once. */
+extern _Atomic uint8_t nvl_name_facts[1u << NVL_NAME_BITS] __attribute__((visibility("hidden")));
+
 /* Once, before any thread records. */
 void nvl_filter_init(void);
 

@@ -1,11 +1,12 @@
 /* select.h - leaving events out, while pushes and pops still pair and return true depths.
  *
- * A domain's gate is 0 when all of its events are recorded, and only then may they take the fast
- * path. Signal-safe; keeps errno.
+ * A domain's gate is 0 when all of its events are recorded, and then they take the fast path
+ * unseen. Signal-safe; keeps errno.
  */
 #ifndef NVL_SELECT_H
 #define NVL_SELECT_H
 
+#include "record/control.h"
 #include "record/filter.h"
 #include "record/session.h"
 
@@ -35,9 +36,62 @@ NVL_INLINE bool nvl_skip_on(struct nvl_thread *thread, int step, uint32_t domain
 /* The whole of such a call, with no clock and no name. Returns false if it takes more. */
 NVL_INLINE bool nvl_skip(int step, uint32_t domain, unsigned gate, int *level)
 {
-    struct nvl_thread_hot *hot = nvl_self;
+    struct nvl_thread_hot *hot = nvl_hot();
     return NVL_LIKELY(!(gate & NVL_GATE_SELECTIVE) && !hot->busy) &&
            nvl_skip_on((struct nvl_thread *)hot, step, domain, gate, level);
+}
+
+enum nvl_choice {
+    NVL_UNDECIDED, /* it takes nvl_select() */
+    NVL_RECORD_IT, /* and the fast path may */
+    NVL_LEFT_OUT,  /* *level is set */
+};
+
+/* For a push (step 1), or a mark or start (0), under a selective gate: the common verdicts. */
+NVL_INLINE enum nvl_choice nvl_choose_begin(int step, uint32_t domain, uint32_t name, int *level)
+{
+    struct nvl_thread *thread = (struct nvl_thread *)nvl_hot();
+    unsigned facts = atomic_load_explicit(&nvl_name_facts[name], memory_order_relaxed);
+    if (thread->hot.busy || !facts || facts & NVL_NAME_WANTED)
+        return NVL_UNDECIDED;
+    if (!(facts & NVL_NAME_EXCLUDED) && !thread->hiding &&
+        !nvl_control_off(&nvl_session.arena.header->control))
+        return facts == NVL_NAME_KNOWN ? NVL_RECORD_IT : NVL_UNDECIDED;
+    if (!step)
+        return NVL_LEFT_OUT;
+    if (thread->special_count == NVL_MAX_SPECIAL)
+        return NVL_UNDECIDED;
+    thread->hot.busy = 1;
+    atomic_signal_fence(memory_order_seq_cst);
+    *level = (int)thread->depth[domain]++;
+    thread->special[thread->special_count++] =
+        (struct nvl_special){(uint32_t)*level, (uint16_t)domain, NVL_FILTERED};
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->hot.busy = 0;
+    return NVL_LEFT_OUT;
+}
+
+/* The same for a pop. */
+NVL_INLINE enum nvl_choice nvl_choose_pop(uint32_t domain, int *level)
+{
+    struct nvl_thread *thread = (struct nvl_thread *)nvl_hot();
+    if (thread->hot.busy)
+        return NVL_UNDECIDED;
+    uint32_t count = thread->special_count;
+    const struct nvl_special *top = count ? &thread->special[count - 1] : NULL;
+    if (top && top->domain != domain)
+        return NVL_UNDECIDED;
+    if (!top || top->level != thread->depth[domain] - 1)
+        return nvl_control_off(&nvl_session.arena.header->control) ? NVL_UNDECIDED : NVL_RECORD_IT;
+    if (top->window || top->verdict != NVL_FILTERED)
+        return NVL_UNDECIDED;
+    thread->hot.busy = 1;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->special_count = count - 1;
+    *level = (int)--thread->depth[domain];
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->hot.busy = 0;
+    return NVL_LEFT_OUT;
 }
 
 /* For a busy thread whose gate is not 0, or that is parked. Returns whether to record the event,

@@ -15,7 +15,8 @@
 #define EXIT_ROUNDS 3
 
 static struct nvl_thread_hot unattached = {.busy = 1}, muted = {.busy = 1};
-_Thread_local struct nvl_thread_hot *nvl_self = &unattached;
+__attribute__((used)) _Thread_local struct nvl_thread_hot *nvl_self = &unattached;
+intptr_t nvl_self_offset;
 
 /* States are never freed: a new thread takes one over, with its ring. */
 static _Atomic(struct nvl_thread *) threads;
@@ -111,8 +112,31 @@ void nvl_thread_mute(void)
     nvl_self = &muted;
 }
 
+/* For static TLS the descriptor holds the offset itself, or the linker has put that in its place.
+ * Dynamic TLS, which a late dlopen may get, has a pointer there. */
+static intptr_t fixed_offset(void)
+{
+#if defined(__x86_64__)
+    const intptr_t *descriptor;
+    intptr_t offset;
+    /* The call must step over the red zone, and may be a real one into the loader. */
+    __asm__ volatile("mov %%rsp, %%r12; sub $128, %%rsp; and $-16, %%rsp\n"
+                     "lea nvl_self@tlsdesc(%%rip), %%rax\n"
+                     "mov %%rax, %%rbx\n"
+                     "call *nvl_self@tlscall(%%rax)\n"
+                     "mov %%r12, %%rsp"
+                     : "=a"(offset), "=b"(descriptor)
+                     :
+                     : "r12", "cc", "memory");
+    if ((intptr_t)descriptor == offset || descriptor[1] == offset)
+        return offset;
+#endif
+    return 0;
+}
+
 int nvl_threads_init(void)
 {
+    nvl_self_offset = fixed_offset();
     return -pthread_key_create(&exit_key, detach);
 }
 

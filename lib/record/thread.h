@@ -59,6 +59,23 @@ struct nvl_thread {
 /* Never NULL: until the thread has state of its own, this is a stand-in that is always busy. */
 extern _Thread_local struct nvl_thread_hot *nvl_self __attribute__((visibility("hidden")));
 
+/* Where nvl_self lies from the thread pointer, if that is the same for every thread; else 0. */
+extern intptr_t nvl_self_offset __attribute__((visibility("hidden")));
+
+/* nvl_self. A TLS descriptor costs an indirect call, which the usual case can do without. */
+NVL_INLINE struct nvl_thread_hot *nvl_hot(void)
+{
+#if defined(__x86_64__)
+    intptr_t offset = nvl_self_offset;
+    if (NVL_LIKELY(offset)) {
+        struct nvl_thread_hot *hot;
+        __asm__ volatile("mov %%fs:(%1), %0" : "=r"(hot) : "r"(offset));
+        return hot;
+    }
+#endif
+    return nvl_self;
+}
+
 /* Records a short record, or a long one of `words` words whose later words are `more`. */
 NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, uint32_t tag, const uint64_t *more,
                                unsigned words)
@@ -80,7 +97,7 @@ NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, uint32_t tag, const u
 NVL_INLINE bool nvl_fast(int step, uint32_t domain, uint32_t tag, const uint64_t *more,
                          unsigned words, int *level)
 {
-    struct nvl_thread_hot *hot = nvl_self;
+    struct nvl_thread_hot *hot = nvl_hot();
     if (NVL_UNLIKELY(hot->busy))
         return false;
     hot->busy = 1;
