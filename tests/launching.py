@@ -45,7 +45,8 @@ class Launcher:
         return self.nv.build(f"reliability/{name}.c", f"-I{ROOT}/lib", *flags)
 
     def faults(self, **variables):
-        return {"LD_PRELOAD": self.program("faults", "-shared", "-fPIC"), **variables}
+        library = self.program("faults", "-shared", "-fPIC", "-fno-sanitize=all")
+        return {"LD_PRELOAD": library, **variables}
 
     def prepare(self, way, name, *arguments, env=None):
         """The command line and the variables that record a program in one of the three ways."""
