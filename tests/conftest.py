@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import sanitizers
 from cuda_double import Double
 from harness import BUILD, Installation
 from launching import Launcher
@@ -31,6 +32,22 @@ def scratch_folder(tmp_path, monkeypatch):
         recording = name.startswith("NVTXLITE_") and name != "NVTXLITE_TEST_DATA"
         if recording or name.endswith("_INJECTION64_PATH"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=sanitizers.SANITIZED)
+def sanitizer_reports(monkeypatch):
+    with tempfile.TemporaryDirectory() as folder:
+        yield sanitizers.Reports(folder, monkeypatch)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    outcome = yield
+    try:
+        if sanitizers.SANITIZED:
+            item.funcargs["sanitizer_reports"].judge()
+    except (pytest.fail.Exception, pytest.skip.Exception) as verdict:
+        outcome.force_exception(verdict)
 
 
 @pytest.fixture(scope="session")

@@ -7,14 +7,15 @@ from pathlib import Path
 
 import clients
 import pytest
-from harness import TESTS, cmake_value, execute
+from harness import TESTS, execute
+from sanitizers import SANITIZED, THREAD
 
 PROGRAMS = TESTS / "programs/clients"
 
 
 def python(*arguments):
     # A sanitized library cannot be loaded into an interpreter that is not.
-    if "-fsanitize" in cmake_value("CMAKE_C_FLAGS"):
+    if SANITIZED:
         pytest.skip("Python is not built with the sanitizer")
     return [clients.python_with_nvtx(), "-B", *arguments]
 
@@ -28,6 +29,8 @@ def automatic(nv):
 
 
 def thrust(nv):
+    if THREAD:
+        pytest.skip("ThreadSanitizer cannot see OpenMP's synchronisation")
     # Beside a toolkit's headers, CCCL has unused functions that would need libcudart.
     flags = ["-std=c++17", "-O0", "-ffunction-sections", "-Wl,--gc-sections", "-fopenmp"]
     flags += ["-DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_OMP", f"-I{clients.cccl()}"]

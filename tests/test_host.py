@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from harness import list_events
 from launching import TRACE, both_drainers, every_way, whole
+from sanitizers import without_tsan
 
 
 @every_way
@@ -15,7 +16,9 @@ def test_constructors_destructors_and_exit_handlers(nv, launch, way):
 
 
 @every_way
-def test_the_program_ends_with_its_last_thread(nv, launch, way):
+@without_tsan("ThreadSanitizer has a thread of its own, which never ends")
+def test_the_program_ends_with_its_last_thread(nv, launch, way, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # it cannot scan a main thread that ended
     assert launch.run(way, "host", "main-exits-first").stdout == "buffered until exit\n"
     assert not launch.arenas()
     assert nv.counts(TRACE) == {":main": 1, ":last thread": 10, ":atexit": 1}

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from launching import TRACE, alive, finish, wait_for, warnings, whole
+from sanitizers import THREAD
 
 KILLS = int(os.environ.get("NVTXLITE_TEST_KILLS", "36"))
 WRITING = ["before-chunk", "inside-chunk", "after-chunk", "after-commit"]
@@ -21,7 +22,9 @@ PLANS = ["group", "one process", "drainer", "growing-ring", *WRITING, *CLOSING, 
 
 class Victim:
     def __init__(self, launch, way, rng, env):
-        self.workers = range(2 * rng.choice([1, 1, 3]))
+        processes = rng.choice([1, 1, 3])
+        # ThreadSanitizer ends a child that makes a thread, if its parent had one.
+        self.workers = range(2 if THREAD and way != "run" else 2 * processes)
         Path("board").write_bytes(bytes(4096))
         with open("board", "r+b") as file:
             self.board = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")

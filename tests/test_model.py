@@ -6,6 +6,9 @@ import re
 import clients
 import pytest
 from harness import TESTS, execute
+from sanitizers import unsanitized
+
+pytestmark = unsanitized("runs none of the build")
 
 MODEL = TESTS / "model/ring.pml"
 PARAMETERS = ["PRODUCERS", "RINGS", "BLOCKS", "RECORDS", "DEATHS"]
