@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import list_events
+from harness import execute, list_events
 from launching import TRACE, both_drainers, every_way, whole
 from sanitizers import without_tsan
 
@@ -115,3 +115,10 @@ def test_a_clock_that_steps_back_gives_no_negative_duration(launch):
     times = [(e["start"], e["end"]) for e in list_events(TRACE) if e["name"] == "a"]
     flat = [time for pair in times for time in pair]
     assert len(times) == 1000 and flat == sorted(flat)
+
+
+@without_tsan("the two sanitizers exclude each other")
+def test_a_child_with_address_sanitizer_neither_hangs_nor_leaks(nv, launch):
+    program = launch.program("host", "-fsanitize=address", "-lnvtxlite")
+    execute([program, "pipe-end"], env={"NVTXLITE_OUTPUT": TRACE}, timeout=20)
+    assert nv.counts(TRACE) == {":parent": 1, ":child": 1}

@@ -48,6 +48,7 @@ static struct service {
     _Atomic int write_error;
     _Atomic int64_t held_back;                  /* when a start was last put off */
     _Atomic(struct nvl_drainer *) shared_table; /* the drainer, if its descriptors are the host's */
+    pthread_mutex_t awake;                      /* the worker's, except while it sleeps */
     bool first;                                 /* started with the session */
 } service;
 
@@ -108,12 +109,29 @@ static void tell_keeper(const struct nvl_drainer *drainer, int64_t *looked)
         nvl_futex_signal(&service.mail);
 }
 
+/* There only in a host that was built with AddressSanitizer or LeakSanitizer. */
+void disable_leak_check(void) __asm__("__lsan_disable") __attribute__((weak));
+
+static void lock_awake(void)
+{
+    pthread_mutex_lock(&service.awake);
+}
+
+static void unlock_awake(void)
+{
+    pthread_mutex_unlock(&service.awake);
+}
+
 static void *work(void *unused)
 {
     const struct nvl_arena *arena = &nvl_session.arena;
     struct nvl_drainer *drainer = NULL;
     prctl(PR_SET_NAME, "nvtxlite-drain");
     nvl_thread_mute();
+    /* A forked child has this thread's memory and not the thread, and would fail its leak check. */
+    if (disable_leak_check)
+        disable_leak_check();
+    lock_awake();
     bool private = leave_host_descriptors();
     nvl_drainer_new(arena, NULL, private, &drainer);
     service.shared_table = private ? NULL : drainer;
@@ -131,12 +149,15 @@ static void *work(void *unused)
         }
         if (service.leaving)
             break;
-        if (drainer && nvl_drainer_take(drainer)) {
+        bool draining = drainer && nvl_drainer_take(drainer);
+        if (draining)
             nvl_drainer_pass(drainer);
+        unlock_awake();
+        if (draining)
             nvl_drainer_rest(drainer, bell);
-        } else {
+        else
             nvl_futex_wait(&arena->header->vacancy, vacancy, NVL_DRAIN_TICK);
-        }
+        lock_awake();
         tell_keeper(drainer, &looked);
     }
     if (drainer) {
@@ -146,6 +167,7 @@ static void *work(void *unused)
     }
     service.shared_table = NULL;
     nvl_drainer_free(drainer);
+    unlock_awake();
     set_stage(ENDED);
     return unused;
 }
@@ -205,6 +227,9 @@ static bool command_drains(void)
 void nvl_service_start(void)
 {
     service.first = !nvl_session.arena.commanded;
+    /* A sanitizer's malloc stays locked in a child that is forked while the worker is in it. */
+    if (disable_leak_check)
+        pthread_atfork(lock_awake, unlock_awake, NULL);
     if (!command_drains())
         start();
 }
