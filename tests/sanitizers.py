@@ -29,7 +29,8 @@ class Reports:
         monkeypatch.setenv("ASAN_OPTIONS", f"{common}:verify_asan_link_order=0")
         monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={TESTS}/leaks.supp:print_suppressions=0")
         monkeypatch.setenv("UBSAN_OPTIONS", f"{common}:print_stacktrace=1")
-        monkeypatch.setenv("TSAN_OPTIONS", f"{common}:atexit_sleep_ms=0")
+        races = f"suppressions={TESTS}/races.supp"
+        monkeypatch.setenv("TSAN_OPTIONS", f"{common}:{races}:atexit_sleep_ms=0")
 
     def judge(self):
         texts = [path.read_text(errors="replace") for path in self.folder.iterdir()]

@@ -2,7 +2,8 @@
  *
  * An input with the file magic is a trace whose header checksums are put right. Any other holds
  * the sections of chunks, uncompressed: a part's tag is its section's, and a tag that no section
- * has ends a chunk. With FUZZ_SHOW set, the reports are printed.
+ * has ends a chunk. To be quick, the input's size picks one report or export. With FUZZ_SHOW set,
+ * all of them run and the reports are printed.
  */
 #include "input.h"
 
@@ -15,10 +16,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define NVL_REPORT(name, alias, description) #name ","
-static const char every_report[] =
+#define NVL_REPORT(name, alias, description) #name,
+static const char *const reports[] = {
 #include "analysis/reports.def"
-    "none";
+};
 
 static void write_resealed(int fd, const uint8_t *data, size_t size)
 {
@@ -75,20 +76,28 @@ static int check_leave(void *depth, struct nvtxlite_range *range)
 }
 
 /* Damage is no error, so once a file has opened nothing may fail. */
-static void use(struct nvtxlite_trace *trace, enum nvl_format format)
+static void use(struct nvtxlite_trace *trace, size_t size)
 {
     struct nvtxlite_error error;
     int64_t depth = 0;
     struct nvtxlite_visitor visitor = {&depth, count_enter, check_leave};
     REQUIRE(!nvtxlite_trace_scan(trace, &visitor) && !depth);
 
+    size_t count = NVL_COUNT(reports);
+    while (nvl_exporters[count - NVL_COUNT(reports)])
+        count++;
+    bool show = getenv("FUZZ_SHOW");
     FILE *sink = fopen("/dev/null", "w");
     REQUIRE(sink);
-    FILE *out = getenv("FUZZ_SHOW") ? stdout : sink;
-    REQUIRE(!nvl_reports_print(trace, every_report, format, out, &error));
-    for (const struct nvl_exporter *const *exporter = nvl_exporters; *exporter; exporter++) {
+    for (size_t i = 0; i < count; i++) {
         struct nvl_output output = {.fd = fileno(sink)};
-        REQUIRE(!(*exporter)->write(trace, &output, &error) && !nvl_output_flush(&output));
+        enum nvl_format format = (enum nvl_format)(size / count % 4);
+        if (!show && i != size % count)
+            continue;
+        if (i < NVL_COUNT(reports))
+            REQUIRE(!nvl_reports_print(trace, reports[i], format, show ? stdout : sink, &error));
+        else
+            REQUIRE(!nvl_exporters[i - NVL_COUNT(reports)]->write(trace, &output, &error));
         nvl_buffer_free(&output.buffer);
     }
     fclose(sink);
@@ -105,7 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct nvtxlite_trace *trace = nvtxlite_trace_new();
     REQUIRE(trace);
     if (!nvtxlite_trace_add_fd(trace, fd, "input", &error))
-        use(trace, (enum nvl_format)(size % 4));
+        use(trace, size);
     nvtxlite_trace_free(trace);
     close(fd);
     return 0;
