@@ -9,15 +9,10 @@
  */
 #include "base/text.h"
 #include "convert/export.h"
-#include "convert/timeline.h"
+#include "convert/json_values.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-/* JavaScript would round a larger integer, so those are written as strings. */
-#define EXACT_LIMIT (INT64_C(1) << 53)
 
 struct held {
     struct nvl_buffer text; /* empty when the track holds none */
@@ -32,98 +27,36 @@ struct chrome {
     NVL_ARRAY(struct held) held; /* by track */
 };
 
-NVL_INLINE void put(struct nvl_buffer *out, const char *text)
-{
-    size_t size = strlen(text);
-    if (nvl_buffer_reserve(out, size)) {
-        memcpy(out->data + out->size, text, size);
-        out->size += size;
-    }
-}
-
-/* With printf, numbers would be most of the cost of an export. */
-static void put_decimal(struct nvl_buffer *out, uint64_t value, int decimals)
-{
-    char digits[24], *end = digits + sizeof digits, *at = end;
-    for (int place = 0; value || place <= decimals; place++, value /= 10) {
-        if (place && place == decimals)
-            *--at = '.';
-        *--at = (char)('0' + value % 10);
-    }
-    nvl_buffer_append(out, at, (size_t)(end - at));
-}
-
 /* Leaves the object open. */
 static void open_event(struct chrome *chrome, struct nvl_buffer *out, char phase,
                        const struct nvl_track *track, const char *name)
 {
     if (chrome->started)
-        put(out, ",");
+        nvl_put(out, ",");
     chrome->started = true;
-    put(out, "\n{\"ph\":\"");
+    nvl_put(out, "\n{\"ph\":\"");
     nvl_buffer_append(out, &phase, 1);
-    put(out, "\",\"pid\":");
-    put_decimal(out, track->pid, 0);
-    put(out, ",\"tid\":");
-    put_decimal(out, track->tid, 0);
-    put(out, ",\"name\":");
+    nvl_put(out, "\",\"pid\":");
+    nvl_put_decimal(out, track->pid, 0);
+    nvl_put(out, ",\"tid\":");
+    nvl_put_decimal(out, track->tid, 0);
+    nvl_put(out, ",\"name\":");
     nvl_text_json(out, name);
 }
 
 static void put_time(struct nvl_buffer *out, const char *category, int64_t nanoseconds)
 {
-    put(out, ",\"cat\":");
+    nvl_put(out, ",\"cat\":");
     nvl_text_json(out, category);
-    put(out, ",\"ts\":");
-    put_decimal(out, nanoseconds, 3);
-}
-
-static void put_value(struct nvl_buffer *out, const struct nvl_arg *arg)
-{
-    char color[8];
-    switch (arg->type) {
-    case NVL_ARG_UNSIGNED:
-        if (arg->number <= EXACT_LIMIT)
-            put_decimal(out, arg->number, 0);
-        else
-            nvl_buffer_printf(out, "\"%" PRIu64 "\"", arg->number);
-        break;
-    case NVL_ARG_SIGNED:
-        if (arg->integer >= -EXACT_LIMIT && arg->integer <= EXACT_LIMIT)
-            nvl_buffer_printf(out, "%" PRId64, arg->integer);
-        else
-            nvl_buffer_printf(out, "\"%" PRId64 "\"", arg->integer);
-        break;
-    case NVL_ARG_REAL:
-        if (isfinite(arg->real))
-            nvl_buffer_printf(out, "%.17g", arg->real);
-        else
-            nvl_text_json(out, isnan(arg->real) ? "NaN" : arg->real > 0 ? "Infinity" : "-Infinity");
-        break;
-    case NVL_ARG_TRUE:
-        put(out, "true");
-        break;
-    case NVL_ARG_TEXT:
-        nvl_text_json(out, arg->text);
-        break;
-    case NVL_ARG_COLOR:
-        nvl_spell_color(color, arg->number);
-        nvl_text_json(out, color);
-        break;
-    }
+    nvl_put(out, ",\"ts\":");
+    nvl_put_decimal(out, nanoseconds, 3);
 }
 
 static void close_with_args(struct nvl_buffer *out, const struct nvl_arg *args, size_t count)
 {
-    put(out, ",\"args\":{");
-    for (size_t i = 0; i < count; i++) {
-        if (i)
-            put(out, ",");
-        nvl_text_json(out, args[i].name);
-        put(out, ":");
-        put_value(out, &args[i]);
-    }
-    put(out, "}}");
+    nvl_put(out, ",\"args\":{");
+    nvl_put_members(out, args, count);
+    nvl_put(out, "}}");
 }
 
 static void put_metadata(struct chrome *chrome, const struct nvl_track *track, const char *name,
@@ -213,9 +146,9 @@ static void put_slice(void *context, const struct nvl_track *track, const struct
     struct nvl_buffer *out = adds_up ? chrome->out : &held->text;
     open_event(chrome, out, 'X', track, item->name);
     put_time(out, item->category, item->start);
-    put(out, ",\"dur\":");
+    nvl_put(out, ",\"dur\":");
     held->duration_at = out->size;
-    put_decimal(out, item->end - item->start, 3);
+    nvl_put_decimal(out, item->end - item->start, 3);
     held->duration_end = out->size;
     close_with_args(out, item->args, item->arg_count);
 
@@ -224,9 +157,9 @@ static void put_slice(void *context, const struct nvl_track *track, const struct
     for (uint64_t i = 0; i < item->arrows.count; i++) {
         open_event(chrome, out, leaving ? 's' : 'f', track, "launch");
         put_time(out, "launch", item->start);
-        put(out, leaving ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
-        put_decimal(out, item->arrows.first + i, 0);
-        put(out, "}");
+        nvl_put(out, leaving ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
+        nvl_put_decimal(out, item->arrows.first + i, 0);
+        nvl_put(out, "}");
     }
 }
 
@@ -237,7 +170,7 @@ static void put_instant(void *context, const struct nvl_track *track, const stru
     /* DevTools knows only the capital, and every other reader accepts both. */
     open_event(chrome, chrome->out, 'I', track, item->name);
     put_time(chrome->out, item->category, item->start);
-    put(chrome->out, ",\"s\":\"t\"");
+    nvl_put(chrome->out, ",\"s\":\"t\"");
     close_with_args(chrome->out, item->args, item->arg_count);
 }
 
@@ -261,7 +194,7 @@ static int write_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
     struct nvl_timeline_format format = {&chrome,   output,      put_track, put_begin,
                                          put_slice, put_instant, put_sample};
     int64_t origin = 0;
-    put(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    nvl_put(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
     int status = nvl_timeline_write(trace, &format, &origin, error);
     for (size_t i = 0; i < chrome.held.count; i++) {
         release(chrome.out, &chrome.held.items[i], false);

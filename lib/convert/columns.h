@@ -39,14 +39,10 @@ enum nvl_nsys_event {
     NVL_NSYS_TEXT_PUSH_POP = 70,
     NVL_NSYS_TEXT_START_END = 71,
     NVL_NSYS_DOMAIN = 75,
-    NVL_NSYS_DOMAIN_END = 76,
 };
 
 /* A globalTid has the tid in its lowest bits, and as many of the pid above them. */
 #define NVL_NSYS_ID_BITS 24
 #define NVL_NSYS_ID_MASK ((1 << NVL_NSYS_ID_BITS) - 1)
-
-/* nsys numbers kinds of memory one lower than CUPTI, and puts "unknown" last. */
-#define NVL_NSYS_MEMORY_KINDS 8
 
 #endif

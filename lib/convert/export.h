@@ -20,6 +20,7 @@ struct nvl_exporter {
 /* Ends with NULL. */
 extern const struct nvl_exporter *const nvl_exporters[];
 
-extern const struct nvl_exporter nvl_perfetto_exporter, nvl_chrome_exporter;
+extern const struct nvl_exporter nvl_perfetto_exporter, nvl_chrome_exporter, nvl_sqlite_exporter,
+    nvl_csv_exporter, nvl_json_exporter;
 
 #endif

@@ -201,10 +201,11 @@ static void read_call(struct nvl_database *database)
     nvl_stage_call(database->stage, row_thread(database, "globalTid"), call, &fields);
 }
 
+/* nsys numbers them one lower than CUPTI, and puts "unknown" last. */
 static uint64_t memory_kind(struct nvl_database *database, const char *column)
 {
     uint64_t kind = nvl_row_number(database, column);
-    return nvl_row_has(database, column) && kind < NVL_NSYS_MEMORY_KINDS - 1 ? kind + 1 : 0;
+    return nvl_row_has(database, column) && kind < NVL_MEMORY_KINDS - 1 ? kind + 1 : 0;
 }
 
 static void read_gpu(struct nvl_database *database, enum nvtxlite_kind kind)

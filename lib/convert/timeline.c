@@ -1,7 +1,7 @@
 /* timeline.c - the passes over a trace that lay it out. */
 #include "base/error.h"
 #include "base/number.h"
-#include "convert/import.h"
+#include "convert/align.h"
 #include "convert/layout.h"
 #include "convert/scratch.h"
 #include "symbols/symbolizer.h"
@@ -69,31 +69,21 @@ static int survey_range(void *context, struct nvtxlite_range *range)
     return survey_event(context, &range->event);
 }
 
-/* Each host has its own monotonic clock, so hosts are lined up by their wall clocks. Processes of
- * one host keep their exact distances, unless they were imported. Returns the origin. */
+/* Returns the origin. */
 static int64_t align_processes(struct nvl_layout *layout)
 {
-    struct nvl_map offsets = {0}; /* host -> the wall offset of its first process */
-    int64_t reference = 0, origin = INT64_MAX;
+    struct nvl_alignment alignment = {0};
+    int64_t origin = INT64_MAX;
     for (uint32_t i = 0; i < layout->processes.count; i++) {
         const struct nvtxlite_process *process = nvtxlite_trace_process(layout->trace, i);
         struct nvl_layout_process *placed = &layout->processes.items[i];
         if (strcmp(process->host, nvtxlite_trace_process(layout->trace, 0)->host) != 0)
             layout->several_hosts = true;
-        if (process->wall_offset > 0 && process->wall_offset < INT64_C(1) << 61) {
-            uintptr_t host = (uintptr_t)nvl_layout_text(layout, "%s", process->host);
-            if (!nvl_map_get(&offsets, host, 0))
-                nvl_layout_fail(layout, nvl_map_put(&offsets, host, 0, process->wall_offset));
-            reference = reference ? reference : process->wall_offset;
-            bool imported = !strcmp(process->clock, NVL_IMPORTED_CLOCK);
-            placed->shift =
-                (imported ? process->wall_offset : (int64_t)nvl_map_get(&offsets, host, 0)) -
-                reference;
-        }
+        nvl_layout_fail(layout, nvl_align(&alignment, process, &placed->shift));
         if (placed->seen)
             origin = NVL_MIN(origin, placed->first + placed->shift);
     }
-    nvl_map_free(&offsets);
+    nvl_alignment_free(&alignment);
     origin = origin == INT64_MAX ? 0 : origin;
     for (size_t i = 0; i < layout->processes.count; i++)
         layout->processes.items[i].shift -= origin;

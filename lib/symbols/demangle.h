@@ -1,6 +1,6 @@
 /* demangle.h - readable forms of mangled names.
  *
- * Both return a string to free(): a copy of a name that is not mangled, or that is longer than
+ * All return a string to free(): a copy of a name that is not mangled, or that is longer than
  * NVL_DEMANGLE_LIMIT. NULL means no memory. Any thread.
  */
 #ifndef NVL_DEMANGLE_H
@@ -14,5 +14,9 @@ char *nvl_demangle_kernel(const char *name);
 
 /* A host function, spelled as c++filt spells it. */
 char *nvl_demangle(const char *name);
+
+/* A demangled kernel without its return type, scopes, template arguments and parameters: nsys's
+ * short name. */
+char *nvl_short_kernel_name(const char *demangled);
 
 #endif
