@@ -18,6 +18,7 @@ target_link_libraries(nvtxlite INTERFACE
 
 # The first pulls the recorder out of the archive; the second lets shared objects reach it.
 set(static_flags -Wl,-u,InitializeInjectionNvtx2,--export-dynamic-symbol=InitializeInjectionNvtx2)
+string(APPEND static_flags ,--export-dynamic-symbol=InitializeInjectionNvtxExtension)
 target_link_options(nvtxlite_static INTERFACE ${static_flags})
 target_link_libraries(nvtxlite_static INTERFACE $<BUILD_INTERFACE:PkgConfig::ZSTD>
                       $<INSTALL_INTERFACE:zstd> pthread m)

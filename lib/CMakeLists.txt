@@ -13,7 +13,7 @@ if(NVL_HAVE_TLS_DIALECT)
   target_compile_options(nvl_core PRIVATE -mtls-dialect=gnu2)
 endif()
 
-nvl_sources(nvtx_sources nvtx)
+nvl_sources(nvtx_sources nvtx nvtx/extensions)
 add_library(nvl_nvtx OBJECT ${nvtx_sources})
 target_link_libraries(nvl_nvtx PRIVATE nvl_nvtx_headers)
 if(NVL_HAVE_TLS_DIALECT)
@@ -42,7 +42,8 @@ add_subdirectory(nvtx/legacy)
 set_source_files_properties(nvtx/exports.c DIRECTORY . nvtx/legacy PROPERTIES COMPILE_OPTIONS -O2)
 
 # The public reader and writer.
-add_library(nvtxlite_trace SHARED trace/open.c trace/scan.c trace/trace.c trace/writer.c)
+add_library(nvtxlite_trace SHARED trace/fields.c trace/open.c trace/scan.c trace/trace.c
+            trace/writer.c)
 set_target_properties(nvtxlite_trace PROPERTIES OUTPUT_NAME nvtxlite-trace EXPORT_NAME trace
                       SOVERSION 1)
 target_link_libraries(nvtxlite_trace PRIVATE nvl_core)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import ROOT, cmake_value
 
 TOOLS = ROOT / ".deps/tools"
 
@@ -51,7 +51,20 @@ def node_with(package):
 
 # Read now, because each test runs without the caller's NVTXLITE_ variables.
 _NSYS = os.environ.get("NVTXLITE_TEST_NSYS") or shutil.which("nsys")
+_NCCL = os.environ.get("NVTXLITE_TEST_NCCL")
 _CUDA12 = os.environ.get("NVTXLITE_TEST_CUDA12")
+
+
+def nccl():
+    if not _NCCL:
+        pytest.skip("set NVTXLITE_TEST_NCCL to a prefix with conda-forge's nccl")
+    return Path(_NCCL)
+
+
+def nvtx_extensions():
+    """Test programs use NVIDIA's own headers, which older toolkits lack."""
+    if not Path(cmake_value("NVTX_INCLUDE_DIR"), "nvtx3/nvToolsExtSemanticsTime.h").exists():
+        pytest.skip("the NVTX headers are older than those of CUDA 13")
 
 
 def cuda12():

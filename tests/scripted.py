@@ -8,6 +8,7 @@ import subprocess
 
 # Slots of union nvtxlite_fields.
 RANGE = {"payload": 0, "id": 1, "stack": 2, "counter_names": 3, "counters": 8}
+RANGE |= {"lines": 4, "packed_rest": 5, "packed": 6}
 API = {"correlation": 0, "tid": 1, "driver": 3}
 GPU = {"correlation": 0, "device": 1, "stream": 3, "grid": 6, "spelling": 16}
 COPY = {**GPU, "bytes": 17, "copy_kind": 18, "source_kind": 19}

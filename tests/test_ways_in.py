@@ -78,8 +78,10 @@ def preloaded(nv):
     return {"LD_PRELOAD": nv.library}
 
 
-def test_the_script_calls_every_function(nv, everything):
-    exported = {name[4:] for name in symbols(nv.library) if re.match("nvtx[A-Z]", name)}
+def test_the_script_calls_every_core_function(nv, everything):
+    legacy = symbols(nv.lib / "nvtxlite/legacy/libnvToolsExt.so.1")
+    core = {"nvtxInitialize", *(name.partition("@")[0] for name in legacy)}
+    exported = {name[4:] for name in symbols(nv.library) if name in core}
     assert len(exported) == 64 and not exported - everything.functions
 
 

@@ -86,7 +86,7 @@ enum nvtxlite_object_type {
     NVTXLITE_OBJECT_CUDA_STREAM = 6,
     NVTXLITE_OBJECT_CUDA_EVENT = 7,
     /* Of NVTX's memory extension. id is a serial number and handle the address. A region's NAME
-     * is repeated when it is named or resized. A heap's UNNAME ends its regions too. */
+     * is repeated when it is named or resized. */
     NVTXLITE_OBJECT_HEAP = 8,
     NVTXLITE_OBJECT_REGION = 9,
 };

@@ -31,4 +31,9 @@ static inline long double nvl_number_value(const struct nvtxlite_field *field)
                                                   : field->real;
 }
 
+#define NVL_NUMBER_ROOM 32
+
+/* The field's text, or its number in the fewest digits that give it back. */
+const char *nvl_field_text(const struct nvtxlite_field *field, char room[NVL_NUMBER_ROOM]);
+
 #endif

@@ -1,6 +1,5 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
 #include "analysis/groups.h"
-#include "base/number.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
 
@@ -183,9 +182,6 @@ static void add_attributes(struct nvl_layout *layout, const struct nvtxlite_even
     }
     if (event->flags & NVTXLITE_HAS_COLOR)
         add(item, "color", NVL_ARG_COLOR, event->color);
-    struct nvtxlite_field payload = {.name = "payload"};
-    if (nvl_number_of(event->payload_type, event->fields->range.payload, &payload))
-        item->args[item->arg_count++] = nvl_arg_of(&payload);
     if (event->fields->range.stack)
         add_text(item, "stack", stack_text(layout, event->fields->range.stack));
 }
@@ -205,6 +201,58 @@ static void add_outcome(struct nvl_layout *layout, const struct nvtxlite_event *
         else
             add_text(item, name, delta == NVL_DELTA_UNKNOWN ? "unknown" : "invalid");
     }
+}
+
+struct field_args {
+    struct nvl_layout *layout;
+    struct nvl_item *item;
+    size_t limit;
+    uint64_t left_out;
+};
+
+static bool has_arg(const struct nvl_item *item, const char *name)
+{
+    for (size_t i = 0; i < item->arg_count; i++)
+        if (!strcmp(item->args[i].name, name))
+            return true;
+    return false;
+}
+
+static int add_field(void *context, const struct nvtxlite_field *field)
+{
+    struct field_args *args = context;
+    struct nvl_item *item = args->item;
+    if (item->arg_count == args->limit) {
+        args->left_out++;
+        return 0;
+    }
+    struct nvl_arg arg = nvl_arg_of(field);
+    arg.name = nvl_dict_intern(&args->layout->texts, field->name);
+    if (arg.type == NVL_ARG_TEXT)
+        arg.text = nvl_dict_intern(&args->layout->texts, field->text);
+    if (!arg.name || (arg.type == NVL_ARG_TEXT && !arg.text))
+        return -ENOMEM;
+    /* A viewer keeps only one of two arguments with the same name. */
+    for (unsigned repeat = 2; has_arg(item, arg.name) && !args->layout->status; repeat++)
+        arg.name = nvl_layout_text(args->layout, "%s (%u)", field->name, repeat);
+    item->args[item->arg_count++] = arg;
+    return 0;
+}
+
+/* `outcome` may be NULL. */
+static void add_fields(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                       const struct nvl_outcome *outcome, struct nvl_item *item)
+{
+    union nvtxlite_fields end;
+    if (outcome) {
+        end.range.payload = outcome->payload;
+        end.range.layout = outcome->payload_layout;
+        end.range.packed_rest = outcome->packed_rest;
+        memcpy(end.range.packed, outcome->packed, sizeof outcome->packed);
+    }
+    struct field_args args = {layout, item, item->arg_count + NVL_MAX_FIELD_ARGS};
+    nvl_layout_fail(layout, nvtxlite_event_fields(event, outcome ? &end : NULL, add_field, &args));
+    add_if_set(item, "fields_left_out", args.left_out);
 }
 
 static void add_kernel(const union nvtxlite_fields *fields, struct nvl_item *item)
@@ -268,9 +316,11 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
     case NVTXLITE_SYNC_ACQUIRED:
         add_attributes(layout, event, item);
         add_outcome(layout, event, outcome, item);
+        add_fields(layout, event, outcome, item);
         break;
     case NVTXLITE_MARK:
         add_attributes(layout, event, item);
+        add_fields(layout, event, NULL, item);
         break;
     case NVTXLITE_LOSS:
         add_text(item, "cause", event->name);

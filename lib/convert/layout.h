@@ -22,6 +22,9 @@ struct nvl_outcome {
     const struct nvtxlite_thread *end_thread;
     uint32_t state; /* enum nvtxlite_range_state */
     uint32_t counter_count;
+    /* The slots of its pop or end that hold payloads */
+    uint64_t payload, packed[2];
+    const char *payload_layout, *packed_rest;
     uint32_t counters[NVTXLITE_MAX_COUNTERS]; /* the members of struct nvl_delta */
     int64_t deltas[NVTXLITE_MAX_COUNTERS];
 };

@@ -122,6 +122,10 @@ static void measure(struct nvl_layout *layout, const struct nvtxlite_range *rang
     nvl_layout_fail(layout, NVL_MIN(count, 0));
     outcome->end_thread = range->end_thread;
     outcome->state = range->state;
+    outcome->payload = range->end_fields->range.payload;
+    outcome->payload_layout = range->end_fields->range.layout;
+    outcome->packed_rest = range->end_fields->range.packed_rest;
+    memcpy(outcome->packed, range->end_fields->range.packed, sizeof outcome->packed);
     outcome->counter_count = NVL_MAX(count, 0);
     for (int i = 0; i < count; i++) {
         outcome->counters[i] = deltas[i].counter;

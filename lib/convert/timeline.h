@@ -68,7 +68,8 @@ struct nvl_arg {
     };
 };
 
-#define NVL_MAX_ARGS (8 + NVTXLITE_MAX_COUNTERS)
+#define NVL_MAX_FIELD_ARGS 256
+#define NVL_MAX_ARGS (8 + NVTXLITE_MAX_COUNTERS + NVL_MAX_FIELD_ARGS)
 
 /* An arrow goes from a launch to one GPU operation, and has a number of its own. */
 struct nvl_arrows {

@@ -38,4 +38,27 @@ NVTXLITE_API const void *nvtxGetExportTable(uint32_t id)
 /* Using one of these functions is enough to pull the recorder out of the archive. */
 __attribute__((used)) static const NvtxInitializeInjectionNvtxFunc_t recorder =
     InitializeInjectionNvtx2;
+
+/* The headers may lack the extensions, so these call ours, provided that we are the tool. */
+static bool serving(enum nvl_abi_module module)
+{
+    exported_Initialize(NULL);
+    return NVTX_VERSIONED_IDENTIFIER(nvtxGlobals).nvtxDomainMarkEx_impl_fnptr == nvl_DomainMarkEx &&
+           (module != NVL_MODULE_MEMORY || nvl_memory_start());
+}
+
+#define EXPORT_EXTENSION(module, type, function, parameters, arguments, pass, off)                 \
+    NVTXLITE_API type nvtx##function parameters;                                                   \
+    type nvtx##function parameters                                                                 \
+    {                                                                                              \
+        if (!serving(NVL_MODULE_##module))                                                         \
+            return off;                                                                            \
+        pass nvl_##function arguments;                                                             \
+    }
+
+#define NVL_VOID(module, slot, function, parameters, arguments)                                    \
+    EXPORT_EXTENSION(module, void, function, parameters, arguments, , )
+#define NVL_VALUE(module, slot, type, function, parameters, arguments, off)                        \
+    EXPORT_EXTENSION(module, type, function, parameters, arguments, return, off)
+#include "nvtx/extensions/functions.def"
 #endif

@@ -1,5 +1,6 @@
 #include "nvtx/general.h"
 
+#include "nvtx/extensions/pack.h"
 #include "nvtx/quick.h"
 
 #include <errno.h>
@@ -34,6 +35,12 @@ static int emit(struct nvl_draft *draft, uint64_t payload, uint64_t id)
     return result;
 }
 
+/* What the program gets for a start, to hand back at its end. */
+static uint64_t handed_out(uint64_t id, bool kept, const struct nvl_draft *draft)
+{
+    return id | (kept ? 0 : NVL_ID_DROPPED) | (draft->window ? NVL_ID_WINDOW : 0);
+}
+
 /* Once it has its id, a long or wide name can take the fast path after all. */
 NVL_INLINE uint64_t begin(struct nvl_draft *draft, struct nvl_style style)
 {
@@ -56,7 +63,25 @@ NVL_INLINE uint64_t begin(struct nvl_draft *draft, struct nvl_style style)
         return (uint64_t)emit(draft, style.payload, 0);
     uint64_t id = take_id();
     bool kept = id && emit(draft, style.payload, id) == 0;
-    return id | (kept ? 0 : NVL_ID_DROPPED) | (draft->window ? NVL_ID_WINDOW : 0);
+    return handed_out(id, kept, draft);
+}
+
+/* Not inlined, so that only events with payloads need its stack. */
+NVL_NOINLINE uint64_t nvl_general_payloads(const struct nvl_draft *draft, uint64_t id,
+                                           const struct nvl_abi_payload *payloads, size_t count)
+{
+    struct nvl_packed room;
+    union nvtxlite_fields fields;
+    struct nvl_draft whole = *draft;
+    bool starts = whole.kind == NVTXLITE_START;
+    fields.range.id = id = starts ? take_id() : id;
+    whole.fields = &fields;
+    whole.present = NVL_SLOT(range.id);
+    nvl_pack_payloads(&whole, payloads, count, &room);
+    if (!starts)
+        return (uint64_t)nvl_emit(&whole);
+    bool kept = id && nvl_emit(&whole) == 0;
+    return handed_out(id, kept, &whole);
 }
 
 NVL_INLINE uint64_t begin_text(enum nvtxlite_kind kind, const char *name)
@@ -79,7 +104,14 @@ static uint64_t begin_attributes(enum nvtxlite_kind kind, nvtxDomainHandle_t dom
     NVL_NARROW_ROOM(room);
     struct nvl_draft draft = {.kind = kind, .domain = nvl_domain_of(domain)};
     nvl_message_draft(&draft, attributes->messageType, attributes->message, &room);
-    return begin(&draft, nvl_style_of(attributes));
+    struct nvl_style style = nvl_style_of(attributes);
+    if (attributes->payloadType != NVL_PAYLOAD_EXTENDED)
+        return begin(&draft, style);
+    draft.flags = (uint8_t)style.flags;
+    draft.category = style.category;
+    draft.color = style.color;
+    return nvl_general_payloads(&draft, 0, nvl_handle(attributes->payload.ullValue),
+                                (size_t)NVL_MAX(attributes->reserved0, 0));
 }
 
 int nvl_general_text(const char *name, enum nvtxlite_kind kind)

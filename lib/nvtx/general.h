@@ -6,7 +6,7 @@
 #ifndef NVL_GENERAL_H
 #define NVL_GENERAL_H
 
-#include "nvtx/functions.h"
+#include "nvtx/extensions/abi.h"
 
 /* A push or mark returns its level. */
 int nvl_general_text(const char *name, enum nvtxlite_kind kind);
@@ -15,6 +15,11 @@ int nvl_general_attributes(nvtxDomainHandle_t domain, nvl_attributes attributes,
 
 nvtxRangeId_t nvl_general_start_text(const char *name);
 nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attributes attributes);
+
+/* Any event of a range or mark, with extended payloads. `id` is that of an end. Returns what NVTX
+ * does: a level or an id. */
+uint64_t nvl_general_payloads(const struct nvl_draft *draft, uint64_t id,
+                              const struct nvl_abi_payload *payloads, size_t count);
 
 int nvl_general_pop(uint32_t domain);
 void nvl_general_end(uint32_t domain, nvtxRangeId_t id);

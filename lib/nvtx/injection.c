@@ -57,7 +57,34 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
     return 1;
 }
 
-/* From the static archive, this overrides the headers' weak null pointer. */
+static const struct extension_entry {
+    enum nvl_abi_module module;
+    unsigned slot;
+    NvtxFunctionPointer function;
+} extension_entries[] = {
+#define NVL_VOID(module, slot, function, ...)                                                      \
+    {NVL_MODULE_##module, slot, (NvtxFunctionPointer)nvl_##function},
+#define NVL_VALUE(module, slot, type, function, ...) NVL_VOID(module, slot, function, )
+#include "nvtx/extensions/functions.def"
+};
+
+int InitializeInjectionNvtxExtension(struct nvl_abi_module_info *module)
+{
+    if (!module || module->size < sizeof *module || !module->segment_count || !start() ||
+        (module->module == NVL_MODULE_MEMORY && !nvl_memory_start()))
+        return 0;
+    for (size_t i = 0; i < NVL_COUNT(extension_entries); i++) {
+        const struct extension_entry *entry = &extension_entries[i];
+        if (entry->module == module->module && entry->slot < module->segments->slot_count)
+            __atomic_store_n(&module->segments->slots[entry->slot], (intptr_t)entry->function,
+                             __ATOMIC_RELEASE);
+    }
+    return 1;
+}
+
+/* From the static archive, these override the headers' weak null pointers. */
+__typeof__(InitializeInjectionNvtxExtension) *InitializeInjectionNvtxExtension_fnptr =
+    InitializeInjectionNvtxExtension;
 NvtxInitializeInjectionNvtxFunc_t InitializeInjectionNvtx2_fnptr = InitializeInjectionNvtx2;
 
 __attribute__((constructor)) static void loaded(void)

@@ -2,12 +2,15 @@
 #ifndef NVL_INJECTION_H
 #define NVL_INJECTION_H
 
-#include "nvtx/functions.h"
+#include "nvtx/extensions/functions.h"
 
 #define NVL_INJECTION_VARIABLE "NVTX_INJECTION64_PATH"
 
 /* Fills the caller's tables. Returning 0 turns every NVTX call of the caller into a no-op. */
 NVTXLITE_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table);
+
+/* The same for one of the extensions. */
+NVTXLITE_API int InitializeInjectionNvtxExtension(struct nvl_abi_module_info *module);
 
 /* Called once, when we are loaded. The shared library and the archive each have their own. */
 void nvl_advertise(void);

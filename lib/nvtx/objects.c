@@ -2,8 +2,10 @@
 
 #include "base/schema.h"
 #include "nvtx/handles.h"
+#include "record/control.h"
 #include "record/filter.h"
 #include "record/hooks.h"
+#include "record/select.h"
 
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -29,12 +31,29 @@ enum resource_type {
 
 void nvl_emit_object(const struct nvl_draft *draft, struct nvl_object object)
 {
-    union nvtxlite_fields fields = {
-        .object = {object.type, object.id, object.handle, object.resource_type, object.resource}};
+    union nvtxlite_fields fields = {.object = {object.type, object.id, object.handle,
+                                               object.resource_type, object.resource, object.size,
+                                               object.heap}};
     struct nvl_draft whole = *draft;
     whole.fields = &fields;
-    whole.present = 2 * NVL_SLOT(object.resource) - 1;
+    whole.present = 2 * NVL_SLOT(object.heap) - 1;
     nvl_emit(&whole);
+}
+
+void nvl_emit_sample(struct nvl_draft draft, uint64_t value, const char *unit, uint64_t gpu)
+{
+    unsigned gate = nvl_gate(draft.domain);
+    if (gate & NVL_GATE_SELECTIVE ? nvl_control_off(&nvl_session.arena.header->control) : gate)
+        return;
+    union nvtxlite_fields fields;
+    fields.track.value = value;
+    fields.track.unit = unit;
+    fields.track.gpu = gpu;
+    draft.kind = NVTXLITE_TRACK;
+    draft.end = draft.start;
+    draft.fields = &fields;
+    draft.present = 2 * NVL_SLOT(track.gpu) - 1;
+    nvl_emit(&draft);
 }
 
 static void identify(struct nvl_object *object, enum nvtxlite_object_type type)

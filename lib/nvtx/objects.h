@@ -6,10 +6,14 @@
 
 /* As the `object` member of union nvtxlite_fields. */
 struct nvl_object {
-    uint64_t type, id, handle, resource_type, resource;
+    uint64_t type, id, handle, resource_type, resource, size, heap;
 };
 
 /* Records a NAME or UNNAME draft about the object. Signal-safe; keeps errno. */
 void nvl_emit_object(const struct nvl_draft *draft, struct nvl_object object);
+
+/* Records a sample at draft.start, on the track that the draft names, unless recording is paused or
+ * its domain is excluded. Likewise. */
+void nvl_emit_sample(struct nvl_draft draft, uint64_t value, const char *unit, uint64_t gpu);
 
 #endif

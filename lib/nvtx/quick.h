@@ -25,7 +25,7 @@ struct nvl_style {
     uint64_t payload;
 };
 
-/* `attributes` has its full size. Payloads of the extension are left out. */
+/* `attributes` has its full size. Extended payloads are no part of a style. */
 NVL_INLINE struct nvl_style nvl_style_of(nvl_attributes attributes)
 {
     struct nvl_style style = {.category = attributes->category};

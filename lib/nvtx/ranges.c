@@ -31,7 +31,8 @@ NVL_INLINE bool with_attributes(enum nvtxlite_kind kind, nvtxDomainHandle_t doma
     uint32_t number = nvl_domain_of(domain), gate = nvl_gate(number);
     if (NVL_UNLIKELY(gate))
         return left_out(kind, number, gate, result);
-    if (NVL_UNLIKELY(!attributes || attributes->size < sizeof *attributes))
+    if (NVL_UNLIKELY(!attributes || attributes->size < sizeof *attributes ||
+                     attributes->payloadType == NVL_PAYLOAD_EXTENDED))
         return false;
     uint32_t name;
     nvtxMessageValue_t message = attributes->message;

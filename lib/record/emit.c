@@ -68,7 +68,12 @@ static void plan_record(struct plan *plan, const struct nvl_draft *draft)
     plan->name = draft->text ? plan_inline(plan, draft->text, NVL_MAX_INLINE_NAME) : draft->name;
     for (uint32_t slots = plan->present & nvl_kind_texts(draft->kind); slots; slots &= slots - 1) {
         int index = __builtin_popcount(plan->present & ((slots & -slots) - 1));
-        plan->values[index] = plan_text(plan, draft->fields->text[__builtin_ctz(slots)]);
+        const char *text = draft->fields->text[__builtin_ctz(slots)];
+        /* Payloads seldom repeat, and would crowd names out of the table. */
+        bool packed =
+            draft->kind <= NVTXLITE_END && (slots & -slots) == NVL_SLOT(range.packed_rest);
+        plan->values[index] =
+            packed ? plan_inline(plan, text, NVL_MAX_INLINE_FIELD) : plan_text(plan, text);
     }
     if (draft->kind <= NVTXLITE_MARK && plan->words == NVL_EVENT_WORDS &&
         !(draft->flags | draft->payload_type | draft->category))

@@ -43,6 +43,12 @@ static int malformed(struct scan *scan)
     return -EBADMSG;
 }
 
+static int rename_event(struct nvtxlite_trace *trace, struct nvtxlite_event *event)
+{
+    bool begins = event->kind <= NVTXLITE_START && event->kind != NVTXLITE_POP;
+    return trace->rename && begins ? trace->rename(trace, event) : 0;
+}
+
 static int prepare_forms(struct scan *scan)
 {
     const struct nvl_decoder *decoder = &scan->decoder;
@@ -59,7 +65,8 @@ static int prepare_forms(struct scan *scan)
         form->action = plain && site->kind == NVTXLITE_PUSH  ? PLAIN_PUSH
                        : plain && site->kind == NVTXLITE_POP ? PLAIN_POP
                                                              : OTHER;
-        if (nvl_trace_label_event(scan->trace, &form->event))
+        if (nvl_trace_label_event(scan->trace, &form->event) ||
+            (!site->present && rename_event(scan->trace, &form->event)))
             return -ENOMEM;
         if (scan->finds_leaves && form->action != OTHER && !(site->flags & NVTXLITE_PLACEHOLDER))
             *(form->action == PLAIN_PUSH ? &form->opens : &form->closes) = form->event.domain;
@@ -85,7 +92,7 @@ static int read_event(struct scan *scan, size_t site, struct nvtxlite_event *eve
         if (*text && !(*text = nvl_dict_intern(&scan->trace->strings, *text)))
             return -ENOMEM;
     }
-    return 0;
+    return rename_event(scan->trace, event);
 }
 
 static int push(struct scan *scan, struct nvl_stack *stack, const struct nvtxlite_event *event)

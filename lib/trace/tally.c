@@ -27,7 +27,8 @@ static int tally_name(struct nvtxlite_trace *trace, const struct nvl_trace_threa
 {
     uint64_t type = event->fields->object.type, id = event->fields->object.id;
     uint64_t key = nvl_trace_object_key(trace, event->thread->process, type, event->domain);
-    if (!key || id == NVTXLITE_UNKNOWN || type == NVTXLITE_OBJECT_RESOURCE)
+    if (!key || id == NVTXLITE_UNKNOWN || type == NVTXLITE_OBJECT_RESOURCE ||
+        type == NVTXLITE_OBJECT_REGION)
         return 0;
     if (type == NVTXLITE_OBJECT_THREAD) {
         struct nvl_naming *naming = NVL_ARRAY_PUSH(trace->namings);

@@ -50,6 +50,9 @@ struct nvtxlite_trace {
     struct nvl_map process_ids, thread_serials, thread_ids;
     uint64_t unwritten; /* events that the recorder could not write */
     bool write_failed;
+    /* If set, may give each push, mark and start another label. Returns 0 or -ENOMEM. */
+    int (*rename)(struct nvtxlite_trace *trace, struct nvtxlite_event *event);
+    const void *rename_context;
 
     /* Gathered by the first full scan; see tally.h. */
     bool tallied;

@@ -1,0 +1,58 @@
+#include "nvtx/extensions/registry.h"
+
+#include "base/hash.h"
+#include "nvtx/extensions/functions.h"
+
+/* The release of `object` pairs with the acquire in nvl_registered(). */
+static struct slot {
+    _Atomic uint64_t key;
+    const void *_Atomic object;
+} slots[2 * NVL_MAX_REGISTERED];
+
+static uint64_t key_of(enum nvl_space space, uint32_t domain, uint64_t id)
+{
+    return (uint64_t)space << 60 | (id < NVL_FIRST_DYNAMIC_ID ? (uint64_t)domain << 40 : 0) | id;
+}
+
+/* The key's slot, or else the empty one where it belongs. */
+static struct slot *find(uint64_t key)
+{
+    for (uint64_t at = nvl_hash_pair(key, 0);; at++) {
+        struct slot *slot = &slots[at % NVL_COUNT(slots)];
+        uint64_t found = atomic_load_explicit(&slot->key, memory_order_relaxed);
+        if (!found || found == key)
+            return slot;
+    }
+}
+
+uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const void *object)
+{
+    static _Atomic uint64_t calls;
+    uint64_t call = calls++;
+    if (!object || call >= NVL_MAX_REGISTERED) {
+        NVL_MISUSE("there is no room for more schemas, scopes and counters (at most %u); register "
+                   "each once",
+                   NVL_MAX_REGISTERED);
+        return 0;
+    }
+    if (id < NVL_FIRST_STATIC_ID || id >= NVL_FIRST_DYNAMIC_ID)
+        id = NVL_FIRST_DYNAMIC_ID + call;
+    for (uint64_t key = key_of(space, domain, id), found = 0;; found = 0) {
+        struct slot *slot = find(key);
+        if (atomic_compare_exchange_strong(&slot->key, &found, key) || found == key) {
+            atomic_store_explicit(&slot->object, object, memory_order_release);
+            return id;
+        }
+    }
+}
+
+const void *nvl_registered(enum nvl_space space, uint32_t domain, uint64_t id)
+{
+    if (id >= NVL_FIRST_DYNAMIC_ID + NVL_MAX_REGISTERED)
+        return NULL;
+    uint64_t key = key_of(space, domain, id);
+    struct slot *slot = find(key);
+    const void *object = atomic_load_explicit(&slot->object, memory_order_acquire);
+    /* An empty slot may just have gone to another key. */
+    return atomic_load_explicit(&slot->key, memory_order_relaxed) == key ? object : NULL;
+}

@@ -1,0 +1,92 @@
+#include "nvtx/extensions/scopes.h"
+
+#include "nvtx/extensions/registry.h"
+#include "nvtx/extensions/types.h"
+#include "nvtx/handles.h"
+#include "record/clock.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define CUDA_DEVICE_NODE "GPU[CUDAID:"
+
+/* By NVTX's timestamp types, those that count nanoseconds. With no type we assume our own. */
+static const struct source {
+    uint64_t type;
+    clockid_t clock;
+} sources[] = {
+    {0, CLOCK_MONOTONIC_RAW}, {1, CLOCK_MONOTONIC_RAW}, {12, CLOCK_REALTIME},
+    {13, CLOCK_REALTIME},     {14, CLOCK_MONOTONIC},    {15, CLOCK_MONOTONIC_RAW},
+    {16, CLOCK_MONOTONIC},    {17, CLOCK_BOOTTIME},     {42, CLOCK_REALTIME},
+    {50, CLOCK_MONOTONIC},    {52, CLOCK_REALTIME},
+};
+static const struct source unreadable;
+
+struct nvl_scope nvl_scope_of(uint32_t domain, uint64_t id)
+{
+    const struct nvl_scope *scope = nvl_registered(NVL_SPACE_SCOPES, domain, id);
+    bool per_thread = id == NVL_SCOPE_THREAD || id == NVL_SCOPE_INNERMOST_SOFTWARE;
+    return scope ? *scope : (struct nvl_scope){"", 0, per_thread};
+}
+
+uint64_t nvl_ScopeRegister(nvtxDomainHandle_t domain, const struct nvl_abi_scope *given)
+{
+    if (!given || given->size < sizeof *given)
+        return 0;
+    int saved = errno;
+    struct nvl_scope scope = nvl_scope_of(nvl_domain_of(domain), given->parent);
+    const char *own = given->path ? given->path + strspn(given->path, "/") : "";
+    char path[1024];
+    snprintf(path, sizeof path, "%s%s%s", scope.path, *scope.path && *own ? "/" : "", own);
+    const char *device = strstr(path, CUDA_DEVICE_NODE);
+    if (device)
+        scope.gpu = strtoull(device + strlen(CUDA_DEVICE_NODE), NULL, 10) + 1;
+    scope.path = nvl_keep_text(path);
+
+    struct nvl_scope *copy = scope.path ? malloc(sizeof scope) : NULL;
+    if (copy)
+        *copy = scope;
+    uint64_t id = nvl_register(NVL_SPACE_SCOPES, nvl_domain_of(domain), given->id, copy);
+    if (!id)
+        free(copy);
+    errno = saved;
+    return id; // NOLINT(clang-analyzer-unix.Malloc): the registry holds it
+}
+
+static const struct source *source_of(uint64_t type)
+{
+    for (size_t i = 0; i < NVL_COUNT(sources); i++)
+        if (sources[i].type == type)
+            return &sources[i];
+    return &unreadable;
+}
+
+uint64_t nvl_TimeDomainRegister(nvtxDomainHandle_t domain, const struct nvl_abi_time_domain *given)
+{
+    if (!given)
+        return 0;
+    return nvl_register(NVL_SPACE_CLOCKS, nvl_domain_of(domain), given->id,
+                        given->source ? source_of(given->source) : &unreadable);
+}
+
+int64_t nvl_TimestampGet(void)
+{
+    return nvl_clock_now();
+}
+
+bool nvl_clock_offset(uint32_t domain, uint64_t id, int64_t *offset)
+{
+    const struct source *source =
+        id < NVL_FIRST_STATIC_ID ? source_of(id) : nvl_registered(NVL_SPACE_CLOCKS, domain, id);
+    if (!source || source == &unreadable)
+        return false;
+    *offset = 0;
+    if (source->clock != CLOCK_MONOTONIC_RAW) {
+        struct timespec theirs;
+        clock_gettime(source->clock, &theirs);
+        *offset = nvl_clock_now() - (theirs.tv_sec * INT64_C(1000000000) + theirs.tv_nsec);
+    }
+    return true;
+}
