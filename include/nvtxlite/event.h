@@ -52,6 +52,10 @@ enum nvtxlite_kind {
     NVTXLITE_GPU_SYNC = 37, /* gpu; `name` says what waited */
     NVTXLITE_GRAPH = 38,    /* gpu; a whole graph launch whose nodes were not traced */
     NVTXLITE_TRACK = 39,    /* track; one sample, at start = end, of the track called `name` */
+    /* These three are about the thread in their `tid`, whose name in the kernel is `name`. */
+    NVTXLITE_CPU_SAMPLE = 40, /* sample; at start = end */
+    NVTXLITE_OFF_CPU = 41,    /* off_cpu */
+    NVTXLITE_ACCESS = 42,     /* access; a sampled data address, at start = end */
 };
 
 #define NVTXLITE_FIRST_SPAN 32
@@ -145,6 +149,32 @@ enum nvtxlite_metric {
     NVTXLITE_METRIC_COUNT = 5,
 };
 
+enum nvtxlite_off_cpu {
+    NVTXLITE_OFF_BLOCKED = 0,   /* it went to sleep; includes the wait for a CPU once woken */
+    NVTXLITE_OFF_PREEMPTED = 1, /* it could have run */
+    /* No thread's: with tid 0 and start = end, they say when the process's switches are known. */
+    NVTXLITE_OFF_WATCH_BEGINS = 2,
+    NVTXLITE_OFF_WATCH_ENDS = 3, /* only if the process outlived the watch */
+};
+
+enum nvtxlite_access_source {
+    NVTXLITE_ACCESS_FAULT = 0, /* a page fault, which has no latency and no level */
+    NVTXLITE_ACCESS_PEBS = 1,
+    NVTXLITE_ACCESS_IBS = 2,
+};
+
+/* What served an access. */
+enum nvtxlite_level {
+    NVTXLITE_LEVEL_UNKNOWN = 0,
+    NVTXLITE_LEVEL_L1 = 1,
+    NVTXLITE_LEVEL_FILL_BUFFER = 2, /* a miss in L1 that was already under way */
+    NVTXLITE_LEVEL_L2 = 3,
+    NVTXLITE_LEVEL_L3 = 4, /* or another core's cache */
+    NVTXLITE_LEVEL_RAM = 5,
+    NVTXLITE_LEVEL_REMOTE = 6, /* the cache or RAM of another node */
+    NVTXLITE_LEVEL_OTHER = 7,  /* I/O, uncached, persistent or CXL memory */
+};
+
 /* Every member fills whole 8-byte slots. A slot that is 0 or NULL takes no room in the file. */
 union nvtxlite_fields {
     uint64_t slot[NVTXLITE_MAX_FIELDS];
@@ -225,6 +255,26 @@ union nvtxlite_fields {
         const char *unit; /* "bytes", "W", "%"...; may be NULL */
         uint64_t gpu;     /* the device's id plus 1, or 0 if the track is about none */
     } track;
+    struct {
+        uint64_t weight; /* the CPU time that it stands for */
+        uint64_t tid;
+        const char *stack; /* as a range's; NULL when unknown */
+        uint64_t kernel;   /* 1 if the kernel was running, on behalf of that stack */
+    } sample;
+    struct {
+        uint64_t why; /* enum nvtxlite_off_cpu */
+        uint64_t tid;
+    } off_cpu;
+    struct {
+        uint64_t address;
+        uint64_t tid;
+        const char *stack; /* of one frame: the instruction */
+        uint64_t source;   /* enum nvtxlite_access_source */
+        uint64_t weight;   /* the faults or accesses that it stands for */
+        uint64_t latency;  /* in cycles; 0 when unknown */
+        uint64_t level;    /* enum nvtxlite_level */
+        uint64_t store;    /* 1 if it is known to be one */
+    } access;
 };
 
 /* One program image: exec starts another, under the same pid. */
