@@ -13,8 +13,11 @@ _Atomic uint32_t nvl_domain_limit = 1;
 
 void nvl_name_draft(struct nvl_draft *draft, const char *text)
 {
-    if (!text || !nvl_lookup_quick(text, &draft->name))
-        draft->name = text ? nvl_lookup(&nvl_session.arena, text, NVL_TIER_PLAIN) : 0;
+    /* The stock headers find us with a plain load, so this acquire is what shows us the arena. */
+    if (!text || !nvl_session_recording())
+        draft->name = 0;
+    else if (!nvl_lookup_quick(text, &draft->name))
+        draft->name = nvl_lookup(&nvl_session.arena, text, NVL_TIER_PLAIN);
     draft->text = draft->name == NVL_NO_NAME ? text : NULL;
 }
 
