@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from harness import execute, list_events
 from launching import TRACE, both_drainers, every_way, whole
-from sanitizers import without_tsan
+from sanitizers import SANITIZED, without_tsan
 
 
 @every_way
@@ -90,8 +90,8 @@ def test_a_loader_with_no_static_tls_to_spare(nv, launch):
 
 @both_drainers
 def test_many_threads(nv, launch, way):
-    launch.run(way, "host", "threads", 50_000 if way == "injected" else 2000)
-    short = 50_000 if way == "injected" else 2000
+    short = 50_000 if way == "injected" and not SANITIZED else 2000  # a sanitizer's are slow
+    launch.run(way, "host", "threads", short)
     assert nv.counts(TRACE) == {":together": 1000, ":a": short, ":b": 2 * short}
     info = nv.info(TRACE)
     assert whole(info) and (info["threads"], info["open_ranges"]) == (short + 1000, 1000)

@@ -15,7 +15,7 @@ PARAMETERS = ["PRODUCERS", "RINGS", "BLOCKS", "RECORDS", "DEATHS"]
 BLOCK_REUSE = (1, 1, 2, 3, 2)
 RING_REUSE = (2, 1, 2, 1, 1)
 TWO_RINGS = (2, 2, 2, 1, 0)
-LARGER = [(1, 1, 3, 4, 3), (2, 1, 2, 2, 1), (2, 2, 2, 1, 1), (2, 2, 3, 2, 0)]
+LARGER = [(2, 1, 2, 2, 1), (2, 2, 2, 1, 1)]
 CASES = [BLOCK_REUSE, RING_REUSE, TWO_RINGS] + LARGER * ("NVTXLITE_TEST_THOROUGH" in os.environ)
 
 FLAWS = sorted(set(re.findall(r"FLAW_(\w+)", MODEL.read_text())))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import execute, list_events
 from launching import TRACE, as_root, both_drainers, every_way, finish, meet, wait_for, whole
+from sanitizers import unsanitized
 
 
 @every_way
@@ -46,6 +47,7 @@ def test_workers(nv, launch, way, how):
 
 
 @both_drainers
+@unsanitized("a sanitizer's locks are not safe in a fork among threads")
 def test_forks_among_busy_threads(nv, launch, way):
     fresh = int(launch.run(way, "tree", "fork-storm", 500).stdout)
     info = nv.info(TRACE)
