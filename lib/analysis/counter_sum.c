@@ -23,7 +23,7 @@ struct thread {
 };
 
 struct sum {
-    struct nvtxlite_trace *trace;
+    struct nvl_lens *lens;
     struct nvl_counters counters;
     NVL_ARRAY(struct thread) threads;
     NVL_ARRAY(struct row) rows;
@@ -107,7 +107,8 @@ static int leave(void *context, struct nvtxlite_range *range)
             thread->innermost = range->parent;
     }
     int64_t *self = range->user[0].pointer;
-    int status = range->state == NVTXLITE_RANGE_CLOSED ? add_range(sum, range, self) : 0;
+    bool kept = range->state == NVTXLITE_RANGE_CLOSED && nvl_lens_keeps(sum->lens, &range->event);
+    int status = kept ? add_range(sum, range, self) : 0;
     free(self);
     return status;
 }
@@ -139,7 +140,7 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     const struct sum *sum = context;
     const struct row *row = &sum->rows.items[index];
     const char *domain, *name;
-    nvtxlite_trace_label(sum->trace, row->label, &domain, &name);
+    nvtxlite_trace_label(sum->lens->trace, row->label, &domain, &name);
     if (*domain)
         cells[0] = NVL_TEXT_CELL(domain);
     cells[1] = NVL_TEXT_CELL(name);
@@ -176,8 +177,8 @@ static int print(struct nvl_page *page, struct sum *sum)
 
 int nvl_report_counter_sum(struct nvl_page *page)
 {
-    struct sum sum = {.trace = page->trace};
-    int status = nvtxlite_trace_scan(page->trace, &(struct nvtxlite_visitor){&sum, enter, leave});
+    struct sum sum = {.lens = &page->lens};
+    int status = nvl_lens_scan(&page->lens, &(struct nvtxlite_visitor){&sum, enter, leave}, NULL);
     if (!status)
         status = print(page, &sum);
     nvl_counters_free(&sum.counters);

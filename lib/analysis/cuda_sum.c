@@ -13,7 +13,7 @@ static int add_call(void *context, const struct nvtxlite_event *event)
         return 0;
     const char *spelling = event->fields->api.spelling ? event->fields->api.spelling : event->name;
     size_t size = strlen(spelling);
-    int64_t key = nvl_dict_add(&groups->operations, 0, spelling, size);
+    int64_t key = nvl_dict_add(&groups->spellings, 0, spelling, size);
     struct nvl_group *group = key < 0 ? NULL : nvl_groups_at(groups, (size_t)key);
     if (!group)
         return -ENOMEM;
@@ -37,6 +37,44 @@ int nvl_report_cuda_gpu_kern_sum(struct nvl_page *page)
         "GPU kernels", "The trace has no GPU kernels.",
         "Instances",   NULL,
         "Name",        {.event = nvl_groups_add_gpu, .kinds = NVTXLITE_KIND_BIT(NVTXLITE_KERNEL)}};
+    return nvl_sum_print(page, &sum);
+}
+
+#define MEMORY_WORK (NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) | NVTXLITE_KIND_BIT(NVTXLITE_MEMSET))
+
+int nvl_report_cuda_gpu_mem_time_sum(struct nvl_page *page)
+{
+    static const struct nvl_sum sum = {"GPU copies and memsets by time",
+                                       "The trace has no copies or memsets.",
+                                       "Count",
+                                       NULL,
+                                       "Operation",
+                                       {.event = nvl_groups_add_gpu, .kinds = MEMORY_WORK}};
+    return nvl_sum_print(page, &sum);
+}
+
+static int add_size(void *context, const struct nvtxlite_event *event)
+{
+    struct nvl_groups *groups = context;
+    if (!nvl_groups_timed(groups, event))
+        return 0;
+    if (event->fields->gpu.bytes > INT64_MAX) {
+        groups->unsized += !groups->replaying;
+        return 0;
+    }
+    struct nvl_group *group = nvl_groups_of_work(groups, event);
+    return group ? nvl_groups_add(groups, group, (int64_t)event->fields->gpu.bytes) : -ENOMEM;
+}
+
+int nvl_report_cuda_gpu_mem_size_sum(struct nvl_page *page)
+{
+    static const struct nvl_sum sum = {"GPU copies and memsets by size",
+                                       "The trace has no copies or memsets of a known size.",
+                                       "Count",
+                                       NULL,
+                                       "Operation",
+                                       {.event = add_size, .kinds = MEMORY_WORK},
+                                       .sizes = true};
     return nvl_sum_print(page, &sum);
 }
 

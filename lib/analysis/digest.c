@@ -76,7 +76,8 @@ static int print_lines(struct digest *digest, const char *title, const char *sub
     const struct nvl_column columns[] = {
         {subject, NVL_TEXT}, {"Ending", NVL_TEXT}, {"Age", NVL_TIME}};
     struct nvl_table table = {
-        title, if_empty, columns, NVL_COUNT(columns), digest->lines.count, fill, .context = digest};
+        title, if_empty,          columns,      NVL_COUNT(columns), digest->lines.count,
+        fill,  .context = digest, .fixed = true};
     int status = digest->failed ? -ENOMEM : nvl_table_print(digest->page, &table);
     digest->lines.count = 0;
     return status;

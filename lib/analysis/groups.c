@@ -1,8 +1,6 @@
 #include "analysis/groups.h"
 
 #include "analysis/units.h"
-#include "base/cuda_names.h"
-#include "symbols/demangle.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,46 +25,28 @@ bool nvl_groups_timed(struct nvl_groups *groups, const struct nvtxlite_event *sp
     return timed;
 }
 
-char *nvl_operation_label(const struct nvtxlite_event *event)
+struct nvl_group *nvl_groups_of_work(struct nvl_groups *groups, const struct nvtxlite_event *work)
 {
-    const char *spelling = event->fields->gpu.spelling;
-    uint64_t copy = event->fields->gpu.copy_kind;
-    if (event->kind == NVTXLITE_KERNEL)
-        return spelling ? strdup(spelling) : nvl_demangle_kernel(event->name);
-    if (event->kind != NVTXLITE_MEMCPY)
-        return strdup(event->kind == NVTXLITE_MEMSET ? "[CUDA memset]" : "[CUDA graph]");
-    char *label;
-    return asprintf(&label, "[CUDA memcpy %s]", nvl_copy_name(copy)) < 0 ? NULL : label;
+    int64_t key = nvl_lens_operation(groups->lens, work);
+    struct nvl_group *group = key < 0 ? NULL : nvl_groups_at(groups, (size_t)key);
+    if (group && !group->name) {
+        group->name = nvl_lens_operation_name(groups->lens, (size_t)key);
+        group->kind = work->kind == NVTXLITE_KERNEL  ? "CUDA_KERNEL"
+                      : work->kind == NVTXLITE_GRAPH ? "CUDA_GRAPH"
+                                                     : "MEMORY_OPER";
+    }
+    return group;
 }
 
 int nvl_groups_add_gpu(void *context, const struct nvtxlite_event *event)
 {
-    struct nvl_groups *groups = context;
-    if (!nvl_groups_timed(groups, event))
+    if (!nvl_groups_timed(context, event))
         return 0;
-    bool kernel = event->kind == NVTXLITE_KERNEL;
-    uint64_t source = (uint64_t)event->label << 8 | event->kind;
-    uint64_t detail =
-        kernel ? (uintptr_t)event->fields->gpu.spelling : event->fields->gpu.copy_kind;
-    int64_t key = (int64_t)nvl_map_get(&groups->spellings, source, detail) - 1;
-    if (key < 0) {
-        char *label = nvl_operation_label(event);
-        key = label ? nvl_dict_add(&groups->operations, event->kind, label, strlen(label)) : -1;
-        free(label);
-        if (key < 0 || nvl_map_put(&groups->spellings, source, detail, (uint64_t)key + 1))
-            return -ENOMEM;
-    }
-    struct nvl_group *group = nvl_groups_at(groups, (size_t)key);
-    if (!group)
-        return -ENOMEM;
-    group->name = nvl_dict_text(&groups->operations, (size_t)key);
-    group->kind = kernel                          ? "CUDA_KERNEL"
-                  : event->kind == NVTXLITE_GRAPH ? "CUDA_GRAPH"
-                                                  : "MEMORY_OPER";
-    return nvl_groups_add(groups, group, event->end - event->start);
+    struct nvl_group *group = nvl_groups_of_work(context, event);
+    return group ? nvl_groups_add(context, group, event->end - event->start) : -ENOMEM;
 }
 
-static int longest_first(const void *left, const void *right)
+int nvl_group_order(const void *left, const void *right)
 {
     const struct nvl_group *a = left, *b = right;
     int order =
@@ -83,7 +63,7 @@ void nvl_groups_sort(struct nvl_groups *groups)
     free(groups->numbers.items);
     memset(&groups->numbers, 0, sizeof groups->numbers);
     if (groups->all.count)
-        qsort(groups->all.items, groups->all.count, sizeof *groups->all.items, longest_first);
+        qsort(groups->all.items, groups->all.count, sizeof *groups->all.items, nvl_group_order);
 }
 
 void nvl_groups_note(const struct nvl_groups *groups, struct nvl_page *page)
@@ -91,6 +71,9 @@ void nvl_groups_note(const struct nvl_groups *groups, struct nvl_page *page)
     if (groups->untimed)
         nvl_page_note(page, "Left out: %s whose time could not be measured.",
                       nvl_show_count(groups->untimed, "CUDA record", "CUDA records").text);
+    if (groups->unsized)
+        nvl_page_note(page, "Left out: %s whose size the profile does not give.",
+                      nvl_show_count(groups->unsized, "operation", "operations").text);
     if (groups->unfinished)
         nvl_page_note(page, "Left out: %s with no recorded end.",
                       nvl_show_count(groups->unfinished, "range", "ranges").text);
@@ -102,18 +85,16 @@ void nvl_groups_free(struct nvl_groups *groups)
         nvl_distribution_free(&groups->all.items[i].times);
     free(groups->all.items);
     free(groups->numbers.items);
-    nvl_dict_free(&groups->operations);
-    nvl_map_free(&groups->spellings);
+    nvl_dict_free(&groups->spellings);
 }
 
 /* Scans until every median is exact: once, unless the durations outgrew their budget. */
-static int gather(struct nvl_groups *groups, struct nvtxlite_trace *trace,
-                  const struct nvl_sum *sum)
+static int gather(struct nvl_groups *groups, const struct nvl_sum *sum)
 {
     struct nvtxlite_visitor visitor = sum->visitor;
     visitor.context = groups;
     for (bool again = true; again; groups->replaying = true) {
-        int status = nvl_trace_scan_leaves(trace, &visitor, sum->leaves);
+        int status = nvl_lens_scan(groups->lens, &visitor, sum->leaves);
         size_t binned = 0;
         for (size_t i = 0; i < groups->all.count; i++)
             binned += nvl_distribution_is_binned(&groups->all.items[i].times);
@@ -129,9 +110,29 @@ static int gather(struct nvl_groups *groups, struct nvtxlite_trace *trace,
     return 0;
 }
 
+void nvl_fill_statistics(const struct nvl_distribution *values, struct nvl_cell *cells)
+{
+    struct nvl_moments moments = nvl_distribution_moments(values);
+    if (!moments.count)
+        return;
+    cells[0] = NVL_REAL_CELL((double)moments.sum / (double)moments.count);
+    cells[1] = NVL_REAL_CELL(nvl_distribution_median(values));
+    cells[2] = NVL_INTEGER_CELL(moments.min);
+    cells[3] = NVL_INTEGER_CELL(moments.max);
+    cells[4] = NVL_REAL_CELL(nvl_distribution_deviation(values));
+}
+
+struct nvl_cell nvl_label_cell(struct nvl_buffer *buffer, const char *domain, const char *name)
+{
+    buffer->size = 0;
+    if (domain)
+        nvl_buffer_printf(buffer, "%s:%s", domain, name);
+    return NVL_TEXT_CELL(buffer->size ? (char *)buffer->data : name);
+}
+
 struct sum_rows {
     struct nvl_groups groups;
-    bool has_kind;
+    const struct nvl_sum *sum;
     double total;
     struct nvl_buffer label;
 };
@@ -141,49 +142,47 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
     struct sum_rows *rows = context;
     struct nvl_group *group = &rows->groups.all.items[row];
     struct nvl_moments times = nvl_distribution_moments(&group->times);
-    *cells++ = NVL_REAL_CELL(rows->total > 0 ? (double)times.sum * 100 / rows->total : 0);
-    *cells++ = NVL_INTEGER_CELL(times.sum);
-    *cells++ = NVL_INTEGER_CELL(times.count);
-    *cells++ = NVL_REAL_CELL((double)times.sum / (double)times.count);
-    *cells++ = NVL_REAL_CELL(nvl_distribution_median(&group->times));
-    *cells++ = NVL_INTEGER_CELL(times.min);
-    *cells++ = NVL_INTEGER_CELL(times.max);
-    *cells++ = NVL_REAL_CELL(nvl_distribution_deviation(&group->times));
-    if (rows->has_kind)
+    if (!rows->sum->sizes)
+        *cells++ = NVL_REAL_CELL(rows->total > 0 ? (double)times.sum * 100 / rows->total : 0);
+    cells[0] = NVL_INTEGER_CELL(times.sum);
+    cells[1] = NVL_INTEGER_CELL(times.count);
+    nvl_fill_statistics(&group->times, cells + 2);
+    for (int i = 0; i < 7 && rows->sum->sizes; i++)
+        if (i != 1 && cells[i].type == NVL_CELL_INTEGER)
+            cells[i] = NVL_REAL_CELL((double)cells[i].integer);
+    cells += 7;
+    if (rows->sum->kind)
         *cells++ = NVL_TEXT_CELL(group->kind);
-    rows->label.size = 0;
-    if (group->domain)
-        nvl_buffer_printf(&rows->label, "%s:%s", group->domain, group->name);
-    *cells = NVL_TEXT_CELL(rows->label.size ? (char *)rows->label.data : group->name);
+    *cells = nvl_label_cell(&rows->label, group->domain, group->name);
 }
 
 int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum)
 {
-    struct sum_rows rows = {.groups = {.trace = page->trace, .budget = EXACT_BUDGET},
-                            .has_kind = sum->kind};
+    struct sum_rows rows = {.groups = {.lens = &page->lens, .budget = EXACT_BUDGET}, .sum = sum};
+    enum nvl_unit unit = sum->sizes ? NVL_MEGABYTES : NVL_TIME;
     struct nvl_column columns[] = {
         {"Time", NVL_PERCENT},
-        {"Total Time", NVL_TIME},
+        {sum->sizes ? "Total" : "Total Time", unit},
         {sum->count, NVL_NUMBER},
-        {"Avg", NVL_TIME, .spare = 2},
-        {"Med", NVL_TIME, .spare = 1},
-        {"Min", NVL_TIME, .spare = 4},
-        {"Max", NVL_TIME, .spare = 3},
-        {"StdDev", NVL_TIME, .spare = 5},
+        {"Avg", unit, .spare = 2},
+        {"Med", unit, .spare = 1},
+        {"Min", unit, .spare = 4},
+        {"Max", unit, .spare = 3},
+        {"StdDev", unit, .spare = 5},
         {sum->kind, NVL_TEXT, .spare = 6},
         {sum->name, NVL_TEXT},
     };
     size_t count = NVL_COUNT(columns) - !sum->kind;
     columns[count - 1] = columns[NVL_COUNT(columns) - 1];
 
-    int status = gather(&rows.groups, page->trace, sum);
+    int status = gather(&rows.groups, sum);
     if (!status) {
         nvl_groups_sort(&rows.groups);
         nvl_groups_note(&rows.groups, page);
         for (size_t i = 0; i < rows.groups.all.count; i++)
             rows.total += (double)nvl_distribution_moments(&rows.groups.all.items[i].times).sum;
-        struct nvl_table table = {sum->title,      sum->if_empty,         columns,
-                                  count,           rows.groups.all.count, fill,
+        struct nvl_table table = {sum->title,         sum->if_empty,         columns + sum->sizes,
+                                  count - sum->sizes, rows.groups.all.count, fill,
                                   .context = &rows};
         status = nvl_table_print(page, &table);
     }

@@ -3,14 +3,7 @@
 #define NVL_GROUPS_H
 
 #include "analysis/table.h"
-#include "base/dict.h"
-#include "base/map.h"
 #include "stream/distribution.h"
-#include "trace/scan.h"
-
-#define NVL_GPU_WORK                                                                               \
-    (NVTXLITE_KIND_BIT(NVTXLITE_KERNEL) | NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) |                     \
-     NVTXLITE_KIND_BIT(NVTXLITE_MEMSET) | NVTXLITE_KIND_BIT(NVTXLITE_GRAPH))
 
 struct nvl_group {
     struct nvl_distribution times;
@@ -22,12 +15,11 @@ struct nvl_group {
 /* A zeroed one is empty. */
 struct nvl_groups {
     NVL_ARRAY(struct nvl_group) all;
-    NVL_ARRAY(uint32_t) numbers;        /* in `all`, plus 1, by the caller's key */
-    struct nvl_dict operations;         /* labels of GPU work, numbered by key */
-    struct nvl_map spellings;           /* key plus 1, by what the label was made from */
-    const struct nvtxlite_trace *trace; /* set by nvl_sum_print() */
+    NVL_ARRAY(uint32_t) numbers; /* in `all`, plus 1, by the caller's key */
+    struct nvl_dict spellings;   /* of CUDA calls, numbered by key */
+    struct nvl_lens *lens;
     int64_t budget;
-    uint64_t untimed, unfinished; /* left out */
+    uint64_t untimed, unfinished, unsized; /* left out */
     bool replaying;
 };
 
@@ -55,6 +47,24 @@ bool nvl_groups_timed(struct nvl_groups *groups, const struct nvtxlite_event *sp
 /* A visitor's `event` for NVL_GPU_WORK, whose context is the groups. */
 int nvl_groups_add_gpu(void *context, const struct nvtxlite_event *event);
 
+/* The group of a kernel, copy, memset or graph. NULL without memory. */
+struct nvl_group *nvl_groups_of_work(struct nvl_groups *groups, const struct nvtxlite_event *work);
+
+/* The group of a range's name and style. NULL without memory. */
+NVL_INLINE struct nvl_group *nvl_groups_of_range(struct nvl_groups *groups, uint32_t label,
+                                                 bool pushed)
+{
+    struct nvl_group *group = nvl_groups_at(groups, (size_t)label * 2 + pushed);
+    if (NVL_UNLIKELY(group && !group->name)) {
+        group->kind = pushed ? "PushPop" : "StartEnd";
+        nvtxlite_trace_label(groups->lens->trace, label, &group->domain, &group->name);
+    }
+    return group;
+}
+
+/* Compares two groups, for qsort(): the longest first. */
+int nvl_group_order(const void *left, const void *right);
+
 /* Puts the longest first, after which nothing may be added. */
 void nvl_groups_sort(struct nvl_groups *groups);
 
@@ -69,11 +79,15 @@ struct nvl_sum {
     const char *count, *kind, *name; /* headings; `kind` may be NULL */
     struct nvtxlite_visitor visitor; /* its context will be the groups */
     nvl_leaves_callback *leaves;     /* likewise; may be NULL */
+    bool sizes;                      /* the values are bytes, not durations */
 };
 
 int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum);
 
-/* Returns nsys's label for a kernel, copy, memset or graph, to free(), or NULL. */
-char *nvl_operation_label(const struct nvtxlite_event *event);
+/* Sets five cells: Avg, Med, Min, Max and StdDev. Leaves them empty if there is no value. */
+void nvl_fill_statistics(const struct nvl_distribution *values, struct nvl_cell *cells);
+
+/* nsys's "domain:name", which lasts until the buffer is used again. Check the buffer at the end. */
+struct nvl_cell nvl_label_cell(struct nvl_buffer *buffer, const char *domain, const char *name);
 
 #endif

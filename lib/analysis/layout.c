@@ -16,6 +16,7 @@
 #define MAX_PADDED 100 /* without a terminal, longer text sticks out of its column */
 #define WANTED_TEXT 36 /* spare columns are dropped to leave names this much */
 #define MIN_TEXT 12
+#define PROSE_INDENT 4
 
 struct layout {
     struct nvl_page *page;
@@ -92,7 +93,11 @@ static struct nvl_shown show_number(const struct nvl_cell *cell, enum nvl_unit u
         return (struct nvl_shown){"unknown"};
     if (unit == NVL_TIME)
         return nvl_show_time(value);
-    if (unit == NVL_BYTES)
+    if (unit == NVL_INSTANT)
+        return nvl_show_instant(value);
+    if (unit == NVL_RATE || unit == NVL_MEGABYTE_RATE)
+        return nvl_show_rate(value);
+    if (unit == NVL_BYTES || unit == NVL_MEGABYTES)
         return nvl_show_bytes(value);
     if (unit == NVL_MEASURE &&
         (cell->type == NVL_CELL_INTEGER || (fabs(value) >= 1000 && fabs(value) < 1e18)))
@@ -141,7 +146,8 @@ static void measure(struct layout *layout)
     for (size_t row = 0; row < layout->row_count; row++) {
         load_row(layout, row);
         for (size_t i = 0; i < table->column_count; i++) {
-            if (table->columns[i].audience == NVL_FOR_PROGRAMS || !layout->cells[i].type)
+            if (table->columns[i].audience == NVL_FOR_PROGRAMS || !layout->cells[i].type ||
+                (table->columns[i].unit == NVL_PROSE && !layout->markdown))
                 continue;
             size_t width = show_cell(layout, i, MAX_TEXT, NULL);
             layout->widths[i] = NVL_MAX(layout->widths[i], NVL_MAX(width, 1));
@@ -185,7 +191,7 @@ static void fit(struct layout *layout)
         for (limit = MAX_TEXT; limit > MIN_TEXT && total_width(layout, limit) > width;)
             limit--;
     for (size_t i = 0; i < count; i++)
-        if (columns[i].unit == NVL_TEXT)
+        if (columns[i].unit == NVL_TEXT || columns[i].unit == NVL_PROSE)
             layout->widths[i] = NVL_MIN(layout->widths[i], limit);
 }
 
@@ -202,7 +208,8 @@ static void put_row(struct layout *layout, bool rule)
     size_t start = line->size;
     for (size_t i = 0; i < layout->table->column_count; i++) {
         size_t width = layout->widths[i], limit = layout->page->width ? width : MAX_TEXT;
-        bool left = layout->table->columns[i].unit == NVL_TEXT;
+        enum nvl_unit unit = layout->table->columns[i].unit;
+        bool left = unit == NVL_TEXT || unit == NVL_PROSE;
         if (!width)
             continue;
         nvl_buffer_printf(line, "%s", layout->markdown ? "| " : "");
@@ -222,6 +229,28 @@ static void put_row(struct layout *layout, bool rule)
     nvl_buffer_printf(line, "%s", layout->markdown ? "|\n" : "\n");
 }
 
+/* Appends a cell as a paragraph, under its column's name. */
+static void put_prose(struct layout *layout, size_t column)
+{
+    struct nvl_buffer *line = &layout->page->line, words = {0};
+    size_t width = layout->page->width ? NVL_MIN(layout->page->width, MAX_PADDED) : MAX_PADDED;
+    size_t used = 0;
+    nvl_buffer_printf(&words, "%s: %s", layout->table->columns[column].name,
+                      layout->cells[column].text);
+    line->failed |= words.failed;
+    for (char *rest = (char *)words.data; rest;) {
+        const char *word = strsep(&rest, " ");
+        size_t size = nvl_text_terminal(NULL, word, MAX_TEXT);
+        bool breaks = used && used + 1 + size > width;
+        size_t spaces = breaks ? PROSE_INDENT + GAP : used ? 1 : PROSE_INDENT;
+        repeat(line, '\n', breaks);
+        repeat(line, ' ', spaces);
+        used = (breaks ? 0 : used) + spaces + nvl_text_terminal(line, word, MAX_TEXT);
+    }
+    repeat(line, '\n', 1);
+    nvl_buffer_free(&words);
+}
+
 static void put_table(struct layout *layout)
 {
     const struct nvl_table *table = layout->table;
@@ -235,6 +264,9 @@ static void put_table(struct layout *layout)
     for (size_t row = 0; row < layout->row_count; row++) {
         load_row(layout, row);
         put_row(layout, false);
+        for (size_t i = 0; i < table->column_count && !layout->markdown; i++)
+            if (table->columns[i].unit == NVL_PROSE && layout->cells[i].type == NVL_CELL_TEXT)
+                put_prose(layout, i);
     }
     if (layout->row_count < table->row_count)
         nvl_buffer_printf(

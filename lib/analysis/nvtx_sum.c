@@ -4,16 +4,6 @@
 
 #include <errno.h>
 
-NVL_INLINE struct nvl_group *group_of(struct nvl_groups *groups, uint32_t label, bool pushed)
-{
-    struct nvl_group *group = nvl_groups_at(groups, (size_t)label * 2 + pushed);
-    if (NVL_UNLIKELY(group && !group->name)) {
-        group->kind = pushed ? "PushPop" : "StartEnd";
-        nvtxlite_trace_label(groups->trace, label, &group->domain, &group->name);
-    }
-    return group;
-}
-
 static int add_range(void *context, struct nvtxlite_range *range)
 {
     struct nvl_groups *groups = context;
@@ -22,7 +12,8 @@ static int add_range(void *context, struct nvtxlite_range *range)
         groups->unfinished += !groups->replaying;
         return 0;
     }
-    struct nvl_group *group = group_of(groups, event->label, event->kind == NVTXLITE_PUSH);
+    struct nvl_group *group =
+        nvl_groups_of_range(groups, event->label, event->kind == NVTXLITE_PUSH);
     return group ? nvl_groups_add(groups, group, event->end - event->start) : -ENOMEM;
 }
 
@@ -30,7 +21,7 @@ static int add_leaves(void *context, const struct nvl_leaves *leaves)
 {
     struct nvl_groups *groups = context;
     for (size_t i = 0, count; i < leaves->count; i += count) {
-        struct nvl_group *group = group_of(groups, leaves->labels[i], true);
+        struct nvl_group *group = nvl_groups_of_range(groups, leaves->labels[i], true);
         count = groups->replaying ? 1 : nvl_leaves_alike(leaves, i);
         if (!group || (count == 1 ? nvl_groups_add(groups, group, nvl_leaf_time(leaves, i))
                                   : nvl_distribution_add_spans(&group->times, leaves->times + 2 * i,

@@ -125,8 +125,8 @@ static int print_listing(struct nvl_page *page, const struct nvl_remains *remain
         }
     }
     struct nvl_table table = {
-        "Postmortem",       NULL, columns, NVL_COUNT(columns), listing.rows.count, fill,
-        .context = &listing};
+        "Postmortem",        NULL,         columns, NVL_COUNT(columns), listing.rows.count, fill,
+        .context = &listing, .fixed = true};
     int status = room ? nvl_table_print(page, &table) : -ENOMEM;
     free(listing.rows.items);
     return status;

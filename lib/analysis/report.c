@@ -2,6 +2,7 @@
 
 #include "analysis/completeness.h"
 #include "analysis/layout.h"
+#include "analysis/order.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "trace/scan.h"
@@ -57,7 +58,7 @@ int nvl_reports_check(const char *names, struct nvtxlite_error *error)
 void nvl_reports_list(FILE *out)
 {
     for (const struct report *report = reports; report < reports + NVL_COUNT(reports); report++)
-        fprintf(out, "%-19s %s\n", report->name, report->description);
+        fprintf(out, "%-22s %s\n", report->name, report->description);
 }
 
 /* Prints what is not a table: as a paragraph in Markdown, and beside the data with CSV. */
@@ -100,7 +101,12 @@ static int print_report(struct nvl_page *page, const struct report *report)
     if (page->format == NVL_FORMAT_JSON)
         nvl_buffer_printf(&page->line, "%s\n{\"name\":\"%s\",\"tables\":[", page->tables ? "," : "",
                           report->name);
+    page->lens.applied = 0;
     int status = report->print(page);
+    for (unsigned i = 0; i < NVL_QUERY_OPTION_COUNT; i++)
+        if ((page->lens.filters & ~page->lens.applied) >> i & 1)
+            nvl_page_note(page, "--%s applies to nothing in this report.",
+                          nvl_query_help[i].option);
     if (!status)
         status = nvtxlite_trace_totals(page->trace, &totals);
     return status ? status : print_footer(page, totals);
@@ -137,16 +143,24 @@ static int finish(struct nvl_page *page, int status, struct nvtxlite_error *erro
 {
     nvl_buffer_free(&page->line);
     nvl_buffer_free(&page->notes);
-    return status ? nvl_fail(error, status, "cannot analyse the trace: %s", strerror(-status)) : 0;
+    status = status ? nvl_fail(error, status, "cannot analyse the trace: %s", strerror(-status))
+                    : nvl_order_check(page, error);
+    nvl_dict_free(&page->headings);
+    nvl_lens_free(&page->lens);
+    return status;
 }
 
-int nvl_reports_print(struct nvtxlite_trace *trace, const char *names, enum nvl_format format,
-                      FILE *out, struct nvtxlite_error *error)
+int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
+                      const struct nvl_query *query, enum nvl_format format, FILE *out,
+                      struct nvtxlite_error *error)
 {
     struct nvl_page page = {.trace = trace, .out = out, .format = format};
     int status = nvl_reports_check(names, error);
+    if (!status && query)
+        status = nvl_query_check(query, error);
     if (status)
         return status;
+    status = nvl_lens_open(&page.lens, trace, query);
     if (format == NVL_FORMAT_TABLE)
         page.width = nvl_terminal_width(out);
     if (format == NVL_FORMAT_JSON)

@@ -20,10 +20,11 @@ int nvl_reports_check(const char *names, struct nvtxlite_error *error);
 void nvl_reports_list(FILE *out);
 
 /* Prints the reports, each with a line on how complete it is, and then the trace's notes. With
- * CSV, all but the tables goes to stderr. Returns 0 or a negative errno. The caller finds write
- * errors with ferror(). */
-int nvl_reports_print(struct nvtxlite_trace *trace, const char *names, enum nvl_format format,
-                      FILE *out, struct nvtxlite_error *error);
+ * CSV, all but the tables goes to stderr. `query` may be NULL. Returns 0 or a negative errno. The
+ * caller finds write errors with ferror(). */
+int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
+                      const struct nvl_query *query, enum nvl_format format, FILE *out,
+                      struct nvtxlite_error *error);
 
 /* Prints only the warnings and failures of a trace just recorded, one on each line. Returns as
  * above. */

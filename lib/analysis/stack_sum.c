@@ -270,6 +270,7 @@ static int print(struct nvl_page *page, struct sum *sum)
                                      .row_count = people ? sum->lines.count : sum->rows.count,
                                      .fill = people ? fill_for_people : fill_for_programs,
                                      .context = sum,
+                                     .has_details = true,
                                  });
 }
 
@@ -277,7 +278,7 @@ int nvl_report_stack_sum(struct nvl_page *page)
 {
     struct sum sum = {.trace = page->trace, .symbolizer = nvl_symbolizer_new()};
     struct nvtxlite_visitor visitor = {&sum, NULL, leave, mark, NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
-    int status = sum.symbolizer ? nvtxlite_trace_scan(page->trace, &visitor) : -ENOMEM;
+    int status = sum.symbolizer ? nvl_lens_scan(&page->lens, &visitor, NULL) : -ENOMEM;
     if (!status)
         status = print(page, &sum);
     nvl_symbolizer_free(sum.symbolizer);

@@ -87,9 +87,11 @@ static void fill_node(void *context, size_t row, struct nvl_cell *cells)
     cells[KIND] = NVL_TEXT_CELL(kinds[summary->root]);
     fill_name(summary, node, cells);
     int64_t count = nvl_distribution_moments(&node->times).count;
-    cells[COUNT] = NVL_INTEGER_CELL(summary->root == NVL_ROOT_MARKS ? node->marks : count);
-    if (node->unfinished)
-        cells[UNFINISHED] = NVL_INTEGER_CELL(tree->unfinished.items[node->unfinished - 1].count);
+    int64_t unfinished = node->unfinished ? tree->unfinished.items[node->unfinished - 1].count : 0;
+    if (count || unfinished || summary->root == NVL_ROOT_MARKS)
+        cells[COUNT] = NVL_INTEGER_CELL(summary->root == NVL_ROOT_MARKS ? node->marks : count);
+    if (unfinished)
+        cells[UNFINISHED] = NVL_INTEGER_CELL(unfinished);
     if (tree->gpu && tree->gpu[number])
         cells[GPU] = NVL_INTEGER_CELL(tree->gpu[number]);
     if (!count)
@@ -127,8 +129,8 @@ static int print_sections(struct summary *summary, const struct nvl_column *colu
                               .weigh = weigh_node,
                               .context = summary,
                               .continues = true};
-    const uint32_t *next = tree->order, *end = next + tree->nodes.count;
-    bool unattributed = tree->unattributed.count;
+    const uint32_t *next = tree->order, *end = next + tree->shown;
+    bool unattributed = tree->unattributed.count && !summary->page->lens.query.name;
     int status = 0;
     while (next < end && !status) {
         summary->root = *next++;
@@ -153,8 +155,8 @@ static int print_sections(struct summary *summary, const struct nvl_column *colu
 static void note_gpu(const struct nvl_tree *tree, struct nvl_page *page)
 {
     double sum = 0;
-    for (size_t i = 0; i < tree->operations.all.count; i++)
-        sum += (double)nvl_distribution_moments(&tree->operations.all.items[i].times).sum;
+    for (size_t i = 0; i < tree->join.work.count; i++)
+        sum += (double)(tree->join.work.items[i].end - tree->join.work.items[i].start);
     if (tree->gpu)
         nvl_page_note(page, "GPU busy for %s; its operations sum to %s.",
                       nvl_show_time((double)tree->all_gpu.busy).text, nvl_show_time(sum).text);
@@ -164,7 +166,7 @@ static void note_gpu(const struct nvl_tree *tree, struct nvl_page *page)
 int nvl_report_summary(struct nvl_page *page)
 {
     struct summary summary = {.page = page};
-    int status = nvl_tree_build(&summary.tree, page->trace);
+    int status = nvl_tree_build(&summary.tree, &page->lens);
     const struct nvl_dict *counters = &summary.tree.counters.names;
     size_t fixed = GPU + (summary.tree.gpu != NULL), count = fixed + nvl_dict_count(counters);
     struct nvl_column *columns = calloc(count, sizeof *columns);

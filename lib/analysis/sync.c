@@ -44,6 +44,38 @@ static int by_object(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
+static bool is_kept(struct nvl_sync *sync, uint32_t label, int64_t start, int64_t end)
+{
+    struct nvtxlite_event span = {NVTXLITE_SYNC_ACQUIRE, .start = start, .end = end};
+    if (sync->lens)
+        nvtxlite_trace_label(sync->lens->trace, label, &span.domain, &span.name);
+    return !sync->lens || nvl_lens_keeps(sync->lens, &span);
+}
+
+static int end_wait(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_sync_user *user,
+                    const struct nvl_sync_step *step)
+{
+    int64_t since = user->waiting ? user->waiting_since : step->time, wait = step->time - since;
+    bool clashed = wait && !user->depth && (sync->holders || sync->released > since);
+    user->waiting = false;
+    if (step->kind == NVTXLITE_SYNC_ACQUIRED && !user->depth++) {
+        user->holding_since = step->time;
+        sync->holders++;
+    }
+    if (!is_kept(sync, row->label, since, step->time))
+        return 0;
+    row->waited = nvl_add_capped(row->waited, wait);
+    row->longest_wait = NVL_MAX(row->longest_wait, wait);
+    row->failed += step->kind == NVTXLITE_SYNC_FAILED;
+    row->acquired += step->kind == NVTXLITE_SYNC_ACQUIRED;
+    if (!clashed || !sync->lists_clashes)
+        return 0;
+    struct nvl_sync_clash *clash = NVL_ARRAY_PUSH(sync->clashes);
+    if (clash)
+        *clash = (struct nvl_sync_clash){since, step->time, step->thread, row->label};
+    return clash ? 0 : -ENOMEM;
+}
+
 /* A thread that holds nothing releases on behalf of the one that has held longest. */
 static void release(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_sync_user *user,
                     int64_t time)
@@ -54,7 +86,11 @@ static void release(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_
         if (other->depth && (!user->depth || other->holding_since < user->holding_since))
             user = other;
     }
-    if (user->depth && !--user->depth)
+    if (!user->depth || --user->depth)
+        return;
+    sync->holders--;
+    sync->released = time;
+    if (is_kept(sync, row->label, user->holding_since, time))
         row->held = nvl_add_capped(row->held, time - user->holding_since);
 }
 
@@ -78,14 +114,7 @@ static int take_step(struct nvl_sync *sync, const struct nvl_sync_step *step, ui
     } else if (step->kind == NVTXLITE_SYNC_RELEASE) {
         release(sync, row, user, step->time);
     } else if (step->kind == NVTXLITE_SYNC_FAILED || step->kind == NVTXLITE_SYNC_ACQUIRED) {
-        int64_t wait = user->waiting ? step->time - user->waiting_since : 0;
-        user->waiting = false;
-        row->waited = nvl_add_capped(row->waited, wait);
-        row->longest_wait = NVL_MAX(row->longest_wait, wait);
-        row->failed += step->kind == NVTXLITE_SYNC_FAILED;
-        row->acquired += step->kind == NVTXLITE_SYNC_ACQUIRED;
-        if (step->kind == NVTXLITE_SYNC_ACQUIRED && !user->depth++)
-            user->holding_since = step->time;
+        return end_wait(sync, row, user, step);
     }
     return 0;
 }
@@ -119,7 +148,8 @@ static int leave_object(struct nvl_sync *sync, uint32_t label, bool destroyed)
         if (user->waiting && !status)
             status = add_rest(sync, rest);
     }
-    sync->users.count = 0;
+    sync->users.count = sync->holders = 0;
+    sync->released = INT64_MIN;
     nvl_map_free(&sync->user_numbers);
     return status;
 }
@@ -130,10 +160,16 @@ int nvl_sync_pair(struct nvl_sync *sync)
         qsort(sync->steps.items, sync->steps.count, sizeof *sync->steps.items, by_object);
     uint32_t label = 0;
     bool fresh = true;
+    sync->released = INT64_MIN;
     for (size_t i = 0; i < sync->steps.count; i++) {
         const struct nvl_sync_step *step = &sync->steps.items[i], *next = step + 1;
-        if (fresh || step->named)
-            label = step->label;
+        if (fresh || step->named) {
+            bool folds = sync->lens && sync->lens->query.fold;
+            int64_t shown = folds ? nvl_lens_fold(sync->lens, step->label) : step->label;
+            if (shown < 0)
+                return -ENOMEM;
+            label = (uint32_t)shown;
+        }
         fresh = i + 1 == sync->steps.count || next->process != step->process ||
                 next->id != step->id || next->kind == NVTXLITE_SYNC_CREATE;
         if (take_step(sync, step, label) ||
@@ -147,6 +183,7 @@ void nvl_sync_free(struct nvl_sync *sync)
 {
     free(sync->steps.items);
     free(sync->rows.items);
+    free(sync->clashes.items);
     free(sync->rests.items);
     free(sync->users.items);
     nvl_map_free(&sync->row_numbers);

@@ -6,8 +6,7 @@
 #ifndef NVL_SYNC_H
 #define NVL_SYNC_H
 
-#include "base/buffer.h"
-#include "base/map.h"
+#include "analysis/lens.h"
 
 #include <nvtxlite/event.h>
 
@@ -29,11 +28,22 @@ struct nvl_sync_rest {
     bool waiting;
 };
 
+/* A wait during which another thread held the object. */
+struct nvl_sync_clash {
+    int64_t start, end;
+    uint32_t thread, label;
+};
+
 struct nvl_sync {
+    struct nvl_lens *lens; /* if set, it filters and names the waits and holds */
+    bool lists_clashes;
+    NVL_ARRAY(struct nvl_sync_clash) clashes;
     NVL_ARRAY(struct nvl_sync_row) rows;
     NVL_ARRAY(struct nvl_sync_rest) rests;
     uint64_t unreleased; /* holds, including those of destroyed objects, which are no rests */
 
+    size_t holders;   /* of the present object */
+    int64_t released; /* when it last was */
     NVL_ARRAY(struct nvl_sync_step) steps;
     NVL_ARRAY(struct nvl_sync_user) users;
     struct nvl_map row_numbers, user_numbers; /* by label and by thread, plus 1 */

@@ -41,11 +41,17 @@ int nvl_report_sync_sum(struct nvl_page *page)
         {"Failures", NVL_NUMBER}, {"Waited", NVL_TIME}, {"Longest Wait", NVL_TIME, .spare = 1},
         {"Held", NVL_TIME},
     };
-    struct nvl_sync sync = {0};
+    struct nvl_sync sync = {&page->lens};
     struct nvtxlite_visitor visitor = {&sync, .event = nvl_sync_collect, .kinds = NVL_SYNC_KINDS};
     int status = nvtxlite_trace_scan(page->trace, &visitor);
     if (!status)
         status = nvl_sync_pair(&sync);
+    size_t kept = 0;
+    for (const struct nvl_sync_row *row = sync.rows.items; row != sync.rows.items + sync.rows.count;
+         row++)
+        if (!page->lens.filters || row->acquired || row->failed || row->held)
+            sync.rows.items[kept++] = *row;
+    sync.rows.count = kept;
     if (sync.rows.count)
         qsort(sync.rows.items, sync.rows.count, sizeof *sync.rows.items, most_waited_first);
     if (sync.unreleased)

@@ -2,6 +2,7 @@
 #include "analysis/table.h"
 
 #include "analysis/layout.h"
+#include "analysis/order.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -44,10 +45,11 @@ static void put_text(struct nvl_page *page, const char *text)
 static void put_heading(struct nvl_page *page, const struct nvl_column *column)
 {
     char heading[512];
-    const char *unit = column->unit == NVL_TIME      ? " (ns)"
-                       : column->unit == NVL_BYTES   ? " (bytes)"
-                       : column->unit == NVL_PERCENT ? " (%)"
-                                                     : "";
+    static const char *const units[NVL_PROSE + 1] = {
+        [NVL_TIME] = " (ns)",           [NVL_INSTANT] = " (ns)",   [NVL_BYTES] = " (bytes)",
+        [NVL_PERCENT] = " (%)",         [NVL_RATE] = " (bytes/s)", [NVL_MEGABYTES] = " (MB)",
+        [NVL_MEGABYTE_RATE] = " (MB/s)"};
+    const char *unit = units[column->unit] ? units[column->unit] : "";
     stpcpy(mempcpy(heading, column->name, strnlen(column->name, sizeof heading - 16)), unit);
     put_text(page, heading);
 }
@@ -64,6 +66,9 @@ static void put_cell(struct nvl_page *page, const struct nvl_cell *cell, enum nv
     bool json = page->format == NVL_FORMAT_JSON;
     if (cell->type == NVL_CELL_TEXT)
         put_text(page, cell->text);
+    else if (cell->type == NVL_CELL_REAL && isfinite(cell->real) &&
+             (unit == NVL_MEGABYTES || unit == NVL_MEGABYTE_RATE))
+        put_real(page, cell->real / 1e6, 3);
     else if (cell->type == NVL_CELL_INTEGER)
         nvl_buffer_printf(&page->line, "%" PRId64, cell->integer);
     else if (cell->type == NVL_CELL_REAL && isfinite(cell->real) && unit == NVL_MEASURE)
@@ -152,12 +157,24 @@ static int print_data(struct nvl_page *page, const struct nvl_table *table, stru
     return status ? status : nvl_page_flush(page, page->out);
 }
 
-int nvl_table_print(struct nvl_page *page, const struct nvl_table *table)
+static int print_rows(struct nvl_page *page, const struct nvl_table *table)
 {
     if (nvl_page_for_people(page))
         return nvl_layout_print(page, table);
     struct nvl_cell *cells = calloc(table->column_count, sizeof *cells);
     int status = cells ? print_data(page, table, cells) : -ENOMEM;
     free(cells);
+    return status;
+}
+
+int nvl_table_print(struct nvl_page *page, const struct nvl_table *table)
+{
+    struct nvl_order order;
+    int status = nvl_order_rows(&order, page, table);
+    if (order.table.if_empty && page->lens.filters & page->lens.applied)
+        order.table.if_empty = "Nothing passes the filters.";
+    if (!status)
+        status = print_rows(page, &order.table);
+    free(order.rows);
     return status;
 }

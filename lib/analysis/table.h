@@ -6,7 +6,7 @@
 #ifndef NVL_TABLE_H
 #define NVL_TABLE_H
 
-#include "base/buffer.h"
+#include "analysis/lens.h"
 
 #include <nvtxlite/reader.h>
 
@@ -22,6 +22,11 @@ enum nvl_unit {
     NVL_RATIO,
     NVL_MEASURE,    /* of any magnitude, so rounded by significant digits */
     NVL_IDENTIFIER, /* an integer whose digits are not grouped */
+    NVL_INSTANT,    /* a point in time, in ns; people get every microsecond */
+    NVL_RATE,       /* bytes a second */
+    NVL_MEGABYTES,  /* bytes in a real cell, which programs get in nsys's unit */
+    NVL_MEGABYTE_RATE,
+    NVL_PROSE, /* sentences, which a terminal gets under the row */
 };
 
 enum nvl_audience {
@@ -76,6 +81,8 @@ struct nvl_table {
     void *context;
     /* It has the columns of the report's last table, so that in CSV the two make one. */
     bool continues;
+    bool fixed;       /* its rows make sense only all together, and in their order */
+    bool has_details; /* rows with a depth go wherever the row above them goes */
 };
 
 enum nvl_format {
@@ -85,9 +92,10 @@ enum nvl_format {
     NVL_FORMAT_MARKDOWN,
 };
 
-/* Where reports go. Reports read `trace`; the rest belongs to the printer. */
+/* Where reports go. Reports scan through `lens`; what follows it belongs to the printer. */
 struct nvl_page {
     struct nvtxlite_trace *trace;
+    struct nvl_lens lens;
     FILE *out;
     enum nvl_format format;
     size_t width;            /* of the terminal, or 0 */
@@ -95,6 +103,8 @@ struct nvl_page {
     size_t sections;         /* printed so far, in this report */
     struct nvl_buffer notes; /* for this report, each ending in a NUL */
     struct nvl_buffer line;
+    struct nvl_dict headings; /* that the query's `sort` was compared with */
+    bool sorted;              /* one of them matched */
 };
 
 static inline bool nvl_page_for_people(const struct nvl_page *page)
@@ -102,7 +112,8 @@ static inline bool nvl_page_for_people(const struct nvl_page *page)
     return page->format == NVL_FORMAT_TABLE || page->format == NVL_FORMAT_MARKDOWN;
 }
 
-/* Returns 0 or -ENOMEM. The caller finds write errors with ferror(). */
+/* Applies the query's `sort` and `top`. Returns 0 or -ENOMEM. The caller finds write errors with
+ * ferror(). */
 int nvl_table_print(struct nvl_page *page, const struct nvl_table *table);
 
 /* Adds a sentence to be shown under the report's tables. */

@@ -123,7 +123,7 @@ int nvl_report_track_sum(struct nvl_page *page)
     struct tracks tracks = {0};
     struct nvtxlite_visitor visitor = {&tracks, .event = add_sample,
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_TRACK)};
-    int status = nvtxlite_trace_scan(page->trace, &visitor);
+    int status = nvl_lens_scan(&page->lens, &visitor, NULL);
     if (tracks.rows.count)
         qsort(tracks.rows.items, tracks.rows.count, sizeof *tracks.rows.items, by_name);
     if (tracks.unusable)

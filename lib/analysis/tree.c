@@ -89,7 +89,7 @@ static int enter(void *context, struct nvtxlite_range *range)
     return range->user[0].number ? 0 : -ENOMEM;
 }
 
-static int add_unfinished(struct nvl_tree *tree, struct nvl_node *node, int64_t time)
+static int add_unfinished(struct nvl_tree *tree, struct nvl_node *node, int64_t time, bool counts)
 {
     if (!node->unfinished) {
         if (!NVL_ARRAY_PUSH(tree->unfinished))
@@ -97,7 +97,7 @@ static int add_unfinished(struct nvl_tree *tree, struct nvl_node *node, int64_t 
         node->unfinished = (uint32_t)tree->unfinished.count;
     }
     struct nvl_unfinished *unfinished = &tree->unfinished.items[node->unfinished - 1];
-    unfinished->count++;
+    unfinished->count += counts;
     unfinished->time = nvl_add_capped(unfinished->time, time);
     return 0;
 }
@@ -108,10 +108,13 @@ static int leave(void *context, struct nvtxlite_range *range)
     const struct nvtxlite_event *event = &range->event;
     uint32_t number =
         event->kind == NVTXLITE_PUSH ? node_of(range) : child(tree, NVL_ROOT_STARTED, event->label);
-    if (!number || (tree->join.work.count && nvl_gpu_join_claim(&tree->join, number, event)))
+    /* A root takes the work of ranges that are left out, which is then not unattributed. */
+    bool kept = nvl_lens_keeps(tree->lens, event);
+    if (!number ||
+        (tree->join.work.count && nvl_gpu_join_claim(&tree->join, kept ? number : 0, event)))
         return -ENOMEM;
-    if (range->state != NVTXLITE_RANGE_CLOSED)
-        return add_unfinished(tree, &tree->nodes.items[number], event->end - event->start);
+    if (range->state != NVTXLITE_RANGE_CLOSED || !kept)
+        return add_unfinished(tree, &tree->nodes.items[number], event->end - event->start, kept);
     if (event->fields->range.counter_names && add_counters(tree, number, range))
         return -ENOMEM;
     struct nvl_node *node = &tree->nodes.items[number];
@@ -136,20 +139,19 @@ static int add_leaves(void *context, const struct nvl_leaves *leaves)
     return 0;
 }
 
-static int add_event(void *context, const struct nvtxlite_event *event)
+static int add_mark(void *context, const struct nvtxlite_event *event)
 {
     struct nvl_tree *tree = context;
-    if (event->kind == NVTXLITE_CUDA_API)
-        return nvl_gpu_join_call(&tree->join, event);
-    if (event->kind == NVTXLITE_MARK) {
-        uint32_t number = child(tree, NVL_ROOT_MARKS, event->label);
-        tree->nodes.items[number].marks++;
-        return number ? 0 : -ENOMEM;
-    }
-    if (!nvl_groups_timed(&tree->operations, event))
-        return 0;
-    int status = nvl_gpu_join_work(&tree->join, event);
-    return status ? status : nvl_groups_add_gpu(&tree->operations, event);
+    uint32_t number = child(tree, NVL_ROOT_MARKS, event->label);
+    tree->nodes.items[number].marks++;
+    return number ? 0 : -ENOMEM;
+}
+
+static int add_operation(void *context, const struct nvtxlite_event *work, const char *name)
+{
+    struct nvl_tree *tree = context;
+    return nvl_lens_filter(tree->lens, work, name) ? nvl_groups_add_gpu(&tree->operations, work)
+                                                   : 0;
 }
 
 int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t number)
@@ -219,25 +221,42 @@ static int arrange(struct nvl_tree *tree)
     return 0;
 }
 
-int nvl_tree_build(struct nvl_tree *tree, struct nvtxlite_trace *trace)
+static int prune(struct nvl_tree *tree)
+{
+    bool *wanted = calloc(tree->nodes.count, sizeof *wanted);
+    if (!wanted)
+        return -ENOMEM;
+    for (size_t i = tree->nodes.count; i--;) {
+        const struct nvl_node *node = &tree->nodes.items[i];
+        wanted[i] |= i < NVL_ROOTS || node->parent == NVL_ROOT_MARKS ||
+                     nvl_distribution_moments(&node->times).count ||
+                     (node->unfinished && tree->unfinished.items[node->unfinished - 1].count);
+        wanted[node->parent] |= wanted[i];
+    }
+    tree->shown = 0;
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        if (wanted[tree->order[i]])
+            tree->order[tree->shown++] = tree->order[i];
+    free(wanted);
+    return 0;
+}
+
+int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens)
 {
     tree->budget = tree->operations.budget = BUDGET;
+    tree->lens = tree->operations.lens = lens;
     struct nvl_node *last_root = NVL_ARRAY_AT(tree->nodes, NVL_ROOTS - 1);
     if (!last_root)
         return -ENOMEM;
-    struct nvtxlite_visitor visitor = {tree, .event = add_event, .kinds = NVL_GPU_WORK};
-    int status = nvtxlite_trace_scan(trace, &visitor);
-    visitor.kinds = NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API);
-    if (!status && tree->join.work.count)
-        status = nvtxlite_trace_scan(trace, &visitor);
+    int status =
+        nvl_launches_join(&tree->join, &tree->operations, NVL_GPU_WORK, add_operation, tree);
     if (status)
         return status;
-    nvl_gpu_join_seal(&tree->join);
     nvl_groups_sort(&tree->operations);
 
-    visitor =
-        (struct nvtxlite_visitor){tree, enter, leave, add_event, NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
-    status = nvl_trace_scan_leaves(trace, &visitor, tree->join.work.count ? NULL : add_leaves);
+    struct nvtxlite_visitor visitor = {tree, enter, leave, add_mark,
+                                       NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
+    status = nvl_lens_scan(lens, &visitor, tree->join.work.count ? NULL : add_leaves);
     free(tree->recent.items);
     nvl_map_free(&tree->children);
     if (!status && tree->join.work.count) {
@@ -246,7 +265,10 @@ int nvl_tree_build(struct nvl_tree *tree, struct nvtxlite_trace *trace)
                                                  &tree->all_gpu)
                            : -ENOMEM;
     }
-    return status ? status : arrange(tree);
+    tree->shown = tree->nodes.count;
+    if (!status)
+        status = arrange(tree);
+    return status || !lens->filters ? status : prune(tree);
 }
 
 void nvl_tree_free(struct nvl_tree *tree)

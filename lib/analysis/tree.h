@@ -5,7 +5,7 @@
 
 #include "analysis/counters.h"
 #include "analysis/groups.h"
-#include "stream/gpu_join.h"
+#include "analysis/launches.h"
 
 /* The first nodes stand for no range. Their children are the outermost of each style. */
 enum nvl_root {
@@ -27,7 +27,8 @@ struct nvl_node {
     uint32_t depth : 31, mapped : 1;
 };
 
-/* A node's ranges that are open, or whose end was lost. */
+/* A node's ranges that are open, or whose end was lost. `time` includes those that a filter left
+ * out, so that a row shown only as the path to another still weighs more than that. */
 struct nvl_unfinished {
     int64_t count, time;
 };
@@ -36,6 +37,7 @@ struct nvl_tree {
     NVL_ARRAY(struct nvl_node) nodes;
     NVL_ARRAY(struct nvl_unfinished) unfinished;
     uint32_t *order; /* of nodes, depth first and heaviest first, roots included */
+    size_t shown;    /* how many: a filter leaves out those that lead to nothing that it keeps */
     int64_t *gpu;    /* busy time by node; NULL if the trace has no GPU work */
     struct nvl_gpu_share unattributed, all_gpu;
     struct nvl_groups operations; /* GPU work, sorted */
@@ -47,11 +49,12 @@ struct nvl_tree {
     struct nvl_map by_counter;  /* (node, counter) to sum, plus 1 */
     NVL_ARRAY(struct nvl_counter_sum) sums;
     struct nvl_gpu_join join;
+    struct nvl_lens *lens;
     int64_t budget;
 };
 
 /* Fills a zeroed tree, which must be freed even on failure. Returns 0 or a negative errno. */
-int nvl_tree_build(struct nvl_tree *tree, struct nvtxlite_trace *trace);
+int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens);
 
 /* The time of all the node's ranges, finished or not; or the number of its marks. */
 int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t node);

@@ -24,6 +24,19 @@ struct nvl_shown nvl_show_time(double nanoseconds)
     return scale(nanoseconds, 1000, units, NVL_COUNT(units));
 }
 
+struct nvl_shown nvl_show_instant(double nanoseconds)
+{
+    struct nvl_shown shown;
+    snprintf(shown.text, sizeof shown.text, "%.6f s", nanoseconds / 1e9);
+    return shown;
+}
+
+struct nvl_shown nvl_show_rate(double bytes_a_second)
+{
+    static const char *const units[] = {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"};
+    return scale(bytes_a_second, 1000, units, NVL_COUNT(units));
+}
+
 struct nvl_shown nvl_show_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};

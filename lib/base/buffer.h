@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 /* After a failed allocation `failed` stays set and appends do nothing: check once, at the end. */
 struct nvl_buffer {
@@ -73,6 +74,12 @@ void nvl_buffer_free(struct nvl_buffer *buffer);
     ((__typeof__((array).items))nvl_array_extend(&(array).items, &(array).count,                   \
                                                  &(array).capacity, (array).count,                 \
                                                  sizeof(__typeof__(*(array).items))))
+
+/* qsort(), which may not be given the NULL of an empty array. */
+#define NVL_ARRAY_SORT(array, compare)                                                             \
+    ((array).count                                                                                 \
+         ? qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare)        \
+         : (void)0)
 
 void *nvl_array_extend(void *items, size_t *count, size_t *capacity, size_t index, size_t size);
 

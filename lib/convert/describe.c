@@ -1,5 +1,5 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
-#include "analysis/groups.h"
+#include "analysis/names.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
 

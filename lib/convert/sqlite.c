@@ -1,6 +1,6 @@
 /* sqlite.c - a trace as the database that `nsys export --type sqlite` would write. */
 #include "analysis/completeness.h"
-#include "analysis/groups.h"
+#include "analysis/names.h"
 #include "base/cuda_names.h"
 #include "base/error.h"
 #include "base/io.h"

@@ -5,27 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define NO_THREAD (-1)
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
-struct nvl_gpu_launch {
-    int64_t tid, time;
-};
-
-struct nvl_gpu_work {
-    struct nvl_gpu_launch from; /* set by sealing */
-    int64_t start, end;
-    uint32_t process, device;
-    uint32_t launch; /* plus 1 */
-    bool claimed;
-};
-
-struct nvl_gpu_claim {
-    uint32_t owner;
-    size_t first, end; /* in `work` */
-};
-
-int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work)
+int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work, uint32_t tag)
 {
     uint32_t process = work->thread->process->index;
     uint64_t id = work->fields->gpu.correlation, launch = nvl_map_get(&join->by_id, process, id);
@@ -34,14 +14,14 @@ int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *wo
         launch = join->launches.count;
         if (!added || nvl_map_put(&join->by_id, process, id, launch))
             return -ENOMEM;
-        added->tid = NO_THREAD;
+        added->tid = NVL_NO_LAUNCHER;
     }
     struct nvl_gpu_work *item = NVL_ARRAY_PUSH(join->work);
     if (!item)
         return -ENOMEM;
     *item = (struct nvl_gpu_work){
-        {NO_THREAD},     work->start, work->end, process, (uint32_t)work->fields->gpu.device,
-        (uint32_t)launch};
+        {NVL_NO_LAUNCHER}, work->start, work->end, process, (uint32_t)work->fields->gpu.device,
+        (uint32_t)launch,  tag};
     return 0;
 }
 
@@ -53,8 +33,9 @@ int nvl_gpu_join_call(struct nvl_gpu_join *join, const struct nvtxlite_event *ca
         return 0;
     /* A runtime call may share its id with the driver call inside it. The outer one launched. */
     struct nvl_gpu_launch *launch = &join->launches.items[number - 1];
-    if (launch->tid == NO_THREAD || call->start < launch->time)
-        *launch = (struct nvl_gpu_launch){(int64_t)call->fields->api.tid, call->start};
+    if (launch->tid == NVL_NO_LAUNCHER || call->start < launch->time)
+        *launch = (struct nvl_gpu_launch){join->across_threads ? 0 : (int64_t)call->fields->api.tid,
+                                          call->start};
     return 0;
 }
 
@@ -62,9 +43,9 @@ static int by_launch(const void *left, const void *right)
 {
     const struct nvl_gpu_work *a = left, *b = right;
     if (a->process != b->process)
-        return ORDER(a->process, b->process);
-    return a->from.tid != b->from.tid ? ORDER(a->from.tid, b->from.tid)
-                                      : ORDER(a->from.time, b->from.time);
+        return NVL_ORDER(a->process, b->process);
+    return a->from.tid != b->from.tid ? NVL_ORDER(a->from.tid, b->from.tid)
+                                      : NVL_ORDER(a->from.time, b->from.time);
 }
 
 void nvl_gpu_join_seal(struct nvl_gpu_join *join)
@@ -80,7 +61,8 @@ void nvl_gpu_join_seal(struct nvl_gpu_join *join)
 static size_t find(const struct nvl_gpu_join *join, const struct nvtxlite_thread *thread,
                    int64_t time)
 {
-    struct nvl_gpu_work key = {{thread->tid, time}, .process = thread->process->index};
+    struct nvl_gpu_work key = {{join->across_threads ? 0 : thread->tid, time},
+                               .process = thread->process->index};
     size_t low = 0, high = join->work.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -92,32 +74,45 @@ static size_t find(const struct nvl_gpu_join *join, const struct nvtxlite_thread
     return low;
 }
 
-int nvl_gpu_join_claim(struct nvl_gpu_join *join, uint32_t owner,
-                       const struct nvtxlite_event *range)
+struct nvl_gpu_claim nvl_gpu_join_find(const struct nvl_gpu_join *join,
+                                       const struct nvtxlite_event *range)
 {
     size_t first = find(join, range->thread, range->start),
            end = find(join, range->thread, range->end);
-    if (first >= end)
+    return (struct nvl_gpu_claim){0, first, NVL_MAX(first, end)};
+}
+
+int nvl_gpu_join_claim(struct nvl_gpu_join *join, uint32_t owner,
+                       const struct nvtxlite_event *range)
+{
+    struct nvl_gpu_claim found = nvl_gpu_join_find(join, range);
+    if (found.first == found.end)
         return 0;
     struct nvl_gpu_claim *claim = NVL_ARRAY_PUSH(join->claims);
     if (!claim)
         return -ENOMEM;
-    *claim = (struct nvl_gpu_claim){owner, first, end};
+    *claim = (struct nvl_gpu_claim){owner, found.first, found.end};
     return 0;
 }
 
 static int by_owner(const void *left, const void *right)
 {
     const struct nvl_gpu_claim *a = left, *b = right;
-    return a->owner != b->owner ? ORDER(a->owner, b->owner) : ORDER(a->first, b->first);
+    return a->owner != b->owner ? NVL_ORDER(a->owner, b->owner) : NVL_ORDER(a->first, b->first);
+}
+
+void nvl_gpu_join_sort_claims(struct nvl_gpu_join *join)
+{
+    if (join->claims.count)
+        qsort(join->claims.items, join->claims.count, sizeof *join->claims.items, by_owner);
 }
 
 static int by_device(const void *left, const void *right)
 {
     const struct nvl_gpu_work *a = *(void *const *)left, *b = *(void *const *)right;
     if (a->process != b->process)
-        return ORDER(a->process, b->process);
-    return a->device != b->device ? ORDER(a->device, b->device) : ORDER(a->start, b->start);
+        return NVL_ORDER(a->process, b->process);
+    return a->device != b->device ? NVL_ORDER(a->device, b->device) : NVL_ORDER(a->start, b->start);
 }
 
 static struct nvl_gpu_share measure(struct nvl_gpu_work **work, size_t count)
@@ -144,8 +139,7 @@ int nvl_gpu_join_settle(struct nvl_gpu_join *join, int64_t *busy, struct nvl_gpu
     struct nvl_gpu_claim *claims = join->claims.items;
     if (!chosen)
         return -ENOMEM;
-    if (join->claims.count)
-        qsort(claims, join->claims.count, sizeof *claims, by_owner);
+    nvl_gpu_join_sort_claims(join);
     size_t count = 0, next = 0;
     for (size_t i = 0; i < join->claims.count; i++) {
         /* An owner's claims may overlap; `next` takes each piece of work once. */

@@ -11,7 +11,30 @@
 
 #include <nvtxlite/event.h>
 
+#include <stdbool.h>
+
+#define NVL_NO_LAUNCHER (-1)
+
+struct nvl_gpu_launch {
+    int64_t tid, time;
+};
+
+struct nvl_gpu_work {
+    struct nvl_gpu_launch from; /* set by sealing */
+    int64_t start, end;
+    uint32_t process, device;
+    uint32_t launch; /* plus 1 */
+    uint32_t tag : 31, claimed : 1;
+};
+
+/* The work that a range launched. */
+struct nvl_gpu_claim {
+    uint32_t owner;
+    size_t first, end; /* in `work` */
+};
+
 struct nvl_gpu_join {
+    bool across_threads;                 /* set first, to treat the threads of a process as one */
     NVL_ARRAY(struct nvl_gpu_work) work; /* once sealed: by process, launching thread and time */
     NVL_ARRAY(struct nvl_gpu_launch) launches;
     NVL_ARRAY(struct nvl_gpu_claim) claims;
@@ -23,13 +46,21 @@ struct nvl_gpu_share {
     int64_t busy, count;
 };
 
-int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work);
+/* `tag` is the caller's. */
+int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work, uint32_t tag);
 int nvl_gpu_join_call(struct nvl_gpu_join *join, const struct nvtxlite_event *call);
 void nvl_gpu_join_seal(struct nvl_gpu_join *join);
 
-/* Credits `owner` with what the range's thread launched from its start up to its end. */
+/* What the range's thread launched from its start up to its end. */
+struct nvl_gpu_claim nvl_gpu_join_find(const struct nvl_gpu_join *join,
+                                       const struct nvtxlite_event *range);
+
+/* Credits `owner` with that. */
 int nvl_gpu_join_claim(struct nvl_gpu_join *join, uint32_t owner,
                        const struct nvtxlite_event *range);
+
+/* Orders the claims by owner, then by their first work. */
+void nvl_gpu_join_sort_claims(struct nvl_gpu_join *join);
 
 /* Sets busy[owner] for each owner that has work, and the shares of unclaimed and of all work. */
 int nvl_gpu_join_settle(struct nvl_gpu_join *join, int64_t *busy, struct nvl_gpu_share *unclaimed,

@@ -95,7 +95,8 @@ static void use(struct nvtxlite_trace *trace, size_t size)
         if (!show && i != size % count)
             continue;
         if (i < NVL_COUNT(reports))
-            REQUIRE(!nvl_reports_print(trace, reports[i], format, show ? stdout : sink, &error));
+            REQUIRE(
+                !nvl_reports_print(trace, reports[i], NULL, format, show ? stdout : sink, &error));
         else
             REQUIRE(!nvl_exporters[i - NVL_COUNT(reports)]->write(trace, &output, &error));
         nvl_buffer_free(&output.buffer);

@@ -70,7 +70,7 @@ static int print_reports(struct nvtxlite_trace *trace, const char *asked, bool k
     if (asprintf(&names, "%s%s", asked,
                  killed && !strstr(asked, "postmortem") ? ",postmortem" : "") < 0)
         return nvl_fail(error, -ENOMEM, "out of memory");
-    int status = nvl_reports_print(trace, names, NVL_FORMAT_TABLE, stderr, error);
+    int status = nvl_reports_print(trace, names, NULL, NVL_FORMAT_TABLE, stderr, error);
     free(names);
     return status;
 }
