@@ -39,3 +39,7 @@ def test_reading_is_measured(nv):
     """Starting the command costs far more than so few pairs do, so the target is missed."""
     result = bench(nv.prefix, "repeated, nvtx_sum", 1, name="read")
     assert "Missed: repeated, nvtx_sum: CPU, x floor" in result.stdout
+
+
+def test_importing_is_measured(nv):
+    assert "Every target is met" in bench(nv.prefix, "repeated", 0, name="importing").stdout

@@ -1,9 +1,11 @@
 """The fuzz targets, without libFuzzer: their seeds reach what they should, and nothing that they
-once found comes back. scripts/fuzz takes its seeds from the folders of the first two tests."""
+once found comes back. scripts/fuzz takes its seeds from the folders of the tests named for them."""
 
+import json
 import signal
 from pathlib import Path
 
+import foreign
 import format_reader as spec
 import pytest
 from harness import BUILD, TESTS, execute
@@ -44,6 +46,37 @@ def test_an_arena_seed_is_recovered_like_the_real_one(nv, clock):
     info = nv.info("t.nvtl")
     assert (info["ranges"], info["open_ranges"], info["marks"]) == (5, 2, 2006)
     assert replay("arena", seed).stdout == "5 ranges, 2 open, 2006 marks, no loss\n"
+
+
+def test_json_seeds_are_imported(nv):
+    Path("kineto.json-seed").write_text(json.dumps(foreign.kineto()))
+    Path("rightnow.json-seed").write_text(json.dumps(foreign.RIGHTNOW))
+    pairs = [{"ph": phase, "ts": time, "id": 1, "tid": "t"} for time, phase in enumerate("BbieE")]
+    Path("pairs.json-seed").write_text(json.dumps(pairs))
+    nv("export", "-f", "chrome", "-o", "ours.json-seed", foreign.database("p", foreign.nsys_rows()))
+    shown = {path.stem: replay("json", path).stdout for path in Path().glob("*.json-seed")}
+    assert shown == {
+        "kineto": "1 ranges, 1 kernels\n",
+        "rightnow": "0 ranges, 1 kernels\n",
+        "pairs": "2 ranges, 0 kernels\n",
+        "ours": "2 ranges, 1 kernels\n",
+    }
+
+
+@pytest.mark.parametrize(
+    ("rows", "shown"),
+    [(foreign.nsys_rows, "2 ranges, 1 kernels\n"), (foreign.nvprof_rows, "1 ranges, 2 kernels\n")],
+)
+def test_a_database_seed_is_imported(rows, shown):
+    def word(column, value):
+        if value is None:
+            return column
+        return f"{column}={value.hex() if isinstance(value, bytes) else value}"
+
+    seed = Path(f"{rows.__name__}.database-seed")
+    lines = [" ".join([table, *(word(*cell) for cell in row.items())]) for table, row in rows()]
+    seed.write_text("\n".join(lines))
+    assert replay("database", seed).stdout == shown
 
 
 @pytest.mark.parametrize("finding", FINDINGS, ids=lambda path: path.name)

@@ -24,7 +24,11 @@ static bool begins(const char *text, const char *prefix)
 static void dispatch(struct nvl_stage *stage, gzFile file, uint64_t size)
 {
     char head[64] = "";
-    gzread(file, head, sizeof head - 1);
+    if (gzread(file, head, sizeof head - 1) <= 0 && size) {
+        nvl_stage_fail(stage, -EBADMSG, "%s is damaged, or holds nothing; copy it again",
+                       stage->path);
+        return;
+    }
     bool database = !strcmp(head, "SQLite format 3");
     bool report = begins(head, "NVIDIA Tegra Profiler Report");
     bool ours = begins(head, NVL_FILE_MAGIC);

@@ -14,6 +14,8 @@ endfunction()
 
 if(NVTXLITE_TOOLS)
   nvl_add_fuzz_target(trace nvl_analysis nvl_convert)
+  nvl_add_fuzz_target(json nvl_convert)
+  nvl_add_fuzz_target(database nvl_convert sqlite3)
 endif()
 nvl_add_fuzz_target(arena nvl_core)
 target_link_options(fuzz_arena PRIVATE LINKER:--wrap=nvl_clock_now LINKER:--wrap=nvl_clock_pair)
