@@ -41,6 +41,8 @@ enum nvtxlite_kind {
     NVTXLITE_NOTE = 16,         /* note; `name` is the message, `domain` its source */
     NVTXLITE_LOSS = 17,         /* loss; `name` is the cause */
     NVTXLITE_DEVICE = 18,       /* device; `name` is the model */
+    NVTXLITE_ALLOC = 19,        /* block; the program got it from the heap */
+    NVTXLITE_FREE = 20,         /* block */
 
     /* Spans, which have a start and an end and come in any order. Their thread is the one that
      * delivered them. start = end = 0 means that the time could not be measured. */
@@ -56,6 +58,8 @@ enum nvtxlite_kind {
     NVTXLITE_CPU_SAMPLE = 40, /* sample; at start = end */
     NVTXLITE_OFF_CPU = 41,    /* off_cpu */
     NVTXLITE_ACCESS = 42,     /* access; a sampled data address, at start = end */
+    /* os_call; `name` is the function. A recorded one is where it ended among the instants. */
+    NVTXLITE_OS_CALL = 43,
 };
 
 #define NVTXLITE_FIRST_SPAN 32
@@ -275,6 +279,17 @@ union nvtxlite_fields {
         uint64_t level;    /* enum nvtxlite_level */
         uint64_t store;    /* 1 if it is known to be one */
     } access;
+    struct {
+        uint64_t address;
+        uint64_t size;
+        const char *stack; /* of the site; given now and then, and otherwise NULL */
+        uint64_t site;     /* stands for one stack within the process; 0 when unknown */
+        uint64_t outside;  /* 1: got while recording was off, and noted as an object only */
+        uint64_t undone;   /* 1: the thread's last FREE did not happen, since realloc failed */
+    } block;
+    struct {
+        uint64_t object; /* the address of the lock, condition, semaphore or barrier; else 0 */
+    } os_call;
 };
 
 /* One program image: exec starts another, under the same pid. */

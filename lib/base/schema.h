@@ -12,7 +12,7 @@
 
 static inline bool nvl_kind_known(unsigned kind)
 {
-    return kind <= NVTXLITE_DEVICE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_ACCESS);
+    return kind <= NVTXLITE_FREE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_OS_CALL);
 }
 
 /* Something that happened at its time, which a stop leaves out. Other instants describe things. */
@@ -32,6 +32,8 @@ static inline uint32_t nvl_kind_texts(unsigned kind)
         return NVL_SLOT(gpu.spelling);
     if (kind == NVTXLITE_CPU_SAMPLE || kind == NVTXLITE_ACCESS)
         return NVL_SLOT(sample.stack);
+    if (kind == NVTXLITE_ALLOC)
+        return NVL_SLOT(block.stack);
     if (kind == NVTXLITE_CUDA_API)
         return NVL_SLOT(api.spelling);
     return kind == NVTXLITE_DEVICE ? NVL_SLOT(device.uuid) : 0;
