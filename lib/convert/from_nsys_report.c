@@ -1,7 +1,7 @@
 /* from_nsys_report.c - a .nsys-rep, whose events only nsys can decode. */
 #include "base/io.h"
+#include "base/scratch.h"
 #include "convert/importers.h"
-#include "convert/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>

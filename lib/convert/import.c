@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/io.h"
+#include "base/scratch.h"
 #include "convert/importers.h"
-#include "convert/scratch.h"
 #include "trace/format.h"
 
 #include <errno.h>

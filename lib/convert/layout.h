@@ -12,9 +12,9 @@
 #define NVL_LAYOUT_H
 
 #include "analysis/counters.h"
+#include "analysis/sorter.h"
 #include "base/dict.h"
 #include "base/map.h"
-#include "convert/sorter.h"
 #include "convert/timeline.h"
 
 /* How a range, a wait or a hold ended. */

@@ -5,10 +5,10 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "base/number.h"
+#include "base/scratch.h"
 #include "convert/align.h"
 #include "convert/export.h"
 #include "convert/nsys_schema.h"
-#include "convert/scratch.h"
 #include "convert/stage.h"
 #include "symbols/demangle.h"
 

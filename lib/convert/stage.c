@@ -1,11 +1,11 @@
 /* stage.c - collecting a profile's events. Process 0 and thread 0 carry the remarks on the file. */
 #include "convert/stage.h"
 
+#include "analysis/sorter.h"
 #include "base/cuda_names.h"
 #include "base/io.h"
 #include "base/schema.h"
-#include "convert/scratch.h"
-#include "convert/sorter.h"
+#include "base/scratch.h"
 #include "trace/format.h"
 
 #include <nvtxlite/writer.h>

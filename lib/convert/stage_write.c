@@ -1,7 +1,7 @@
 /* stage_write.c - from staged ranges, thread by thread in order of start, to a trace. */
+#include "analysis/sorter.h"
+#include "base/heap.h"
 #include "base/schema.h"
-#include "convert/heap.h"
-#include "convert/sorter.h"
 #include "convert/stage.h"
 #include "trace/format.h"
 

@@ -1,9 +1,9 @@
 /* timeline.c - the passes over a trace that lay it out. */
 #include "base/error.h"
 #include "base/number.h"
+#include "base/scratch.h"
 #include "convert/align.h"
 #include "convert/layout.h"
-#include "convert/scratch.h"
 #include "symbols/symbolizer.h"
 
 #include <errno.h>

@@ -4,7 +4,7 @@
  * each a track, as it has events at once.
  */
 #include "base/hash.h"
-#include "convert/heap.h"
+#include "base/heap.h"
 #include "convert/layout.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* The external sort, with budgets small enough to need many runs. */
-#include "convert/sorter.h"
+#include "analysis/sorter.h"
 
 #include <errno.h>
 #include <setjmp.h>

@@ -2,13 +2,12 @@
  *
  * A packed record is varints: the key, a mask of the words that are not zero, and those words.
  */
-#include "convert/sorter.h"
+#include "analysis/sorter.h"
 
 #include "base/buffer.h"
+#include "base/heap.h"
 #include "base/io.h"
-#include "convert/heap.h"
-#include "convert/output.h"
-#include "convert/scratch.h"
+#include "base/scratch.h"
 #include "trace/cursor.h"
 
 #include <errno.h>
@@ -17,6 +16,7 @@
 #include <unistd.h>
 
 #define MAX_PACKED ((size_t)10 * (4 + NVL_SORT_MAX_RECORD / 8))
+#define WRITE_SIZE ((size_t)256 << 10)
 #define WINDOW ((size_t)16 << 10)
 
 struct entry {
@@ -35,7 +35,8 @@ struct nvl_sorter {
     size_t words, budget;
     struct nvl_buffer packed;
     NVL_ARRAY(struct entry) entries;
-    struct nvl_output file; /* fd is -1 while everything fits in memory */
+    int fd; /* -1 while everything fits in memory */
+    struct nvl_buffer unwritten;
     off_t file_size;
     NVL_ARRAY(struct run) runs;
     struct nvl_heap heap; /* of indexes into `runs` */
@@ -47,7 +48,7 @@ struct nvl_sorter *nvl_sorter_new(size_t record_size, size_t budget)
 {
     struct nvl_sorter *sorter = calloc(1, sizeof *sorter);
     if (sorter)
-        *sorter = (struct nvl_sorter){.words = record_size / 8, .budget = budget, .file.fd = -1};
+        *sorter = (struct nvl_sorter){.words = record_size / 8, .budget = budget, .fd = -1};
     return sorter;
 }
 
@@ -74,24 +75,33 @@ static void sort_entries(struct nvl_sorter *sorter)
 
 static int write_run(struct nvl_sorter *sorter)
 {
-    if (sorter->file.fd < 0) {
-        sorter->file.fd = nvl_scratch_file();
-        if (sorter->file.fd < 0)
-            return sorter->file.fd;
+    if (sorter->fd < 0) {
+        sorter->fd = nvl_scratch_file();
+        if (sorter->fd < 0)
+            return sorter->fd;
     }
     struct run *run = NVL_ARRAY_PUSH(sorter->runs);
     if (!run)
         return -ENOMEM;
     run->next = sorter->file_size;
-    run->end = sorter->file_size += (off_t)sorter->packed.size;
+    run->end = run->next + (off_t)sorter->packed.size;
 
     sort_entries(sorter);
-    for (size_t i = 0; i < sorter->entries.count && !nvl_output_check(&sorter->file); i++) {
+    struct nvl_buffer *out = &sorter->unwritten;
+    int status = 0;
+    for (size_t i = 0; i < sorter->entries.count && !status; i++) {
         const struct entry *entry = &sorter->entries.items[i];
-        nvl_buffer_append(&sorter->file.buffer, sorter->packed.data + entry->offset, entry->size);
+        nvl_buffer_append(out, sorter->packed.data + entry->offset, entry->size);
+        if (out->size < WRITE_SIZE && i + 1 < sorter->entries.count)
+            continue;
+        status = out->failed
+                     ? -ENOMEM
+                     : nvl_write_at(sorter->fd, out->data, out->size, (uint64_t)sorter->file_size);
+        sorter->file_size += (off_t)out->size;
+        out->size = 0;
     }
     sorter->entries.count = sorter->packed.size = 0;
-    return nvl_output_flush(&sorter->file);
+    return status;
 }
 
 int nvl_sorter_add(struct nvl_sorter *sorter, struct nvl_sort_key key, const void *record)
@@ -149,7 +159,7 @@ static int advance(struct nvl_sorter *sorter, size_t index)
     if (left < MAX_PACKED && run->next < run->end) {
         size_t size = NVL_MIN(WINDOW - left, (size_t)(run->end - run->next));
         memmove(run->window, run->unread.at, left);
-        ssize_t got = nvl_read_at(sorter->file.fd, run->window + left, size, run->next);
+        ssize_t got = nvl_read_at(sorter->fd, run->window + left, size, run->next);
         if (got != (ssize_t)size)
             return got < 0 ? (int)got : -EIO;
         run->next += got;
@@ -206,14 +216,14 @@ void nvl_sorter_free(struct nvl_sorter *sorter)
 {
     if (!sorter)
         return;
-    if (sorter->file.fd >= 0)
-        close(sorter->file.fd);
+    if (sorter->fd >= 0)
+        close(sorter->fd);
     for (size_t i = 0; i < sorter->runs.count; i++)
         free(sorter->runs.items[i].window);
     free(sorter->runs.items);
     free(sorter->heap.values.items);
     free(sorter->entries.items);
     nvl_buffer_free(&sorter->packed);
-    nvl_buffer_free(&sorter->file.buffer);
+    nvl_buffer_free(&sorter->unwritten);
     free(sorter);
 }

@@ -1,4 +1,4 @@
-#include "convert/scratch.h"
+#include "base/scratch.h"
 
 #include "base/error.h"
 
