@@ -4,6 +4,7 @@
 #
 #   nvl_nvtx_headers    always; NVTX_INCLUDE_DIR holds nvtx3/
 #   nvl_cupti_headers   when CUPTI is found; CUPTI_LIBRARY is its library, which is never linked
+#   nvl_nvml_headers    when nvml.h is found
 #   nvl_cufilt          when NVIDIA's demangler is found
 
 # A toolkit that the user names is the only one, so that two versions are not mixed by accident.
@@ -75,11 +76,27 @@ if(CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR AND CUDA_CRT_INCLUDE_DIR)
     add_library(nvl_cupti_headers INTERFACE)
     target_include_directories(nvl_cupti_headers SYSTEM INTERFACE ${CUPTI_INCLUDE_DIR}
                                ${CUDA_INCLUDE_DIR} ${CUDA_CRT_INCLUDE_DIR})
+    if(EXISTS ${CUPTI_INCLUDE_DIR}/cupti_pmsampling.h)
+      # cupti_profiler_host.h is C, but for an #include <string> that it makes no use of.
+      file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/cupti_shim/string CONTENT "")
+      target_include_directories(nvl_cupti_headers SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/cupti_shim)
+      target_compile_definitions(nvl_cupti_headers INTERFACE NVL_HAVE_PM_SAMPLING)
+    else()
+      message(STATUS "These CUPTI headers are older than 12.6: --gpu-metrics is left out.")
+    endif()
   endif()
 else()
   message(STATUS "No CUPTI headers: GPU collectors are left out. Install the CUDA Toolkit, or "
                  "conda-forge's cuda-cupti-dev, cuda-cudart-dev and cuda-crt-dev_linux-64 "
                  "(on Arm, cuda-crt-dev_linux-aarch64).")
+endif()
+
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${nvidia_includes})
+if(NVML_INCLUDE_DIR)
+  add_library(nvl_nvml_headers INTERFACE)
+  target_include_directories(nvl_nvml_headers SYSTEM INTERFACE ${NVML_INCLUDE_DIR})
+else()
+  message(STATUS "No nvml.h: --nvml is left out. conda-forge's cuda-nvml-dev has it.")
 endif()
 
 find_library(CUFILT_LIBRARY libcufilt.a HINTS ${nvidia_libraries})

@@ -32,6 +32,8 @@ KINDS = {
     35: ("memcpy", GPU_SLOTS),
     36: ("memset", GPU_SLOTS),
     37: ("sync", GPU_SLOTS),
+    39: ("sample", "value unit gpu"),
+    44: ("memory", GPU_SLOTS),
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from cuda_double import Script, events
 from harness import ROOT, execute
+from test_gpu_tracks import needs_nvml, needs_sampling
 
 CLAIM = "range=work kernels=1 copies=1 memsets=0 bytes=64 ms=10000"
 
@@ -48,6 +49,24 @@ def test_a_true_trace_passes_and_its_buffers_replay(gpu):
 def test_each_disagreement_fails(gpu, script, failure):
     lines = gpu_check(gpu, script.print(CLAIM), 1).splitlines()
     assert any(line.startswith("FAILED") and failure in line for line in lines)
+
+
+@needs_nvml
+@needs_sampling
+@pytest.mark.parametrize(
+    ("claim", "failures"),
+    [
+        ("managed=4096 allocated=64 read=8e11 written=2e11", 0),
+        ("managed=8192 allocated=65 read=4e11 written=4e11", 5),
+    ],
+)
+def test_memory_and_samples_are_checked(gpu, claim, failures):
+    script = honest().context().allocate(address=1, bytes=64).push("busy")
+    for counter in (1, 2, 3, 4):
+        script.unified(counter=counter, value=4096, source=0, target=0)
+    script.sleep(ms=1200).pop().free(address=1, bytes=64).print(CLAIM)
+    output = gpu_check(gpu, script.print(f"sampled=busy {claim}"), None)
+    assert output.count("FAILED") == failures and "power is 100" in output, output
 
 
 def test_without_a_gpu_it_skips():

@@ -24,6 +24,8 @@ static const char *const trivial[] = {
     "cuCtxGetDevice",
     "cuCtxGetDevice_v2",
     "cuDeviceGetAttribute",
+    "cuDeviceGetCount",
+    "cuDeviceGetUuid",
     "cuDevicePrimaryCtxGetState",
     "cuGetProcAddress",
     "cuGetProcAddress_v2",

@@ -4,16 +4,19 @@
  * program's, so each callback keeps errno.
  */
 #include "record/collector.h"
+#include "allocations.h"
 #include "base/error.h"
 #include "calls.h"
 #include "dump.h"
 #include "flusher.h"
 #include "library.h"
+#include "metrics.h"
 #include "pool.h"
 #include "record/control.h"
 #include "record/cuda_driver.h"
 #include "records.h"
 #include "skew.h"
+#include "unified.h"
 
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
@@ -109,6 +112,14 @@ static void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_
     errno = saved;
 }
 
+static void context_created(const CUpti_ResourceData *resource)
+{
+    uint32_t device;
+    if (nvl_cupti.GetDeviceId(resource->context, &device) == CUPTI_SUCCESS)
+        nvl_metrics_want(device);
+    nvl_flusher_start();
+}
+
 static void CUPTIAPI notified(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                               const void *data)
 {
@@ -121,6 +132,11 @@ static void CUPTIAPI notified(void *unused, CUpti_CallbackDomain domain, CUpti_C
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && active() &&
         ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_EXIT)
         host->set_recording(id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE && active()) {
+        nvl_unified_start(host);
+        if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+            context_created(data);
+    }
 #if CUPTI_API_VERSION >= 22
     /* CUPTI has detached itself, and any further call would attach it again. */
     if (domain == CUPTI_CB_DOMAIN_STATE && active()) {
@@ -152,8 +168,20 @@ static void follow(void)
         if (paused)
             nvl_calls_mute_trivial();
         paused = !paused;
+        nvl_unified_pause(paused);
+        nvl_allocations_pause(host, paused);
     }
     pthread_mutex_unlock(&lock);
+}
+
+/* On the flusher's thread, every few milliseconds. */
+static void look(void)
+{
+    follow();
+    if (active() && nvl_records_seen.gpu_work) /* a late attach misses CUDA's start */
+        nvl_unified_start(host);
+    if (active())
+        nvl_metrics_look(host);
 }
 
 /* CUPTI describes devices as CUDA starts, so after a late attach it has to be asked. */
@@ -211,10 +239,14 @@ static void flush_buffers(bool last)
     if (closed)
         return;
     if (last) {
+        nvl_metrics_finish(host);
         flush_last();
+        nvl_allocations_settle(host, INT64_MAX);
         return;
     }
+    int64_t began = host->now();
     nvl_cupti.ActivityFlushAll(0);
+    nvl_allocations_settle(host, began);
     ask_for_devices();
     count_dropped();
 }
@@ -267,6 +299,11 @@ static int enable(struct nvtxlite_error *error)
     nvl_calls_mute_trivial();
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
                              CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+    nvl_allocations_start(host);
+    nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                             CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
+    nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                             CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
     if (by_profiler_api) {
         nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
                                  CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
@@ -305,7 +342,7 @@ static int start(const struct nvl_host *recorder)
     if (*host->option("cupti-dump"))
         dump_path = strdup(host->option("cupti-dump"));
     by_profiler_api = !strcmp(host->option("capture-range"), NVL_PROFILER_API);
-    nvl_flusher_init(flush_buffers, follow);
+    nvl_flusher_init(flush_buffers, look);
 
     struct nvtxlite_error error;
     int status = attach(driver, &error);
@@ -314,6 +351,7 @@ static int start(const struct nvl_host *recorder)
         host->note(NVL_CUPTI, NVTXLITE_FAILURE, "no GPU work is recorded: %s", error.text);
         return status;
     }
+    nvl_metrics_start(host);
     /* Registered after the handlers of CUPTI and the runtime, so it runs before they tear down. */
     atexit(finish);
     follow();
@@ -331,9 +369,13 @@ static int probe(const struct nvl_host *options, struct nvtxlite_error *verdict)
         return nvl_fail(verdict, -ENODEV, NVL_NO_CUDA_DRIVER);
     const char *chosen = options->option("cupti-library");
     struct nvtxlite_error error;
-    if (nvl_cupti_open(chosen, driver, &error))
-        return nvl_fail(verdict, 0, "CUDA %d.%d driver and %s", driver / 1000, driver % 1000 / 10,
-                        nvl_cupti.path);
+    if (nvl_cupti_open(chosen, driver, &error)) {
+        if (nvl_cupti_load(chosen, driver, verdict))
+            return -ELIBBAD;
+        int status = nvl_metrics_probe(&error);
+        return nvl_fail(verdict, 0, "CUDA %d.%d driver and %s; %s--gpu-metrics: %s", driver / 1000,
+                        driver % 1000 / 10, nvl_cupti.path, status ? "no " : "", error.text);
+    }
     if (*chosen)
         return nvl_fail(verdict, -ENOENT, "no GPU work is recorded: %s", error.text);
     /* No failure yet: only the program's own process can tell. */

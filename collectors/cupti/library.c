@@ -128,6 +128,7 @@ int nvl_cupti_load(const char *chosen, int driver, struct nvtxlite_error *error)
     if (!library)
         return -ENOENT;
     nvl_cupti.driver = driver;
+    nvl_cupti.handle = library;
 
     const char *missing = NULL;
 #define FIND(name) (nvl_cupti.name = (__typeof__(nvl_cupti.name))dlsym(library, "cupti" #name))

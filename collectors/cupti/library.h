@@ -14,6 +14,7 @@
 
 /* What every supported version has, each without its "cupti" prefix. */
 #define NVL_CUPTI_FUNCTIONS(X)                                                                     \
+    X(ActivityConfigureUnifiedMemoryCounter)                                                       \
     X(ActivityDisable)                                                                             \
     X(ActivityEnable)                                                                              \
     X(ActivityFlushAll)                                                                            \
@@ -24,6 +25,7 @@
     X(EnableCallback)                                                                              \
     X(GetCallbackName)                                                                             \
     X(GetContextId)                                                                                \
+    X(GetDeviceId)                                                                                 \
     X(GetResultString)                                                                             \
     X(GetStreamIdEx)                                                                               \
     X(GetVersion)                                                                                  \
@@ -39,6 +41,7 @@ struct nvl_cupti {
     CUptiResult (*ActivityEnableDriverApi)(CUpti_CallbackId id, uint8_t enable);
     CUptiResult (*ActivityEnableRuntimeApi)(CUpti_CallbackId id, uint8_t enable);
 
+    void *handle;
     char path[PATH_MAX];
     uint32_t version; /* of CUPTI's API */
     int driver;       /* the driver's CUDA version */

@@ -2,15 +2,17 @@
  * all, whichever libcupti is loaded. Only cuptiActivityGetNextRecord knows a record's size. */
 #include "records.h"
 
+#include "allocations.h"
 #include "base/compiler.h"
 #include "base/cuda_names.h"
 #include "base/hash.h"
 #include "calls.h"
 #include "flusher.h"
 #include "library.h"
+#include "metrics.h"
+#include "record/cuda_driver.h"
 #include "skew.h"
-
-#include <stdio.h>
+#include "unified.h"
 
 _Static_assert(offsetof(CUpti_ActivityKernel9, name) == 104 &&
                    offsetof(CUpti_ActivityKernel9, graphId) == 156 &&
@@ -49,6 +51,7 @@ static void see(atomic_bool *flag)
 
 static void learn_device(uint32_t context, uint32_t device)
 {
+    nvl_metrics_want(device);
     atomic_store_explicit(&context_devices[context % NVL_COUNT(context_devices)],
                           (uint64_t)context << 32 | (device + 1), memory_order_relaxed);
 }
@@ -215,11 +218,8 @@ static void emit_device(struct decoder *decoder, const CUpti_ActivityDevice4 *de
     /* One hidden by CUDA_VISIBLE_DEVICES has no id that work could refer to. */
     if (!device->isCudaVisible)
         return;
-    char uuid[40], *end = uuid;
-    for (int i = 0; i < 16; i++) {
-        bool dash = i == 4 || i == 6 || i == 8 || i == 10;
-        end += snprintf(end, 4, "%s%02x", dash ? "-" : "", (uint8_t)device->uuid.bytes[i]);
-    }
+    char uuid[NVL_UUID_SIZE];
+    nvl_cuda_uuid_text(device->uuid.bytes, uuid);
     union nvtxlite_fields fields = {0};
     fields.device = (__typeof__(fields.device)){
         .id = device->id,
@@ -275,6 +275,12 @@ static void emit_record(struct decoder *decoder, const void *record)
         break;
     case CUPTI_ACTIVITY_KIND_DEVICE:
         emit_device(decoder, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+        nvl_unified_emit(decoder->host, record);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+        nvl_allocations_add(decoder->host, record);
         break;
     case CUPTI_ACTIVITY_KIND_CONTEXT:
         learn_device(context->contextId, context->deviceId);

@@ -60,6 +60,8 @@ enum nvtxlite_kind {
     NVTXLITE_ACCESS = 42,     /* access; a sampled data address, at start = end */
     /* os_call; `name` is the function. A recorded one is where it ended among the instants. */
     NVTXLITE_OS_CALL = 43,
+    /* gpu; `name` is "allocate", "free", "CPU page fault" or "GPU page fault" */
+    NVTXLITE_GPU_MEMORY = 44,
 };
 
 #define NVTXLITE_FIRST_SPAN 32
@@ -97,6 +99,7 @@ enum nvtxlite_object_type {
      * is repeated when it is named or resized. */
     NVTXLITE_OBJECT_HEAP = 8,
     NVTXLITE_OBJECT_REGION = 9,
+    NVTXLITE_OBJECT_GPU_UUID = 10, /* id is a CUDA device; the name is its GPU's UUID */
 };
 
 enum nvtxlite_ending {
@@ -248,7 +251,7 @@ union nvtxlite_fields {
         uint64_t copy_kind; /* enum nvtxlite_copy_kind */
         uint64_t source_kind, target_kind;     /* enum nvtxlite_memory_kind */
         uint64_t source_device, target_device; /* of a peer copy */
-        uint64_t value;                        /* what a memset stores; a sync's event id */
+        uint64_t value;                        /* a memset's; a sync's event; else an address */
         /* Kernels that a profiler measured */
         uint64_t measured; /* bit m is set when metrics[m] has a value */
         uint64_t metrics[NVTXLITE_METRIC_COUNT];

@@ -12,7 +12,7 @@
 
 static inline bool nvl_kind_known(unsigned kind)
 {
-    return kind <= NVTXLITE_FREE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_OS_CALL);
+    return kind <= NVTXLITE_FREE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GPU_MEMORY);
 }
 
 /* Something that happened at its time, which a stop leaves out. Other instants describe things. */

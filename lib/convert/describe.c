@@ -102,6 +102,9 @@ void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *e
     case NVTXLITE_GPU_SYNC:
         category = "cuda_sync";
         break;
+    case NVTXLITE_GPU_MEMORY:
+        category = "cuda_memory";
+        break;
     default:
         break;
     }
@@ -294,6 +297,11 @@ static void add_gpu(const struct nvtxlite_event *event, struct nvl_item *item)
         add_count(item, "bytes", fields->gpu.bytes);
         add_memory_kind(item, "to", fields->gpu.target_kind);
     }
+    if (event->kind == NVTXLITE_GPU_MEMORY) {
+        add_if_set(item, "bytes", fields->gpu.bytes);
+        add_memory_kind(item, "memory", fields->gpu.target_kind);
+        add_count(item, "address", fields->gpu.value);
+    }
     if (event->kind == NVTXLITE_MEMSET)
         add_count(item, "value", fields->gpu.value);
     if (event->kind == NVTXLITE_MEMCPY)
@@ -336,6 +344,7 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
     case NVTXLITE_MEMSET:
     case NVTXLITE_GRAPH:
     case NVTXLITE_GPU_SYNC:
+    case NVTXLITE_GPU_MEMORY:
         add_gpu(event, item);
         break;
     default:

@@ -202,6 +202,7 @@ static int visit(void *context, const struct nvtxlite_event *event)
         break;
     case NVTXLITE_STALL:
     case NVTXLITE_GPU_SYNC:
+    case NVTXLITE_GPU_MEMORY:
     case NVTXLITE_TRACK:
         copy_event(event, &span);
         nvl_layout_queue(layout, &span);

@@ -290,6 +290,8 @@ static const char *object_title(struct nvl_layout *layout, const struct nvtxlite
                                 enum nvtxlite_object_type type, uint64_t id)
 {
     bool device = type == NVTXLITE_OBJECT_CUDA_DEVICE;
+    if (!device && id == NVTXLITE_UNKNOWN)
+        return "no stream";
     const char *name = nvtxlite_trace_object_name(layout->trace, process, type, "", id);
     if (!name && device)
         name = nvl_map_pointer(&layout->models, process->index, id);
@@ -301,18 +303,21 @@ static struct nvl_row *gpu_row(struct nvl_layout *layout, const struct nvl_span 
 {
     const struct nvtxlite_process *process = span->event.thread->process;
     uint64_t device = span->fields.gpu.device, stream = span->fields.gpu.stream;
-    /* A synchronisation need have neither a device nor a stream. */
-    bool sync = span->event.kind == NVTXLITE_GPU_SYNC;
+    /* These need have neither a device nor a stream. */
+    bool memory = span->event.kind == NVTXLITE_GPU_MEMORY;
+    bool sync = memory || span->event.kind == NVTXLITE_GPU_SYNC;
     enum row_type type = sync ? ROW_GPU_SYNC : ROW_STREAM;
-    uint64_t detail = sync ? 0 : device << 48 ^ stream;
+    uint64_t detail = sync ? memory : device << 48 ^ stream;
     struct nvl_row *row = find_row(layout, type, process->index, detail);
     if (row)
         return row;
     const char *name =
-        sync ? "GPU synchronisation"
-             : nvl_layout_text(layout, "%s %s",
-                               object_title(layout, process, NVTXLITE_OBJECT_CUDA_DEVICE, device),
-                               object_title(layout, process, NVTXLITE_OBJECT_CUDA_STREAM, stream));
+        memory ? "GPU memory"
+        : sync
+            ? "GPU synchronisation"
+            : nvl_layout_text(layout, "%s %s",
+                              object_title(layout, process, NVTXLITE_OBJECT_CUDA_DEVICE, device),
+                              object_title(layout, process, NVTXLITE_OBJECT_CUDA_STREAM, stream));
     row = add_row(layout, type, process->index, detail, process_track(layout, process), name);
     if (row)
         row->model.order = sync ? FIRST_GPU_ORDER - 1

@@ -34,6 +34,12 @@ struct nvl_host {
     bool (*off)(void);
     /* Starts or stops the whole capture. Calls the collector's own `follow`. */
     void (*set_recording)(bool on);
+    /* Whether this process now has the named job, which one process does for the whole capture.
+     * It keeps the job until it ends, so ask again only after a refusal. Where the arena has no
+     * locks, every process gets it. */
+    bool (*take_job)(const char *name);
+    /* Whether a switch among the options is on. */
+    bool (*on)(const char *name);
 };
 
 /* Every function but probe and start may be NULL. */

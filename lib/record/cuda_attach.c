@@ -24,8 +24,10 @@ NVTXLITE_API int InitializeInjection(void)
 {
     int saved = errno;
     asked = true;
-    if (nvl_session_start())
+    if (nvl_session_start()) {
         nvl_collector_start("cupti");
+        nvl_collector_start("nvml");
+    }
     errno = saved;
     return 1;
 }
@@ -33,7 +35,7 @@ NVTXLITE_API int InitializeInjection(void)
 /* CUDA is traced by default, so its absence is news only to someone who expects GPU work. */
 static bool gpu_expected(void)
 {
-    return nvl_option_given("trace") || nvl_cuda_in_program();
+    return nvl_options_expect_gpu() || nvl_cuda_in_program();
 }
 
 static enum nvtxlite_severity absence_severity(void)
@@ -44,6 +46,7 @@ static enum nvtxlite_severity absence_severity(void)
 static void attach_now(bool late)
 {
     asked = true;
+    nvl_collector_start("nvml");
     if (nvl_collector_start("cupti") == 0 && late)
         nvl_note(SOURCE, NVTXLITE_WARNING,
                  "attached late, at the first NVTX call, so earlier GPU work is missing; " REMEDY);
@@ -58,7 +61,7 @@ static void note_if_missed(void)
 
 void nvl_cuda_attach(void)
 {
-    if (asked || !nvl_option_has("trace", "cuda") || nvl_fully_static())
+    if (asked || !nvl_options_follow_cuda() || nvl_fully_static())
         return;
     const char *tool = secure_getenv(VARIABLE);
     if (!nvl_cuda_driver_present())

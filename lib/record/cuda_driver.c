@@ -67,6 +67,35 @@ bool nvl_cuda_initialised(void)
            ask_driver(RTLD_NOLOAD, "cuCtxGetCurrent", &context);
 }
 
+int nvl_cuda_device_count(void)
+{
+    int count;
+    return ask_driver(RTLD_NOLOAD, "cuDeviceGetCount", &count) ? count : -1;
+}
+
+void nvl_cuda_uuid_text(const char bytes[16], char text[NVL_UUID_SIZE])
+{
+    for (int i = 0; i < 16; i++) {
+        bool dash = i == 4 || i == 6 || i == 8 || i == 10;
+        text += snprintf(text, 3 + dash, "%s%02x", dash ? "-" : "", (unsigned char)bytes[i]);
+    }
+}
+
+bool nvl_cuda_device_uuid(int device, char text[NVL_UUID_SIZE])
+{
+    char bytes[16];
+    void *driver = dlopen(DRIVER, RTLD_LAZY | RTLD_NOLOAD);
+    /* Not cuDeviceGetUuid_v2, which gives a MIG instance's own. */
+    int (*get)(char *, int) =
+        driver ? (int (*)(char *, int))dlsym(driver, "cuDeviceGetUuid") : NULL;
+    bool answered = get && get(bytes, device) == 0;
+    if (driver)
+        dlclose(driver);
+    if (answered)
+        nvl_cuda_uuid_text(bytes, text);
+    return answered;
+}
+
 static bool read_at(int file, void *data, size_t size, size_t offset)
 {
     return pread(file, data, size, (off_t)offset) == (ssize_t)size;

@@ -22,6 +22,16 @@ bool nvl_cuda_driver_present(void);
 /* Whether the program has initialised CUDA. Not for use inside InitializeInjection. */
 bool nvl_cuda_initialised(void);
 
+/* The number of devices that CUDA shows this process; negative until it has been initialised. */
+int nvl_cuda_device_count(void);
+
+/* Writes a UUID's 16 bytes as NVIDIA's tools do, without their "GPU-". */
+#define NVL_UUID_SIZE 37
+void nvl_cuda_uuid_text(const char bytes[16], char text[NVL_UUID_SIZE]);
+
+/* The UUID of a device's GPU; for a MIG instance, that of the whole GPU. */
+bool nvl_cuda_device_uuid(int device, char text[NVL_UUID_SIZE]);
+
 /* Whether the program has loaded a CUDA library, or has GPU code in its executable. */
 bool nvl_cuda_in_program(void);
 

@@ -1,7 +1,9 @@
 #include "record/hooks.h"
 
+#include "base/hash.h"
 #include "record/control.h"
 #include "record/emit.h"
+#include "record/locks.h"
 #include "record/lookup.h"
 #include "record/modules.h"
 #include "record/notes.h"
@@ -42,6 +44,11 @@ static void set_recording(bool on)
     nvl_hooks_follow();
 }
 
+static bool take_job(const char *name)
+{
+    return nvl_duty_take(&nvl_session.arena, nvl_hash_bytes(name, strlen(name), 0)) != -EAGAIN;
+}
+
 static const struct nvl_host host = {.size = sizeof host,
                                      .option = nvl_option,
                                      .now = nvl_clock_now,
@@ -49,7 +56,9 @@ static const struct nvl_host host = {.size = sizeof host,
                                      .intern = intern,
                                      .note = nvl_note,
                                      .off = off,
-                                     .set_recording = set_recording};
+                                     .set_recording = set_recording,
+                                     .take_job = take_job,
+                                     .on = nvl_option_on};
 
 static int start(size_t index)
 {

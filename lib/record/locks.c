@@ -37,19 +37,35 @@ bool nvl_locked(int fd, uint64_t byte, uint64_t count)
     return !control(fd, F_OFD_GETLK, &lock, byte, count) && lock.l_type != F_UNLCK;
 }
 
-int nvl_life_begin(const struct nvl_arena *arena, struct nvl_life *life)
+/* Locks a byte through a mapping, which *page is set to. */
+static int hold(const struct nvl_arena *arena, uint64_t byte, void **page)
 {
-    *life = (struct nvl_life){0};
     int fd = arena->lockable ? nvl_arena_reopen(arena) : -ENOLCK;
     if (fd < 0)
         return fd;
-    uint64_t ticket = atomic_fetch_add(&arena->header->tickets, 1) + 1;
-    int status = nvl_lock(fd, NVL_LOCK_LIFE + ticket, 0);
-    void *page = status ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
-    if (page != MAP_FAILED)
-        *life = (struct nvl_life){page, ticket};
+    int status = nvl_lock(fd, byte, 0);
+    if (!status && (*page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0)) == MAP_FAILED)
+        status = -ENOLCK;
     close(fd);
-    return life->page ? 0 : -ENOLCK;
+    return status;
+}
+
+int nvl_life_begin(const struct nvl_arena *arena, struct nvl_life *life)
+{
+    life->ticket = atomic_fetch_add(&arena->header->tickets, 1) + 1;
+    int status = hold(arena, NVL_LOCK_LIFE + life->ticket, &life->page);
+    if (status)
+        *life = (struct nvl_life){0};
+    return status;
+}
+
+int nvl_duty_take(const struct nvl_arena *arena, uint64_t job)
+{
+    void *page = NULL;
+    int status = hold(arena, NVL_LOCK_DUTY + job % (NVL_LOCK_LIFE - NVL_LOCK_DUTY), &page);
+    if (!status)
+        madvise(page, 1, MADV_DONTFORK);
+    return status;
 }
 
 void nvl_life_end(struct nvl_life *life)

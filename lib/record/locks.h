@@ -10,9 +10,10 @@
 /* Locks are bytes of the arena's file. Each belongs to an open file description, so the kernel
  * drops it when its holder dies or execs. */
 enum nvl_lock {
-    NVL_LOCK_GATE,  /* held while a process joins or leaves */
-    NVL_LOCK_DRAIN, /* held by the one drainer */
-    NVL_LOCK_LIFE,  /* plus its ticket: held by each process */
+    NVL_LOCK_GATE,           /* held while a process joins or leaves */
+    NVL_LOCK_DRAIN,          /* held by the one drainer */
+    NVL_LOCK_DUTY,           /* plus a job's number: held by the process that does it for all */
+    NVL_LOCK_LIFE = 1 << 30, /* plus its ticket: held by each process */
 };
 
 #define NVL_GATE_PATIENCE (3 * NVL_SECOND)
@@ -32,5 +33,9 @@ struct nvl_life {
 
 int nvl_life_begin(const struct nvl_arena *arena, struct nvl_life *life);
 void nvl_life_end(struct nvl_life *life);
+
+/* Takes a job's lock until this process dies or execs; its children do not inherit it. Returns
+ * -EAGAIN when another has it. */
+int nvl_duty_take(const struct nvl_arena *arena, uint64_t job);
 
 #endif

@@ -14,6 +14,7 @@
 
 const struct nvl_module nvl_modules[] = {
     {"cupti", "trace", "cuda", "the CUDA Toolkit or conda-forge's cuda-cupti-dev", true},
+    {"nvml", "nvml", NULL, "the CUDA Toolkit or conda-forge's cuda-nvml-dev", true},
     {"stacks", "stacks", NULL, "libunwind-dev", false},
     {"papi", "counters", NULL, "libpapi-dev", false},
     {0},

@@ -45,6 +45,18 @@ const struct nvl_option nvl_options[] = {
      "where the shared memory lives, in place of /dev/shm"},
     {"clock", 0, "NVTXLITE_CLOCK", "SOURCE", "auto", "auto,system",
      "the CPU's counter where the kernel trusts it, or always clock_gettime"},
+    {"unified-memory", 0, "NVTXLITE_UNIFIED_MEMORY", "LIST", "migrations",
+     "migrations,cpu-faults,gpu-faults,none", "what to record of CUDA's unified memory"},
+    {"cuda-memory-usage", 0, "NVTXLITE_CUDA_MEMORY_USAGE", NULL, "0", NULL,
+     "record CUDA allocations, and the memory in use on each device"},
+    {"gpu-metrics", 0, "NVTXLITE_GPU_METRICS", NULL, "0", NULL,
+     "sample DRAM throughput and L1 and L2 hit rates"},
+    {"gpu-metrics-interval", 0, "NVTXLITE_GPU_METRICS_INTERVAL", "TIME", "100us", NULL, "how often",
+     "50us", "10ms"},
+    {"nvml", 0, "NVTXLITE_NVML", NULL, "0", NULL,
+     "sample each GPU's utilisation, memory, power, clocks and energy"},
+    {"nvml-interval", 0, "NVTXLITE_NVML_INTERVAL", "TIME", "100ms", NULL, "how often", "10ms",
+     "1m"},
     {"cupti-library", 0, "NVTXLITE_CUPTI_LIBRARY", "FILE", "", NULL,
      "the libcupti to load, in place of the one that matches the program"},
     {"cupti-dump", 0, "NVTXLITE_CUPTI_DUMP", "FILE", "", NULL,
@@ -97,6 +109,17 @@ static bool list_has(const char *list, const char *item, size_t length)
 bool nvl_option_has(const char *name, const char *item)
 {
     return list_has(nvl_option(name), item, strlen(item));
+}
+
+bool nvl_options_follow_cuda(void)
+{
+    return nvl_option_has("trace", "cuda") || nvl_option_on("nvml");
+}
+
+bool nvl_options_expect_gpu(void)
+{
+    return nvl_option_given("trace") || nvl_option_on("nvml") || nvl_option_on("gpu-metrics") ||
+           nvl_option_on("cuda-memory-usage");
 }
 
 uint64_t nvl_option_bytes(const char *name)
@@ -168,6 +191,17 @@ int nvl_options_check(struct nvtxlite_error *error)
         if (misread(option))
             return nvl_fail(error, -EINVAL, "--%s (%s) is '%s'; give %s", option->name,
                             option->variable, nvl_option(option->name), misread(option));
+        if (option->least && given(option) &&
+            (nvl_option_time(option->name) < nvl_parse_time(option->least) ||
+             nvl_option_time(option->name) > nvl_parse_time(option->most)))
+            return nvl_fail(error, -EINVAL, "--%s (%s) is '%s'; give a time from %s to %s",
+                            option->name, option->variable, given(option), option->least,
+                            option->most);
     }
+    static const char *const of_cupti[] = {"unified-memory", "cuda-memory-usage", "gpu-metrics"};
+    for (size_t i = 0; i < NVL_COUNT(of_cupti) && !nvl_option_has("trace", "cuda"); i++)
+        if (nvl_option_given(of_cupti[i]) && nvl_option_on(of_cupti[i]))
+            return nvl_fail(error, -EINVAL, "--%s (%s) needs CUPTI; add cuda to -t", of_cupti[i],
+                            find(of_cupti[i])->variable);
     return 0;
 }

@@ -18,6 +18,7 @@ struct nvl_option {
     const char *fallback;
     const char *choices; /* comma-separated, or NULL when any text will do */
     const char *help;
+    const char *least, *most; /* the limits of a TIME, or NULL */
 };
 
 /* Ends with an entry whose name is NULL. */
@@ -46,5 +47,11 @@ int64_t nvl_option_count(const char *name);
 
 /* Checks every option's present value. Returns 0 or -EINVAL. */
 int nvl_options_check(struct nvtxlite_error *error);
+
+/* Whether a collector that starts with CUDA is asked for. */
+bool nvl_options_follow_cuda(void);
+
+/* Whether the user asked for GPU data, and did not just leave the default. */
+bool nvl_options_expect_gpu(void);
 
 #endif

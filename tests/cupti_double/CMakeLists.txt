@@ -1,4 +1,4 @@
-# A CUDA driver and a libcupti for a machine with no GPU; tests/cuda_double.py drives them.
+# A CUDA driver, libcupti and NVML for a machine with no GPU; tests/cuda_double.py drives them.
 if(NOT TARGET nvl_cupti_headers OR NOT CUPTI_LIBRARY)
   return()
 endif()
@@ -11,9 +11,15 @@ set_target_properties(double_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_libraries(double_driver PRIVATE nvl_cupti_headers ${CMAKE_DL_LIBS})
 
 math(EXPR major "${cuda_version} / 1000")
-add_library(double_cupti SHARED cupti.c records.c)
+add_library(double_cupti SHARED cupti.c records.c sampling.c)
 set_target_properties(double_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION ${major})
 target_compile_definitions(double_cupti PRIVATE REAL_CUPTI="${CUPTI_LIBRARY}")
 target_include_directories(double_cupti PRIVATE ${PROJECT_SOURCE_DIR}/collectors)
 target_link_libraries(double_cupti PRIVATE double_driver nvl_cupti_headers Threads::Threads
                       ${CMAKE_DL_LIBS})
+
+if(TARGET nvl_nvml_headers)
+  add_library(double_nvml SHARED nvml.c)
+  set_target_properties(double_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+  target_link_libraries(double_nvml PRIVATE nvl_nvml_headers)
+endif()

@@ -27,21 +27,20 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static atomic_bool enabled[256];
 static bool kernel_thread_ids, reset_callback, fatal_callback, profiler_callbacks;
+static bool resource_callbacks[64], counters[16];
 static atomic_size_t dropped;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the buffer */
 static uint8_t *buffer;
 static size_t capacity, used;
 
-static void *real(const char *name)
+void *double_real(const char *name)
 {
     static void *_Atomic library;
     if (!library)
         library = dlopen(REAL_CUPTI, RTLD_NOW | RTLD_LOCAL);
     return dlsym(library, name);
 }
-
-#define FORWARD(function, ...) ((__typeof__(function) *)real(#function))(__VA_ARGS__)
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *data, size_t size, CUpti_Activity **record)
 {
@@ -67,8 +66,7 @@ CUptiResult cuptiGetVersion(uint32_t *version)
     return CUPTI_SUCCESS;
 }
 
-/* Logs a call, and returns the result that the test chose for it. */
-static CUptiResult called(const char *function, unsigned argument)
+unsigned double_called(const char *function, unsigned argument)
 {
     const char *path = getenv("CUDA_DOUBLE_LOG"), *failing = getenv("CUDA_DOUBLE_FAIL");
     FILE *log = path ? fopen(path, "ae") : NULL;
@@ -82,15 +80,8 @@ static CUptiResult called(const char *function, unsigned argument)
     long result = strtol(failing + length + 1, NULL, 10);
     if (result < 0)
         sleep(3600);
-    return (CUptiResult)result;
+    return (unsigned)result;
 }
-
-#define ENTER(argument)                                                                            \
-    do {                                                                                           \
-        CUptiResult result = called(__func__, argument);                                           \
-        if (result != CUPTI_SUCCESS)                                                               \
-            return result;                                                                         \
-    } while (0)
 
 uint64_t double_now(void)
 {
@@ -151,6 +142,14 @@ static void call_profiler(CUpti_CallbackId id)
                    &(CUpti_CallbackData){.callbackSite = site});
 }
 
+static void call_resource(CUpti_CallbackId id, uint64_t device)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    CUpti_ResourceData data = {.context = (CUcontext)(uintptr_t)(256 + device)};
+    if (resource_callbacks[id])
+        subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
 static void reset_device(void)
 {
     CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER};
@@ -169,7 +168,7 @@ static void fail_fatally(CUptiResult result)
     if (fatal_callback)
         subscriber(NULL, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
 #endif
-    called("fatal", result);
+    double_called("fatal", result);
     double_tool = NULL;
 }
 
@@ -186,6 +185,10 @@ static void perform(const char *line)
         call_profiler(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
     } else if (double_is(line, "profiler_stop")) {
         call_profiler(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
+    } else if (double_is(line, "initialised")) {
+        call_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, 0);
+    } else if (double_is(line, "context")) {
+        call_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, double_number(line, "device", 0));
     } else if (double_is(line, "reset")) {
         reset_device();
     } else if (double_is(line, "fatal")) {
@@ -224,6 +227,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API &&
         id == CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020)
         reset_callback = enable;
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        resource_callbacks[id] = enable;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop)
         profiler_callbacks = enable;
     else if (domain > CUPTI_CB_DOMAIN_NVTX)
@@ -261,6 +266,24 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     return CUPTI_SUCCESS;
 }
 
+CUptiResult
+cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig *config,
+                                           uint32_t count)
+{
+    int devices;
+    ENTER(count);
+    if (cuDeviceGetCount(&devices) != CUDA_SUCCESS)
+        return CUPTI_ERROR_NOT_INITIALIZED;
+    for (uint32_t i = 0; i < count; i++)
+        counters[config[i].kind] = config[i].enable;
+    return CUPTI_SUCCESS;
+}
+
+bool double_counts(unsigned counter)
+{
+    return counters[counter];
+}
+
 CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind)
 {
     ENTER(kind);
@@ -294,7 +317,13 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return CUPTI_SUCCESS;
 }
 
-/* A handle is 256 times its id. */
+/* A handle is 256 times its id; a context's adds its device. */
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *id)
+{
+    *id = (uint32_t)((uintptr_t)context % 256);
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetContextId(CUcontext context, uint32_t *id)
 {
     *id = (uint32_t)((uintptr_t)context / 256);

@@ -27,6 +27,17 @@ typedef CUpti_ActivityMemcpy5 Copy;
 typedef CUpti_ActivitySynchronization Sync;
 #endif
 
+#if CUPTI_API_VERSION >= 24
+typedef CUpti_ActivityMemory4 Memory;
+#else
+typedef CUpti_ActivityMemory3 Memory;
+#endif
+#if CUPTI_API_VERSION >= 26
+typedef CUpti_ActivityUnifiedMemoryCounter3 Unified;
+#else
+typedef CUpti_ActivityUnifiedMemoryCounter2 Unified;
+#endif
+
 static atomic_uint calls;
 static _Thread_local uint32_t last_call;
 
@@ -150,6 +161,37 @@ static void make_device(const char *line)
     double_append(&device, sizeof device);
 }
 
+static void make_unified(const char *line)
+{
+    Unified record = {
+        .kind = CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER,
+        .counterKind = GET("counter", 1),
+        .value = GET("value", 1),
+        .address = GET("address", 0),
+        .srcId = GET("source", UINT32_MAX),
+        .dstId = GET("target", UINT32_MAX),
+    };
+    if (double_counts(record.counterKind))
+        APPEND_SPAN(record);
+}
+
+static void make_memory(const char *line, CUpti_ActivityMemoryOperationType operation)
+{
+    Memory record = {
+        .kind = CUPTI_ACTIVITY_KIND_MEMORY2,
+        .memoryOperationType = operation,
+        .memoryKind = GET("memory", CUPTI_ACTIVITY_MEMORY_KIND_DEVICE),
+        .correlationId = last_call,
+        .address = GET("address", 0),
+        .bytes = GET("bytes", 0),
+        .timestamp = GET("start", double_now()),
+        .deviceId = GET("device", 0),
+        .contextId = 1,
+        .streamId = UINT32_MAX,
+    };
+    double_append(&record, sizeof record);
+}
+
 /* Delivers the buffers that --cupti-dump saved. */
 static void replay(const char *path)
 {
@@ -222,6 +264,12 @@ void double_make_record(const char *line)
         APPEND_SPAN(overhead);
     } else if (double_is(line, "device")) {
         make_device(line);
+    } else if (double_is(line, "unified")) {
+        make_unified(line);
+    } else if (double_is(line, "allocate")) {
+        make_memory(line, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION);
+    } else if (double_is(line, "free")) {
+        make_memory(line, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE);
     } else if (double_is(line, "unfinished")) {
         double_append_raw(&(CUpti_ActivityAPI){0}, sizeof(CUpti_ActivityAPI));
     } else if (double_is(line, "replay")) {

@@ -52,6 +52,24 @@ static void *idle(void *unused)
     return unused;
 }
 
+/* Waits up to 30 s for the double's log to have that many lines with the text. */
+static void await_log(const char *text, long times)
+{
+    for (int waited = 0; waited < 3000; waited++) {
+        char line[256];
+        long found = 0;
+        FILE *log = fopen("cupti.log", "re");
+        while (log && fgets(line, sizeof line, log))
+            found += strstr(line, text) != NULL;
+        if (log)
+            fclose(log);
+        if (found && found >= times)
+            return;
+        usleep(10000);
+    }
+    exit(1);
+}
+
 static bool is(const char *verb, const char *wanted)
 {
     return strcmp(verb, wanted) == 0;
@@ -83,6 +101,8 @@ static void *play(void *unused)
             puts(name);
         } else if (is(verb, "sleep")) {
             usleep(1000 * number);
+        } else if (is(verb, "await_log")) {
+            await_log(name, number);
         } else if (is(verb, "kill")) {
             raise(SIGKILL);
         } else if (is(verb, "idle_thread")) {

@@ -42,7 +42,7 @@ static int arrange_injection(void)
     unsetenv("NVTXLITE_DISABLE");
     setenv("NVTX_INJECTION64_PATH", library, 1);
     const char *tool = getenv("CUDA_INJECTION64_PATH");
-    if (nvl_option_has("trace", "cuda") && (!tool || !*tool))
+    if (nvl_options_follow_cuda() && (!tool || !*tool))
         setenv("CUDA_INJECTION64_PATH", library, 1);
     return 0;
 }
@@ -65,8 +65,8 @@ static void *drain(void *argument)
     struct capture *capture = argument;
     const struct nvl_arena *arena = &capture->arena;
     /* Said here too, for a program that never calls NVTX and so never loads the library. */
-    if (nvl_option_has("trace", "cuda") && !nvl_cuda_driver_present())
-        nvl_note_post(arena, "cuda", nvl_option_given("trace") ? NVTXLITE_WARNING : NVTXLITE_INFO,
+    if (nvl_options_follow_cuda() && !nvl_cuda_driver_present())
+        nvl_note_post(arena, "cuda", nvl_options_expect_gpu() ? NVTXLITE_WARNING : NVTXLITE_INFO,
                       NVL_NO_CUDA_DRIVER);
     nvl_reclaim(arena);
     for (;;) {

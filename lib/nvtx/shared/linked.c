@@ -26,7 +26,7 @@ void nvl_advertise(void)
                      "headers are not recorded; use `nvtxlite run`, or set " NVL_INJECTION_VARIABLE
                      "=%s",
                      path);
-        if (nvl_option_has("trace", "cuda"))
+        if (nvl_options_follow_cuda())
             nvl_setenv_if_alone("CUDA_INJECTION64_PATH", path, false);
     }
 }

@@ -1,0 +1,133 @@
+#include "metrics.h"
+
+#include "base/error.h"
+#include "base/futex.h"
+#include "base/quantity.h"
+#include "record/gpu_samples.h"
+#include "records.h"
+#include "sampler.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+
+#define SOURCE "gpu-metrics"
+#define DECODE_PERIOD (100 * NVL_MILLISECOND)
+
+static _Atomic uint64_t wanted;  /* a bit for each device */
+static _Atomic int64_t interval; /* 0 when nothing is sampled */
+
+/* The flusher's. */
+static struct device {
+    char uuid[NVL_UUID_SIZE];
+    struct nvl_sampler *sampler;
+    int64_t due;
+    bool ours, running, failed;
+} devices[64];
+
+void nvl_metrics_start(const struct nvl_host *host)
+{
+    struct nvtxlite_error error;
+    if (!host->on("gpu-metrics"))
+        return;
+    if (nvl_sampler_load(&error))
+        host->note(SOURCE, NVTXLITE_FAILURE, "no GPU metrics: %s", error.text);
+    else
+        interval = nvl_parse_time(host->option("gpu-metrics-interval"));
+}
+
+void nvl_metrics_want(uint32_t device)
+{
+    if (device < NVL_COUNT(devices) && !(wanted >> device & 1))
+        wanted |= UINT64_C(1) << device;
+}
+
+static void release(struct device *device)
+{
+    nvl_sampler_close(device->sampler);
+    device->sampler = NULL;
+    device->running = false;
+}
+
+/* A GPU has one set of counters, so one process samples it for all. */
+static int acquire(const struct nvl_host *host, int id, struct nvtxlite_error *error)
+{
+    struct device *device = &devices[id];
+    if (!*device->uuid && !nvl_gpu_identify(host, id, device->uuid))
+        return nvl_fail(error, -ENODEV, "the driver does not give its UUID; update the driver");
+    char job[sizeof SOURCE + NVL_UUID_SIZE];
+    snprintf(job, sizeof job, SOURCE "%s", device->uuid);
+    device->ours = device->ours || host->take_job(job);
+    if (!device->ours)
+        return 0;
+    int status = nvl_sampler_open(id, interval, &device->sampler, error);
+    if (!status && *error->text)
+        host->note(SOURCE, NVTXLITE_WARNING, "%s", error->text);
+    return status;
+}
+
+static int tend(const struct nvl_host *host, int id, bool ending, struct nvtxlite_error *error)
+{
+    struct device *device = &devices[id];
+    bool due = host->now() >= device->due;
+    if (due)
+        device->due = host->now() + DECODE_PERIOD;
+    /* Setting up is slow, so it does not wait for recording to go on. */
+    int status = !device->sampler && due && !ending ? acquire(host, id, error) : 0;
+    if (status || !device->sampler)
+        return status;
+    bool run = !ending && !host->off(), ran = device->running;
+    if (run != ran)
+        status = nvl_sampler_run(device->sampler, run, error);
+    device->running = run;
+    if (!status && ran && (due || !run))
+        status = nvl_sampler_drain(device->sampler, host, error);
+    if (status != -EOVERFLOW)
+        return status;
+    /* A buffer that has overflowed gives nothing more. */
+    nvl_records_lost(host, NVTXLITE_UNKNOWN,
+                     "the GPU's buffer of metrics overflowed; raise --gpu-metrics-interval");
+    release(device);
+    return 0;
+}
+
+static void tend_all(const struct nvl_host *host, bool ending)
+{
+    for (uint64_t rest = interval ? wanted : 0; rest; rest &= rest - 1) {
+        int id = __builtin_ctzll(rest);
+        struct nvtxlite_error error;
+        if (!devices[id].failed && tend(host, id, ending, &error)) {
+            devices[id].failed = true;
+            host->note(SOURCE, NVTXLITE_FAILURE, "no GPU metrics from device %d: %s", id,
+                       error.text);
+        }
+        if (devices[id].failed || ending)
+            release(&devices[id]);
+    }
+}
+
+void nvl_metrics_look(const struct nvl_host *host)
+{
+    tend_all(host, false);
+}
+
+void nvl_metrics_finish(const struct nvl_host *host)
+{
+    tend_all(host, true);
+}
+
+int nvl_metrics_probe(struct nvtxlite_error *verdict)
+{
+    int status = nvl_sampler_load(verdict);
+    if (status)
+        return status;
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    int (*initialise)(unsigned) = driver ? (int (*)(unsigned))dlsym(driver, "cuInit") : NULL;
+    if (!initialise || initialise(0))
+        return nvl_fail(verdict, -ENODEV,
+                        "CUDA finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+    struct nvl_sampler *sampler;
+    status = nvl_sampler_open(0, NVL_MILLISECOND, &sampler, verdict);
+    nvl_sampler_close(sampler);
+    return status || *verdict->text ? status : nvl_fail(verdict, 0, "device 0 can be sampled");
+}

@@ -1,0 +1,125 @@
+#include "unified.h"
+
+#include "base/error.h"
+#include "library.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#define KIND CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER
+#define COUNTER(name) CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_##name
+
+static const struct {
+    const char *item; /* of the option */
+    CUpti_ActivityUnifiedMemoryCounterKind kind;
+} counters[] = {
+    {"migrations", COUNTER(BYTES_TRANSFER_HTOD)}, {"migrations", COUNTER(BYTES_TRANSFER_DTOH)},
+    {"migrations", COUNTER(BYTES_TRANSFER_DTOD)}, {"cpu-faults", COUNTER(CPU_PAGE_FAULT_COUNT)},
+    {"gpu-faults", COUNTER(GPU_PAGE_FAULT)},
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these two */
+static bool configured, paused;
+
+static void complain(const struct nvl_host *host, CUptiResult result)
+{
+    struct nvtxlite_error error;
+    if (result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_ON_NON_P2P_DEVICES)
+        nvl_fail(&error, 0,
+                 "some of the GPUs cannot reach each other's memory; choose peers with "
+                 "CUDA_VISIBLE_DEVICES");
+    else if (result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED ||
+             result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_WITH_MPS ||
+             result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_ON_DEVICE)
+        nvl_fail(&error, 0,
+                 "CUPTI cannot trace it on this system or GPU; --unified-memory none stops asking");
+    else
+        nvl_cupti_explain(result, "its configuration", &error);
+    /* Most programs have no unified memory, so the default's failure is no warning. */
+    bool asked = strstr(host->option("unified-memory"), "faults");
+    host->note(NVL_CUPTI, asked ? NVTXLITE_WARNING : NVTXLITE_INFO,
+               "unified memory is not recorded: %s", error.text);
+}
+
+void nvl_unified_start(const struct nvl_host *host)
+{
+    static atomic_bool tried;
+    if (atomic_exchange(&tried, true))
+        return;
+    CUpti_ActivityUnifiedMemoryCounterConfig config[NVL_COUNT(counters)];
+    uint32_t count = 0;
+    for (size_t i = 0; i < NVL_COUNT(counters); i++)
+        if (strstr(host->option("unified-memory"), counters[i].item))
+            config[count++] = (CUpti_ActivityUnifiedMemoryCounterConfig){
+                .scope = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES,
+                .kind = counters[i].kind,
+                .enable = 1,
+            };
+    if (!count)
+        return;
+    CUptiResult result = nvl_cupti.ActivityConfigureUnifiedMemoryCounter(config, count);
+    pthread_mutex_lock(&lock);
+    if (result == CUPTI_SUCCESS && !paused)
+        result = nvl_cupti.ActivityEnable(KIND);
+    configured = result == CUPTI_SUCCESS;
+    pthread_mutex_unlock(&lock);
+    if (result != CUPTI_SUCCESS)
+        complain(host, result);
+}
+
+void nvl_unified_pause(bool pause)
+{
+    pthread_mutex_lock(&lock);
+    if (configured)
+        (pause ? nvl_cupti.ActivityDisable : nvl_cupti.ActivityEnable)(KIND);
+    paused = pause;
+    pthread_mutex_unlock(&lock);
+}
+
+/* No call launches these, so they have neither a correlation nor a stream. */
+void nvl_unified_emit(const struct nvl_host *host,
+                      const CUpti_ActivityUnifiedMemoryCounter2 *record)
+{
+    union nvtxlite_fields fields = {0};
+    fields.gpu.stream = NVTXLITE_UNKNOWN;
+    fields.gpu.device = record->srcId;
+    fields.gpu.target_kind = NVTXLITE_MEMORY_MANAGED;
+    fields.gpu.value = record->address;
+    struct nvtxlite_event event = {.kind = NVTXLITE_GPU_MEMORY,
+                                   .start = (int64_t)record->start,
+                                   .end = (int64_t)record->end,
+                                   .fields = &fields};
+    switch (record->counterKind) {
+    case COUNTER(BYTES_TRANSFER_HTOD):
+        fields.gpu.copy_kind = NVTXLITE_COPY_UNIFIED_HTOD;
+        fields.gpu.device = record->dstId;
+        break;
+    case COUNTER(BYTES_TRANSFER_DTOH):
+        fields.gpu.copy_kind = NVTXLITE_COPY_UNIFIED_DTOH;
+        break;
+    case COUNTER(BYTES_TRANSFER_DTOD):
+        fields.gpu.copy_kind = NVTXLITE_COPY_UNIFIED_DTOD;
+        fields.gpu.source_device = record->srcId;
+        fields.gpu.target_device = record->dstId;
+        break;
+    case COUNTER(CPU_PAGE_FAULT_COUNT): /* its source and end mean nothing */
+        event.name = "CPU page fault";
+        event.end = event.start;
+        fields.gpu.device = NVTXLITE_UNKNOWN;
+        break;
+    case COUNTER(GPU_PAGE_FAULT):
+        event.name = "GPU page fault";
+        break;
+    default:
+        return;
+    }
+    if (fields.gpu.copy_kind) {
+        event.kind = NVTXLITE_MEMCPY;
+        fields.gpu.bytes = record->value;
+        fields.gpu.source_kind = NVTXLITE_MEMORY_MANAGED;
+    }
+    if (!event.start || event.end < event.start)
+        event.start = event.end = 0;
+    host->emit(&event);
+}

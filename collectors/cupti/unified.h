@@ -1,0 +1,18 @@
+/* unified.h - migrations and page faults of unified memory. Any thread. */
+#ifndef NVL_CUPTI_UNIFIED_H
+#define NVL_CUPTI_UNIFIED_H
+
+#include "record/collector.h"
+
+#include <cupti_activity.h>
+
+/* Turns on what --unified-memory lists, once. CUDA must have been initialised. */
+void nvl_unified_start(const struct nvl_host *host);
+
+/* Allowed before the start. */
+void nvl_unified_pause(bool pause);
+
+void nvl_unified_emit(const struct nvl_host *host,
+                      const CUpti_ActivityUnifiedMemoryCounter2 *record);
+
+#endif
