@@ -231,6 +231,11 @@ static size_t pack_members(struct nvl_packer *packer, const struct nvl_type *typ
         if (entry->type && type->form == NVL_TYPE_UNION && frame.index != selected) {
             nvl_pack_absent(packer);
             taken = 0;
+        } else if (entry->type && !entry->flags && entry->type->form <= NVL_TYPE_ENUM &&
+                   offset < view.size && entry->size <= view.size - offset) {
+            /* Most entries are plain integers. */
+            nvl_pack_integer(packer, entry->type, view.data + offset);
+            taken = entry->size;
         } else if (entry->type) {
             taken = pack_entry(packer, entry, offset, &frame);
         }

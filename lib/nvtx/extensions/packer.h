@@ -3,6 +3,7 @@
 #ifndef NVL_PACKER_H
 #define NVL_PACKER_H
 
+#include "base/buffer.h"
 #include "base/packed.h"
 #include "nvtx/extensions/types.h"
 
@@ -24,7 +25,8 @@ static inline void nvl_pack_stop(struct nvl_packer *packer)
     packer->cut = true;
 }
 
-NVL_INLINE void nvl_pack_varint(struct nvl_packer *packer, __uint128_t value)
+/* `carry` is the value's 65th bit. */
+NVL_INLINE void nvl_pack_varint(struct nvl_packer *packer, uint64_t value, bool carry)
 {
     if (NVL_UNLIKELY(packer->muted))
         return;
@@ -32,21 +34,29 @@ NVL_INLINE void nvl_pack_varint(struct nvl_packer *packer, __uint128_t value)
         nvl_pack_stop(packer);
         return;
     }
-    char *at = packer->at;
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (char)(value | 0x80);
-    *at++ = (char)value;
-    packer->at = at;
+    uint8_t *at = (uint8_t *)packer->at;
+    if (NVL_UNLIKELY(carry)) {
+        *at++ = (uint8_t)(value | 0x80);
+        value = UINT64_C(1) << (64 - 7) | value >> 7;
+    }
+    packer->at = (char *)nvl_put_varint(at, value);
 }
 
 NVL_INLINE void nvl_pack_number(struct nvl_packer *packer, uint64_t number)
 {
-    nvl_pack_varint(packer, (__uint128_t)number + NVL_PACKED_BIAS);
+    nvl_pack_varint(packer, number + NVL_PACKED_BIAS, number + NVL_PACKED_BIAS < number);
+}
+
+NVL_INLINE void nvl_pack_integer(struct nvl_packer *packer, const struct nvl_type *type,
+                                 const char *data)
+{
+    uint64_t bits = nvl_read_integer(type, data);
+    nvl_pack_number(packer, type->form == NVL_TYPE_SIGNED ? bits << 1 ^ -(bits >> 63) : bits);
 }
 
 static inline void nvl_pack_absent(struct nvl_packer *packer)
 {
-    nvl_pack_varint(packer, NVL_PACKED_ABSENT);
+    nvl_pack_varint(packer, NVL_PACKED_ABSENT, false);
 }
 
 /* One value of an entry whose type is no structure: `count` elements if it is text or bytes, else

@@ -78,15 +78,17 @@ const char *nvl_keep_text(const char *text);
 /* For a type of at most 8 bytes. A signed one is extended. */
 static inline uint64_t nvl_read_integer(const struct nvl_type *type, const void *data)
 {
-    uint64_t bits = 0;
+    uint64_t bits;
+    uint32_t word;
+    uint16_t half;
     if (type->size == 8)
         memcpy(&bits, data, 8);
     else if (type->size == 4)
-        memcpy(&bits, data, 4);
+        bits = *(uint32_t *)memcpy(&word, data, 4);
     else if (type->size == 2)
-        memcpy(&bits, data, 2);
+        bits = *(uint16_t *)memcpy(&half, data, 2);
     else
-        memcpy(&bits, data, 1);
+        bits = *(const uint8_t *)data;
     unsigned spare = type->form == NVL_TYPE_SIGNED ? 64 - 8 * (unsigned)type->size : 0;
     return (uint64_t)((int64_t)(bits << spare) >> spare);
 }

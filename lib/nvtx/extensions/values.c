@@ -114,27 +114,22 @@ void nvl_pack_value(struct nvl_packer *packer, const struct nvl_entry *entry, co
                     size_t count)
 {
     const struct nvl_type *type = entry->type;
+    bool attribute = packer->begins && !entry->shape;
     if (type->form >= NVL_TYPE_WIDE) {
         pack_text(packer, entry, data, count);
-        return;
-    }
-    uint64_t bits;
-    if (type->form == NVL_TYPE_REAL || type->form == NVL_TYPE_BFLOAT) {
+    } else if (type->form == NVL_TYPE_REAL || type->form == NVL_TYPE_BFLOAT) {
         /* The low bytes of a round number are zero, and reversed they take no room. */
+        uint64_t bits;
         memcpy(&bits, &(double){nvl_read_real(type, data)}, sizeof bits);
-        bits = __builtin_bswap64(bits);
-    } else {
-        bits = nvl_read_integer(type, data);
-    }
-    bool attribute = packer->begins && !entry->shape;
-    if (type->form == NVL_TYPE_CATEGORY && attribute) {
-        packer->draft->category = (uint32_t)bits;
+        nvl_pack_number(packer, __builtin_bswap64(bits));
+    } else if (type->form == NVL_TYPE_CATEGORY && attribute) {
+        packer->draft->category = (uint32_t)nvl_read_integer(type, data);
         nvl_pack_absent(packer);
     } else if (type->form == NVL_TYPE_COLOR && attribute) {
-        packer->draft->color = (uint32_t)bits;
+        packer->draft->color = (uint32_t)nvl_read_integer(type, data);
         packer->draft->flags |= NVTXLITE_HAS_COLOR;
         nvl_pack_absent(packer);
     } else {
-        nvl_pack_number(packer, type->form == NVL_TYPE_SIGNED ? bits << 1 ^ -(bits >> 63) : bits);
+        nvl_pack_integer(packer, type, data);
     }
 }
