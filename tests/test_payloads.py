@@ -11,7 +11,7 @@ import clients
 import format_reader as spec
 import pytest
 from harness import TESTS, execute
-from test_ways_in import pkg_config, preloaded
+from test_ways_in import SANITIZED, pkg_config, preloaded
 from timelines import READERS
 
 # What programs/extensions/payloads.c must give.
@@ -89,6 +89,14 @@ def test_every_way_in_gives_every_field(nv, build, way):
     execute([nv.command, "run", program] if way == "run" else [program], env=variables)
     assert dict(exported(nv, "t.nvtl")) == EXPECTED
     assert warnings(nv, "t.nvtl") == ""
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer cannot be linked statically")
+@pytest.mark.parametrize("mode", ["-static", "-static-pie"])
+def test_a_fully_static_program_keeps_to_its_own_recorder(nv, build, monkeypatch, mode):
+    monkeypatch.setattr(nv, "link_flags", [])  # with a run path, any static PIE crashes in glibc
+    trace = record(nv, build("payloads", mode, *pkg_config(nv, "nvtxlite-static")))
+    assert dict(exported(nv, trace)) == EXPECTED
 
 
 @pytest.mark.parametrize("flags", [[], ["-DNVTX_NO_IMPL"]], ids=["stock", "exported"])

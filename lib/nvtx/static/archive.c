@@ -14,12 +14,19 @@
 /* The stock headers define this in each binary that uses them. */
 extern const void *nvtxGetExportTable_v3(uint32_t id) __attribute__((weak, visibility("hidden")));
 
+/* Those of the extensions define this, and load nothing once it holds a tool's entry. */
+extern struct {
+    __typeof__(InitializeInjectionNvtxExtension) *entry;
+} nvtxExtGlobals1_v3 __attribute__((weak, visibility("hidden")));
+
 void nvl_advertise(void)
 {
     if (nvl_fully_static()) {
         /* Once their tables are full, the headers do not load what the variable names. */
         if (getenv(NVL_INJECTION_VARIABLE) && nvtxGetExportTable_v3)
             InitializeInjectionNvtx2(nvtxGetExportTable_v3);
+        if (getenv(NVL_INJECTION_VARIABLE) && &nvtxExtGlobals1_v3)
+            nvtxExtGlobals1_v3.entry = InitializeInjectionNvtxExtension;
     } else if (!getauxval(AT_SECURE) && !nvl_session_disabled() &&
                dlsym(dlopen(NULL, RTLD_LAZY), "InitializeInjectionNvtx2")) {
         /* An empty path makes every shared object search the executable. */
