@@ -109,7 +109,6 @@ uint64_t nvl_CounterRegister(nvtxDomainHandle_t domain, const struct nvl_abi_cou
     struct nvl_meaning meaning = {.scope = given->scope};
     nvl_meaning_read(&meaning, given->semantics);
     struct counter counter = {nvl_domain_of(domain), type ? type->size : 0, meaning.clock};
-    struct counter *copy = NULL;
     uint64_t id = 0;
     if ((!type && given->schema) || !add_tracks(&counter, (struct track){type, 0, name}, meaning) ||
         !counter.tracks.count) {
@@ -118,18 +117,13 @@ uint64_t nvl_CounterRegister(nvtxDomainHandle_t domain, const struct nvl_abi_cou
                  "and hold 1 to %d numbers at fixed offsets",
                  name, MAX_TRACKS);
     } else {
-        copy = malloc(sizeof counter);
-        if (copy)
-            *copy = counter;
         id = nvl_register(NVL_SPACE_COUNTERS, counter.domain,
-                          given->size >= sizeof *given ? given->id : 0, copy);
+                          given->size >= sizeof *given ? given->id : 0, &counter, sizeof counter);
     }
-    if (!id) {
+    if (!id)
         free(counter.tracks.items);
-        free(copy);
-    }
     errno = saved;
-    return id; // NOLINT(clang-analyzer-unix.Malloc): the registry holds it
+    return id;
 }
 
 static const struct counter *counter_of(nvtxDomainHandle_t domain, uint64_t id)
@@ -220,12 +214,8 @@ void nvl_CounterSampleFloat64(nvtxDomainHandle_t domain, uint64_t id, double val
 void nvl_CounterSample(nvtxDomainHandle_t domain, uint64_t id, const void *data, size_t size)
 {
     const struct counter *counter = counter_of(domain, id);
-    if (counter)
-        record_all(counter, data,
-                   !data              ? 0
-                   : size == SIZE_MAX ? counter->size
-                                      : size,
-                   nvl_clock_now());
+    if (counter && data)
+        record_all(counter, data, size == SIZE_MAX ? counter->size : size, nvl_clock_now());
 }
 
 /* A track keeps its last value, so a sample that is unchanged or unavailable adds nothing. */

@@ -3,10 +3,14 @@
 #include "base/hash.h"
 #include "nvtx/extensions/functions.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
 /* The release of `object` pairs with the acquire in nvl_registered(). */
 static struct slot {
     _Atomic uint64_t key;
-    const void *_Atomic object;
+    void *_Atomic object;
 } slots[2 * NVL_MAX_REGISTERED];
 
 static uint64_t key_of(enum nvl_space space, uint32_t domain, uint64_t id)
@@ -25,22 +29,27 @@ static struct slot *find(uint64_t key)
     }
 }
 
-uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const void *object)
+uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const void *object,
+                      size_t size)
 {
     static _Atomic uint64_t calls;
     uint64_t call = calls++;
-    if (!object || call >= NVL_MAX_REGISTERED) {
+    int saved = errno;
+    void *copy = object && call < NVL_MAX_REGISTERED ? malloc(size) : NULL;
+    errno = saved;
+    if (!copy) {
         NVL_MISUSE("there is no room for more schemas, scopes and counters (at most %u); register "
                    "each once",
                    NVL_MAX_REGISTERED);
         return 0;
     }
+    memcpy(copy, object, size);
     if (id < NVL_FIRST_STATIC_ID || id >= NVL_FIRST_DYNAMIC_ID)
         id = NVL_FIRST_DYNAMIC_ID + call;
     for (uint64_t key = key_of(space, domain, id), found = 0;; found = 0) {
         struct slot *slot = find(key);
         if (atomic_compare_exchange_strong(&slot->key, &found, key) || found == key) {
-            atomic_store_explicit(&slot->object, object, memory_order_release);
+            atomic_store_explicit(&slot->object, copy, memory_order_release);
             return id;
         }
     }

@@ -5,6 +5,7 @@
 #ifndef NVL_REGISTRY_H
 #define NVL_REGISTRY_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define NVL_MAX_REGISTERED 65536u
@@ -16,9 +17,10 @@ enum nvl_space {
     NVL_SPACE_COUNTERS,
 };
 
-/* Files `object` under `id` if that is a static id, else under a new one, and returns the id. With
- * no room or no object, tells the user and returns 0. */
-uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const void *object);
+/* Files a copy of `object` under `id` if that is a static id, else under a new one, and returns the
+ * id. With no room, or with NULL for lack of memory, tells the user and returns 0. Keeps errno. */
+uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const void *object,
+                      size_t size);
 
 /* Returns the object, or NULL. An id of ours is valid in every domain. Signal-safe. */
 const void *nvl_registered(enum nvl_space space, uint32_t domain, uint64_t id);

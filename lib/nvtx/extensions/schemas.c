@@ -158,24 +158,20 @@ static const char *build(struct schema *schema, const struct nvl_abi_schema *giv
     return place_entries(schema, given);
 }
 
-/* Registers a copy of the type that holds its entries and its lines. */
+/* Registers the type, with lasting copies of its entries and its lines. */
 static uint64_t publish(struct nvl_type type, const char *lines, uint32_t domain, uint64_t id)
 {
-    struct {
-        struct nvl_type type;
-        struct nvl_entry entries[];
-    } *copy = malloc(sizeof *copy + type.count * sizeof *type.entries);
+    size_t size = type.count * sizeof *type.entries;
+    struct nvl_entry *entries = size ? malloc(size) : NULL;
+    type.entries = entries ? memcpy(entries, type.entries, size) : NULL;
     type.members = nvl_keep_text(lines);
-    if (copy && type.members) {
-        copy->type = type;
-        copy->type.entries = copy->entries;
-        for (unsigned i = 0; i < type.count; i++)
-            copy->entries[i] = type.entries[i];
-    }
-    id = nvl_register(NVL_SPACE_TYPES, domain, id, type.members ? copy : NULL);
+    bool whole = type.members && (entries || !size);
+    // NOLINTBEGIN(clang-analyzer-unix.Malloc): the registry's copy holds both
+    id = nvl_register(NVL_SPACE_TYPES, domain, id, whole ? &type : NULL, sizeof type);
     if (!id)
-        free(copy);
-    return id; // NOLINT(clang-analyzer-unix.Malloc): the registry holds it
+        free(entries);
+    return id;
+    // NOLINTEND(clang-analyzer-unix.Malloc)
 }
 
 uint64_t nvl_PayloadSchemaRegister(nvtxDomainHandle_t domain, const struct nvl_abi_schema *given)

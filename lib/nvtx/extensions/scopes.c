@@ -22,7 +22,7 @@ static const struct source {
     {16, CLOCK_MONOTONIC},    {17, CLOCK_BOOTTIME},     {42, CLOCK_REALTIME},
     {50, CLOCK_MONOTONIC},    {52, CLOCK_REALTIME},
 };
-static const struct source unreadable;
+static const struct source unreadable = {.clock = -1};
 
 struct nvl_scope nvl_scope_of(uint32_t domain, uint64_t id)
 {
@@ -44,15 +44,9 @@ uint64_t nvl_ScopeRegister(nvtxDomainHandle_t domain, const struct nvl_abi_scope
     if (device)
         scope.gpu = strtoull(device + strlen(CUDA_DEVICE_NODE), NULL, 10) + 1;
     scope.path = nvl_keep_text(path);
-
-    struct nvl_scope *copy = scope.path ? malloc(sizeof scope) : NULL;
-    if (copy)
-        *copy = scope;
-    uint64_t id = nvl_register(NVL_SPACE_SCOPES, nvl_domain_of(domain), given->id, copy);
-    if (!id)
-        free(copy);
     errno = saved;
-    return id; // NOLINT(clang-analyzer-unix.Malloc): the registry holds it
+    return nvl_register(NVL_SPACE_SCOPES, nvl_domain_of(domain), given->id,
+                        scope.path ? &scope : NULL, sizeof scope);
 }
 
 static const struct source *source_of(uint64_t type)
@@ -68,7 +62,7 @@ uint64_t nvl_TimeDomainRegister(nvtxDomainHandle_t domain, const struct nvl_abi_
     if (!given)
         return 0;
     return nvl_register(NVL_SPACE_CLOCKS, nvl_domain_of(domain), given->id,
-                        given->source ? source_of(given->source) : &unreadable);
+                        given->source ? source_of(given->source) : &unreadable, sizeof unreadable);
 }
 
 int64_t nvl_TimestampGet(void)
@@ -80,7 +74,7 @@ bool nvl_clock_offset(uint32_t domain, uint64_t id, int64_t *offset)
 {
     const struct source *source =
         id < NVL_FIRST_STATIC_ID ? source_of(id) : nvl_registered(NVL_SPACE_CLOCKS, domain, id);
-    if (!source || source == &unreadable)
+    if (!source || source->clock == unreadable.clock)
         return false;
     *offset = 0;
     if (source->clock != CLOCK_MONOTONIC_RAW) {
