@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sqlite3_exec(database, "COMMIT", NULL, NULL, NULL);
     sqlite3_close(database);
     free(text);
-    check_import(path);
+    check_import(path, size);
     unlink(path);
     return 0;
 }

@@ -12,9 +12,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-/* It is refused with a reason, or gives a trace that every export takes. With FUZZ_SHOW set, the
- * outcome is printed. */
-static inline void check_import(const char *path)
+/* It is refused with a reason, or gives a trace that can be exported; `size` picks the format. With
+ * FUZZ_SHOW set, the outcome is printed. */
+static inline void check_import(const char *path, size_t size)
 {
     struct nvtxlite_error error = {""};
     struct nvtxlite_trace *trace = nvtxlite_trace_new();
@@ -27,8 +27,10 @@ static inline void check_import(const char *path)
         for (size_t i = 0; i < totals->note_count; i++) /* no damage, and no unpaired end */
             REQUIRE(!strcmp(totals->notes[i].source, "import"));
         struct nvl_output output = {.fd = open("/dev/null", O_WRONLY)};
-        for (const struct nvl_exporter *const *exporter = nvl_exporters; *exporter; exporter++)
-            REQUIRE(!(*exporter)->write(trace, &output, &error) && !nvl_output_flush(&output));
+        const struct nvl_exporter *const *exporter = nvl_exporters;
+        while (size--)
+            exporter = exporter[1] ? exporter + 1 : nvl_exporters;
+        REQUIRE(!(*exporter)->write(trace, &output, &error) && !nvl_output_flush(&output));
         nvl_buffer_free(&output.buffer);
         close(output.fd);
         snprintf(error.text, sizeof error.text, "%" PRIu64 " ranges, %" PRIu64 " kernels",

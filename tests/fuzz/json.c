@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = memfd_create("profile", 0);
     REQUIRE(fd >= 0 && !nvl_write_at(fd, data, size, 0));
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    check_import(path);
+    check_import(path, size);
     close(fd);
     return 0;
 }
