@@ -67,6 +67,19 @@ def test_faults(gpu):
     assert not found.memcpy and all(fault.start for fault in found.memory)
 
 
+def test_gpu_memory_sum(gpu, nv):
+    script = unified().allocate(address=1, bytes=64).allocate(address=2, bytes=6, device=0)
+    flags = ["--unified-memory", "cpu-faults,gpu-faults", "--cuda-memory-usage"]
+    trace = gpu.record(script.free(address=1, bytes=64), flags=flags)
+    assert [list(row.values()) for row in nv.report("gpu_memory_sum", trace)] == [
+        ["0", "device", "allocate", "2", "70", ""],
+        ["0", "device", "free", "1", "64", ""],
+        ["1", "managed", "GPU page fault", "1", "", "700"],
+        ["", "managed", "CPU page fault", "1", "", ""],
+    ]
+    assert len(nv.report("gpu_memory_sum", "--device", "1", trace)) == 1
+
+
 @pytest.mark.parametrize("form", READERS)
 def test_memory_events_are_exported(gpu, nv, form):
     flags = ["--unified-memory", "migrations,gpu-faults", "--cuda-memory-usage"]
@@ -251,6 +264,7 @@ def test_energy_agrees_with_a_model(nv, script):
         else:
             assert not re.search(r"\d", row["Energy (J)"] + row["Power (W)"])
     assert not open_at
+    assert [row["Range"] for row in nv.report("energy_sum", "--name", "b", "script.nvtl")] == ["b"]
 
 
 METRICS = ["--gpu-metrics", "--gpu-metrics-interval", "2ms"]

@@ -1,6 +1,5 @@
 /* energy_sum.c - the energy that each GPU used while ranges of each name were open. */
 #include "analysis/gpu_series.h"
-#include "analysis/groups.h"
 #include "analysis/report.h"
 #include "analysis/units.h"
 
@@ -184,8 +183,9 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     cells[8] = series->spacing ? NVL_INTEGER_CELL(series->spacing) : NVL_UNKNOWN_CELL;
 }
 
-static int gather(struct energy *energy, struct nvtxlite_trace *trace, int64_t *resolution)
+static int gather(struct energy *energy, struct nvl_lens *lens, int64_t *resolution)
 {
+    struct nvtxlite_trace *trace = lens->trace;
     static const char *const track[] = {NVL_ENERGY_TRACK};
     int status = nvl_gpu_series_load(&energy->all, trace, NVL_NVML_DOMAIN, track, 1);
     for (size_t i = 0; i < energy->all.gpus.count && !status; i++) {
@@ -198,7 +198,7 @@ static int gather(struct energy *energy, struct nvtxlite_trace *trace, int64_t *
     if (!status)
         status = choose_gpus(energy);
     if (!status)
-        status = nvtxlite_trace_scan(trace, &(struct nvtxlite_visitor){energy, .leave = add_range});
+        status = nvl_lens_scan(lens, &(struct nvtxlite_visitor){energy, .leave = add_range}, NULL);
     return status ? status : make_rows(energy);
 }
 
@@ -217,7 +217,7 @@ int nvl_report_energy_sum(struct nvl_page *page)
     };
     struct energy energy = {page->trace};
     int64_t resolution = 0;
-    int status = gather(&energy, page->trace, &resolution);
+    int status = gather(&energy, &page->lens, &resolution);
     if (energy.rows.count && resolution)
         nvl_page_note(
             page,

@@ -93,7 +93,7 @@ bool nvl_lens_covers(struct nvl_lens *lens, const struct nvtxlite_event *event)
         return true;
     lens->applied |= BIT(from) | BIT(to);
     bool kept = event->start < lens->to && (event->end > lens->from || event->start >= lens->from);
-    if (NVTXLITE_KIND_BIT(event->kind) & NVL_GPU_WORK)
+    if (NVTXLITE_KIND_BIT(event->kind) & NVL_GPU_WORK || event->kind == NVTXLITE_GPU_MEMORY)
         return nvl_lens_keeps_device(lens, event->fields->gpu.device) && kept;
     if (event->kind == NVTXLITE_CUDA_API)
         return kept;
