@@ -14,6 +14,7 @@ from harness import ROOT, execute, list_events
 
 SLOTS = {str(slot): slot for slot in range(32)}
 TEXT_SLOTS = {
+    33: (4,),
     **dict.fromkeys(range(11), (2, 3, 4, 5)),
     39: (1,),
     **dict.fromkeys([18, *range(34, 39)], (16,)),

@@ -167,6 +167,8 @@ void nvl_pm_plan_free(struct nvl_pm_plan *plan)
         nvl_pm.ProfilerHostDeinitialize(
             NVL_PM_PARAMS(Profiler_Host_Deinitialize, .pHostObject = plan->evaluator));
     free(plan->config);
-    *plan = (struct nvl_pm_plan){.first = {-1, -1, -1}};
+    memset(plan, 0, sizeof *plan);
+    for (int unit = 0; unit < NVL_PM_UNITS; unit++)
+        plan->first[unit] = -1;
 }
 #endif

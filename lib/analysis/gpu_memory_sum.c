@@ -1,5 +1,6 @@
 /* gpu_memory_sum.c - CUDA's allocations, frees and page faults, by device and kind of memory. */
 #include "analysis/report.h"
+#include "analysis/units.h"
 #include "base/map.h"
 
 #include <errno.h>
@@ -16,19 +17,20 @@ struct sums {
     struct nvl_map numbers; /* (label and kind of memory, device) -> row plus 1 */
 };
 
-static const char *const memories[] = {"unknown", "pageable", "pinned",        "device",
-                                       "array",   "managed",  "device static", "managed static"};
-
 static int add(void *context, const struct nvtxlite_event *event)
 {
     struct sums *sums = context;
     uint64_t memory = event->fields->gpu.target_kind, device = event->fields->gpu.device;
-    memory = memory < NVL_COUNT(memories) ? memory : NVTXLITE_MEMORY_UNKNOWN;
-    uint64_t key = (uint64_t)event->label << 8 | memory, number = nvl_map_get(&sums->numbers, key, device);
+    memory = memory <= NVTXLITE_MEMORY_MANAGED_STATIC ? memory : NVTXLITE_MEMORY_UNKNOWN;
+    uint64_t key = (uint64_t)event->label << 8 | memory,
+             number = nvl_map_get(&sums->numbers, key, device);
     struct row *row = number ? &sums->rows.items[number - 1] : NVL_ARRAY_PUSH(sums->rows);
     if (!row || (!number && nvl_map_put(&sums->numbers, key, device, sums->rows.count)))
         return -ENOMEM;
-    *row = (struct row){event->name, device, memory, row->count + 1,
+    *row = (struct row){event->name,
+                        device,
+                        memory,
+                        row->count + 1,
                         row->bytes + event->fields->gpu.bytes,
                         row->time + (uint64_t)event->end - (uint64_t)event->start};
     return 0;
@@ -47,7 +49,7 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     const struct row *row = &((const struct row *)context)[index];
     if (row->device != NVTXLITE_UNKNOWN)
         cells[0] = NVL_INTEGER_CELL((int64_t)row->device);
-    cells[1] = NVL_TEXT_CELL(memories[row->memory]);
+    cells[1] = NVL_TEXT_CELL(nvl_memory_kind_name(row->memory));
     cells[2] = NVL_TEXT_CELL(row->name);
     cells[3] = NVL_INTEGER_CELL((int64_t)row->count);
     if (row->bytes)
@@ -63,13 +65,19 @@ int nvl_report_gpu_memory_sum(struct nvl_page *page)
         {"Count", NVL_NUMBER}, {"Size", NVL_BYTES},  {"Time", NVL_TIME},
     };
     struct sums sums = {0};
-    struct nvtxlite_visitor visitor = {&sums, .event = add, .kinds = NVTXLITE_KIND_BIT(NVTXLITE_GPU_MEMORY)};
+    struct nvtxlite_visitor visitor = {&sums, .event = add,
+                                       .kinds = NVTXLITE_KIND_BIT(NVTXLITE_GPU_MEMORY)};
     int status = nvl_lens_scan(&page->lens, &visitor, NULL);
     if (sums.rows.count)
         qsort(sums.rows.items, sums.rows.count, sizeof *sums.rows.items, by_device);
     struct nvl_table table = {"GPU memory",
-        "The trace has no CUDA allocations or page faults; record with --cuda-memory-usage or --unified-memory.",
-        columns, NVL_COUNT(columns), sums.rows.count, fill, .context = sums.rows.items};
+                              "The trace has no CUDA allocations or page faults; record with "
+                              "--cuda-memory-usage or --unified-memory.",
+                              columns,
+                              NVL_COUNT(columns),
+                              sums.rows.count,
+                              fill,
+                              .context = sums.rows.items};
     if (!status)
         status = nvl_table_print(page, &table);
     free(sums.rows.items);

@@ -63,3 +63,10 @@ struct nvl_shown nvl_show_count(uint64_t count, const char *one, const char *man
              nvl_show_integer((int64_t)NVL_MIN(count, INT64_MAX)).text, count == 1 ? one : many);
     return shown;
 }
+
+const char *nvl_memory_kind_name(uint64_t kind)
+{
+    static const char *const kinds[] = {"unknown", "pageable", "pinned",        "device",
+                                        "array",   "managed",  "device static", "managed static"};
+    return kinds[kind < sizeof kinds / sizeof *kinds ? kind : 0];
+}

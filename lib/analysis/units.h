@@ -18,4 +18,7 @@ struct nvl_shown nvl_show_integer(int64_t value);      /* 1,234,567 */
 /* "1 open range", "2,000 open ranges". */
 struct nvl_shown nvl_show_count(uint64_t count, const char *one, const char *many);
 
+/* Of an enum nvtxlite_memory_kind: "pinned", "device"... */
+const char *nvl_memory_kind_name(uint64_t kind);
+
 #endif

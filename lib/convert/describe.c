@@ -274,9 +274,7 @@ static void add_kernel(const union nvtxlite_fields *fields, struct nvl_item *ite
 
 static void add_memory_kind(struct nvl_item *item, const char *name, uint64_t kind)
 {
-    static const char *const kinds[] = {"unknown", "pageable", "pinned",        "device",
-                                        "array",   "managed",  "device static", "managed static"};
-    add_text(item, name, kinds[kind < NVL_COUNT(kinds) ? kind : NVTXLITE_MEMORY_UNKNOWN]);
+    add_text(item, name, nvl_memory_kind_name(kind));
 }
 
 static void add_gpu(const struct nvtxlite_event *event, struct nvl_item *item)
