@@ -7,13 +7,18 @@ import shutil
 from bench.session import Failure, Recorder, Session, Skipped, output_of
 
 
-def recorders(session: Session) -> list[Recorder]:
+def find_nsys() -> str:
     named = os.environ.get("NVTXLITE_TEST_NSYS")
     nsys = shutil.which(named or "nsys")
     if named and not nsys:
         raise Failure(f"NVTXLITE_TEST_NSYS is {named}, which is no program; correct or unset it")
     if not nsys:
         raise Skipped("put it on the PATH, or name it in NVTXLITE_TEST_NSYS")
+    return nsys
+
+
+def recorders(session: Session) -> list[Recorder]:
+    nsys = find_nsys()
     report = session.folder / "pairs.nsys-rep"
 
     def counts() -> dict[str, int]:

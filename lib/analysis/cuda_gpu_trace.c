@@ -51,6 +51,7 @@ static const struct nvl_column columns[] = {
 
 struct listing {
     struct nvl_gpu gpu;
+    int64_t origin; /* people get the times that --from takes */
     char device[256];
 };
 
@@ -93,7 +94,7 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
     struct listing *listing = context;
     const struct nvl_operation *operation = &listing->gpu.operations.items[row];
     const struct nvl_device *device = &listing->gpu.devices.items[operation->device];
-    cells[START] = NVL_INTEGER_CELL(operation->start);
+    cells[START] = NVL_INTEGER_CELL(operation->start - listing->origin);
     cells[DURATION] = NVL_INTEGER_CELL(nvl_operation_time(operation));
     cells[CORRELATION] = NVL_INTEGER_CELL((int64_t)operation->correlation);
     if (operation->kind == NVTXLITE_KERNEL)
@@ -120,6 +121,8 @@ int nvl_report_cuda_gpu_trace(struct nvl_page *page)
     struct listing listing = {0};
     struct nvl_gpu *gpu = &listing.gpu;
     int status = nvl_gpu_load(gpu, page, NVL_GPU_WORK & ~NVTXLITE_KIND_BIT(NVTXLITE_GRAPH));
+    if (!status && nvl_page_for_people(page))
+        status = nvl_lens_origin(&page->lens, &listing.origin);
     size_t kept = 0;
     for (size_t i = 0; i < gpu->operations.count; i++)
         if (nvl_gpu_keeps(gpu, &gpu->operations.items[i]))

@@ -1,6 +1,7 @@
 #include "analysis/gpu.h"
 
 #include "analysis/groups.h"
+#include "base/cuda_names.h"
 #include "base/pattern.h"
 
 #include <errno.h>
@@ -92,6 +93,7 @@ static int add_operation(struct nvl_gpu *gpu, const struct nvtxlite_event *event
                                         NULL,
                                         shape,
                                         nvl_lens_operation_name(gpu->lens, (size_t)name),
+                                        event->name,
                                         (uint32_t)device,
                                         metrics ? (uint32_t)gpu->metrics.count : 0,
                                         event->kind,
@@ -105,7 +107,10 @@ static int add_event(void *context, const struct nvtxlite_event *event)
     bool timed = event->start || event->end;
     if (event->kind != NVTXLITE_CUDA_API) {
         gpu->untimed += !timed;
-        return timed && nvl_lens_covers(gpu->lens, event) ? add_operation(gpu, event) : 0;
+        bool covered =
+            nvl_lens_covers(gpu->lens, event) ||
+            (gpu->at_all_times && nvl_lens_keeps_device(gpu->lens, event->fields->gpu.device));
+        return timed && covered ? add_operation(gpu, event) : 0;
     }
     struct nvl_call *call = timed ? NVL_ARRAY_PUSH(gpu->calls) : NULL;
     if (call)
@@ -186,6 +191,12 @@ int nvl_gpu_load(struct nvl_gpu *gpu, struct nvl_page *page, uint64_t kinds)
     return status ? status : join_calls(gpu);
 }
 
+int nvl_gpu_load_all(struct nvl_gpu *gpu, struct nvl_page *page)
+{
+    gpu->at_all_times = true;
+    return nvl_gpu_load(gpu, page, NVL_GPU_WORK);
+}
+
 void nvl_gpu_free(struct nvl_gpu *gpu)
 {
     free(gpu->operations.items);
@@ -196,6 +207,34 @@ void nvl_gpu_free(struct nvl_gpu *gpu)
     nvl_dict_free(&gpu->shapes);
     nvl_dict_free(&gpu->uuids);
     nvl_map_free(&gpu->device_numbers);
+}
+
+void nvl_device_cells(const struct nvl_device *device, struct nvl_cell *cells)
+{
+    if (!device->shared)
+        cells[0] = NVL_INTEGER_CELL(device->process->pid);
+    cells[1] =
+        device->id == NVTXLITE_UNKNOWN ? NVL_UNKNOWN_CELL : NVL_INTEGER_CELL((int64_t)device->id);
+}
+
+uint64_t nvl_host_memory(uint64_t copy_kind, uint64_t source_kind, uint64_t target_kind)
+{
+    switch (copy_kind) {
+    case NVTXLITE_COPY_HTOD:
+    case NVTXLITE_COPY_HTOA:
+    case NVTXLITE_COPY_HTOH:
+        return source_kind < NVL_MEMORY_KINDS ? source_kind : NVTXLITE_MEMORY_UNKNOWN;
+    case NVTXLITE_COPY_DTOH:
+    case NVTXLITE_COPY_ATOH:
+        return target_kind < NVL_MEMORY_KINDS ? target_kind : NVTXLITE_MEMORY_UNKNOWN;
+    case NVTXLITE_COPY_UNIFIED_HTOD:
+    case NVTXLITE_COPY_UNIFIED_DTOH:
+        return NVTXLITE_MEMORY_MANAGED;
+    case NVTXLITE_COPY_UNKNOWN:
+        return NVTXLITE_MEMORY_UNKNOWN;
+    default:
+        return NVTXLITE_MEMORY_DEVICE;
+    }
 }
 
 bool nvl_gpu_keeps(const struct nvl_gpu *gpu, const struct nvl_operation *operation)

@@ -34,9 +34,9 @@ struct nvl_operation {
     const struct nvtxlite_process *process;
     const struct nvl_call *call; /* NULL if it was not recorded */
     const struct nvl_shape *shape;
-    const char *name;
-    uint32_t device;  /* in the array */
-    uint32_t metrics; /* likewise, plus 1 */
+    const char *name, *full_name; /* as shown, and as stored */
+    uint32_t device;              /* in the array */
+    uint32_t metrics;             /* likewise, plus 1 */
     uint8_t kind, role;
 };
 
@@ -66,15 +66,25 @@ struct nvl_gpu {
     struct nvl_map device_numbers;
     NVL_ARRAY(uint8_t) roles; /* by label, plus 1 */
     uint64_t untimed;
+    bool at_all_times;
 };
 
 /* Fills a zeroed struct with work of the given kinds, and notes on the page what it left out. It
  * must be freed even on failure. Returns 0 or a negative errno. */
 int nvl_gpu_load(struct nvl_gpu *gpu, struct nvl_page *page, uint64_t kinds);
+
+/* The same for all kinds and at all times: a gap in the window may end outside it. */
+int nvl_gpu_load_all(struct nvl_gpu *gpu, struct nvl_page *page);
 void nvl_gpu_free(struct nvl_gpu *gpu);
 
 /* Whether an operation passes the filters on name and duration. */
 bool nvl_gpu_keeps(const struct nvl_gpu *gpu, const struct nvl_operation *operation);
+
+/* Sets two cells: its process, unless it has several, and its number. */
+void nvl_device_cells(const struct nvl_device *device, struct nvl_cell *cells);
+
+/* The kind of memory at the host's end of a copy; NVTXLITE_MEMORY_DEVICE if it has no such end. */
+uint64_t nvl_host_memory(uint64_t copy_kind, uint64_t source_kind, uint64_t target_kind);
 
 static inline int64_t nvl_operation_time(const struct nvl_operation *operation)
 {

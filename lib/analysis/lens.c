@@ -14,6 +14,14 @@
 #define BIT(member) (1U << NVL_QUERY_##member)
 #define GIVEN(member) (lens->query.member ? BIT(member) : 0)
 
+int nvl_lens_origin(struct nvl_lens *lens, int64_t *origin)
+{
+    const struct nvtxlite_totals *totals;
+    int status = nvtxlite_trace_totals(lens->trace, &totals);
+    *origin = status ? 0 : totals->start;
+    return status;
+}
+
 int nvl_lens_open(struct nvl_lens *lens, struct nvtxlite_trace *trace,
                   const struct nvl_query *query)
 {
@@ -25,13 +33,13 @@ int nvl_lens_open(struct nvl_lens *lens, struct nvtxlite_trace *trace,
     if (!(lens->filters & (BIT(from) | BIT(to) | BIT(category))))
         return 0;
     /* The first event's time and the names of categories come from a full scan. */
-    const struct nvtxlite_totals *totals;
-    int status = nvtxlite_trace_totals(trace, &totals);
+    int64_t origin;
+    int status = nvl_lens_origin(lens, &origin);
     if (!status && lens->query.from &&
-        __builtin_add_overflow(totals->start, lens->query.from, &lens->from))
+        __builtin_add_overflow(origin, lens->query.from, &lens->from))
         lens->from = INT64_MAX;
     if (!status && lens->query.to &&
-        __builtin_add_overflow(totals->start, lens->query.to, &lens->to))
+        __builtin_add_overflow(origin, lens->query.to, &lens->to))
         lens->to = INT64_MAX;
     return status;
 }

@@ -51,6 +51,10 @@ bool nvl_lens_keeps_name(struct nvl_lens *lens, const char *name);
 bool nvl_lens_keeps_duration(struct nvl_lens *lens, int64_t duration);
 bool nvl_lens_keeps_device(struct nvl_lens *lens, uint64_t device);
 
+/* Sets *origin to the time of the trace's first event, from which a query's times count. Returns
+ * 0 or a negative errno. */
+int nvl_lens_origin(struct nvl_lens *lens, int64_t *origin);
+
 /* The number of the name under which GPU work is shown, or -ENOMEM. */
 int64_t nvl_lens_operation(struct nvl_lens *lens, const struct nvtxlite_event *work);
 

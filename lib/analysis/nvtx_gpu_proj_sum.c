@@ -54,7 +54,7 @@ static int64_t project(const struct projection *projection, struct nvl_gpu_claim
     return all.end - all.start;
 }
 
-/* Asks the lens for every range, since one that is left out still counts as a child. */
+/* With this the lens passes on every range: one that is left out still counts as a child. */
 static int enter(void *context, struct nvtxlite_range *range)
 {
     (void)context, (void)range;

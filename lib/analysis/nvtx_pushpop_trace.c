@@ -17,6 +17,7 @@ struct listing {
     NVL_ARRAY(struct range) ranges;
     NVL_ARRAY(uint32_t) rows; /* ids */
     NVL_ARRAY(uint32_t) path;
+    int64_t origin; /* people get the times that --from takes */
     struct nvl_buffer label, stack, tree;
 };
 
@@ -83,8 +84,8 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
     const struct range *range = &listing->ranges.items[id - 1];
     const char *domain, *name;
     nvtxlite_trace_label(listing->groups.lens->trace, range->label, &domain, &name);
-    cells[0] = NVL_INTEGER_CELL(range->start);
-    cells[1] = NVL_INTEGER_CELL(range->end);
+    cells[0] = NVL_INTEGER_CELL(range->start - listing->origin);
+    cells[1] = NVL_INTEGER_CELL(range->end - listing->origin);
     cells[2] = NVL_INTEGER_CELL(range->end - range->start);
     cells[3] = NVL_INTEGER_CELL(range->in_children);
     cells[4] = NVL_INTEGER_CELL(range->end - range->start - range->in_children);
@@ -125,6 +126,8 @@ int nvl_report_nvtx_pushpop_trace(struct nvl_page *page)
     struct listing listing = {.groups = {.lens = &page->lens}};
     int status =
         nvl_lens_scan(&page->lens, &(struct nvtxlite_visitor){&listing, enter, leave}, NULL);
+    if (!status && nvl_page_for_people(page))
+        status = nvl_lens_origin(&page->lens, &listing.origin);
     if (listing.rows.count)
         qsort_r(listing.rows.items, listing.rows.count, sizeof(uint32_t), by_start,
                 listing.ranges.items);

@@ -172,7 +172,7 @@ int nvl_table_print(struct nvl_page *page, const struct nvl_table *table)
     struct nvl_order order;
     int status = nvl_order_rows(&order, page, table);
     if (order.table.if_empty && page->lens.filters & page->lens.applied)
-        order.table.if_empty = "Nothing passes the filters.";
+        order.table.if_empty = "No rows, with these filters.";
     if (!status)
         status = print_rows(page, &order.table);
     free(order.rows);
