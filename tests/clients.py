@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from harness import ROOT, cmake_value
+from harness import ROOT, cmake_value, execute
 
 TOOLS = ROOT / ".deps/tools"
 
@@ -79,3 +79,11 @@ def nsys():
     if not _NSYS:
         pytest.skip("put nsys on the PATH, or name it in NVTXLITE_TEST_NSYS")
     return _NSYS
+
+
+def nsys_tables(path, reports):
+    """The text of each report that nsys can make from the file."""
+    stem = Path(path).stem
+    execute([nsys(), "stats", "-q", "-f", "csv", "-o", stem, "-r", ",".join(reports), path])
+    texts = {name: Path(f"{stem}_{name.replace(':', '_')}.csv").read_text() for name in reports}
+    return {name: text for name, text in texts.items() if text}

@@ -11,7 +11,17 @@ RANGE = {"payload": 0, "id": 1, "stack": 2, "counter_names": 3, "counters": 8}
 RANGE |= {"lines": 4, "packed_rest": 5, "packed": 6}
 API = {"correlation": 0, "tid": 1, "driver": 3}
 GPU = {"correlation": 0, "device": 1, "stream": 3, "grid": 6, "spelling": 16}
-COPY = {**GPU, "bytes": 17, "copy_kind": 18, "source_kind": 19}
+KERNEL = {**GPU, "block": 9, "registers": 12, "shared": 13, "measured": 24, "metrics": 25}
+DEVICE = {
+    "id": 0,
+    "capability": 1,
+    "sms": 3,
+    "warp": 8,
+    "block_limits": 9,
+    "sm_limits": 12,
+    "uuid": 16,
+}
+COPY = {**GPU, "bytes": 17, "copy_kind": 18, "source_kind": 19, "target_kind": 20}
 SYNC_KINDS = {"create": 5, "acquire": 6, "failed": 7, "acquired": 8, "release": 9}
 OBJECT_TYPES = {"thread": 1, "category": 2, "stream": 6}
 ENDINGS = {"exit": 1, "signal": 2, "exec": 3, "vanished": 4}
@@ -106,7 +116,7 @@ class Thread:
         return self.event(17, {"count": 0}, time, time, cause, **fields)
 
     def device(self, time, model, **fields):
-        return self.event(18, {"id": 0}, time, time, model, **fields)
+        return self.event(18, DEVICE, time, time, model, **fields)
 
     def sample(self, time, name, value, unit="", gpu=None, domain=""):
         real = isinstance(value, float)
@@ -125,7 +135,7 @@ class Thread:
         return self.api(time, time + 1, "cudaLaunchKernel", correlation=correlation, tid=self.tid)
 
     def kernel(self, start, end, name, **fields):
-        return self.event(34, GPU, start, end, name, **fields)
+        return self.event(34, KERNEL, start, end, name, **fields)
 
     def memcpy(self, start, end, **fields):
         return self.event(35, COPY, start, end, **fields)

@@ -31,20 +31,15 @@ REPORTS = [
 ]
 
 
-def nsys_tables(path, reports):
-    """The text of each report that nsys can make from the file."""
-    stem = Path(path).stem
-    execute([clients.nsys(), "stats", "-q", "-f", "csv", "-o", stem, "-r", ",".join(reports), path])
-    texts = {name: Path(f"{stem}_{name.replace(':', '_')}.csv").read_text() for name in reports}
-    return {name: text for name, text in texts.items() if text}
-
-
 @pytest.mark.parametrize("name", ["cloverleaf", "saxpy_mpi", "trixi_report1", "mfu_2gpu_after"])
 def test_nsys_prints_the_same_from_our_export(nv, profiles, name):
     clients.nsys()
     shutil.copyfile(profiles / f"nsys/{name}.sqlite", "theirs.sqlite")
     nv("export", "-o", "ours.sqlite", "theirs.sqlite")
-    theirs, ours = nsys_tables("theirs.sqlite", REPORTS), nsys_tables("ours.sqlite", REPORTS)
+    theirs, ours = (
+        clients.nsys_tables("theirs.sqlite", REPORTS),
+        clients.nsys_tables("ours.sqlite", REPORTS),
+    )
     assert len(theirs) >= 5
     assert [report for report, text in theirs.items() if ours.get(report) != text] == []
 
@@ -55,7 +50,7 @@ def test_nsys_agrees_with_us_on_what_we_recorded(nv, gpu):
     nv.record(BUILD / "examples/domains", output="cpu.nvtl")
     nv("export", "-o", "t.sqlite", "gpu.nvtl", "cpu.nvtl")
     reports = ["nvtx_sum", "cuda_api_sum", "cuda_gpu_sum"]
-    tables = nsys_tables("t.sqlite", [*reports, "nvtx_kern_sum"])
+    tables = clients.nsys_tables("t.sqlite", [*reports, "nvtx_kern_sum"])
     for report in reports:
         ours = nv("report", "-f", "csv", "-r", report, "gpu.nvtl", "cpu.nvtl").stdout
         assert sorted(tables[report].splitlines()) == sorted(ours.splitlines())

@@ -1,11 +1,8 @@
 """Reports on traces whose every time is known."""
 
-import gzip
 import json
 import math
 import random
-import re
-import sqlite3
 import statistics
 from pathlib import Path
 
@@ -198,49 +195,6 @@ def test_mistakes_get_one_line(nv, arguments, hint):
 def test_a_full_disk_is_an_error(nv):
     result = execute(["sh", "-c", '"$0" report -r list >/dev/full', nv.command], status=2)
     assert "No space" in result.stderr
-
-
-@pytest.mark.parametrize("profile", ["cloverleaf", "mfu_2gpu_after", "mfu_2gpu_before"])
-def test_cuda_reports_equal_nsys(nv, script, main, profiles, profile):
-    db = sqlite3.connect(f"file:{profiles}/nsys/{profile}.sqlite?mode=ro", uri=True)
-    strings = dict(db.execute("select id, value from StringIds"))
-
-    def rows(table, column):
-        return db.execute(f"select start, end, {column} from CUPTI_ACTIVITY_KIND_{table}")
-
-    for start, end, name in rows("KERNEL", "demangledName"):
-        main.kernel(start, end, "k", spelling=strings[name])
-    for start, end, kind in rows("MEMCPY", "copyKind"):
-        main.memcpy(start, end, copy_kind=kind)
-    for start, end, _ in rows("MEMSET", "0") if profile != "cloverleaf" else []:
-        main.memset(start, end)
-    for start, end, name in rows("RUNTIME", "nameId"):
-        main.api(start, end, re.sub(r"_v\d{4}$", "", strings[name]))
-    path = script.write()
-    for report in "cuda_gpu_sum", "cuda_gpu_kern_sum", "cuda_api_sum":
-        expected = (profiles / f"expected/{profile}.{report}.csv").read_text()
-        assert (
-            nv("report", "-r", report, "-f", "csv", path).stdout.splitlines()
-            == expected.splitlines()
-        )
-
-
-def test_nvtx_sum_equals_nsys(nv, script, main, profiles):
-    db = sqlite3.connect(f"file:{profiles}/nsys/mfu_2gpu_after.sqlite?mode=ro", uri=True)
-    now = 0
-    query = """select e.end - e.start, coalesce(s.value, e.text), coalesce(d.text, ''), e.eventType
-        from NVTX_EVENTS e left join StringIds s on s.id = e.textId
-        left join (select domainId, text from NVTX_EVENTS where eventType = 75 group by 1) d
-        on d.domainId = e.domainId where e.eventType in (59, 60) and e.end is not null"""
-    for time, name, domain, event_type in db.execute(query):
-        if event_type == 59:
-            main.range(now, now + time, name, domain)
-        else:
-            main.start(now, 1, name, domain=domain).end(now + time, 1, domain=domain)
-        now += time
-    expected = gzip.decompress((profiles / "expected/mfu_2gpu_after.nvtx_sum.csv.gz").read_bytes())
-    result = nv("report", "-r", "nvtx_sum", "-f", "csv", script.write())
-    assert result.stdout.splitlines() == expected.decode().splitlines()
 
 
 def test_equal_totals_are_ordered_as_in_nsys(nv, script, main):

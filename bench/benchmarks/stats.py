@@ -74,7 +74,9 @@ def run(session: Session) -> Table:
             words = ["-f", "csv", "-r", report]
             ours = processes.run([session.nvtxlite, "report", *words, trace], {})
             theirs = processes.run([nsys, "stats", "-q", *words, database], {})
-            if sorted(ours.stdout.strip().splitlines()) != sorted(theirs.stdout.strip().splitlines()):
+            if sorted(ours.stdout.strip().splitlines()) != sorted(
+                theirs.stdout.strip().splitlines()
+            ):
                 raise Failure(f"{report}: nsys printed another table")
             table.add(report, OURS, ours.cpu_ns / 1e9)
             table.add(report, THEIRS, theirs.cpu_ns / 1e9)
