@@ -1,5 +1,6 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
 #include "analysis/names.h"
+#include "analysis/units.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
 
