@@ -57,7 +57,7 @@ def test_each_disagreement_fails(gpu, script, failure):
     ("claim", "failures"),
     [
         ("managed=4096 allocated=64 read=8e11 written=2e11", 0),
-        ("managed=8192 allocated=65 read=4e11 written=4e11", 5),
+        ("managed=8192 allocated=65 read=4e11 written=4e11", 6),
     ],
 )
 def test_memory_and_samples_are_checked(gpu, claim, failures):

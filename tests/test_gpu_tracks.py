@@ -323,6 +323,18 @@ def test_each_refusal_has_its_remedy_and_kernels_are_still_recorded(gpu, env, re
 
 
 @needs_sampling
+def test_the_kernels_report_has_the_figures_of_kernels_that_hold_a_sample(gpu, nv):
+    script = busy().launch("short", ns=1000).unified(value=4096, target=0).sleep(ms=20)
+    trace = gpu.record(script, flags=METRICS)
+    long, short = (
+        [value for column, value in row.items() if re.match("DRAM|L[12] Hits", column)]
+        for row in nv.report("kernels", trace)
+    )
+    assert [float(value) for value in long] == pytest.approx([800e9, 200e9, 75, 60])
+    assert not re.search(r"\d", "".join(short))
+
+
+@needs_sampling
 def test_samples_on_an_unknown_clock_are_refused(gpu):
     trace = gpu.record(busy(), env={"CUDA_DOUBLE_PM_CLOCK": "other"}, flags=METRICS)
     assert not events(trace).sample and "unknown clock" in complaints(trace)[0]

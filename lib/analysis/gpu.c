@@ -71,13 +71,15 @@ static int add_operation(struct nvl_gpu *gpu, const struct nvtxlite_event *event
     int64_t device = find_device(gpu, process, fields->gpu.device, -1);
     const struct nvl_shape *shape = find_shape(gpu, fields);
     uint8_t *role = NVL_ARRAY_AT(gpu->roles, event->label);
-    struct nvl_metrics *metrics = fields->gpu.measured ? NVL_ARRAY_PUSH(gpu->metrics) : NULL;
-    if (name < 0 || device < 0 || !shape || !role || (fields->gpu.measured && !metrics))
+    struct nvl_metrics found = {fields->gpu.measured};
+    memcpy(found.values, fields->gpu.metrics, sizeof found.values);
+    if (!found.measured)
+        found.measured = nvl_gpu_metrics_of(&gpu->samples, event, found.values);
+    struct nvl_metrics *metrics = found.measured ? NVL_ARRAY_PUSH(gpu->metrics) : NULL;
+    if (name < 0 || device < 0 || !shape || !role || (found.measured && !metrics))
         return -ENOMEM;
-    if (metrics) {
-        metrics->measured = fields->gpu.measured;
-        memcpy(metrics->values, fields->gpu.metrics, sizeof metrics->values);
-    }
+    if (metrics)
+        *metrics = found;
     if (!*role)
         *role =
             1 + (nvl_patterns_match(COMMUNICATION, event->name) ? NVL_COMMUNICATION : NVL_COMPUTE);
@@ -203,6 +205,7 @@ void nvl_gpu_free(struct nvl_gpu *gpu)
     free(gpu->calls.items);
     free(gpu->devices.items);
     free(gpu->metrics.items);
+    nvl_gpu_series_free(&gpu->samples);
     free(gpu->roles.items);
     nvl_dict_free(&gpu->shapes);
     nvl_dict_free(&gpu->uuids);

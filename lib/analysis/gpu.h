@@ -3,6 +3,7 @@
 #ifndef NVL_GPU_H
 #define NVL_GPU_H
 
+#include "analysis/gpu_series.h"
 #include "analysis/table.h"
 
 struct nvl_call {
@@ -61,6 +62,7 @@ struct nvl_gpu {
     NVL_ARRAY(struct nvl_call) calls;           /* by process, thread and start */
     NVL_ARRAY(struct nvl_device) devices;       /* some may have no operations */
     NVL_ARRAY(struct nvl_metrics) metrics;
+    struct nvl_gpu_series samples; /* if loaded beforehand, work gets its metrics from them */
 
     struct nvl_dict shapes, uuids;
     struct nvl_map device_numbers;

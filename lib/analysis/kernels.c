@@ -149,7 +149,9 @@ int nvl_report_kernels(struct nvl_page *page)
     struct kernels kernels = {.budget = INT64_MAX,
                               .shown_metrics = nvl_page_for_people(page) ? 0 : UINT64_MAX};
     struct nvl_gpu *gpu = &kernels.gpu;
-    int status = nvl_gpu_load(gpu, page, NVTXLITE_KIND_BIT(NVTXLITE_KERNEL));
+    int status = nvl_gpu_metrics_load(&gpu->samples, page->trace);
+    if (!status)
+        status = nvl_gpu_load(gpu, page, NVTXLITE_KIND_BIT(NVTXLITE_KERNEL));
     for (size_t i = 0; i < gpu->operations.count && !status; i++)
         if (nvl_gpu_keeps(gpu, &gpu->operations.items[i]))
             status = add_kernel(&kernels, &gpu->operations.items[i]);
