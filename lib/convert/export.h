@@ -22,5 +22,6 @@ extern const struct nvl_exporter *const nvl_exporters[];
 
 extern const struct nvl_exporter nvl_perfetto_exporter, nvl_chrome_exporter, nvl_sqlite_exporter,
     nvl_csv_exporter, nvl_json_exporter;
+extern const struct nvl_exporter nvl_html_exporter; /* in lib/view */
 
 #endif

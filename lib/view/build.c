@@ -1,0 +1,310 @@
+/* build.c - the timeline format that fills a store. */
+#include "view/store.h"
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/scratch.h"
+#include "convert/timeline.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CACHE_SIZE 4096
+
+struct track {
+    uint32_t row;
+    uint32_t depth;
+    uint32_t instants;         /* its lane for them, plus 1 */
+    NVL_ARRAY(uint32_t) lanes; /* by depth, plus 1 */
+    bool sampled;              /* a sample waits for the next one to end it */
+    int64_t time;
+    double value;
+};
+
+/* The timeline's text keeps its address, which spares hashing it for each event. */
+struct cached_text {
+    const char *text;
+    uint32_t number;
+};
+
+struct cached_style {
+    const char *name;
+    struct nvl_look look;
+    uint32_t number;
+};
+
+struct builder {
+    struct nvl_store *store;
+    _Atomic uint64_t *progress;
+    struct nvl_output output; /* nothing is written: its status stops the timeline */
+    NVL_ARRAY(struct track) tracks;
+    struct nvl_map rows; /* (parent and order, name) to the row plus 1 */
+    struct nvl_buffer extra;
+    struct cached_text texts[CACHE_SIZE];
+    struct cached_style styles[CACHE_SIZE];
+};
+
+static uint32_t text_number(struct builder *builder, const char *text)
+{
+    struct cached_text *cached = &builder->texts[(uintptr_t)text / 8 % CACHE_SIZE];
+    if (cached->text != text)
+        *cached = (struct cached_text){text, nvl_store_text(builder->store, text)};
+    return cached->number;
+}
+
+static uint32_t style_number(struct builder *builder, const struct nvl_item *item,
+                             enum nvl_look_state state)
+{
+    struct nvl_store *store = builder->store;
+    struct nvl_look look = {text_number(builder, item->category), .state = state};
+    for (const struct nvl_arg *arg = item->args; arg < item->args + item->arg_count; arg++) {
+        if (arg->type == NVL_ARG_COLOR)
+            look.color = (uint32_t)arg->number | 0xff000000;
+        else if (arg->type == NVL_ARG_TRUE)
+            look.state = NVL_LOOK_UNFINISHED;
+        else if (arg->type == NVL_ARG_TEXT && !strcmp(arg->name, "category"))
+            look.group = text_number(builder, arg->text);
+    }
+    struct cached_style *cached =
+        &builder->styles[((uintptr_t)item->name / 8 + look.color) % CACHE_SIZE];
+    if (cached->name != item->name || memcmp(&cached->look, &look, sizeof look) != 0) {
+        uint32_t tag = nvl_store_number(store, &store->looks, 0, &look, sizeof look);
+        uint32_t style =
+            nvl_store_number(store, &store->styles, tag, item->name, strlen(item->name));
+        const int64_t *total = NVL_ARRAY_AT(store->totals, style);
+        nvl_store_fail(store, total ? 0 : -ENOMEM);
+        *cached = (struct cached_style){item->name, look, style};
+    }
+    return cached->number;
+}
+
+static enum nvl_row_kind kind_of_track(const struct nvl_track *track)
+{
+    return track->type == NVL_TRACK_PROCESS      ? NVL_ROW_KIND_PROCESS
+           : track->type == NVL_TRACK_THREAD     ? NVL_ROW_KIND_THREAD
+           : track->type == NVL_TRACK_COUNTER    ? NVL_ROW_KIND_COUNTER
+           : track->holds <= NVL_HOLDS_START_END ? NVL_ROW_KIND_RANGES
+                                                 : NVL_ROW_KIND_OTHER;
+}
+
+/* A track that holds something other than ranges is known by its events. */
+static enum nvl_row_kind kind_of_category(const char *category)
+{
+    if (!strcmp(category, "kernel") || !strncmp(category, "gpu_", 4))
+        return NVL_ROW_KIND_STREAM;
+    return !strcmp(category, "cuda_runtime") || !strcmp(category, "cuda_driver")
+               ? NVL_ROW_KIND_CALLS
+               : NVL_ROW_KIND_OTHER;
+}
+
+static void on_track(void *context, const struct nvl_track *track)
+{
+    struct builder *builder = context;
+    struct nvl_store *store = builder->store;
+    struct track *own = store->status ? NULL : NVL_ARRAY_AT(builder->tracks, track->number);
+    if (!own) {
+        nvl_store_fail(store, builder->output.status = -ENOMEM);
+        return;
+    }
+    uint64_t place = (uint64_t)track->parent << 32 | track->order;
+    uint64_t row = nvl_map_get(&builder->rows, place, (uintptr_t)track->name);
+    if (!row || track->type != NVL_TRACK_OTHER) {
+        uint32_t parent = track->parent ? builder->tracks.items[track->parent].row + 1 : 0;
+        row = 1 + nvl_store_add_row(
+                      store, (struct nvl_store_row){kind_of_track(track),
+                                                    nvl_store_text(store, track->name), parent,
+                                                    track->order, track->real_id, INT64_MAX});
+        nvl_store_fail(store, nvl_map_put(&builder->rows, place, (uintptr_t)track->name, row));
+    }
+    own->row = (uint32_t)row - 1;
+}
+
+/* Returns NULL, and stops the timeline, once anything has failed. */
+static struct track *track_of(struct builder *builder, const struct nvl_track *track)
+{
+    builder->output.status = builder->store->status;
+    return builder->output.status ? NULL : &builder->tracks.items[track->number];
+}
+
+static uint32_t lane_of(struct builder *builder, const struct track *track, uint32_t *known,
+                        int64_t rank)
+{
+    if (!known) {
+        nvl_store_fail(builder->store, -ENOMEM);
+        return 0;
+    }
+    if (!*known)
+        *known = 1 + nvl_store_add_lane(builder->store, track->row, rank);
+    return *known - 1;
+}
+
+/* The row of the thread or process that a row belongs to. */
+static struct nvl_store_row *owner_of(struct nvl_store *store, uint32_t number)
+{
+    struct nvl_store_row *row = &store->rows.items[number];
+    return row->kind == NVL_ROW_KIND_THREAD || !row->parent ? row
+                                                            : &store->rows.items[row->parent - 1];
+}
+
+static void pack_extra(struct builder *builder, const struct nvl_item *item)
+{
+    struct nvl_buffer *extra = &builder->extra;
+    nvl_buffer_varint(extra, item->arrows.count ? item->arrows.way + 1 : 0);
+    if (item->arrows.count) {
+        nvl_buffer_varint(extra, item->arrows.first);
+        nvl_buffer_varint(extra, item->arrows.count);
+    }
+    for (const struct nvl_arg *arg = item->args; arg < item->args + item->arg_count; arg++) {
+        if (arg->type == NVL_ARG_COLOR)
+            continue; /* the style has it */
+        nvl_buffer_varint(extra, text_number(builder, arg->name));
+        nvl_buffer_varint(extra, arg->type);
+        nvl_buffer_varint(extra, arg->type == NVL_ARG_TEXT ? text_number(builder, arg->text)
+                                                           : arg->number);
+    }
+    nvl_store_fail(builder->store, extra->failed ? -ENOMEM : 0);
+}
+
+static void count_slice(struct builder *builder)
+{
+    if (++builder->store->count % 65536 == 0 && builder->progress)
+        atomic_store_explicit(builder->progress, builder->store->count, memory_order_relaxed);
+}
+
+static void add_slice(struct builder *builder, uint32_t lane, const struct nvl_item *item,
+                      int64_t start, enum nvl_look_state state)
+{
+    struct nvl_store *store = builder->store;
+    builder->extra.size = 0;
+    if (item->arg_count || item->arrows.count)
+        pack_extra(builder, item);
+    uint32_t style = style_number(builder, item, state);
+    if (store->status)
+        return;
+    struct nvl_place place = {lane, store->lanes.items[lane]->count, start,
+                              NVL_MAX(start, item->end)};
+    for (uint64_t i = 0; i < item->arrows.count; i++)
+        nvl_store_set_arrow(store, item->arrows.first + i, item->arrows.way != NVL_ARROWS_LEAVE,
+                            &place);
+    nvl_store_append(
+        store, lane,
+        &(struct nvl_slice){start, place.end, style,
+                            nvl_cursor_over(builder->extra.data, builder->extra.size)});
+    int64_t *total = &store->totals.items[style];
+    if (__builtin_add_overflow(*total, place.end - start, total))
+        *total = INT64_MAX;
+    count_slice(builder);
+}
+
+static void on_begin(void *context, const struct nvl_track *track, const struct nvl_item *item)
+{
+    struct builder *builder = context;
+    struct track *own = track_of(builder, track);
+    if (!own)
+        return;
+    struct nvl_store_row *row = &builder->store->rows.items[own->row];
+    if (track->holds == NVL_HOLDS_PUSH_POP)
+        owner_of(builder->store, own->row)->latest = item->start;
+    else if (row->kind == NVL_ROW_KIND_OTHER && track->holds == NVL_HOLDS_OTHER)
+        row->kind = kind_of_category(item->category);
+    lane_of(builder, own, NVL_ARRAY_AT(own->lanes, own->depth), own->depth);
+    own->depth++;
+}
+
+static void on_end(void *context, const struct nvl_track *track, const struct nvl_item *item)
+{
+    struct builder *builder = context;
+    struct track *own = track_of(builder, track);
+    if (!own)
+        return;
+    if (track->holds == NVL_HOLDS_PUSH_POP)
+        owner_of(builder->store, own->row)->latest = item->end;
+    add_slice(builder, own->lanes.items[--own->depth] - 1, item, item->start, NVL_LOOK_CLOSED);
+}
+
+static void on_instant(void *context, const struct nvl_track *track, const struct nvl_item *item)
+{
+    struct builder *builder = context;
+    struct track *own = track_of(builder, track);
+    if (!own)
+        return;
+    /* A loss is recorded after the fact. What was lost came after the thread's previous event. */
+    int64_t *latest = &owner_of(builder->store, own->row)->latest;
+    bool lost = track->holds == NVL_HOLDS_OTHER && !strcmp(item->name, "events lost");
+    int64_t start = lost ? NVL_MIN(*latest, item->start) : item->start;
+    *latest = item->start;
+    add_slice(builder, lane_of(builder, own, &own->instants, -1), item, start,
+              lost ? NVL_LOOK_GAP : NVL_LOOK_INSTANT);
+}
+
+static void end_sample(struct builder *builder, struct track *track, int64_t end)
+{
+    struct nvl_slice slice = {track->time, end, 0,
+                              nvl_cursor_over((uint8_t *)&track->value, sizeof track->value)};
+    nvl_store_append(builder->store, lane_of(builder, track, &track->instants, 0), &slice);
+    count_slice(builder);
+}
+
+static void on_sample(void *context, const struct nvl_track *track, const struct nvl_item *item)
+{
+    struct track *own = track_of(context, track);
+    if (!own)
+        return;
+    if (own->sampled)
+        end_sample(context, own, item->start);
+    const struct nvl_arg *arg = item->args;
+    own->sampled = true;
+    own->time = item->start;
+    own->value = arg->type == NVL_ARG_REAL     ? arg->real
+                 : arg->type == NVL_ARG_SIGNED ? (double)arg->integer
+                                               : (double)arg->number;
+}
+
+static int fill(struct builder *builder, struct nvtxlite_trace *trace, struct nvtxlite_error *error)
+{
+    struct nvl_store *store = builder->store;
+    store->blocks.fd = nvl_scratch_file();
+    store->arrows_fd = nvl_scratch_file();
+    nvl_store_fail(store, NVL_MIN(NVL_MIN(store->blocks.fd, store->arrows_fd), 0));
+    /* Text 0 is empty, and style 0 is that of samples. */
+    style_number(builder, &(struct nvl_item){.name = "", .category = ""}, NVL_LOOK_CLOSED);
+
+    struct nvl_timeline_format format = {builder, &builder->output, on_track, on_begin,
+                                         on_end,  on_instant,       on_sample};
+    int status = store->status ? 0 : nvl_timeline_write(trace, &format, &store->origin, error);
+    if (status && !store->status)
+        return status;
+    for (size_t i = 0; i < builder->tracks.count && !store->status; i++)
+        if (builder->tracks.items[i].sampled)
+            end_sample(builder, &builder->tracks.items[i], builder->tracks.items[i].time);
+    nvl_store_seal(store, 0);
+    if (!store->status && store->arrows)
+        nvl_store_project(store);
+    return store->status ? nvl_scratch_fail(error, store->status) : 0;
+}
+
+int nvl_store_build(struct nvtxlite_trace *trace, _Atomic uint64_t *progress,
+                    struct nvl_store **out, struct nvtxlite_error *error)
+{
+    struct builder *builder = calloc(1, sizeof *builder);
+    struct nvl_store *store = builder ? calloc(1, sizeof *store) : NULL;
+    if (!store) {
+        free(builder);
+        return nvl_fail(error, -ENOMEM, "out of memory");
+    }
+    builder->store = store;
+    builder->progress = progress;
+    int status = fill(builder, trace, error);
+    for (size_t i = 0; i < builder->tracks.count; i++)
+        free(builder->tracks.items[i].lanes.items);
+    free(builder->tracks.items);
+    nvl_map_free(&builder->rows);
+    nvl_buffer_free(&builder->extra);
+    free(builder);
+    if (status)
+        nvl_store_free(store);
+    else
+        *out = store;
+    return status;
+}

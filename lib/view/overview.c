@@ -1,0 +1,131 @@
+/* overview.c - what the page needs to know before it can ask for a window. */
+#include "view/answers.h"
+
+#include "analysis/completeness.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+
+#define COLUMNS 512 /* of the minimap */
+#define NAMES 200   /* offered for the heatmap of durations */
+
+static void put_rows(const struct nvl_store *store, struct nvl_buffer *out)
+{
+#define KIND_NAME(kind, name) name,
+    static const char *const kinds[] = {NVL_ROW_KINDS(KIND_NAME)};
+    for (size_t i = 0; i < store->rows.count; i++) {
+        const struct nvl_store_row *row = &store->rows.items[i];
+        nvl_put_comma(out);
+        nvl_put(out, "{\"name\":");
+        nvl_text_json(out, nvl_dict_text(&store->texts, row->name));
+        nvl_buffer_printf(out,
+                          ",\"kind\":\"%s\",\"parent\":%" PRId64 ",\"order\":%" PRIu32
+                          ",\"id\":%" PRId64 ",\"lanes\":[",
+                          kinds[row->kind], (int64_t)row->parent - 1, row->order, row->id);
+        const struct nvl_lane *first = NULL;
+        for (size_t j = 0; j < row->lanes.count; j++) {
+            nvl_put_comma(out);
+            nvl_buffer_printf(out, "%" PRIu32, row->lanes.items[j]);
+            first = first ? first : store->lanes.items[row->lanes.items[j]];
+        }
+        nvl_put(out, first && first->rank < 0 ? "],\"instants\":true" : "]");
+        if (first && first->samples) {
+            const struct nvl_stretch *all = &first->stretches.items[first->stretches.count - 1];
+            nvl_buffer_printf(out, ",\"extent\":[%.17g,%.17g]", all->low, all->high);
+        }
+        nvl_put(out, "}");
+    }
+}
+
+struct activity {
+    double width;
+    uint64_t counts[COLUMNS];
+};
+
+static int count_starts(void *context, const struct nvl_stretch *stretch)
+{
+    struct activity *activity = context;
+    size_t column = (size_t)((double)NVL_MAX(stretch->start, 0) / activity->width);
+    activity->counts[NVL_MIN(column, COLUMNS - 1)] += stretch->count;
+    return 0;
+}
+
+static int put_activity(const struct nvl_store *store, bool gpu, struct nvl_buffer *out)
+{
+    struct activity activity = {(double)NVL_MAX(store->end, 1) / COLUMNS};
+    struct nvl_walk walk = {0, store->end, store->end / COLUMNS / 4, UINT64_MAX, count_starts,
+                            &activity};
+    int status = 0;
+    for (uint32_t i = 0; i < store->lanes.count && !status; i++) {
+        enum nvl_row_kind kind = store->rows.items[store->lanes.items[i]->row].kind;
+        if (kind != NVL_ROW_KIND_PROJECTED && kind != NVL_ROW_KIND_COUNTER &&
+            gpu == (kind == NVL_ROW_KIND_STREAM))
+            status = nvl_lane_walk(store, i, &walk);
+    }
+    for (size_t i = 0; i < COLUMNS; i++)
+        nvl_buffer_printf(out, "%s%" PRIu64, i ? "," : "", activity.counts[i]);
+    return status;
+}
+
+static void put_names(const struct nvl_store *store, struct nvl_buffer *out)
+{
+    const int64_t *totals = store->totals.items;
+    uint32_t heaviest[NAMES + 1];
+    size_t count = 0;
+    for (uint32_t style = 0; style < store->totals.count; style++) {
+        if (!totals[style] || nvl_style_look(store, style)->state != NVL_LOOK_CLOSED)
+            continue;
+        size_t at = count;
+        for (; at && totals[heaviest[at - 1]] < totals[style]; at--)
+            heaviest[at] = heaviest[at - 1];
+        heaviest[at] = style;
+        count = NVL_MIN(count + 1, NAMES);
+    }
+    for (size_t i = 0; i < count; i++) {
+        nvl_put_comma(out);
+        nvl_text_json(out, nvl_dict_text(&store->styles, heaviest[i]));
+    }
+}
+
+static void put_note(struct nvl_buffer *out, uint32_t severity, const char *text)
+{
+    nvl_put_comma(out);
+    nvl_buffer_printf(out, "[%" PRIu32 ",", severity);
+    nvl_text_json(out, text);
+    nvl_put(out, "]");
+}
+
+static void put_totals(const struct nvl_store *store, const struct nvtxlite_totals *totals,
+                       struct nvl_buffer *out)
+{
+    nvl_buffer_printf(out, "{\"first\":%" PRId64 ",\"live\":%s,\"whole\":%s,\"line\":",
+                      totals->start - store->origin, totals->live ? "true" : "false",
+                      nvl_is_complete(totals) ? "true" : "false");
+    nvl_text_json(out, nvl_completeness_line(totals).text);
+    nvl_put(out, ",\"notes\":[");
+    for (size_t i = 0; i < totals->note_count; i++)
+        put_note(out, totals->notes[i].severity, nvl_note_line(&totals->notes[i]).text);
+    if (store->unprojected)
+        put_note(out, NVTXLITE_INFO,
+                 "note: some ranges overlap too many others on a stream to be projected there");
+    nvl_put(out, "]}");
+}
+
+int nvl_answer_overview(const struct nvl_store *store, const struct nvtxlite_totals *totals,
+                        struct nvl_buffer *out)
+{
+    nvl_buffer_printf(out, "{\"end\":%" PRId64 ",\"events\":%" PRIu64 ",\"rows\":[", store->end,
+                      store->count);
+    put_rows(store, out);
+    nvl_put(out, "],\"cpu\":[");
+    int status = put_activity(store, false, out);
+    nvl_put(out, "],\"gpu\":[");
+    status = status ? status : put_activity(store, true, out);
+    nvl_put(out, "],\"names\":[");
+    put_names(store, out);
+    nvl_put(out, totals ? "],\"totals\":" : "]");
+    if (totals)
+        put_totals(store, totals, out);
+    nvl_put(out, "}");
+    return status;
+}

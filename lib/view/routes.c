@@ -1,0 +1,317 @@
+#include "view/routes.h"
+
+#include "base/error.h"
+#include "base/scratch.h"
+#include "convert/export.h"
+#include "view/answers.h"
+#include "view/page.h"
+#include "view/tables.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define MAX_LANES 1024   /* in one request */
+#define MAX_COLUMNS 4096 /* into which a window is divided */
+#define LIMIT (INT64_C(1) << 62)
+
+struct call {
+    struct nvl_viewing *viewing;
+    const struct nvl_request *request;
+    struct nvl_reply *reply;
+    struct nvl_buffer *out;
+    int status; /* of reading the arguments */
+    struct nvtxlite_error error;
+};
+
+static const char *text_argument(struct call *call, const char *name)
+{
+    const char *text = call->request->argument(call->request, name);
+    if (!text)
+        call->status = nvl_fail(&call->error, -EINVAL, "the request lacks `%s`", name);
+    return text ? text : "";
+}
+
+static int64_t number_argument(struct call *call, const char *name, int64_t least, int64_t most)
+{
+    char *end;
+    const char *text = text_argument(call, name);
+    int64_t number = strtoll(text, &end, 10);
+    if (end == text || *end || number < least || number > most)
+        call->status =
+            nvl_fail(&call->error, -EINVAL, "`%s` must be a number from %" PRId64 " to %" PRId64,
+                     name, least, most);
+    return call->status ? least : number;
+}
+
+static struct nvl_window window_argument(struct call *call)
+{
+    int64_t from = number_argument(call, "from", 0, LIMIT);
+    return (struct nvl_window){from, number_argument(call, "to", from, LIMIT)};
+}
+
+static int get_page(struct call *call)
+{
+    call->reply->type = "text/html; charset=utf-8";
+    nvl_put(call->out, nvl_viewer_page);
+    return 0;
+}
+
+static int get_state(struct call *call)
+{
+    nvl_viewing_state(call->viewing, call->out);
+    return 0;
+}
+
+static int get_reports(struct call *call)
+{
+    return nvl_answer_report_list(call->out);
+}
+
+static int post_upload(struct call *call)
+{
+    const char *name = text_argument(call, "name");
+    bool first = number_argument(call, "number", 0, LIMIT) == 0;
+    if (call->status)
+        return call->status;
+    call->reply->upload = nvl_viewing_stage(call->viewing, name, first, &call->error);
+    return NVL_MIN(call->reply->upload, 0);
+}
+
+static int post_open(struct call *call)
+{
+    return nvl_viewing_open(call->viewing, true, &call->error);
+}
+
+static int post_refresh(struct call *call)
+{
+    return nvl_viewing_open(call->viewing, false, &call->error);
+}
+
+static int get_overview(struct call *call)
+{
+    nvl_buffer_append(call->out, call->viewing->overview.data, call->viewing->overview.size);
+    return 0;
+}
+
+static int get_slices(struct call *call)
+{
+    const struct nvl_store *store = call->viewing->store;
+    uint32_t lanes[MAX_LANES];
+    struct nvl_slices_request request = {lanes, .window = window_argument(call)};
+    request.resolution = (request.window.to - request.window.from) /
+                         number_argument(call, "columns", 1, MAX_COLUMNS);
+    /* Even at the closest zoom, what happens in one nanosecond comes as one stretch. */
+    request.resolution = NVL_MAX(request.resolution, 1);
+    char *end;
+    for (const char *at = text_argument(call, "lanes"); *at; at = end + (*end == ',')) {
+        uint64_t lane = strtoull(at, &end, 10);
+        if (end == at || lane >= store->lanes.count || request.lane_count == MAX_LANES)
+            return nvl_fail(&call->error, -EINVAL, "`lanes` must list up to %d lanes", MAX_LANES);
+        lanes[request.lane_count++] = (uint32_t)lane;
+    }
+    return call->status ? call->status : nvl_answer_slices(store, &request, call->out);
+}
+
+static int get_slice(struct call *call)
+{
+    const struct nvl_store *store = call->viewing->store;
+    int64_t lane = number_argument(call, "lane", 0, LIMIT);
+    int64_t index = number_argument(call, "index", 0, LIMIT);
+    if (call->status)
+        return call->status;
+    int status = (size_t)lane < store->lanes.count
+                     ? nvl_answer_slice(store, (uint32_t)lane, (uint64_t)index, call->out)
+                     : -ENOENT;
+    if (status != -ENOENT)
+        return status;
+    nvl_buffer_clear(call->out);
+    nvl_put(call->out, "null");
+    return 0;
+}
+
+static int get_find(struct call *call)
+{
+    const char *text = text_argument(call, "text");
+    bool backwards = number_argument(call, "backwards", 0, 1);
+    struct nvl_place from = {(uint64_t)number_argument(call, "lane", 0, LIMIT),
+                             (uint64_t)number_argument(call, "index", 0, LIMIT),
+                             number_argument(call, "start", -1, LIMIT)};
+    return call->status ? call->status
+                        : nvl_answer_find(call->viewing->store, text, &from, backwards, call->out);
+}
+
+static int get_durations(struct call *call)
+{
+    const char *name = text_argument(call, "name");
+    struct nvl_window window = window_argument(call);
+    size_t columns = (size_t)number_argument(call, "columns", 1, MAX_COLUMNS);
+    return call->status
+               ? call->status
+               : nvl_answer_durations(call->viewing->store, name, window, columns, call->out);
+}
+
+static int get_report(struct call *call)
+{
+    const struct nvl_request *request = call->request;
+    const char *name = text_argument(call, "report");
+    struct nvtxlite_trace *trace =
+        request->argument(request, "baseline") ? call->viewing->baseline : call->viewing->trace;
+    if (!trace)
+        return nvl_fail(&call->error, -EINVAL, "there is no baseline; name one with --baseline");
+    struct nvl_query query = {0};
+    int status = call->status;
+    for (size_t i = 0; i < NVL_QUERY_OPTION_COUNT && !status; i++) {
+        const char *option = nvl_query_help[i].option, *text = request->argument(request, option);
+        status = text ? nvl_query_set(&query, option, text, &call->error) : 0;
+    }
+    status = status ? status : nvl_query_check(&query, &call->error);
+    return status ? status : nvl_answer_report(trace, name, &query, call->out, &call->error);
+}
+
+static int get_chrome(struct call *call)
+{
+    struct nvl_output output = {.fd = call->reply->file = nvl_scratch_file()};
+    if (output.fd < 0)
+        return output.fd;
+    int status = nvl_chrome_exporter.write(call->viewing->trace, &output, &call->error);
+    status = status ? status : nvl_output_flush(&output);
+    nvl_buffer_free(&output.buffer);
+    return status;
+}
+
+enum need {
+    NOTHING,
+    STORE,
+    TRACE
+};
+
+static const struct route {
+    const char *method, *name;
+    enum need need;
+    int (*answer)(struct call *call);
+} routes[] = {
+    {"GET", "", NOTHING, get_page},
+    {"GET", "state", NOTHING, get_state},
+    {"GET", "reports", NOTHING, get_reports},
+    {"POST", "upload", NOTHING, post_upload},
+    {"POST", "open", NOTHING, post_open},
+    {"POST", "refresh", NOTHING, post_refresh},
+    {"GET", "overview", STORE, get_overview},
+    {"GET", "slices", STORE, get_slices},
+    {"GET", "slice", STORE, get_slice},
+    {"GET", "find", STORE, get_find},
+    {"GET", "durations", STORE, get_durations},
+    {"GET", "report", TRACE, get_report},
+    {"GET", "trace.json", TRACE, get_chrome},
+};
+
+static int follow(const struct route *route, struct call *call)
+{
+    struct nvl_viewing *viewing = call->viewing;
+    int status;
+    if (route->need == STORE) {
+        /* A page that has not yet heard of a new store gets null, and asks what has changed. */
+        uint64_t generation = (uint64_t)number_argument(call, "generation", 0, LIMIT);
+        pthread_rwlock_rdlock(&viewing->lock);
+        bool current = viewing->store && generation == viewing->generation;
+        status = current ? route->answer(call) : call->status;
+        if (!current)
+            nvl_put(call->out, "null");
+        pthread_rwlock_unlock(&viewing->lock);
+    } else if (route->need == TRACE) {
+        pthread_mutex_lock(&viewing->trace_lock);
+        status = viewing->trace ? route->answer(call)
+                                : nvl_fail(&call->error, -EBUSY, "no trace has been indexed yet");
+        pthread_mutex_unlock(&viewing->trace_lock);
+    } else {
+        status = route->answer(call);
+    }
+    status = !status && call->out->failed ? -ENOMEM : status;
+    return status && !*call->error.text ? nvl_scratch_fail(&call->error, status) : status;
+}
+
+/* A site that points its own name at this machine still sends that name. Any port will do, since
+ * ssh may forward another. */
+static bool is_loopback(const char *host)
+{
+    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
+    for (size_t i = 0; i < NVL_COUNT(names); i++) {
+        size_t length = strlen(names[i]);
+        if (strncmp(host, names[i], length) != 0)
+            continue;
+        const char *port = host + length + (host[length] == ':');
+        return !host[length] || (host[length] == ':' && !port[strspn(port, "0123456789")]);
+    }
+    return false;
+}
+
+/* Takes as long wherever they differ. */
+static bool begins_with_token(const char *path, const char *token)
+{
+    if (strlen(path) < NVL_TOKEN_LENGTH + 2)
+        return false;
+    unsigned differences = 0;
+    for (size_t i = 0; i < NVL_TOKEN_LENGTH + 2; i++)
+        differences |= (unsigned char)(path[i] ^ token[i]);
+    return !differences;
+}
+
+static void say(struct nvl_reply *reply, unsigned status, const char *text)
+{
+    reply->status = status;
+    reply->type = "text/plain; charset=utf-8";
+    if (reply->file >= 0)
+        close(reply->file);
+    reply->file = -1;
+    nvl_buffer_clear(&reply->body);
+    nvl_put(&reply->body, text);
+}
+
+void nvl_routes_answer(void *context, const struct nvl_request *request, struct nvl_reply *reply)
+{
+    struct nvl_viewer *viewer = context;
+    if (!is_loopback(request->host)) {
+        say(reply, 403, "the viewer answers only as localhost; forward its port with ssh -L");
+        return;
+    }
+    if (begins_with_token(request->path, viewer->ticket) &&
+        atomic_exchange(&viewer->ticket_valid, false)) {
+        say(reply, 303, "");
+        reply->location = viewer->root;
+        return;
+    }
+    if (!begins_with_token(request->path, viewer->root)) {
+        say(reply, 403, "open the whole address that `nvtxlite view` printed");
+        return;
+    }
+    for (const struct route *route = routes; route < routes + NVL_COUNT(routes); route++) {
+        if (strcmp(request->path + strlen(viewer->root), route->name) != 0 ||
+            strcmp(request->method, route->method) != 0)
+            continue;
+        struct call call = {&viewer->viewing, request, reply, &reply->body};
+        reply->status = 200;
+        reply->type = "application/json";
+        int status = follow(route, &call);
+        if (status)
+            say(reply, status == -EINVAL ? 400 : status == -EBUSY ? 409 : 500, call.error.text);
+        return;
+    }
+    say(reply, 404, "the viewer has nothing at this address");
+}
+
+int nvl_routes_open(struct nvl_viewer *viewer)
+{
+    uint64_t random[4];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
+        return -errno;
+    snprintf(viewer->root, sizeof viewer->root, "/%016" PRIx64 "%016" PRIx64 "/", random[0],
+             random[1]);
+    snprintf(viewer->ticket, sizeof viewer->ticket, "/%016" PRIx64 "%016" PRIx64 "/", random[2],
+             random[3]);
+    return 0;
+}

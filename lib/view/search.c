@@ -1,0 +1,138 @@
+/* search.c - questions about all the slices that have certain names. */
+#include "view/answers.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BANDS_PER_DOUBLING 8 /* of duration; as in tools/viewer/protocol.ts */
+#define BANDS ((size_t)64 * BANDS_PER_DOUBLING)
+
+struct search {
+    bool (*matches)(const struct nvl_store *store, uint32_t style, const char *text);
+    void (*take)(void *context, const struct nvl_place *place);
+    void *context;
+    bool *wanted; /* by style */
+    uint32_t lane;
+};
+
+static int visit(void *context, const struct nvl_stretch *slice)
+{
+    struct search *search = context;
+    if (search->wanted[slice->style])
+        search->take(search->context,
+                     &(struct nvl_place){search->lane, slice->first, slice->start, slice->end});
+    return 0;
+}
+
+static int run(const struct nvl_store *store, struct search *search, const char *text,
+               struct nvl_window window)
+{
+    struct nvl_walk walk = {window.from, window.to, .visit = visit, .context = search};
+    search->wanted = calloc(nvl_dict_count(&store->styles), sizeof *search->wanted);
+    if (!search->wanted)
+        return -ENOMEM;
+    for (uint32_t style = 1; style < nvl_dict_count(&store->styles); style++) {
+        search->wanted[style] = search->matches(store, style, text);
+        walk.styles |= search->wanted[style] ? NVL_STYLE_BIT(style) : 0;
+    }
+    int status = 0;
+    for (; search->lane < store->lanes.count && !status; search->lane++)
+        if (store->rows.items[store->lanes.items[search->lane]->row].kind != NVL_ROW_KIND_PROJECTED)
+            status = nvl_lane_walk(store, search->lane, &walk);
+    free(search->wanted);
+    return status;
+}
+
+static bool holds_text(const struct nvl_store *store, uint32_t style, const char *text)
+{
+    return strcasestr(nvl_dict_text(&store->styles, style), text) ||
+           strcasestr(nvl_dict_text(&store->texts, nvl_style_look(store, style)->group), text);
+}
+
+struct finder {
+    struct nvl_place from;
+    bool backwards;
+    uint64_t count, ahead;
+    struct nvl_place nearest, first; /* of those ahead; and of all, for wrapping round */
+};
+
+static bool comes_before(const struct finder *finder, const struct nvl_place *a,
+                         const struct nvl_place *b)
+{
+    const struct nvl_place *early = finder->backwards ? b : a, *late = finder->backwards ? a : b;
+    return early->start != late->start ? early->start < late->start
+           : early->lane != late->lane ? early->lane < late->lane
+                                       : early->index < late->index;
+}
+
+static void consider(void *context, const struct nvl_place *place)
+{
+    struct finder *finder = context;
+    if (!finder->count++ || comes_before(finder, place, &finder->first))
+        finder->first = *place;
+    if (comes_before(finder, &finder->from, place) &&
+        (!finder->ahead++ || comes_before(finder, place, &finder->nearest)))
+        finder->nearest = *place;
+}
+
+int nvl_answer_find(const struct nvl_store *store, const char *text, const struct nvl_place *from,
+                    bool backwards, struct nvl_buffer *out)
+{
+    struct finder finder = {*from, backwards};
+    int status = run(store, &(struct search){holds_text, consider, &finder}, text,
+                     (struct nvl_window){0, store->end});
+    const struct nvl_place *found = finder.ahead ? &finder.nearest : &finder.first;
+    uint64_t ahead = finder.ahead ? finder.ahead : finder.count;
+    nvl_buffer_printf(out,
+                      "{\"count\":%" PRIu64 ",\"number\":%" PRIu64 ",\"place\":[%" PRIu64
+                      ",%" PRIu64 ",%" PRId64 ",%" PRId64 "]}",
+                      finder.count, backwards ? ahead : finder.count - ahead + 1, found->lane,
+                      found->index, found->start, found->end);
+    return status;
+}
+
+static bool has_name(const struct nvl_store *store, uint32_t style, const char *name)
+{
+    return !strcmp(nvl_dict_text(&store->styles, style), name) &&
+           nvl_style_look(store, style)->state == NVL_LOOK_CLOSED;
+}
+
+struct grid {
+    struct nvl_window window;
+    size_t columns;
+    uint64_t *counts;
+};
+
+static void count_duration(void *context, const struct nvl_place *place)
+{
+    struct grid *grid = context;
+    if (place->start < grid->window.from)
+        return;
+    double part = (double)(place->start - grid->window.from) /
+                  (double)NVL_MAX(grid->window.to - grid->window.from, 1);
+    size_t column = NVL_MIN((size_t)(part * (double)grid->columns), grid->columns - 1);
+    double doublings = log2((double)NVL_MAX(place->end - place->start, 1));
+    grid->counts[column * BANDS + (size_t)(doublings * BANDS_PER_DOUBLING)]++;
+}
+
+int nvl_answer_durations(const struct nvl_store *store, const char *name, struct nvl_window window,
+                         size_t columns, struct nvl_buffer *out)
+{
+    struct grid grid = {window, columns, calloc(columns * BANDS, sizeof *grid.counts)};
+    if (!grid.counts)
+        return -ENOMEM;
+    int status = run(store, &(struct search){has_name, count_duration, &grid}, name, window);
+    nvl_put(out, "[");
+    for (size_t i = 0; i < columns * BANDS; i++) {
+        if (grid.counts[i]) {
+            nvl_put_comma(out);
+            nvl_buffer_printf(out, "[%zu,%zu,%" PRIu64 "]", i / BANDS, i % BANDS, grid.counts[i]);
+        }
+    }
+    nvl_put(out, "]");
+    free(grid.counts);
+    return status;
+}

@@ -1,0 +1,271 @@
+#include "view/session.h"
+
+#include "base/error.h"
+#include "base/io.h"
+#include "base/scratch.h"
+#include "base/text.h"
+#include "convert/import.h"
+#include "trace/trace.h"
+#include "view/answers.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PREVIEW_CHUNKS 8
+#define PREVIEW_ABOVE 32 /* chunks; fewer are indexed about as soon */
+
+static void remove_uploads(const struct nvl_files *files)
+{
+    if (!*files->folder)
+        return;
+    for (size_t i = 0; i < files->paths.count; i++)
+        unlink(files->paths.items[i]);
+    rmdir(files->folder);
+}
+
+static void free_files(struct nvl_files *files)
+{
+    remove_uploads(files);
+    for (size_t i = 0; i < files->paths.count; i++)
+        free(files->paths.items[i]);
+    free(files->paths.items);
+    *files = (struct nvl_files){0};
+}
+
+/* Takes over `path`, which may be a failure's NULL. */
+static int add_path(struct nvl_files *files, char *path, struct nvtxlite_error *error)
+{
+    char **slot = path ? NVL_ARRAY_PUSH(files->paths) : NULL;
+    if (!slot) {
+        free(path);
+        return nvl_fail(error, -ENOMEM, "out of memory");
+    }
+    *slot = path;
+    return 0;
+}
+
+/* Takes over the store and the trace, which is NULL for a preview. */
+static int publish(struct nvl_viewing *viewing, struct nvl_store *store,
+                   struct nvtxlite_trace *trace, size_t chunks, struct nvtxlite_error *error)
+{
+    const struct nvtxlite_totals *totals = NULL;
+    struct nvl_buffer overview = {0};
+    int status = trace ? nvtxlite_trace_totals(trace, &totals) : 0;
+    status = status ? status : nvl_answer_overview(store, totals, &overview);
+    if (status || overview.failed) {
+        nvl_buffer_free(&overview);
+        nvl_store_free(store);
+        nvtxlite_trace_free(trace);
+        return nvl_scratch_fail(error, status ? status : -ENOMEM);
+    }
+    pthread_mutex_lock(&viewing->trace_lock);
+    nvtxlite_trace_free(viewing->trace);
+    viewing->trace = trace;
+    pthread_mutex_unlock(&viewing->trace_lock);
+
+    pthread_rwlock_wrlock(&viewing->lock);
+    nvl_store_free(viewing->store);
+    nvl_buffer_free(&viewing->overview);
+    viewing->store = store;
+    viewing->overview = overview;
+    viewing->generation++;
+    viewing->previewed = trace ? 0 : PREVIEW_CHUNKS;
+    viewing->chunks = chunks;
+    nvl_buffer_clear(&viewing->title);
+    for (size_t i = 0; i < viewing->files.paths.count; i++)
+        nvl_buffer_printf(&viewing->title, "%s%s", i ? ", " : "",
+                          basename(viewing->files.paths.items[i]));
+    pthread_rwlock_unlock(&viewing->lock);
+    return 0;
+}
+
+static size_t count_chunks(const struct nvtxlite_trace *trace)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < trace->files.count; i++)
+        count += trace->files.items[i].chunks.count;
+    return count;
+}
+
+/* Chunks stand alone, so a few of them, evenly spaced, give a first picture of any trace. */
+static int preview(struct nvl_viewing *viewing, const struct nvtxlite_trace *whole,
+                   struct nvtxlite_error *error)
+{
+    struct nvtxlite_trace *trace = nvtxlite_trace_new();
+    int status = trace ? 0 : nvl_fail(error, -ENOMEM, "out of memory");
+    for (size_t i = 0; i < whole->files.count && !status; i++)
+        status = nvtxlite_trace_add_fd(trace, whole->files.items[i].fd, whole->files.items[i].name,
+                                       error);
+    size_t chunks = status ? 0 : count_chunks(trace), seen = 0, taken = 0;
+    for (size_t i = 0; !status && i < trace->files.count; i++) {
+        struct nvl_trace_file *file = &trace->files.items[i];
+        size_t kept = 0;
+        for (size_t j = 0; j < file->chunks.count; j++) {
+            if (seen++ == taken * (chunks - 1) / (PREVIEW_CHUNKS - 1)) {
+                file->chunks.items[kept++] = file->chunks.items[j];
+                taken++;
+            }
+        }
+        file->chunks.count = kept;
+    }
+    struct nvl_store *store = NULL;
+    status = status ? status : nvl_store_build(trace, NULL, &store, error);
+    nvtxlite_trace_free(trace);
+    return status ? status : publish(viewing, store, NULL, chunks, error);
+}
+
+static int on_import(void *context, double fraction)
+{
+    ((struct nvl_viewing *)context)->imported = (int)(100 * fraction);
+    return 0;
+}
+
+static int read_files(struct nvl_viewing *viewing, struct nvtxlite_trace **trace,
+                      struct nvtxlite_error *error)
+{
+    struct nvl_progress progress = {on_import, viewing};
+    int status = (*trace = nvtxlite_trace_new()) ? 0 : nvl_fail(error, -ENOMEM, "out of memory");
+    for (size_t i = 0; i < viewing->files.paths.count && !status; i++)
+        status = nvl_trace_add_any(*trace, viewing->files.paths.items[i], &progress, error);
+    viewing->imported = -1;
+    remove_uploads(&viewing->files);
+    return status;
+}
+
+/* The user knows an upload by its name alone. */
+static void hide_folder(char *text, const char *folder)
+{
+    size_t length = strlen(folder);
+    for (char *at; length && (at = strstr(text, folder)) && at[length];)
+        memmove(at, at + length + 1, strlen(at + length));
+}
+
+static void *open_files(void *context)
+{
+    struct nvl_viewing *viewing = context;
+    struct nvtxlite_error error = {""};
+    struct nvtxlite_trace *trace = viewing->opened;
+    struct nvl_store *store = NULL;
+    bool again = !trace && !*viewing->files.folder;
+    int status = trace ? 0 : read_files(viewing, &trace, &error);
+    if (!status && !again && count_chunks(trace) > PREVIEW_ABOVE)
+        status = preview(viewing, trace, &error);
+    status = status ? status : nvl_store_build(trace, &viewing->indexed, &store, &error);
+    if (status)
+        nvtxlite_trace_free(trace);
+    else
+        status = publish(viewing, store, trace, 0, &error);
+    hide_folder(error.text, viewing->files.folder);
+
+    pthread_rwlock_wrlock(&viewing->lock);
+    viewing->failure = status ? error : (struct nvtxlite_error){""};
+    viewing->busy = false;
+    pthread_rwlock_unlock(&viewing->lock);
+    return NULL;
+}
+
+/* With the lock held. */
+static int start(struct nvl_viewing *viewing, struct nvtxlite_trace *opened,
+                 struct nvtxlite_error *error)
+{
+    pthread_t thread;
+    viewing->opened = opened;
+    viewing->indexed = 0;
+    viewing->imported = -1;
+    viewing->failure.text[0] = 0;
+    int status = pthread_create(&thread, NULL, open_files, viewing);
+    if (status)
+        return nvl_fail(error, -status, "cannot start a thread: %s", strerror(status));
+    pthread_detach(thread);
+    viewing->busy = true;
+    return 0;
+}
+
+int nvl_viewing_show(struct nvl_viewing *viewing, struct nvtxlite_trace *trace, int count,
+                     char **paths, struct nvtxlite_error *error)
+{
+    pthread_rwlock_wrlock(&viewing->lock);
+    int status = 0;
+    for (int i = 0; i < count && !status; i++)
+        status = add_path(&viewing->files, strdup(paths[i]), error);
+    status = status ? status : start(viewing, trace, error);
+    pthread_rwlock_unlock(&viewing->lock);
+    return status;
+}
+
+static int stage(struct nvl_files *staged, const char *name, struct nvtxlite_error *error)
+{
+    if (!*staged->folder) {
+        snprintf(staged->folder, sizeof staged->folder, "%s/nvtxlite-XXXXXX", nvl_scratch_folder());
+        if (!mkdtemp(staged->folder)) {
+            *staged->folder = 0;
+            return nvl_scratch_fail(error, -errno);
+        }
+    }
+    char *path;
+    if (asprintf(&path, "%s/%s", staged->folder, name) < 0 || add_path(staged, path, error))
+        return nvl_fail(error, -ENOMEM, "out of memory");
+    int fd = nvl_open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    return fd < 0 ? nvl_fail(error, fd, "cannot keep a copy of %s: %s; name it on the command line",
+                             name, strerror(-fd))
+                  : fd;
+}
+
+int nvl_viewing_stage(struct nvl_viewing *viewing, const char *name, bool first,
+                      struct nvtxlite_error *error)
+{
+    if (!*name || strchr(name, '/'))
+        return nvl_fail(error, -EINVAL, "'%s' is not the name of a file", name);
+    pthread_rwlock_wrlock(&viewing->lock);
+    if (first)
+        free_files(&viewing->staged);
+    int fd = stage(&viewing->staged, name, error);
+    pthread_rwlock_unlock(&viewing->lock);
+    return fd;
+}
+
+int nvl_viewing_open(struct nvl_viewing *viewing, bool uploads, struct nvtxlite_error *error)
+{
+    pthread_rwlock_wrlock(&viewing->lock);
+    int status = 0;
+    if (viewing->busy)
+        status = nvl_fail(error, -EBUSY, "a trace is still being opened; try again when it is");
+    else if (uploads ? !viewing->staged.paths.count
+                     : !viewing->files.paths.count || *viewing->files.folder)
+        status = nvl_fail(error, -EINVAL, "there is no file to open; drop one on the page");
+    if (!status && uploads) {
+        free_files(&viewing->files);
+        viewing->files = viewing->staged;
+        viewing->staged = (struct nvl_files){0};
+    }
+    status = status ? status : start(viewing, NULL, error);
+    pthread_rwlock_unlock(&viewing->lock);
+    return status;
+}
+
+void nvl_viewing_state(struct nvl_viewing *viewing, struct nvl_buffer *out)
+{
+    pthread_rwlock_rdlock(&viewing->lock);
+    nvl_buffer_printf(out,
+                      "{\"generation\":%" PRIu64 ",\"busy\":%s,\"imported\":%d,\"indexed\":%" PRIu64
+                      ",\"previewed\":%zu,\"chunks\":%zu,\"baseline\":%s,\"title\":",
+                      viewing->generation, viewing->busy ? "true" : "false", (int)viewing->imported,
+                      (uint64_t)viewing->indexed, viewing->previewed, viewing->chunks,
+                      viewing->baseline ? "true" : "false");
+    nvl_text_json(out, viewing->title.size ? (char *)viewing->title.data : "");
+    nvl_put(out, ",\"failure\":");
+    nvl_text_json(out, viewing->failure.text);
+    nvl_put(out, "}");
+    pthread_rwlock_unlock(&viewing->lock);
+}
+
+void nvl_viewing_abandon(struct nvl_viewing *viewing)
+{
+    pthread_rwlock_wrlock(&viewing->lock);
+    remove_uploads(&viewing->files);
+    remove_uploads(&viewing->staged);
+}

@@ -1,0 +1,205 @@
+/* slices.c - the slices of a window, with the styles and texts that they refer to. */
+#include "view/answers.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "convert/timeline.h"
+#include "symbols/demangle.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_LINKS 256 /* of one slice: a graph's launch may have thousands */
+
+enum table {
+    STYLES,
+    TEXTS
+};
+
+struct writer {
+    const struct nvl_store *store;
+    const struct nvl_slices_request *request;
+    struct nvl_buffer *out, details;
+    uint32_t lane;
+    struct nvl_map used; /* (table, number) */
+    struct nvl_lane_reader reader;
+};
+
+static uint32_t use(struct writer *writer, enum table table, uint64_t number)
+{
+    writer->out->failed |= nvl_map_put(&writer->used, table, number, 1) != 0;
+    return (uint32_t)number;
+}
+
+static void put_argument(struct writer *writer, struct nvl_cursor *extra)
+{
+    struct nvl_buffer *out = &writer->details;
+    uint32_t name = use(writer, TEXTS, nvl_cursor_varint(extra));
+    struct nvl_arg arg = {.type = (enum nvl_arg_type)nvl_cursor_varint(extra)};
+    arg.number = nvl_cursor_varint(extra);
+    nvl_put_comma(out);
+    nvl_buffer_printf(out, "[%" PRIu32 ",", name);
+    /* Numbers go as text, which keeps all 64 bits, and NaN. */
+    if (arg.type == NVL_ARG_TEXT)
+        nvl_buffer_printf(out, "%" PRIu32 "]", use(writer, TEXTS, arg.number));
+    else if (arg.type == NVL_ARG_REAL)
+        nvl_buffer_printf(out, "\"%.15g\"]", arg.real);
+    else if (arg.type == NVL_ARG_SIGNED)
+        nvl_buffer_printf(out, "\"%" PRId64 "\"]", arg.integer);
+    else if (arg.type == NVL_ARG_TRUE)
+        nvl_put(out, "\"yes\"]");
+    else
+        nvl_buffer_printf(out, "\"%" PRIu64 "\"]", arg.number);
+}
+
+static int put_details(struct writer *writer, uint64_t index)
+{
+    struct nvl_lane_reader *reader = &writer->reader;
+    struct nvl_buffer *out = &writer->details;
+    bool follows =
+        reader->lane == writer->store->lanes.items[writer->lane] && reader->index + 1 == index;
+    int more =
+        follows ? nvl_lane_next(reader) : nvl_lane_find(reader, writer->store, writer->lane, index);
+    struct nvl_cursor extra = reader->slice.extra;
+    if (more <= 0 || !nvl_cursor_more(&extra))
+        return NVL_MIN(more, 0);
+    uint64_t way = nvl_cursor_varint(&extra);
+    uint64_t first = way ? nvl_cursor_varint(&extra) : 0;
+    uint64_t count = way ? nvl_cursor_varint(&extra) : 0;
+    bool leaves = way == NVL_ARROWS_LEAVE + 1;
+    nvl_put_comma(out);
+    nvl_buffer_printf(out, "\"%" PRIu32 ".%" PRIu64 "\":{\"%s\":[", writer->lane, index,
+                      leaves ? "to" : "from");
+    for (uint64_t i = 0; i < NVL_MIN(count, MAX_LINKS); i++) {
+        struct nvl_place other;
+        int status = nvl_store_arrow(writer->store, first + i, leaves, &other);
+        if (status)
+            return status;
+        nvl_put_comma(out);
+        nvl_buffer_printf(out, "[%" PRIu64 ",%" PRIu64 ",%" PRId64 ",%" PRId64 "]", other.lane,
+                          other.index, other.start, other.end);
+    }
+    nvl_put(out, "],\"args\":[");
+    while (nvl_cursor_more(&extra))
+        put_argument(writer, &extra);
+    nvl_put(out, "]}");
+    return 0;
+}
+
+static int put_stretch(void *context, const struct nvl_stretch *stretch)
+{
+    struct writer *writer = context;
+    use(writer, STYLES, stretch->style);
+    nvl_put_comma(writer->out);
+    nvl_buffer_printf(writer->out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 ",%" PRIu64, stretch->start,
+                      stretch->end - stretch->start, stretch->first, stretch->count);
+    if (writer->store->lanes.items[writer->lane]->samples) {
+        nvl_buffer_printf(writer->out, ",%.17g,%.17g]", stretch->low, stretch->high);
+        return 0;
+    }
+    nvl_buffer_printf(writer->out, ",%" PRIu32 ",%" PRId64 "]", stretch->style, stretch->busy);
+    return writer->request->details && stretch->count == 1 ? put_details(writer, stretch->first)
+                                                           : 0;
+}
+
+static void put_style(const struct nvl_store *store, uint32_t style, struct nvl_buffer *out)
+{
+    static const char *const states[] = {"closed", "unfinished", "instant", "gap"};
+    const struct nvl_look *look = nvl_style_look(store, style);
+    nvl_put(out, "{\"name\":");
+    nvl_text_json(out, nvl_dict_text(&store->styles, style));
+    nvl_put(out, ",\"category\":");
+    nvl_text_json(out, nvl_dict_text(&store->texts, look->category));
+    char *brief = strcmp(nvl_dict_text(&store->texts, look->category), "kernel") == 0
+                      ? nvl_short_kernel_name(nvl_dict_text(&store->styles, style))
+                      : NULL;
+    if (brief) {
+        nvl_put(out, ",\"brief\":");
+        nvl_text_json(out, brief);
+        free(brief);
+    }
+    if (look->group) {
+        nvl_put(out, ",\"group\":");
+        nvl_text_json(out, nvl_dict_text(&store->texts, look->group));
+    }
+    if (look->color) {
+        char color[8];
+        nvl_spell_color(color, look->color);
+        nvl_buffer_printf(out, ",\"color\":\"%s\"", color);
+    }
+    nvl_buffer_printf(out, ",\"state\":\"%s\"}", states[look->state]);
+}
+
+static void put_table(struct writer *writer, enum table table)
+{
+    for (size_t i = 0; i < writer->used.capacity; i++) {
+        const struct nvl_map_slot *slot = &writer->used.slots[i];
+        if (!slot->number || slot->a != table)
+            continue;
+        nvl_put_comma(writer->out);
+        nvl_buffer_printf(writer->out, "\"%" PRIu64 "\":", slot->b);
+        if (table == STYLES)
+            put_style(writer->store, (uint32_t)slot->b, writer->out);
+        else
+            nvl_text_json(writer->out, nvl_dict_text(&writer->store->texts, slot->b));
+    }
+}
+
+static void begin_lane(struct writer *writer, uint32_t lane)
+{
+    writer->lane = lane;
+    nvl_put_comma(writer->out);
+    nvl_buffer_printf(writer->out, "\"%" PRIu32 "\":[", lane);
+}
+
+static int finish(struct writer *writer, int status)
+{
+    struct nvl_buffer *out = writer->out;
+    nvl_put(out, "},\"details\":{");
+    nvl_buffer_append(out, writer->details.data, writer->details.size);
+    nvl_put(out, "},\"styles\":{");
+    put_table(writer, STYLES);
+    nvl_put(out, "},\"texts\":{");
+    put_table(writer, TEXTS);
+    nvl_put(out, "}}");
+    out->failed |= writer->details.failed;
+    nvl_buffer_free(&writer->details);
+    nvl_buffer_free(&writer->reader.block);
+    nvl_map_free(&writer->used);
+    return status;
+}
+
+int nvl_answer_slices(const struct nvl_store *store, const struct nvl_slices_request *request,
+                      struct nvl_buffer *out)
+{
+    struct writer writer = {store, request, out};
+    struct nvl_walk walk = {request->window.from, request->window.to, request->resolution,
+                            UINT64_MAX,           put_stretch,        &writer};
+    int status = 0;
+    nvl_put(out, "{\"lanes\":{");
+    for (size_t i = 0; i < request->lane_count && !status; i++) {
+        begin_lane(&writer, request->lanes[i]);
+        status = nvl_lane_walk(store, writer.lane, &walk);
+        nvl_put(out, "]");
+    }
+    return finish(&writer, status);
+}
+
+int nvl_answer_slice(const struct nvl_store *store, uint32_t lane, uint64_t index,
+                     struct nvl_buffer *out)
+{
+    if (store->lanes.items[lane]->samples)
+        return -ENOENT;
+    struct writer writer = {store, &(struct nvl_slices_request){.details = true}, out};
+    int more = nvl_lane_find(&writer.reader, store, lane, index);
+    const struct nvl_slice *slice = &writer.reader.slice;
+    struct nvl_stretch one = {slice->start,         slice->end, index, 1, slice->end - slice->start,
+                              .style = slice->style};
+    nvl_put(out, "{\"lanes\":{");
+    begin_lane(&writer, lane);
+    int status = more > 0 ? put_stretch(&writer, &one) : more ? more : -ENOENT;
+    nvl_put(out, "]");
+    return finish(&writer, status);
+}

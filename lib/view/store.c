@@ -1,0 +1,333 @@
+/* store.c - packing a lane's slices into blocks, and walking the summaries over them. */
+#include "view/store.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A query may unpack a block for each pixel, and memory holds a summary for each block. */
+#define BLOCK_SLICES 256
+#define BLOCK_BYTES 4096
+#define FAN_BITS 3
+#define FAN_OUT (1 << FAN_BITS)
+
+uint32_t nvl_store_number(struct nvl_store *store, struct nvl_dict *dict, uint32_t tag,
+                          const void *data, size_t size)
+{
+    int64_t number = nvl_dict_add(dict, tag, data, size);
+    nvl_store_fail(store, (int)NVL_MIN(number, 0));
+    return (uint32_t)NVL_MAX(number, 0);
+}
+
+uint32_t nvl_store_text(struct nvl_store *store, const char *text)
+{
+    return nvl_store_number(store, &store->texts, 0, text, strlen(text));
+}
+
+uint32_t nvl_store_add_row(struct nvl_store *store, struct nvl_store_row row)
+{
+    struct nvl_store_row *added = NVL_ARRAY_PUSH(store->rows);
+    if (!added) {
+        nvl_store_fail(store, -ENOMEM);
+        return 0;
+    }
+    *added = row;
+    return (uint32_t)store->rows.count - 1;
+}
+
+uint32_t nvl_store_add_lane(struct nvl_store *store, uint32_t row, int64_t rank)
+{
+    struct nvl_store_row *owner = &store->rows.items[row];
+    struct nvl_lane *lane = calloc(1, sizeof *lane);
+    uint32_t *number = lane ? NVL_ARRAY_PUSH(owner->lanes) : NULL;
+    struct nvl_lane **slot = number ? NVL_ARRAY_PUSH(store->lanes) : NULL;
+    if (!slot) {
+        free(lane);
+        nvl_store_fail(store, -ENOMEM);
+        return 0;
+    }
+    *lane = (struct nvl_lane){row, rank, .samples = owner->kind == NVL_ROW_KIND_COUNTER};
+    *slot = lane;
+    for (; number > owner->lanes.items && store->lanes.items[number[-1]]->rank > rank; number--)
+        *number = number[-1];
+    return *number = (uint32_t)store->lanes.count - 1;
+}
+
+NVL_INLINE struct nvl_stretch stretch_of(const struct nvl_lane *lane, const struct nvl_slice *slice,
+                                         uint64_t index)
+{
+    int64_t duration = slice->end - slice->start;
+    double value = 0;
+    if (lane->samples)
+        memcpy(&value, slice->extra.at, sizeof value);
+    return (struct nvl_stretch){slice->start,
+                                slice->end,
+                                index,
+                                1,
+                                duration,
+                                duration,
+                                NVL_STYLE_BIT(slice->style),
+                                value,
+                                value,
+                                .style = slice->style};
+}
+
+NVL_INLINE void merge(struct nvl_stretch *into, const struct nvl_stretch *next)
+{
+    if (!into->count) {
+        *into = *next;
+        return;
+    }
+    into->end = NVL_MAX(into->end, next->end);
+    into->count += next->count;
+    into->busy += next->busy;
+    into->styles |= next->styles;
+    into->low = NVL_MIN(into->low, next->low);
+    into->high = NVL_MAX(into->high, next->high);
+    if (next->longest > into->longest) {
+        into->longest = next->longest;
+        into->style = next->style;
+    }
+}
+
+static void end_block(struct nvl_store *store, struct nvl_lane *lane)
+{
+    struct nvl_stretch *block = NVL_ARRAY_PUSH(lane->stretches);
+    if (!block || lane->block.failed) {
+        nvl_store_fail(store, -ENOMEM);
+        return;
+    }
+    *block = lane->open;
+    block->offset = store->size;
+    block->size = (uint32_t)lane->block.size;
+    store->size += block->size;
+    nvl_buffer_append(&store->blocks.buffer, lane->block.data, block->size);
+    nvl_store_fail(store, nvl_output_check(&store->blocks));
+    lane->block.size = lane->open.count = 0;
+}
+
+void nvl_store_append(struct nvl_store *store, uint32_t number, const struct nvl_slice *slice)
+{
+    if (store->status)
+        return;
+    struct nvl_lane *lane = store->lanes.items[number];
+    size_t extra = (size_t)(slice->extra.end - slice->extra.at);
+    if (!nvl_buffer_reserve(&lane->block, 40 + extra)) {
+        nvl_store_fail(store, -ENOMEM);
+        return;
+    }
+    uint8_t *at = lane->block.data + lane->block.size;
+    at = nvl_put_varint(at, lane->open.count ? (uint64_t)(slice->start - lane->end) : 0);
+    at = nvl_put_varint(at, (uint64_t)(slice->end - slice->start));
+    at = nvl_put_varint(at, (uint64_t)slice->style << 1 | (extra != 0));
+    if (extra)
+        at = mempcpy(nvl_put_varint(at, extra), slice->extra.at, extra);
+    lane->block.size = (size_t)(at - lane->block.data);
+
+    struct nvl_stretch one = stretch_of(lane, slice, lane->count++);
+    merge(&lane->open, &one);
+    lane->end = slice->end;
+    store->end = NVL_MAX(store->end, slice->end);
+    if (lane->open.count == BLOCK_SLICES || lane->block.size >= BLOCK_BYTES)
+        end_block(store, lane);
+}
+
+void nvl_store_seal(struct nvl_store *store, size_t first)
+{
+    for (size_t i = first; i < store->lanes.count && !store->status; i++) {
+        struct nvl_lane *lane = store->lanes.items[i];
+        if (lane->open.count)
+            end_block(store, lane);
+        nvl_buffer_free(&lane->block);
+        lane->blocks = lane->stretches.count;
+        for (size_t level = 0, end; (end = lane->stretches.count) - level > 1; level = end) {
+            for (size_t child = level; child < end; child++) {
+                struct nvl_stretch *parent =
+                    NVL_ARRAY_AT(lane->stretches, end + (child - level) / FAN_OUT);
+                if (!parent) {
+                    nvl_store_fail(store, -ENOMEM);
+                    return;
+                }
+                merge(parent, &lane->stretches.items[child]);
+            }
+        }
+    }
+    nvl_store_fail(store, nvl_output_flush(&store->blocks));
+}
+
+void nvl_store_set_arrow(struct nvl_store *store, uint64_t arrow, bool head,
+                         const struct nvl_place *place)
+{
+    store->arrows = NVL_MAX(store->arrows, arrow + 1);
+    nvl_store_fail(store, nvl_write_at(store->arrows_fd, place, sizeof *place,
+                                       (2 * arrow + head) * sizeof *place));
+}
+
+static int read_exactly(int fd, void *data, size_t size, uint64_t offset)
+{
+    ssize_t got = nvl_read_at(fd, data, size, offset);
+    return got < 0 ? (int)got : (size_t)got < size ? -EIO : 0;
+}
+
+int nvl_store_arrow(const struct nvl_store *store, uint64_t arrow, bool head,
+                    struct nvl_place *place)
+{
+    return read_exactly(store->arrows_fd, place, sizeof *place, (2 * arrow + head) * sizeof *place);
+}
+
+void nvl_store_free(struct nvl_store *store)
+{
+    if (!store)
+        return;
+    for (size_t i = 0; i < store->rows.count; i++)
+        free(store->rows.items[i].lanes.items);
+    for (size_t i = 0; i < store->lanes.count; i++) {
+        nvl_buffer_free(&store->lanes.items[i]->block);
+        free(store->lanes.items[i]->stretches.items);
+        free(store->lanes.items[i]);
+    }
+    free(store->rows.items);
+    free(store->lanes.items);
+    free(store->totals.items);
+    nvl_dict_free(&store->texts);
+    nvl_dict_free(&store->looks);
+    nvl_dict_free(&store->styles);
+    nvl_buffer_free(&store->blocks.buffer);
+    if (store->blocks.fd >= 0)
+        close(store->blocks.fd);
+    if (store->arrows_fd >= 0)
+        close(store->arrows_fd);
+    free(store);
+}
+
+void nvl_lane_seek(struct nvl_lane_reader *reader, const struct nvl_store *store, uint32_t lane,
+                   size_t block)
+{
+    *reader =
+        (struct nvl_lane_reader){store, store->lanes.items[lane], block, .block = reader->block};
+}
+
+static int load_block(struct nvl_lane_reader *reader)
+{
+    const struct nvl_stretch *block = &reader->lane->stretches.items[reader->next_block++];
+    if (!nvl_buffer_reserve(&reader->block, block->size))
+        return -ENOMEM;
+    reader->cursor = nvl_cursor_over(reader->block.data, block->size);
+    reader->index = block->first - 1;
+    reader->slice.end = block->start;
+    return read_exactly(reader->store->blocks.fd, reader->block.data, block->size, block->offset);
+}
+
+NVL_INLINE void unpack(struct nvl_lane_reader *reader)
+{
+    struct nvl_cursor *cursor = &reader->cursor;
+    struct nvl_slice *slice = &reader->slice;
+    slice->start = slice->end + (int64_t)nvl_cursor_varint(cursor);
+    slice->end = slice->start + (int64_t)nvl_cursor_varint(cursor);
+    uint64_t style = nvl_cursor_varint(cursor), extra = style & 1 ? nvl_cursor_varint(cursor) : 0;
+    slice->style = (uint32_t)(style >> 1);
+    slice->extra = nvl_cursor_over(nvl_cursor_take(cursor, extra), extra);
+    reader->index++;
+}
+
+int nvl_lane_next(struct nvl_lane_reader *reader)
+{
+    if (!nvl_cursor_more(&reader->cursor)) {
+        if (reader->next_block >= reader->lane->blocks)
+            return 0;
+        int status = load_block(reader);
+        if (status)
+            return status;
+    }
+    unpack(reader);
+    return 1;
+}
+
+int nvl_lane_find(struct nvl_lane_reader *reader, const struct nvl_store *store, uint32_t number,
+                  uint64_t index)
+{
+    const struct nvl_lane *lane = store->lanes.items[number];
+    size_t low = 0, high = lane->blocks;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(lane->stretches.items[middle].first <= index ? &low : &high) = middle;
+    }
+    nvl_lane_seek(reader, store, number, low);
+    int more = nvl_lane_next(reader);
+    while (more > 0 && reader->index != index)
+        more = nvl_lane_next(reader);
+    return more;
+}
+
+struct walker {
+    const struct nvl_walk *walk;
+    struct nvl_lane_reader reader;
+    struct nvl_stretch pending;
+};
+
+static int flush(struct walker *walker)
+{
+    const struct nvl_walk *walk = walker->walk;
+    int status = walker->pending.count ? walk->visit(walk->context, &walker->pending) : 0;
+    walker->pending.count = 0;
+    return status;
+}
+
+NVL_INLINE int gather(struct walker *walker, const struct nvl_stretch *next)
+{
+    int status = next->end - walker->pending.start >= walker->walk->resolution ? flush(walker) : 0;
+    merge(&walker->pending, next);
+    return status;
+}
+
+static int walk_block(struct walker *walker, size_t block)
+{
+    struct nvl_lane_reader *reader = &walker->reader;
+    reader->next_block = block;
+    int status = load_block(reader);
+    while (!status && nvl_cursor_more(&reader->cursor)) {
+        unpack(reader);
+        if (reader->slice.start > walker->walk->to)
+            break;
+        if (reader->slice.end >= walker->walk->from) {
+            struct nvl_stretch one = stretch_of(reader->lane, &reader->slice, reader->index);
+            status = gather(walker, &one);
+        }
+    }
+    return status;
+}
+
+int nvl_lane_walk(const struct nvl_store *store, uint32_t number, const struct nvl_walk *walk)
+{
+    const struct nvl_lane *lane = store->lanes.items[number];
+    struct walker walker = {walk, {store, lane}};
+    size_t levels[64 / FAN_BITS] = {0}, top = 0; /* where each starts among the stretches */
+    for (size_t count = lane->blocks; count > 1; count = (count + FAN_OUT - 1) / FAN_OUT, top++)
+        levels[top + 1] = levels[top] + count;
+
+    int status = 0;
+    for (size_t block = 0, level = top; block < lane->blocks && !status;) {
+        const struct nvl_stretch *stretch =
+            &lane->stretches.items[levels[level] + (block >> FAN_BITS * level)];
+        if (stretch->start > walk->to)
+            break;
+        if (stretch->end >= walk->from && stretch->styles & walk->styles) {
+            if (stretch->end - stretch->start < walk->resolution) {
+                status = gather(&walker, stretch);
+            } else if (level) {
+                level--;
+                continue;
+            } else {
+                status = walk_block(&walker, block);
+            }
+        }
+        /* Go on with the largest summary that begins at the next block. */
+        block += (size_t)1 << FAN_BITS * level;
+        level = NVL_MIN((size_t)__builtin_ctzll(block) / FAN_BITS, top);
+    }
+    nvl_buffer_free(&walker.reader.block);
+    return status ? status : flush(&walker);
+}

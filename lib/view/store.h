@@ -1,0 +1,192 @@
+/* store.h - a trace's timeline, indexed so that any window is quick to draw.
+ *
+ * A row is what the viewer gives a title, and a lane is one line of it. The slices of a lane are in
+ * time order and never overlap. They are packed into blocks in a temporary file; memory holds only
+ * a tree of summaries over those blocks. Times count from the start of the timeline.
+ *
+ * One thread builds a store. After that it never changes, and any number may read it.
+ */
+#ifndef NVL_STORE_H
+#define NVL_STORE_H
+
+#include "base/dict.h"
+#include "convert/output.h"
+#include "trace/cursor.h"
+
+#include <nvtxlite/reader.h>
+
+#include <stdatomic.h>
+
+/* X(enumerator, its name for the page) */
+#define NVL_ROW_KINDS(X)                                                                           \
+    X(OTHER, "other")                                                                              \
+    X(PROCESS, "process")                                                                          \
+    X(THREAD, "thread")                                                                            \
+    X(RANGES, "ranges")                                                                            \
+    X(CALLS, "calls")                                                                              \
+    X(STREAM, "stream")                                                                            \
+    X(PROJECTED, "projected")                                                                      \
+    X(COUNTER, "counter")
+
+enum nvl_row_kind {
+#define NVL_ROW_ENUMERATOR(kind, name) NVL_ROW_KIND_##kind,
+    NVL_ROW_KINDS(NVL_ROW_ENUMERATOR)
+};
+
+struct nvl_store_row {
+    enum nvl_row_kind kind;
+    uint32_t name;           /* in `texts` */
+    uint32_t parent;         /* a row plus 1, or 0 */
+    uint32_t order;          /* within its process */
+    int64_t id;              /* of its thread or process, or 0 */
+    int64_t latest;          /* while building: of its thread's ranges and marks */
+    NVL_ARRAY(uint32_t) lanes; /* by rank, once built */
+};
+
+/* A slice's style is its name in `styles`, tagged with its look. A look is this, in `looks`. */
+struct nvl_look {
+    uint32_t category, group; /* in `texts`; the group is NVTX's category */
+    uint32_t color;           /* ARGB, or 0 for none */
+    uint32_t state;           /* enum nvl_look_state */
+};
+
+enum nvl_look_state {
+    NVL_LOOK_CLOSED,
+    NVL_LOOK_UNFINISHED, /* left open, or its end was lost */
+    NVL_LOOK_INSTANT,
+    NVL_LOOK_GAP, /* events were lost in it */
+};
+
+/* A sample of a counter is a slice that lasts until the next, with a double as its `extra`.
+ * That of any other is varints: the way of its arrows plus 1, the first arrow and their count, or
+ * just 0; then for each argument its name, its enum nvl_arg_type and its bits. */
+struct nvl_slice {
+    int64_t start, end;
+    uint32_t style;
+    struct nvl_cursor extra;
+};
+
+/* Consecutive slices of a lane. */
+struct nvl_stretch {
+    int64_t start, end;
+    uint64_t first, count; /* by their places in the lane */
+    int64_t busy, longest;
+    uint64_t styles; /* NVL_STYLE_BIT() of each */
+    double low, high; /* of samples */
+    uint64_t offset;  /* of a block */
+    uint32_t size;    /* likewise */
+    uint32_t style;   /* of the longest */
+};
+
+#define NVL_STYLE_BIT(style) (UINT64_C(1) << ((style) % 64))
+
+struct nvl_lane {
+    uint32_t row;
+    int64_t rank; /* lanes are shown from the lowest; that of instants is negative */
+    bool samples;
+    uint64_t count;
+    int64_t end;
+    struct nvl_stretch open; /* while building: what `block` holds */
+    struct nvl_buffer block;
+    /* The blocks, then each level of summaries, up to one that stands for the whole lane. */
+    NVL_ARRAY(struct nvl_stretch) stretches;
+    size_t blocks;
+};
+
+/* A slice, as one end of an arrow. */
+struct nvl_place {
+    uint64_t lane, index;
+    int64_t start, end;
+};
+
+struct nvl_store {
+    NVL_ARRAY(struct nvl_store_row) rows;
+    NVL_ARRAY(struct nvl_lane *) lanes;
+    struct nvl_dict texts, looks, styles;
+    NVL_ARRAY(int64_t) totals; /* by style, the time of its slices */
+    struct nvl_output blocks;
+    uint64_t size; /* of all blocks */
+    int arrows_fd; /* two places for each arrow */
+    uint64_t arrows;
+    uint64_t count;      /* of slices, projections apart */
+    uint64_t unprojected; /* ranges whose projections found no lane */
+    int64_t origin, end; /* the time in the trace that is 0 here; the last time */
+    int status;          /* the first failure while building */
+};
+
+/* build.c: sets *out, or returns a negative errno with `error` set. `progress`, unless it is NULL,
+ * follows the count of slices. */
+int nvl_store_build(struct nvtxlite_trace *trace, _Atomic uint64_t *progress,
+                    struct nvl_store **out, struct nvtxlite_error *error);
+
+/* project.c: adds rows that show ranges where the GPU did the work that they launched. */
+void nvl_store_project(struct nvl_store *store);
+
+/* Building. A failure sets store->status; what is returned is then 0, and must not be used. */
+
+static inline void nvl_store_fail(struct nvl_store *store, int status)
+{
+    if (!store->status)
+        store->status = status;
+}
+
+uint32_t nvl_store_number(struct nvl_store *store, struct nvl_dict *dict, uint32_t tag,
+                          const void *data, size_t size);
+uint32_t nvl_store_text(struct nvl_store *store, const char *text);
+uint32_t nvl_store_add_row(struct nvl_store *store, struct nvl_store_row row);
+uint32_t nvl_store_add_lane(struct nvl_store *store, uint32_t row, int64_t rank);
+void nvl_store_append(struct nvl_store *store, uint32_t lane, const struct nvl_slice *slice);
+void nvl_store_set_arrow(struct nvl_store *store, uint64_t arrow, bool head,
+                         const struct nvl_place *place);
+
+/* Makes the lanes from `first` on readable. Nothing more may be appended to them. */
+void nvl_store_seal(struct nvl_store *store, size_t first);
+
+/* Accepts NULL. */
+void nvl_store_free(struct nvl_store *store);
+
+/* Reading. Functions that return int give a negative errno on failure. */
+
+int nvl_store_arrow(const struct nvl_store *store, uint64_t arrow, bool head,
+                    struct nvl_place *place);
+
+/* Goes through a lane. Zero it, seek, and in the end free `block`. */
+struct nvl_lane_reader {
+    const struct nvl_store *store;
+    const struct nvl_lane *lane;
+    size_t next_block;
+    uint64_t index; /* of `slice` */
+    struct nvl_slice slice;
+    struct nvl_buffer block;
+    struct nvl_cursor cursor;
+};
+
+void nvl_lane_seek(struct nvl_lane_reader *reader, const struct nvl_store *store, uint32_t lane,
+                   size_t block);
+
+/* Returns 1 with the next slice, or 0 after the last. */
+int nvl_lane_next(struct nvl_lane_reader *reader);
+
+/* The same for the slice with that index. */
+int nvl_lane_find(struct nvl_lane_reader *reader, const struct nvl_store *store, uint32_t lane,
+                  uint64_t index);
+
+/* Gives `visit` all of a lane that touches a window, in order. Slices come merged into stretches
+ * that are shorter than `resolution`, so the cost follows the window's length over the resolution,
+ * and not the number of slices. */
+struct nvl_walk {
+    int64_t from, to, resolution;
+    uint64_t styles; /* slices with none of these bits may be skipped */
+    /* A nonzero result ends the walk, and is returned. */
+    int (*visit)(void *context, const struct nvl_stretch *stretch);
+    void *context;
+};
+
+int nvl_lane_walk(const struct nvl_store *store, uint32_t lane, const struct nvl_walk *walk);
+
+static inline const struct nvl_look *nvl_style_look(const struct nvl_store *store, uint32_t style)
+{
+    return (const void *)nvl_dict_text(&store->looks, store->styles.entries.items[style]->tag);
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* tables.h - the reports, for the page. Functions append JSON, and return 0 or a negative errno. */
+#ifndef NVL_VIEW_TABLES_H
+#define NVL_VIEW_TABLES_H
+
+#include "analysis/query.h"
+#include "base/buffer.h"
+
+#include <nvtxlite/reader.h>
+
+/* An object of each report's description. */
+int nvl_answer_report_list(struct nvl_buffer *out);
+
+/* What `report -f json` prints. */
+int nvl_answer_report(struct nvtxlite_trace *trace, const char *name, const struct nvl_query *query,
+                      struct nvl_buffer *out, struct nvtxlite_error *error);
+
+/* An object of that for every report, up to a limit of rows. One that fails has its message
+ * instead. */
+int nvl_answer_all_reports(struct nvtxlite_trace *trace, struct nvl_buffer *out);
+
+#endif

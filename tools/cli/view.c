@@ -1,0 +1,128 @@
+/* view.c - nvtxlite view. */
+#include "cli.h"
+
+#include "record/install.h"
+#include "view/page.h"
+#include "view/routes.h"
+
+#include <arpa/inet.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Threads use these until the process ends. */
+static struct nvl_viewer viewer = {NVL_VIEWING_INITIALIZER};
+static struct nvl_handler handler = {nvl_routes_answer, &viewer};
+
+static nvl_http_serve_function *load_server(void)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/nvtxlite/http.so", nvl_install_libdir());
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *serve = module ? dlsym(module, NVL_HTTP_SERVE) : NULL;
+    if (!serve)
+        cli_error("cannot load the server (%s); install libmicrohttpd-dev and build again, or use "
+                  "`nvtxlite export -f html`",
+                  dlerror());
+    return (nvl_http_serve_function *)serve;
+}
+
+/* Returns the socket, and sets *port to the one that it got; or prints the error and returns -1. */
+static int listen_on_loopback(unsigned *port)
+{
+    struct sockaddr_in address = {AF_INET, htons((uint16_t)*port), {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
+        bind(fd, (struct sockaddr *)&address, size) || listen(fd, SOMAXCONN) ||
+        getsockname(fd, (struct sockaddr *)&address, &size)) {
+        cli_error("cannot listen on port %u: %s; name another with --port", *port, strerror(errno));
+        return -1;
+    }
+    *port = ntohs(address.sin_port);
+    return fd;
+}
+
+static void open_browser(unsigned port, const sigset_t *mask)
+{
+    /* Without a display, xdg-open would start a text browser in this terminal. */
+    char *browser = getenv("BROWSER"), address[128];
+    if (!browser && !getenv("DISPLAY") && !getenv("WAYLAND_DISPLAY"))
+        return;
+    snprintf(address, sizeof address, "http://127.0.0.1:%u%s", port, viewer.ticket);
+    char *arguments[] = {browser ? browser : "xdg-open", address, NULL};
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, mask);
+    /* In a session of its own, it outlives the Ctrl-C that ends us. */
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+    viewer.ticket_valid = true;
+    int status = posix_spawnp(&(pid_t){0}, arguments[0], NULL, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    if (status)
+        cli_error("cannot start %s: %s; open the address yourself", arguments[0], strerror(status));
+}
+
+static void print_address(unsigned port)
+{
+    char host[HOST_NAME_MAX + 1] = "HOST";
+    gethostname(host, sizeof host - 1);
+    printf("http://127.0.0.1:%u%s\n", port, viewer.root);
+    fflush(stdout);
+    fprintf(stderr, "From another machine, first run: ssh -N -L %u:127.0.0.1:%u %s\nCtrl-C stops.\n",
+            port, port, host);
+}
+
+int cli_view(int argc, char **argv)
+{
+    const char *port_text = "0", *no_browser = NULL, *baseline = NULL;
+    const struct cli_flag flags[] = {
+        {"port", 'p', "PORT", "Port on 127.0.0.1", &port_text, NULL, "any free one"},
+        {"baseline", 'b', "FILE", "An earlier run, for the flame graph to compare with", &baseline},
+        {"no-browser", 0, NULL, "Only print the address", &no_browser},
+        {NULL},
+    };
+    const struct cli_syntax syntax = {
+        "view", "[FILE...]", "Shows traces in the browser. Files can also be dropped on the page.",
+        flags};
+    int first = cli_parse(&syntax, argc, argv);
+    char *end;
+    unsigned long wanted = strtoul(port_text, &end, 10);
+    if (end == port_text || *end || wanted > UINT16_MAX)
+        return cli_error("--port takes a number up to %d, not '%s'", UINT16_MAX, port_text);
+
+    struct nvtxlite_error error;
+    if (nvl_viewer_page_check(&error))
+        return cli_error("%s", error.text);
+    nvl_http_serve_function *serve = load_server();
+    unsigned port = (unsigned)wanted;
+    int socket = serve ? listen_on_loopback(&port) : -1;
+    struct nvtxlite_trace *trace = NULL;
+    if (socket < 0 ||
+        (baseline && !(viewer.viewing.baseline = cli_open_trace(1, (char **)&baseline))) ||
+        (first < argc && !(trace = cli_open_trace(argc - first, argv + first))))
+        return CLI_FAILED;
+
+    sigset_t stops, before;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &stops, &before);
+    if (trace && nvl_viewing_show(&viewer.viewing, trace, argc - first, argv + first, &error))
+        return cli_error("%s", error.text);
+    if (nvl_routes_open(&viewer) || !serve(socket, &handler))
+        return cli_error("cannot start the server: %s", strerror(errno));
+    print_address(port);
+    if (!no_browser)
+        open_browser(port, &before);
+    sigwait(&stops, &(int){0});
+    nvl_viewing_abandon(&viewer.viewing);
+    /* Other threads may be in the libraries that exit() would shut down. */
+    _exit(0);
+}

@@ -1,0 +1,66 @@
+// The theme's colours, and those of events.
+import { lab } from "d3-color";
+
+import type { Style } from "./protocol";
+import { state } from "./state";
+
+// From Paul Tol's "light" scheme, made for colour-blind readers and for black text.
+const PALETTE = [
+  "#77aadd",
+  "#ee8866",
+  "#eedd88",
+  "#ffaabb",
+  "#99ddff",
+  "#44bb99",
+  "#bbcc33",
+  "#aaaa00",
+];
+
+export const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
+
+export function isDark(): boolean {
+  return state.theme ? state.theme === "dark" : systemIsDark.matches;
+}
+
+export type Ink =
+  "text" | "muted" | "line" | "grid" | "page" | "panel" | "accent" | "danger" | "gpu";
+
+/** As the style sheet has it. */
+export function ink(name: Ink): string {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+export interface Paint {
+  fill: string;
+  text: string;
+}
+
+const paints = new Map<string, Paint>();
+
+export function paintOf(color: string, darker = 0): Paint {
+  const key = `${color} ${darker}`;
+  let paint = paints.get(key);
+  if (!paint) {
+    const shade = lab(color).darker(darker);
+    paint = { fill: shade.formatHex(), text: shade.l > 52 ? "#14171c" : "#ffffff" };
+    paints.set(key, paint);
+  }
+  return paint;
+}
+
+/** Names that differ only in numbers share a colour. */
+export function paintOfName(name: string): Paint {
+  let hash = 2166136261;
+  for (const letter of name.slice(0, 200).replace(/\b\d+/g, ""))
+    hash = Math.imul(hash ^ letter.charCodeAt(0), 16777619);
+  hash = (hash ^ (hash >>> 15)) >>> 0;
+  const shade = ((hash >>> 8) % 3) * 0.2 + (isDark() ? 0.25 : -0.15);
+  return paintOf(PALETTE[hash % PALETTE.length], shade);
+}
+
+export function paintOfStyle(style: Style): Paint {
+  if (state.color === "category") return paintOfName(style.group ?? style.category);
+  return style.color && state.color === "program"
+    ? paintOf(style.color)
+    : paintOfName(style.brief ?? style.name);
+}

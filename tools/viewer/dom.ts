@@ -1,0 +1,87 @@
+// Making elements. Text only ever becomes a text node; the page's policy forbids anything else.
+import { type Key, onChange, state, update } from "./state";
+
+type Tags = HTMLElementTagNameMap;
+export type Child = Node | string | false | undefined;
+
+export function fill(parent: HTMLElement, children: Child[]): void {
+  parent.replaceChildren();
+  for (const child of children) if (child) parent.append(child);
+}
+
+/** `selector` is a tag, then any classes, as in "div.bar.wide". */
+export function h<Tag extends keyof Tags>(
+  selector: Tag | `${Tag}.${string}`,
+  properties: Partial<Tags[Tag]> = {},
+  children: Child[] = [],
+): Tags[Tag] {
+  const [tag, ...classes] = selector.split(".");
+  const element = Object.assign(document.createElement(tag as Tag), properties);
+  element.classList.add(...classes);
+  fill(element, children);
+  return element;
+}
+
+export function button(text: string, onclick: () => void, title = ""): HTMLButtonElement {
+  return h("button", { onclick, title }, [text]);
+}
+
+export function labelled(text: string, control: HTMLElement): HTMLLabelElement {
+  control.ariaLabel = text;
+  return h("label", {}, [text, control]);
+}
+
+/** A text box for a member of the state. */
+export function field(key: Key, properties: Partial<HTMLInputElement>): HTMLInputElement {
+  const input = h("input", { value: state[key], spellcheck: false, ...properties });
+  input.onchange = () => update({ [key]: input.value });
+  onChange(() => {
+    if (document.activeElement !== input) input.value = state[key];
+  });
+  return input;
+}
+
+export type Choices = [value: string, text: string][];
+
+/** A menu for a member of the state. */
+export function menu(key: Key, choices: Choices, also = {}): HTMLSelectElement {
+  const select = h("select", { onchange: () => update({ [key]: select.value, ...also }) });
+  offer(select, choices, state[key]);
+  onChange(() => {
+    if ([...select.options].some((option) => option.value === state[key]))
+      select.value = state[key];
+  });
+  return select;
+}
+
+export function offer(select: HTMLSelectElement, choices: Choices, chosen: string): void {
+  fill(
+    select,
+    choices.map(([value, text]) => new Option(text, value, false, value === chosen)),
+  );
+}
+
+export function save(name: string, type: string, text: string): void {
+  const href = URL.createObjectURL(new Blob([text], { type }));
+  h("a", { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length)}…` : text;
+}
+
+export const tooltip = h("div.tooltip", { role: "tooltip", hidden: true });
+
+/** The first line is the heading. With no lines it hides the tooltip. */
+export function showTip(at: MouseEvent, lines: string[] = []): void {
+  tooltip.hidden = !lines.length;
+  fill(
+    tooltip,
+    lines.map((line) => h("div", {}, [clip(line, 300)])),
+  );
+  const { offsetWidth: width, offsetHeight: height } = tooltip;
+  const below = at.clientY + 18 + height < innerHeight;
+  tooltip.style.left = `${Math.max(Math.min(at.clientX + 12, innerWidth - width - 8), 0)}px`;
+  tooltip.style.top = `${below ? at.clientY + 18 : at.clientY - height - 8}px`;
+}

@@ -1,0 +1,150 @@
+// Answers from the data that `export -f html` put in the page.
+import type * as P from "./protocol";
+import { BANDS_PER_DOUBLING } from "./protocol";
+
+interface Contents {
+  title: string;
+  overview: P.Overview;
+  resolution: number;
+  slices: P.Slices;
+  reportList: Record<string, string>;
+  reports: Partial<Record<string, P.Printed | string>>;
+}
+
+/** The first index whose item passes a test that all later ones pass too. */
+export function bisect<T>(items: T[], passes: (item: T) => boolean): number {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (passes(items[middle])) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+export function matches(style: P.Style, text: string): boolean {
+  return [style.name, style.group ?? ""].some((own) =>
+    own.toLowerCase().includes(text.toLowerCase()),
+  );
+}
+
+/** Merges what is too small to draw, as the server does. */
+function thin(
+  all: P.Stretch[],
+  [from, to]: P.Span,
+  resolution: number,
+  counter: boolean,
+): P.Stretch[] {
+  const kept: P.Stretch[] = [];
+  let longest = 0;
+  for (let i = bisect(all, (one) => one[0] + one[1] >= from); all[i]?.[0] <= to; i++) {
+    const [start, duration, , count, a, b] = all[i];
+    const last = kept.at(-1);
+    if (!last || start + duration - last[0] >= resolution) {
+      kept.push([...all[i]]);
+      longest = duration;
+      continue;
+    }
+    last[1] = start + duration - last[0];
+    last[3] += count;
+    last[4] = counter ? Math.min(last[4], a) : duration > longest ? a : last[4];
+    last[5] = counter ? Math.max(last[5], b) : last[5] + b;
+    longest = Math.max(longest, duration);
+  }
+  return kept;
+}
+
+export class SingleFile implements P.Source {
+  readonly resolution: number;
+  private readonly counters: Set<number>;
+
+  private constructor(private readonly contents: Contents) {
+    this.resolution = contents.resolution;
+    this.counters = new Set(contents.overview.rows.flatMap((row) => (row.extent ? row.lanes : [])));
+  }
+
+  static async read(base64: string): Promise<SingleFile> {
+    try {
+      const bytes = Uint8Array.from(atob(base64), (digit) => digit.charCodeAt(0));
+      const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+      return new SingleFile((await new Response(text).json()) as Contents);
+    } catch {
+      throw new Error("this file is damaged or cut short; copy it again");
+    }
+  }
+
+  /** The slices that were kept one by one and have such a style, projections apart. */
+  private places(wanted: (style: P.Style) => boolean): P.Place[] {
+    const { overview, slices } = this.contents;
+    const styles = new Set(
+      Object.entries(slices.styles).flatMap(([id, style]) => (wanted(style) ? [Number(id)] : [])),
+    );
+    return overview.rows
+      .flatMap((row) => (row.kind === "projected" || row.extent ? [] : row.lanes))
+      .flatMap((lane) =>
+        (slices.lanes[lane] ?? [])
+          .filter(([, , , count, style]) => count === 1 && styles.has(style))
+          .map(([start, duration, index]): P.Place => [lane, index, start, start + duration]),
+      );
+  }
+
+  status(): Promise<P.Status> {
+    const idle = { busy: false, imported: -1, indexed: 0, previewed: 0, chunks: 0, failure: "" };
+    return Promise.resolve({ ...idle, generation: 1, baseline: false, title: this.contents.title });
+  }
+
+  overview(): Promise<P.Overview> {
+    return Promise.resolve(this.contents.overview);
+  }
+
+  slices(lanes: number[], span: P.Span, columns: number): Promise<P.Slices> {
+    const { slices } = this.contents;
+    const resolution = (span[1] - span[0]) / columns;
+    const thinned = lanes.map(
+      (lane) =>
+        [lane, thin(slices.lanes[lane] ?? [], span, resolution, this.counters.has(lane))] as const,
+    );
+    return Promise.resolve({ ...slices, lanes: Object.fromEntries(thinned) });
+  }
+
+  slice(lane: number, index: number): Promise<P.Slices | null> {
+    const { slices } = this.contents;
+    const all = this.counters.has(lane) ? [] : (slices.lanes[lane] ?? []);
+    const one = all.at(bisect(all, (stretch) => stretch[2] >= index));
+    const kept = one?.[2] === index && one[3] === 1;
+    return Promise.resolve(kept ? { ...slices, lanes: { [lane]: [one] } } : null);
+  }
+
+  find(text: string, from: P.Place, backwards: boolean): Promise<P.Found> {
+    const order = (a: P.Place, b: P.Place): number => a[2] - b[2] || a[0] - b[0] || a[1] - b[1];
+    const all = this.places((style) => matches(style, text)).sort(order);
+    const next = backwards
+      ? bisect(all, (place) => order(place, from) >= 0) - 1 + all.length
+      : bisect(all, (place) => order(place, from) > 0);
+    const at = next % all.length;
+    return Promise.resolve({ count: all.length, number: at + 1, place: all[at] });
+  }
+
+  durations(name: string, [from, to]: P.Span, columns: number): Promise<P.DurationCell[]> {
+    const cells = new Map<number, P.DurationCell>();
+    for (const [, , start, end] of this.places((s) => s.name === name && s.state === "closed")) {
+      if (start < from || start > to) continue;
+      const column = Math.min(Math.floor(((start - from) / (to - from)) * columns), columns - 1);
+      const band = Math.floor(Math.log2(Math.max(end - start, 1)) * BANDS_PER_DOUBLING);
+      const key = band * columns + column;
+      cells.set(key, [column, band, (cells.get(key)?.[2] ?? 0) + 1]);
+    }
+    return Promise.resolve([...cells.values()]);
+  }
+
+  reportList(): Promise<Record<string, string>> {
+    return Promise.resolve(this.contents.reportList);
+  }
+
+  report(name: string): Promise<P.Report> {
+    const printed = this.contents.reports[name] ?? `this file has no report called '${name}'`;
+    return typeof printed === "string"
+      ? Promise.reject(new Error(printed))
+      : Promise.resolve(printed.reports[0]);
+  }
+}

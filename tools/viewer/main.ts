@@ -1,0 +1,152 @@
+// The page: its bars, its tabs, and redrawing whatever is visible.
+import { isDark, systemIsDark } from "./colors";
+import { help, Search, timeKeys } from "./controls";
+import { Inspector } from "./details";
+import { button, fill, h, labelled, menu, tooltip } from "./dom";
+import { SingleFile } from "./file";
+import { Flame } from "./flame";
+import { Heatmaps } from "./heatmaps";
+import { Opener } from "./opener";
+import type { Source } from "./protocol";
+import { Ruler } from "./ruler";
+import { Server } from "./server";
+import { onChange, readAddress, state, update } from "./state";
+import { Tables } from "./tables";
+import { Timeline } from "./timeline";
+import type { View } from "./trace";
+import { alert, eachFrame, start } from "./work";
+
+interface Tab {
+  name: string;
+  button: HTMLButtonElement;
+  view: View;
+  needsIndex: boolean;
+}
+
+function tab(name: string, title: string, view: View, needsIndex: boolean): Tab {
+  const onclick = (): void => update({ view: name });
+  return { name, view, needsIndex, button: h("button", { role: "tab", onclick }, [title]) };
+}
+
+function changeTheme(): void {
+  update({ theme: isDark() ? "light" : "dark" });
+}
+
+class Page {
+  private readonly redraw = eachFrame(() => this.render());
+  private readonly inspector = new Inspector(this.redraw);
+  private readonly search = new Search(this.inspector);
+  private readonly ruler = new Ruler(this.redraw);
+  private readonly timeline = new Timeline(this.inspector, this.redraw);
+  private readonly tabs = [
+    tab("timeline", "Timeline", this.timeline, false),
+    tab("flame", "Flame graph", new Flame(this.redraw), true),
+    tab("heatmaps", "Heatmaps", new Heatmaps(this.redraw), false),
+    tab("tables", "Tables", new Tables(), true),
+  ];
+  private readonly title = h("span.file");
+  private readonly placeholder = h("div.placeholder");
+  private readonly download = h("a.button", { href: "trace.json", download: "trace.json" }, [
+    "Save Chrome JSON",
+  ]);
+  private readonly timelineTools = h("span.tools", {}, [
+    this.timeline.remark,
+    labelled(
+      "Colour",
+      menu("color", [
+        ["program", "as the program chose"],
+        ["name", "by name"],
+        ["category", "by category"],
+      ]),
+    ),
+  ]);
+  readonly opener: Opener;
+
+  constructor(source: Source) {
+    const opener = (this.opener = new Opener(source, this.redraw));
+    fill(document.body, [
+      h("header", {}, [
+        h("h1", {}, ["nvtxlite"]),
+        h(
+          "div.tabs",
+          { role: "tablist" },
+          this.tabs.map((own) => own.button),
+        ),
+        this.title,
+        this.search.element,
+        source instanceof Server && button("Open…", () => opener.picker.click()),
+        this.download,
+        button("Theme", changeTheme, "T"),
+        button("Keys", () => help.showModal(), "?"),
+      ]),
+      alert,
+      opener.progress,
+      opener.notices,
+      this.ruler.element,
+      h("main", {}, [this.placeholder, ...this.tabs.map((own) => own.view.element)]),
+      this.inspector.element,
+      h("footer", {}, [opener.completeness, this.timelineTools]),
+      opener.picker,
+      tooltip,
+      help,
+    ]);
+    onChange(this.redraw);
+    systemIsDark.onchange = this.redraw;
+    document.onkeydown = (event) => this.key(event);
+    document.onpointerdown = () => (tooltip.hidden = true);
+  }
+
+  private key(event: KeyboardEvent): void {
+    const typing =
+      event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
+    if (typing || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
+    const { trace } = this.opener;
+    const actions: Partial<Record<string, () => void>> = {
+      ...(trace && timeKeys(trace, this.inspector)),
+      ...Object.fromEntries(this.tabs.map((own, at) => [at + 1, () => own.button.click()])),
+      "/": () => this.search.input.select(),
+      "?": () => help.showModal(),
+      t: changeTheme,
+    };
+    const action = actions[event.key.toLowerCase()];
+    if (!action) return;
+    event.preventDefault();
+    tooltip.hidden = true;
+    action();
+  }
+
+  private render(): void {
+    const { trace } = this.opener;
+    const chosen = this.tabs.find((own) => own.name === state.view) ?? this.tabs[0];
+    const ready = trace && (trace.overview.totals || !chosen.needsIndex);
+    document.documentElement.dataset.theme = isDark() ? "dark" : "light";
+    for (const own of this.tabs) {
+      own.button.ariaSelected = String(own === chosen);
+      own.view.element.hidden = own !== chosen || !ready;
+    }
+    this.placeholder.hidden = Boolean(ready);
+    this.placeholder.textContent = this.opener.progress.hidden
+      ? "Drop a trace here, or a profile from nsys, nvprof, PyTorch or Chrome. It stays on this machine."
+      : "";
+    this.ruler.element.hidden = !trace;
+    this.download.hidden = !trace?.served || !trace.overview.totals;
+    this.timelineTools.hidden = chosen.view !== this.timeline || !trace;
+    if (!trace) return;
+    this.title.textContent = trace.status.title;
+    document.title = `${trace.status.title} · nvtxlite`;
+    this.inspector.render(trace);
+    this.search.render(trace);
+    this.ruler.render(trace);
+    if (ready) chosen.view.render(trace);
+  }
+}
+
+async function main(): Promise<void> {
+  const packed = document.getElementById("trace")?.textContent;
+  fill(document.body, [alert]);
+  readAddress();
+  onhashchange = readAddress;
+  await new Page(packed ? await SingleFile.read(packed) : new Server()).opener.follow();
+}
+
+start(main());

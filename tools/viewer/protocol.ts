@@ -1,0 +1,123 @@
+// What lib/view answers. Times are nanoseconds from the start of the timeline.
+
+export type Span = [from: number, to: number];
+
+export interface Status {
+  generation: number; // 0 until there is something to show
+  busy: boolean;
+  imported: number; // percent, or -1
+  indexed: number; // events so far
+  previewed: number; // chunks, if only some are shown
+  chunks: number;
+  baseline: boolean;
+  title: string;
+  failure: string;
+}
+
+export interface Row {
+  name: string;
+  kind: "other" | "process" | "thread" | "ranges" | "calls" | "stream" | "projected" | "counter";
+  parent: number; // among the rows, or -1
+  order: number;
+  id: number;
+  lanes: number[];
+  instants?: true; // its first lane holds marks
+  extent?: [low: number, high: number]; // of a counter
+}
+
+export interface Totals {
+  first: number; // the time that reports count from
+  live: boolean;
+  whole: boolean;
+  line: string;
+  notes: [severity: number, text: string][];
+}
+
+export interface Overview {
+  end: number;
+  events: number;
+  rows: Row[];
+  cpu: number[]; // events that begin in each part of the run
+  gpu: number[];
+  names: string[]; // the heaviest
+  totals?: Totals; // a preview has none
+}
+
+/** `count` consecutive slices of a lane. The style is that of the longest. */
+export type Stretch = [
+  start: number,
+  duration: number,
+  index: number,
+  count: number,
+  styleOrLow: number, // a counter has its least and greatest values instead
+  busyOrHigh: number,
+];
+
+export type Place = [lane: number, index: number, start: number, end: number];
+
+export interface Style {
+  name: string;
+  brief?: string;
+  category: string;
+  group?: string;
+  color?: string;
+  state: "closed" | "unfinished" | "instant" | "gap";
+}
+
+export interface Details {
+  from?: Place[];
+  to?: Place[];
+  args: [name: number, textOrValue: number | string][];
+}
+
+export interface Slices {
+  lanes: Partial<Record<number, Stretch[]>>;
+  details: Partial<Record<string, Details>>; // by "LANE.INDEX"
+  styles: Record<number, Style>;
+  texts: Record<number, string>;
+}
+
+export interface Found {
+  count: number;
+  number: number; // from 1
+  place: Place;
+}
+
+export const BANDS_PER_DOUBLING = 8;
+export type DurationCell = [column: number, band: number, count: number];
+
+export type Cell = string | number | null | undefined;
+export type TableRow = Record<string, Cell> & { estimated?: string[] };
+
+export interface Table {
+  title: string;
+  columns: string[];
+  rows: TableRow[];
+}
+
+export interface Report {
+  tables: Table[];
+  notes: string[];
+}
+
+export interface Printed {
+  reports: Report[];
+}
+
+/** The options of `nvtxlite report`, without their dashes. */
+export type Options = Record<string, string>;
+
+/** A server, or the answers inside a single file. Null means that the trace has been replaced. */
+export interface Source {
+  /** In a file, what is shorter than this may have been merged; 0 if nothing was. */
+  readonly resolution: number;
+  status(): Promise<Status>;
+  overview(): Promise<Overview | null>;
+  slices(lanes: number[], span: Span, columns: number): Promise<Slices | null>;
+  slice(lane: number, index: number): Promise<Slices | null>;
+  find(text: string, from: Place, backwards: boolean): Promise<Found | null>;
+  durations(name: string, span: Span, columns: number): Promise<DurationCell[] | null>;
+  reportList(): Promise<Record<string, string>>;
+  /** A file ignores the options. */
+  report(name: string, options: Options): Promise<Report>;
+}

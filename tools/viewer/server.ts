@@ -1,0 +1,93 @@
+// Answers from `nvtxlite view`.
+import type * as P from "./protocol";
+
+type Query = Record<string, string | number>;
+
+const GONE = "nvtxlite view has stopped; start it again, and open the address that it prints";
+
+function address(route: string, query: Query): string {
+  const pairs = Object.entries(query).map(([key, value]) => [key, String(value)]);
+  return `${route}?${new URLSearchParams(pairs).toString()}`;
+}
+
+async function request(route: string, query: Query = {}, method = "GET"): Promise<Response> {
+  const response = await fetch(address(route, query), { method }).catch(() => {
+    throw new Error(GONE);
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response;
+}
+
+async function get<T>(route: string, query: Query = {}): Promise<T> {
+  return (await (await request(route, query)).json()) as T;
+}
+
+function bounds([from, to]: P.Span): Query {
+  return { from: Math.max(Math.floor(from), 0), to: Math.max(Math.ceil(to), 0) };
+}
+
+/** Unlike fetch(), this tells how much has been sent. */
+function upload(file: File, number: number, progress: (part: number) => void): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const sender = new XMLHttpRequest();
+    sender.open("POST", address("upload", { name: file.name, number }));
+    sender.upload.onprogress = (event) => progress(event.loaded / event.total);
+    sender.onerror = () => reject(new Error(`cannot read ${file.name}, or ${GONE}`));
+    sender.onload = () =>
+      sender.status === 200 ? resolve() : reject(new Error(sender.responseText));
+    sender.send(file);
+  });
+}
+
+export class Server implements P.Source {
+  readonly resolution = 0;
+  generation = 0;
+
+  private async ask<T>(route: string, query: Query): Promise<T | null> {
+    const { generation } = this;
+    const answer = await get<T | null>(route, { ...query, generation });
+    return generation === this.generation ? answer : null;
+  }
+
+  status(): Promise<P.Status> {
+    return get("state");
+  }
+
+  overview(): Promise<P.Overview | null> {
+    return this.ask("overview", {});
+  }
+
+  slices(lanes: number[], span: P.Span, columns: number): Promise<P.Slices | null> {
+    return this.ask("slices", { lanes: lanes.join(), ...bounds(span), columns });
+  }
+
+  slice(lane: number, index: number): Promise<P.Slices | null> {
+    return this.ask("slice", { lane, index });
+  }
+
+  find(text: string, [lane, index, start]: P.Place, backwards: boolean): Promise<P.Found | null> {
+    return this.ask("find", { text, lane, index, start, backwards: Number(backwards) });
+  }
+
+  durations(name: string, span: P.Span, columns: number): Promise<P.DurationCell[] | null> {
+    return this.ask("durations", { name, ...bounds(span), columns });
+  }
+
+  reportList(): Promise<Record<string, string>> {
+    return get("reports");
+  }
+
+  async report(name: string, options: P.Options): Promise<P.Report> {
+    return (await get<P.Printed>("report", { ...options, report: name })).reports[0];
+  }
+
+  async open(files: File[], progress: (file: File, part: number) => void): Promise<void> {
+    for (const [number, file] of files.entries())
+      await upload(file, number, (part) => progress(file, part));
+    await request("open", {}, "POST");
+  }
+
+  async refresh(): Promise<void> {
+    await request("refresh", {}, "POST");
+  }
+}
