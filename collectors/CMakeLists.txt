@@ -10,4 +10,12 @@ function(nvl_add_collector name)
   install(TARGETS nvl_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/nvtxlite)
 endfunction()
 
+# The same for one that stands in for functions of libc, and so runs before any sanitizer is ready.
+# It may need no other library, whose symbols would then come ahead of the program's.
+function(nvl_add_preloaded_collector name)
+  nvl_add_collector(${name})
+  target_compile_options(nvl_${name} PRIVATE -O2 -fno-builtin -fno-sanitize=all)
+  target_link_options(nvl_${name} PRIVATE LINKER:-z,now)
+endfunction()
+
 nvl_add_subdirectories()

@@ -259,7 +259,12 @@ def test_exported_symbols(nv):
     assert nv.library.resolve() in libraries
     for library in libraries:
         name = "collector" if library.parent.name == "nvtxlite" else library.name
-        assert symbols(library) == (TESTS / f"exports/{name}.txt").read_text().split(), name
+        found = symbols(library)
+        if library.stem in ("memory", "osrt"):  # they stand in for functions of libc
+            libc = execute(["cc", "-print-file-name=libc.so.6"]).stdout.strip()
+            theirs = {symbol.split("@")[0] for symbol in symbols(libc)} | {"epoll_pwait2"}
+            found = [symbol for symbol in found if symbol.split("@")[0] not in theirs]
+        assert found == (TESTS / f"exports/{name}.txt").read_text().split(), name
 
 
 def test_the_recorder_needs_only_libc_and_zstd(nv):

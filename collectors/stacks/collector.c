@@ -1,4 +1,4 @@
-/* collector.c - adds the call stack to each push, mark and start. */
+/* collector.c - adds the call stack to each push, mark and start, and to each allocation. */
 #include "record/collector.h"
 
 #include "base/error.h"
@@ -11,15 +11,19 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SOURCE "stacks"
 
 enum {
     /* Room for our own frames as well, and for one more that shows that the stack goes on. */
-    ADDRESSES = NVL_STACK_FRAMES + 16,
+    OWN_FRAMES = 16,
+    ADDRESSES = NVL_STACK_FRAMES + OWN_FRAMES,
     CACHED_STACKS = 4096,
     CACHE_WAYS = 4,
+    SITE_FRAMES = 64,
+    CACHED_SITES = 1 << 16,
 };
 
 /* Mapped, so that only the pages in use take memory. */
@@ -35,9 +39,15 @@ struct thread {
     struct nvl_span spans[NVL_STACK_FRAMES]; /* of the modules in the stack being written */
     uintptr_t biases[NVL_STACK_FRAMES];
     struct nvl_stack_writer writer;
+    struct site {
+        uint64_t key;
+        uint32_t number;
+        uint32_t told; /* the value of period() when its stack was last given */
+    } sites[CACHED_SITES];
 };
 
 static const struct nvl_host *host;
+static uint32_t forks;
 static struct nvl_span collector_span, recorder_span;
 /* What libunwind remembers for a thread lives on in the child of a fork, so its watch must too. */
 static _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
@@ -68,9 +78,8 @@ static int module_of(struct thread *thread, uintptr_t address)
     return number;
 }
 
-static const char *write_stack(struct thread *thread, int count)
+static const char *write_stack(struct thread *thread, int first, int count, bool cut)
 {
-    int first = 0;
     while (first < count && is_ours((uintptr_t)thread->addresses[first]))
         first++;
     if (first == count)
@@ -83,6 +92,7 @@ static const char *write_stack(struct thread *thread, int count)
         nvl_stack_add_frame(&thread->writer, module,
                             module < 0 ? address : address - thread->biases[module]);
     }
+    thread->writer.truncated |= cut;
     return nvl_stack_finish(&thread->writer);
 }
 
@@ -97,7 +107,7 @@ static const char *take_stack(struct thread *thread)
         if (NVL_LIKELY(ways[i].key == key))
             return ways[i].text;
 
-    const char *text = write_stack(thread, count);
+    const char *text = write_stack(thread, 0, count, false);
     const char *lasting = text ? host->intern(text) : NULL;
     if (!lasting)
         return text;
@@ -114,6 +124,56 @@ static uint32_t annotate(void *state, enum nvtxlite_kind kind, union nvtxlite_fi
     fields->range.stack = take_stack(thread);
     nvl_guard_leave(thread->tid);
     return fields->range.stack ? NVL_SLOT(range.stack) : 0;
+}
+
+/* Changes every second and in a new process, so that a part of a trace has its own stacks. */
+static uint32_t period(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint32_t)now.tv_sec + (forks << 24);
+}
+
+static struct site *find_site(struct thread *thread, uint64_t key, uint32_t now)
+{
+    static _Atomic uint32_t numbers;
+    struct site *ways = &thread->sites[key % (CACHED_SITES / CACHE_WAYS) * CACHE_WAYS];
+    for (int i = 0; i < CACHE_WAYS; i++)
+        if (NVL_LIKELY(ways[i].key == key))
+            return &ways[i];
+    memmove(ways + 1, ways, (CACHE_WAYS - 1) * sizeof *ways);
+    ways[0] = (struct site){key, ++numbers, now - 1};
+    return ways;
+}
+
+/* Allocations have too many stacks for the table of names, so theirs are numbered. */
+static void locate(void *state, const void *caller, union nvtxlite_fields *fields)
+{
+    struct thread *thread = state;
+    if (!thread || !nvl_guard_enter(thread->tid))
+        return;
+    nvl_watch_update(&thread->watch);
+    int first = 0;
+    int count = nvl_unwind(thread->addresses, SITE_FRAMES + OWN_FRAMES, !thread->watch.replaced);
+    while (first < count && thread->addresses[first] != caller)
+        first++;
+    if (first < count) {
+        int kept = NVL_MIN(count - first, SITE_FRAMES);
+        uint64_t key = nvl_hash_bytes(thread->addresses + first, (size_t)kept * sizeof(void *),
+                                      nvl_hash_pair(thread->watch.epoch, 0));
+        uint32_t now = period();
+        struct site *site = find_site(thread, key, now);
+        fields->block.site = site->number;
+        if (site->told != now)
+            fields->block.stack = write_stack(thread, first, first + kept, first + kept < count);
+        site->told = now;
+    }
+    nvl_guard_leave(thread->tid);
+}
+
+static void forked(void)
+{
+    forks++;
 }
 
 static void *thread_start(void)
@@ -176,4 +236,6 @@ NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
     .thread_start = thread_start,
     .thread_stop = thread_stop,
     .annotate = annotate,
+    .forked = forked,
+    .locate = locate,
 };

@@ -27,6 +27,8 @@ static atomic_int forks;
 
 static const pthread_mutex_t *loader_lock; /* only ever read; NULL if it was not found */
 static bool stuck;
+/* Other fork handlers may allocate, and must not wait for their own fork. */
+static _Thread_local bool forking __attribute__((tls_model("initial-exec")));
 
 /* These look at a mutex that other threads are changing, on purpose. */
 #define UNCHECKED __attribute__((no_sanitize("address", "thread")))
@@ -76,6 +78,7 @@ static void nap(void)
 
 static void before_fork(void)
 {
+    forking = true;
     forks++;
     int naps = 0;
     for (size_t i = 0; i < STRIPES; i++)
@@ -86,11 +89,13 @@ static void before_fork(void)
 static void in_parent(void)
 {
     forks--;
+    forking = false;
 }
 
 static void in_child(void)
 {
     forks = 0;
+    forking = false;
     for (size_t i = 0; i < STRIPES; i++)
         inside[i].count = 0;
     stuck = loader_lock && is_locked(loader_lock);
@@ -123,7 +128,7 @@ static bool loader_interrupted(pid_t tid)
 
 bool nvl_guard_enter(pid_t tid)
 {
-    if (stuck || loader_interrupted(tid))
+    if (stuck || forking || loader_interrupted(tid))
         return false;
     for (int naps = 0; naps < FORK_NAPS; naps++) {
         inside[tid % STRIPES].count++;

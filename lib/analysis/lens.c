@@ -103,7 +103,7 @@ bool nvl_lens_covers(struct nvl_lens *lens, const struct nvtxlite_event *event)
     bool kept = event->start < lens->to && (event->end > lens->from || event->start >= lens->from);
     if (NVTXLITE_KIND_BIT(event->kind) & NVL_GPU_WORK || event->kind == NVTXLITE_GPU_MEMORY)
         return nvl_lens_keeps_device(lens, event->fields->gpu.device) && kept;
-    if (event->kind == NVTXLITE_CUDA_API)
+    if (event->kind == NVTXLITE_CUDA_API || event->kind == NVTXLITE_OS_CALL)
         return kept;
     if (event->kind == NVTXLITE_TRACK && event->fields->track.gpu)
         kept &= nvl_lens_keeps_device(lens, event->fields->track.gpu - 1);
@@ -168,7 +168,7 @@ struct pass {
 
 static int fold_event(struct nvl_lens *lens, struct nvtxlite_event *event)
 {
-    if (!lens->query.fold || event->kind == NVTXLITE_CUDA_API)
+    if (!lens->query.fold || event->kind == NVTXLITE_CUDA_API || event->kind == NVTXLITE_OS_CALL)
         return 0;
     int64_t label = nvl_lens_fold(lens, event->label);
     if (label < 0)

@@ -46,21 +46,6 @@ struct sum {
     uint64_t without_stack;
 };
 
-static void write_frames(struct nvl_buffer *text, const struct nvl_stack *stack)
-{
-    for (const struct nvl_frame *frame = stack->frames; frame != stack->frames + stack->count;
-         frame++) {
-        nvl_buffer_printf(text, "%s", frame == stack->frames ? "" : "\n");
-        nvl_frame_name(text, frame);
-        if (frame->file)
-            nvl_buffer_printf(text, " at %s:%u", frame->file, frame->line);
-        else if (frame->function)
-            nvl_buffer_printf(text, " in %s", frame->module);
-        nvl_buffer_printf(text, "%s", frame->inlined ? " (inlined)" : "");
-    }
-    nvl_buffer_printf(text, "%s", stack->truncated ? "\n..." : "");
-}
-
 /* Returns an index in `stacks`, or -ENOMEM. The reader's text lasts as long as the trace. */
 static int64_t find_stack(struct sum *sum, const char *stored)
 {
@@ -73,7 +58,7 @@ static int64_t find_stack(struct sum *sum, const char *stored)
     index = 0;
     if (frames.count) {
         nvl_buffer_clear(&sum->name);
-        write_frames(&sum->name, &frames);
+        nvl_stack_spell(&sum->name, &frames);
         index = sum->name.failed ? -1
                                  : nvl_dict_add(&sum->texts, 0, sum->name.data, sum->name.size) + 1;
         struct stack *stack = index > 0 ? NVL_ARRAY_AT(sum->stacks, index) : NULL;

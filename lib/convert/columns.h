@@ -41,6 +41,8 @@ enum nvl_nsys_event {
     NVL_NSYS_DOMAIN = 75,
 };
 
+#define NVL_NSYS_OS_CALL 27 /* the eventClass of a call in OSRT_API */
+
 /* A globalTid has the tid in its lowest bits, and as many of the pid above them. */
 #define NVL_NSYS_ID_BITS 24
 #define NVL_NSYS_ID_MASK ((1 << NVL_NSYS_ID_BITS) - 1)

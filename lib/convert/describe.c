@@ -78,6 +78,9 @@ void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *e
         name = "events lost";
         category = "nvtxlite";
         break;
+    case NVTXLITE_OS_CALL:
+        category = "osrt";
+        break;
     case NVTXLITE_STALL:
         category = "nvtxlite";
         break;
@@ -328,6 +331,9 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
     case NVTXLITE_MARK:
         add_attributes(layout, event, item);
         add_fields(layout, event, NULL, item);
+        break;
+    case NVTXLITE_OS_CALL:
+        add_if_set(item, "object", fields->os_call.object);
         break;
     case NVTXLITE_LOSS:
         add_text(item, "cause", event->name);

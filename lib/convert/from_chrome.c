@@ -24,6 +24,7 @@ static const struct category {
     {"gpu_memset", NVTXLITE_MEMSET},
     {"gpu_graph", NVTXLITE_GRAPH},
     {"cuda_sync", NVTXLITE_GPU_SYNC},
+    {"osrt", NVTXLITE_OS_CALL},
     {"gpu_user_annotation", NOT_AN_EVENT}, /* an annotation again, drawn over its kernels */
     /* Kineto's names until 2022 */
     {"Operator", NVTXLITE_PUSH, "cpu_op"},
@@ -300,6 +301,8 @@ void nvl_chrome_event(struct nvl_json_import *import)
     } else if (event.kind == NVTXLITE_PUSH) {
         event.domain = category.domain;
         read_range(import, place, phase, &event, &fields);
+    } else if (event.kind == NVTXLITE_OS_CALL) {
+        nvl_stage_event(json->stage, place.thread, &event);
     } else if (event.kind != NOT_AN_EVENT) {
         read_cuda(import, place, &event, &fields);
     }

@@ -95,7 +95,7 @@ static void read_device_name(struct nvl_database *database)
 {
     struct nvl_stage *stage = database->stage;
     for (uint32_t i = 1; i < stage->processes.count; i++)
-        if (stage->processes.items[i].kinds >> NVTXLITE_CUDA_API)
+        if (stage->processes.items[i].kinds & NVL_CUDA_KINDS)
             nvl_stage_name(stage, nvl_stage_thread(stage, i, 0), NVL_NO_TIME,
                            NVTXLITE_OBJECT_CUDA_DEVICE, nvl_row_number(database, "deviceId"),
                            nvl_row_text(database, "name"), NULL);
@@ -201,6 +201,17 @@ static void read_call(struct nvl_database *database)
     nvl_stage_call(database->stage, row_thread(database, "globalTid"), call, &fields);
 }
 
+/* The table also has rows that mark the start and the end of tracing. */
+static void read_os_call(struct nvl_database *database)
+{
+    struct nvtxlite_event call = {.kind = NVTXLITE_OS_CALL,
+                                  .name = nvl_row_string(database, "nameId"),
+                                  .start = nvl_row_time(database, "start"),
+                                  .end = nvl_row_time(database, "end")};
+    if (nvl_row_number(database, "eventClass") == NVL_NSYS_OS_CALL)
+        nvl_stage_event(database->stage, row_thread(database, "globalTid"), &call);
+}
+
 /* nsys numbers them one lower than CUPTI, and puts "unknown" last. */
 static uint64_t memory_kind(struct nvl_database *database, const char *column)
 {
@@ -263,6 +274,7 @@ void nvl_import_nsys(struct nvl_database *database)
         {"ThreadNames", read_thread},
         {"NVTX_EVENTS", read_domain},
         {"NVTX_EVENTS", read_nvtx},
+        {"OSRT_API", read_os_call},
         {"CUPTI_ACTIVITY_KIND_RUNTIME", read_call},
         {"CUPTI_ACTIVITY_KIND_KERNEL", read_kernel},
         {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy},

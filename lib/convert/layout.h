@@ -7,6 +7,7 @@
  *
  *   timeline.c  the passes          tracks.c    ids, names and lanes
  *   joins.c     launches and locks  describe.c  an event's name and arguments
+ *   heap_track.c  allocated bytes
  */
 #ifndef NVL_LAYOUT_H
 #define NVL_LAYOUT_H
@@ -102,6 +103,9 @@ void nvl_tracks_free(struct nvl_layout *layout);
 /* joins.c: takes CUDA calls, GPU work and sync events, then queues the spans that they make. */
 void nvl_joins_add(struct nvl_layout *layout, const struct nvl_span *span);
 void nvl_joins_finish(struct nvl_layout *layout);
+
+/* heap_track.c: queues the samples of a counter for each process that has allocations. */
+void nvl_heap_track_queue(struct nvl_layout *layout);
 
 /* describe.c */
 struct nvl_arg nvl_arg_of(const struct nvtxlite_field *field);

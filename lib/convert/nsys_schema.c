@@ -40,6 +40,9 @@ static const struct table {
                         "domainId" INT "uint64Value" INT "int64Value" INT
                         "doubleValue REAL, uint32Value" INT "int32Value" INT
                         "floatValue REAL, jsonTextId" INT "jsonText" TEXT "binaryData" TEXT},
+    [NVL_TABLE_OS_CALLS] = {"OSRT_API",
+                            "start" INT "end" INT "eventClass" INT "globalTid" INT "nameId" INT
+                            "returnValue" INT "nestingLevel" INT "callchainId" INT},
     [NVL_TABLE_CALLS] = {"CUPTI_ACTIVITY_KIND_RUNTIME",
                          "start" INT "end" INT "eventClass" INT "globalTid" INT "nameId" INT
                          "callchainId" INT,

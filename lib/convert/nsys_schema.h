@@ -23,6 +23,7 @@ enum nvl_nsys_table {
     NVL_TABLE_MEMORY_KINDS,
     NVL_TABLE_SYNC_TYPES,
     NVL_TABLE_NVTX,
+    NVL_TABLE_OS_CALLS,
     NVL_TABLE_CALLS,
     NVL_TABLE_KERNELS, /* from here on, tables of the GPU */
     NVL_TABLE_COPIES,

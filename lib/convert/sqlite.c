@@ -179,7 +179,7 @@ static void begin_span(struct export *export, enum nvl_nsys_table table,
     nvl_nsys_row(&export->file, table);
     nvl_nsys_number(&export->file, event->start + placed(export, event)->shift);
     nvl_nsys_number(&export->file, event->end + placed(export, event)->shift);
-    if (table != NVL_TABLE_CALLS)
+    if (table >= NVL_TABLE_KERNELS)
         nvl_nsys_number(&export->file, global_id(export, event->thread->process, 0));
 }
 
@@ -195,6 +195,16 @@ static void put_call(struct export *export, const struct nvtxlite_event *event)
                                        : global_thread(export, event->thread));
     nvl_nsys_number(&export->file, name);
     nvl_nsys_end(&export->file, fields);
+}
+
+static void put_os_call(struct export *export, const struct nvtxlite_event *event)
+{
+    int64_t name = nvl_nsys_string(&export->file, event->name);
+    begin_span(export, NVL_TABLE_OS_CALLS, event);
+    nvl_nsys_number(&export->file, NVL_NSYS_OS_CALL);
+    nvl_nsys_number(&export->file, global_thread(export, event->thread));
+    nvl_nsys_number(&export->file, name);
+    nvl_nsys_end(&export->file, NULL);
 }
 
 static void put_kernel(struct export *export, const struct nvtxlite_event *event)
@@ -261,6 +271,9 @@ static int put_event(void *context, const struct nvtxlite_event *event)
         break;
     case NVTXLITE_CUDA_API:
         put_call(export, event);
+        break;
+    case NVTXLITE_OS_CALL:
+        put_os_call(export, event);
         break;
     case NVTXLITE_KERNEL:
         put_kernel(export, event);

@@ -368,7 +368,7 @@ void nvl_stage_seal(struct nvl_stage *stage)
         processes[REMARKS].owner = processes[i].owner;
     }
     for (uint32_t i = 1; i < stage->processes.count; i++) {
-        bool used_gpu = processes[i].owner == i && processes[i].kinds >> NVTXLITE_CUDA_API;
+        bool used_gpu = processes[i].owner == i && processes[i].kinds & NVL_CUDA_KINDS;
         for (size_t d = 0; used_gpu && d < stage->devices.count; d++) {
             stage->devices.items[d].thread = nvl_stage_thread(stage, i, 0);
             queue(stage, &stage->devices.items[d]);

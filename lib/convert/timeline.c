@@ -201,6 +201,7 @@ static int visit(void *context, const struct nvtxlite_event *event)
         draw_instant(layout, event);
         break;
     case NVTXLITE_STALL:
+    case NVTXLITE_OS_CALL:
     case NVTXLITE_GPU_SYNC:
     case NVTXLITE_GPU_MEMORY:
     case NVTXLITE_TRACK:
@@ -313,6 +314,8 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
 
     if (!status) {
         nvl_joins_finish(layout);
+        if (totals->kinds[NVTXLITE_ALLOC])
+            nvl_heap_track_queue(layout);
         draw_spans(layout);
         draw_notes(layout, totals);
     }

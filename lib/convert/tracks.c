@@ -22,6 +22,7 @@ enum row_type {
     ROW_SYNC,
     ROW_RUNTIME,
     ROW_DRIVER,
+    ROW_OS_CALLS,
     ROW_STALLS,
     ROW_WARNINGS,
     ROW_OTHER_THREAD, /* owner: a process; detail: the id of a thread known only by its calls */
@@ -335,6 +336,8 @@ static struct nvl_row *span_row(struct nvl_layout *layout, const struct nvl_span
     case NVTXLITE_SYNC_FAILED:
     case NVTXLITE_SYNC_ACQUIRED:
         return thread_row(layout, thread, ROW_SYNC, NULL, "sync");
+    case NVTXLITE_OS_CALL:
+        return thread_row(layout, thread, ROW_OS_CALLS, NULL, "OS runtime");
     case NVTXLITE_STALL:
         return thread_row(layout, thread, ROW_STALLS, NULL, "recorder stalls");
     case NVTXLITE_CUDA_API:

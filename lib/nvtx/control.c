@@ -4,6 +4,7 @@
 #include "drain/snapshot.h"
 #include "record/control.h"
 #include "record/hooks.h"
+#include "record/own.h"
 #include "record/service.h"
 #include "record/session.h"
 
@@ -18,7 +19,9 @@ static int perform(int (*action)(const struct nvl_arena *, const char *), const 
     int saved = errno, cancel;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
     nvl_session_notice_fork();
+    nvl_own_begin();
     int status = action(&nvl_session.arena, argument);
+    nvl_own_end();
     pthread_setcancelstate(cancel, NULL);
     errno = saved;
     return status;

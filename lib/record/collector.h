@@ -1,8 +1,9 @@
 /* collector.h - the contract between the recorder and its collector modules.
  *
  * A collector is lib/nvtxlite/NAME.so, loaded with RTLD_LOCAL when an option asks for it. It
- * exports one symbol, `nvtxlite_collector`, and links to nothing in libnvtxlite. Both tables
- * begin with their size and only grow at the end. The recorder preserves errno round every hook.
+ * exports one symbol, `nvtxlite_collector`, and links to nothing in libnvtxlite. One that `run`
+ * preloads also exports the functions that it stands in for. Both tables begin with their size and
+ * only grow at the end. The recorder preserves errno round every hook.
  */
 #ifndef NVL_COLLECTOR_H
 #define NVL_COLLECTOR_H
@@ -40,6 +41,14 @@ struct nvl_host {
     bool (*take_job)(const char *name);
     /* Whether a switch among the options is on. */
     bool (*on)(const char *name);
+    /* For a preloaded collector: whether the call that it caught is the program's, not ours. After
+     * true, what the thread does counts as ours until `leave`. Both are signal-safe. */
+    bool (*enter)(void);
+    void (*leave)(void);
+    /* From `start`: starts another collector, though with no range hook unless the user asked. */
+    void (*need)(const char *name);
+    /* Between `enter` and `leave`: runs the `locate` of a collector that has one. */
+    void (*locate)(const void *caller, union nvtxlite_fields *fields);
 };
 
 /* Every function but probe and start may be NULL. */
@@ -73,6 +82,9 @@ struct nvl_collector {
      * not wait for a flush. Nothing is called at exit: a collector that buffers registers its own
      * atexit handler, which runs before the recorder closes the trace. */
     void (*follow)(void);
+    /* Sets the site and the stack of fields->block, from the return address `caller` outwards.
+     * Otherwise it is a range hook. */
+    void (*locate)(void *state, const void *caller, union nvtxlite_fields *fields);
 };
 
 #define NVL_COLLECTOR_SYMBOL "nvtxlite_collector"

@@ -69,11 +69,12 @@ static void plan_record(struct plan *plan, const struct nvl_draft *draft)
     for (uint32_t slots = plan->present & nvl_kind_texts(draft->kind); slots; slots &= slots - 1) {
         int index = __builtin_popcount(plan->present & ((slots & -slots) - 1));
         const char *text = draft->fields->text[__builtin_ctz(slots)];
-        /* Payloads seldom repeat, and would crowd names out of the table. */
-        bool packed =
-            draft->kind <= NVTXLITE_END && (slots & -slots) == NVL_SLOT(range.packed_rest);
+        /* Payloads and allocation sites seldom repeat, and would crowd names out of the table. */
+        bool rare =
+            draft->kind == NVTXLITE_ALLOC ||
+            (draft->kind <= NVTXLITE_END && (slots & -slots) == NVL_SLOT(range.packed_rest));
         plan->values[index] =
-            packed ? plan_inline(plan, text, NVL_MAX_INLINE_FIELD) : plan_text(plan, text);
+            rare ? plan_inline(plan, text, NVL_MAX_INLINE_FIELD) : plan_text(plan, text);
     }
     if (draft->kind <= NVTXLITE_MARK && plan->words == NVL_EVENT_WORDS &&
         !(draft->flags | draft->payload_type | draft->category))

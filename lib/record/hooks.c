@@ -8,6 +8,7 @@
 #include "record/modules.h"
 #include "record/notes.h"
 #include "record/options.h"
+#include "record/own.h"
 #include "record/session.h"
 
 #include <errno.h>
@@ -49,6 +50,9 @@ static bool take_job(const char *name)
     return nvl_duty_take(&nvl_session.arena, nvl_hash_bytes(name, strlen(name), 0)) != -EAGAIN;
 }
 
+static void need(const char *name);
+static void locate(const void *caller, union nvtxlite_fields *fields);
+
 static const struct nvl_host host = {.size = sizeof host,
                                      .option = nvl_option,
                                      .now = nvl_clock_now,
@@ -58,20 +62,28 @@ static const struct nvl_host host = {.size = sizeof host,
                                      .off = off,
                                      .set_recording = set_recording,
                                      .take_job = take_job,
-                                     .on = nvl_option_on};
+                                     .on = nvl_option_on,
+                                     .enter = nvl_own_try,
+                                     .leave = nvl_own_end,
+                                     .need = need,
+                                     .locate = locate};
 
-static int start(size_t index)
+static int start(size_t index, bool needed)
 {
     const struct nvl_module *module = &nvl_modules[index];
     struct running *collector = &collectors[index];
     int untried = UNTRIED;
-    if (!nvl_module_wanted(module))
+    bool wanted = nvl_module_wanted(module);
+    if (!wanted && !needed)
         return -ENOENT;
     if (!atomic_compare_exchange_strong(&collector->state, &untried, TRIED))
         return -EALREADY;
     int saved = errno;
     struct nvtxlite_error error;
+    nvl_own_begin();
     int status = nvl_module_load(module, &collector->table, &error);
+    if (!wanted)
+        collector->table.annotate = NULL;
     if (status)
         nvl_note(module->item ? module->item : module->name, NVTXLITE_FAILURE, "%s", error.text);
     else
@@ -81,28 +93,65 @@ static int start(size_t index)
         if (collector->table.annotate)
             nvl_hooks_any_annotate = true;
     }
+    nvl_own_end();
     errno = saved;
     return status;
 }
 
-int nvl_collector_start(const char *name)
+static int start_named(const char *name, bool needed)
 {
     for (size_t i = 0; nvl_modules[i].name; i++)
         if (!strcmp(nvl_modules[i].name, name))
-            return start(i);
+            return start(i, needed);
     return -ENOENT;
+}
+
+int nvl_collector_start(const char *name)
+{
+    return start_named(name, false);
+}
+
+static void need(const char *name)
+{
+    start_named(name, true);
 }
 
 void nvl_hooks_start(void)
 {
     for (size_t i = 0; nvl_modules[i].name; i++)
         if (!nvl_modules[i].on_demand)
-            start(i);
+            start(i, false);
 }
 
 static const struct nvl_collector *running(unsigned index)
 {
     return collectors[index].state == RUNNING ? &collectors[index].table : NULL;
+}
+
+static void *state_of(struct nvl_thread *thread, unsigned index)
+{
+    if (!(thread->collectors_started >> index & 1)) {
+        const struct nvl_collector *collector = &collectors[index].table;
+        thread->collectors_started |= 1u << index;
+        thread->collector_states[index] =
+            collector->thread_start ? collector->thread_start() : NULL;
+    }
+    return thread->collector_states[index];
+}
+
+static void locate(const void *caller, union nvtxlite_fields *fields)
+{
+    int saved = errno;
+    struct nvl_thread *thread = nvl_thread();
+    for (unsigned i = 0; thread && nvl_modules[i].name; i++) {
+        if (running(i) && running(i)->locate) {
+            thread->hot.busy = 1;
+            running(i)->locate(state_of(thread, i), caller, fields);
+            thread->hot.busy = 0;
+            break;
+        }
+    }
+    errno = saved;
 }
 
 uint32_t nvl_hooks_annotate(struct nvl_thread *thread, enum nvtxlite_kind kind,
@@ -116,12 +165,7 @@ uint32_t nvl_hooks_annotate(struct nvl_thread *thread, enum nvtxlite_kind kind,
         const struct nvl_collector *collector = running(i);
         if (!collector || !collector->annotate)
             continue;
-        if (!(thread->collectors_started >> i & 1)) {
-            thread->collectors_started |= 1u << i;
-            thread->collector_states[i] =
-                collector->thread_start ? collector->thread_start() : NULL;
-        }
-        present |= collector->annotate(thread->collector_states[i], kind, fields);
+        present |= collector->annotate(state_of(thread, i), kind, fields);
     }
     errno = saved;
     return present;
@@ -153,9 +197,11 @@ uint64_t nvl_hooks_identify(enum nvtxlite_object_type type, uint64_t handle)
 void nvl_hooks_follow(void)
 {
     int saved = errno;
+    nvl_own_begin();
     for (unsigned i = 0; i < NVL_MAX_COLLECTORS; i++)
         if (running(i) && running(i)->follow)
             running(i)->follow();
+    nvl_own_end();
     errno = saved;
 }
 

@@ -17,6 +17,8 @@ const struct nvl_module nvl_modules[] = {
     {"nvml", "nvml", NULL, "the CUDA Toolkit or conda-forge's cuda-nvml-dev", true},
     {"stacks", "stacks", NULL, "libunwind-dev", false},
     {"papi", "counters", NULL, "libpapi-dev", false},
+    {"memory", "trace", "memory", "nvtxlite", .preloaded = true},
+    {"osrt", "trace", "osrt", "nvtxlite", .preloaded = true},
     {0},
 };
 
@@ -24,6 +26,15 @@ bool nvl_module_wanted(const struct nvl_module *module)
 {
     return module->item ? nvl_option_has(module->option, module->item)
                         : nvl_option_on(module->option);
+}
+
+void nvl_module_path(const struct nvl_module *module, char *path, size_t size)
+{
+    const char *folder = secure_getenv("NVTXLITE_COLLECTOR_DIR");
+    if (folder && *folder)
+        snprintf(path, size, "%s/%s.so", folder, module->name);
+    else
+        snprintf(path, size, "%s/nvtxlite/%s.so", nvl_install_libdir(), module->name);
 }
 
 int nvl_module_load(const struct nvl_module *module, struct nvl_collector *collector,
@@ -35,11 +46,7 @@ int nvl_module_load(const struct nvl_module *module, struct nvl_collector *colle
                         "-static",
                         module->name);
     char path[PATH_MAX + 64];
-    const char *folder = secure_getenv("NVTXLITE_COLLECTOR_DIR");
-    if (folder && *folder)
-        snprintf(path, sizeof path, "%s/%s.so", folder, module->name);
-    else
-        snprintf(path, sizeof path, "%s/nvtxlite/%s.so", nvl_install_libdir(), module->name);
+    nvl_module_path(module, path, sizeof path);
     if (access(path, F_OK))
         return nvl_fail(error, -ENOENT,
                         "this build has no %s collector (%s); install %s and build again",

@@ -12,6 +12,7 @@ struct nvl_module {
     const char *item;    /* ...by listing this item, or by being on when this is NULL */
     const char *package; /* what the build needs in order to include it */
     bool on_demand;      /* started by nvl_collector_start(), not when recording begins */
+    bool preloaded;      /* by `run`; recording then begins when the library is loaded */
 };
 
 /* Ends with an entry whose name is NULL. Range hooks run in this order when a range begins, so
@@ -20,6 +21,9 @@ extern const struct nvl_module nvl_modules[];
 
 /* Whether the options ask for it. */
 bool nvl_module_wanted(const struct nvl_module *module);
+
+/* Where its file is, or would be. */
+void nvl_module_path(const struct nvl_module *module, char *path, size_t size);
 
 /* Loads it from NVTXLITE_COLLECTOR_DIR, or else from this installation, and copies its table.
  * Returns 0 or a negative errno. Modules are never unloaded. */

@@ -9,6 +9,7 @@
 #include "record/identity.h"
 #include "record/notes.h"
 #include "record/options.h"
+#include "record/own.h"
 #include "record/ring.h"
 #include "record/service.h"
 #include "record/spill.h"
@@ -65,6 +66,7 @@ static void forked(void)
 {
     int saved = errno, cancel;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+    nvl_own_begin();
     own_pid = getpid();
     own_slot = NULL;
     nvl_threads_forked();
@@ -81,13 +83,19 @@ static void forked(void)
         nvl_session_process();
     }
     nvl_hooks_forked();
+    nvl_own_end();
     pthread_setcancelstate(cancel, NULL);
     errno = saved;
 }
 
+bool nvl_session_in_child(void)
+{
+    return own_pid != getpid();
+}
+
 void nvl_session_notice_fork(void)
 {
-    if (own_pid != getpid())
+    if (nvl_session_in_child())
         forked();
 }
 
@@ -104,7 +112,9 @@ static void exiting(int status, void *unused)
         slot->ending_time = nvl_clock_now();
         slot->ending = NVTXLITE_ENDING_EXIT;
     }
+    nvl_own_begin();
     nvl_service_leave(&membership.life);
+    nvl_own_end();
     pthread_setcancelstate(cancel, NULL);
     errno = saved;
 }
@@ -175,10 +185,12 @@ bool nvl_session_start(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
     if (atomic_compare_exchange_strong(&starter, &nobody, getpid())) {
         starting = true;
+        nvl_own_begin();
         begin();
         nvl_futex_signal(&done);
         if (nvl_session_recording())
             nvl_cuda_attach();
+        nvl_own_end();
     }
     /* The starter may be loading a collector while this thread holds the loader's lock, or may
      * have been left behind by a fork. Once the arena is there, we need not wait for ever. */

@@ -34,6 +34,9 @@ struct nvl_process_slot *nvl_session_process(void);
 /* Counts one dropped event. Keeps errno. */
 void nvl_session_drop(enum nvl_drop cause);
 
+/* Whether this is a child in which no fork handler has run. Keeps errno. */
+bool nvl_session_in_child(void);
+
 /* Does the work of the fork handler, if this is a child that was made without running it. */
 void nvl_session_notice_fork(void);
 

@@ -9,10 +9,12 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Other destructors may still end ranges, so ours waits for a later round of them. */
 #define EXIT_ROUNDS 3
+#define FIRST_SWEEP 64 /* states */
 
 static struct nvl_thread_hot unattached = {.busy = 1}, muted = {.busy = 1};
 __attribute__((used)) _Thread_local struct nvl_thread_hot *nvl_self = &unattached;
@@ -29,11 +31,51 @@ static void enlist(struct nvl_thread *thread)
         continue;
 }
 
+static uint32_t domains_in_use(void)
+{
+    return nvl_arena_used(&nvl_session.arena.header->domains_used, NVL_MAX_DOMAINS);
+}
+
+static void release(struct nvl_thread *thread)
+{
+    memset(thread->depth, 0, domains_in_use() * sizeof *thread->depth);
+    if (thread->gap)
+        memset(thread->owed, 0, domains_in_use() * sizeof *thread->owed);
+    thread->gap = thread->announced = false;
+    thread->nested = thread->exit_rounds = thread->hot.busy = 0;
+    thread->hot.limit = NULL;
+    thread->tid = 0;
+    thread->in_use = false;
+}
+
+/* A thread that records after its destructors, as when libc frees its blocks, dies with its state.
+ * Returns how many states are still in use. */
+static unsigned sweep(void)
+{
+    unsigned kept = 0;
+    for (struct nvl_thread *thread = threads; thread; thread = thread->next) {
+        int tid = thread->tid;
+        if (tid && syscall(SYS_tgkill, getpid(), tid, 0) && errno == ESRCH &&
+            atomic_compare_exchange_strong(&thread->tid, &tid, 0)) {
+            thread->collectors_started = 0;
+            nvl_select_reset(thread, true);
+            release(thread);
+        } else {
+            kept++;
+        }
+    }
+    return kept;
+}
+
 static struct nvl_thread *find_state(void)
 {
-    for (struct nvl_thread *thread = threads; thread; thread = thread->next)
+    static _Atomic unsigned sweep_at = FIRST_SWEEP;
+    unsigned count = 0;
+    for (struct nvl_thread *thread = threads; thread; thread = thread->next, count++)
         if (!thread->in_use && !atomic_exchange(&thread->in_use, true))
             return thread;
+    if (count >= sweep_at)
+        sweep_at = 2 * sweep() + FIRST_SWEEP;
 
     size_t page = (size_t)getpagesize(), hot = sizeof(struct nvl_thread_hot);
     char *memory = mmap(NULL, page - hot + sizeof(struct nvl_thread), PROT_READ | PROT_WRITE,
@@ -45,11 +87,6 @@ static struct nvl_thread *find_state(void)
     thread->in_use = true;
     enlist(thread);
     return thread;
-}
-
-static uint32_t domains_in_use(void)
-{
-    return nvl_arena_used(&nvl_session.arena.header->domains_used, NVL_MAX_DOMAINS);
 }
 
 struct nvl_thread *nvl_thread(void)
@@ -72,6 +109,7 @@ struct nvl_thread *nvl_thread(void)
         thread->in_use = false;
         return (struct nvl_thread *)nvl_self;
     }
+    thread->tid = (int)syscall(SYS_gettid);
     thread->hot.attached = 1;
     nvl_self = &thread->hot;
     pthread_setspecific(exit_key, thread);
@@ -96,14 +134,7 @@ static void detach(void *state)
     nvl_select_reset(thread, true);
     nvl_self = &unattached;
     atomic_signal_fence(memory_order_seq_cst);
-
-    memset(thread->depth, 0, domains_in_use() * sizeof *thread->depth);
-    if (thread->gap)
-        memset(thread->owed, 0, domains_in_use() * sizeof *thread->owed);
-    thread->gap = thread->announced = false;
-    thread->nested = thread->exit_rounds = thread->hot.busy = 0;
-    thread->hot.limit = NULL;
-    thread->in_use = false;
+    release(thread);
     errno = saved;
 }
 
@@ -147,6 +178,7 @@ void nvl_threads_forked(void)
         return;
     struct nvl_thread *thread = (struct nvl_thread *)nvl_self;
     thread->hot = (struct nvl_thread_hot){.attached = 1};
+    thread->tid = (int)syscall(SYS_gettid);
     thread->announced = false;
     thread->collectors_started = 0;
     nvl_select_reset(thread, false);

@@ -31,6 +31,7 @@ struct nvl_thread {
     struct nvl_thread_hot hot;
     struct nvl_thread *next; /* of all in the process */
     _Atomic bool in_use;
+    _Atomic int tid; /* of the thread that has it, or 0 */
     bool gap;        /* `owed` is not all zero */
     bool announced;  /* the ring has this thread's THREAD record */
     unsigned nested; /* ranges that a signal handler has pushed inside one of our calls */

@@ -187,3 +187,18 @@ void nvl_frame_name(struct nvl_buffer *text, const struct nvl_frame *frame)
     else
         nvl_buffer_printf(text, "0x%" PRIx64, frame->address);
 }
+
+void nvl_stack_spell(struct nvl_buffer *text, const struct nvl_stack *stack)
+{
+    for (const struct nvl_frame *frame = stack->frames; frame != stack->frames + stack->count;
+         frame++) {
+        nvl_buffer_printf(text, "%s", frame == stack->frames ? "" : "\n");
+        nvl_frame_name(text, frame);
+        if (frame->file)
+            nvl_buffer_printf(text, " at %s:%u", frame->file, frame->line);
+        else if (frame->function)
+            nvl_buffer_printf(text, " in %s", frame->module);
+        nvl_buffer_printf(text, "%s", frame->inlined ? " (inlined)" : "");
+    }
+    nvl_buffer_printf(text, "%s", stack->truncated ? "\n..." : "");
+}

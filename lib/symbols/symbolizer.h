@@ -39,4 +39,7 @@ const char *nvl_symbolizer_note(const struct nvl_symbolizer *symbolizer, size_t 
 /* Appends the function's name or, failing that, "libm.so.6+0x1f3a". */
 void nvl_frame_name(struct nvl_buffer *text, const struct nvl_frame *frame);
 
+/* Appends a line for each frame, with its file or module. */
+void nvl_stack_spell(struct nvl_buffer *text, const struct nvl_stack *stack);
+
 #endif

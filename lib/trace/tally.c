@@ -106,6 +106,8 @@ int nvl_tally_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *threa
         if (__builtin_add_overflow(totals->stalled, event->end - event->start, &totals->stalled))
             totals->stalled = INT64_MAX;
         return 0;
+    case NVTXLITE_FREE: /* what libc frees after a thread's end would count that thread twice */
+        return 0;
     case NVTXLITE_STRAY_POP:
         thread->stack.stray_pops++;
         break;

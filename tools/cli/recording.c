@@ -33,6 +33,49 @@ struct capture {
     _Atomic bool ending;
 };
 
+/* Puts an item at the front of a variable that is a list with colons. */
+static int prepend(const char *variable, const char *item)
+{
+    const char *rest = getenv(variable);
+    char *list;
+    if (asprintf(&list, "%s%s%s", item, rest && *rest ? ":" : "", rest ? rest : "") < 0)
+        return cli_error("out of memory");
+    setenv(variable, list, 1);
+    free(list);
+    return 0;
+}
+
+static int preload(const char *file)
+{
+    char path[PATH_MAX];
+    if (!realpath(file, path))
+        return cli_error("cannot read %s: %m; install nvtxlite again", file);
+    if (strpbrk(path, " :"))
+        return cli_error("cannot preload %s; install nvtxlite in a folder with no space or colon "
+                         "in its path",
+                         path);
+    return prepend("LD_PRELOAD", path);
+}
+
+/* Ours go ahead of the user's own, so that calls pass through both. */
+static int arrange_preloading(const char *library)
+{
+    bool any = false;
+    for (const struct nvl_module *module = nvl_modules; module->name; module++) {
+        if (!module->preloaded || !nvl_module_wanted(module))
+            continue;
+        char path[PATH_MAX];
+        nvl_module_path(module, path, sizeof path);
+        if (preload(path))
+            return CLI_FAILED;
+        any = true;
+    }
+    if (any && preload(library))
+        return CLI_FAILED;
+    /* AddressSanitizer would end a program in which it is not the first library. */
+    return any ? prepend("ASAN_OPTIONS", "verify_asan_link_order=0") : 0;
+}
+
 static int arrange_injection(void)
 {
     char library[PATH_MAX];
@@ -44,7 +87,7 @@ static int arrange_injection(void)
     const char *tool = getenv("CUDA_INJECTION64_PATH");
     if (nvl_options_follow_cuda() && (!tool || !*tool))
         setenv("CUDA_INJECTION64_PATH", library, 1);
-    return 0;
+    return arrange_preloading(library);
 }
 
 /* Refuses an option that a collector finds wrong. Other failures the program's own process

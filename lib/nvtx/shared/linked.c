@@ -3,6 +3,7 @@
  * The stock headers refer to no symbol of a tool: they load the file that a variable names.
  */
 #include "nvtx/injection.h"
+#include "record/modules.h"
 #include "record/notes.h"
 #include "record/options.h"
 #include "record/session.h"
@@ -28,6 +29,10 @@ void nvl_advertise(void)
                      path);
         if (nvl_options_follow_cuda())
             nvl_setenv_if_alone("CUDA_INJECTION64_PATH", path, false);
+        /* These record programs that never call NVTX. */
+        for (const struct nvl_module *module = nvl_modules; module->name; module++)
+            if (module->preloaded && nvl_module_wanted(module))
+                nvl_session_start();
     }
 }
 

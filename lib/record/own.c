@@ -1,0 +1,48 @@
+#include "record/own.h"
+
+#include "record/session.h"
+#include "record/thread.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#define PREFIX "nvtxlite-"
+
+static _Thread_local struct {
+    volatile unsigned depth;
+    bool examined;
+} own;
+
+void nvl_own_begin(void)
+{
+    own.depth++;
+}
+
+void nvl_own_end(void)
+{
+    own.depth--;
+}
+
+static bool named_as_ours(const char *name)
+{
+    return !strncmp(name, PREFIX, strlen(PREFIX));
+}
+
+bool nvl_own_try(void)
+{
+    if (NVL_UNLIKELY(!own.examined)) {
+        char name[16] = "";
+        int saved = errno;
+        prctl(PR_GET_NAME, name);
+        errno = saved;
+        own.examined = true;
+        own.depth += named_as_ours(name) && !named_as_ours(program_invocation_short_name);
+    }
+    /* Attaching in the child of a vfork would take it for a fork, and upset its parent. */
+    const struct nvl_thread_hot *hot = nvl_hot();
+    if (own.depth || (hot->attached ? hot->busy : nvl_session_in_child()))
+        return false;
+    own.depth++;
+    return true;
+}

@@ -1,0 +1,18 @@
+/* own.h - telling the recorder's work from the program's, for collectors that stand in for libc.
+ *
+ * A thread of ours is known by its name, which begins with "nvtxlite-" before it does anything
+ * else. Signal-safe; keeps errno.
+ */
+#ifndef NVL_OWN_H
+#define NVL_OWN_H
+
+#include <stdbool.h>
+
+/* What this thread does until nvl_own_end() is ours. Pairs may nest. */
+void nvl_own_begin(void);
+void nvl_own_end(void);
+
+/* Begins only if the thread was doing the program's work and may record, and returns whether. */
+bool nvl_own_try(void);
+
+#endif
