@@ -15,10 +15,10 @@ def program(nv):
     return nv.build("controlled.c", "-lnvtxlite")
 
 
-def play(nv, script, *flags, report="none"):
+def play(nv, script, *flags, report="none", status=0):
     """Records a script whose lines end in ";". Returns the finished command."""
     lines = "".join(f"{line.strip()}\n" for line in script.split(";") if line.strip())
-    return nv("run", "-r", report, "-o", TRACE, *flags, program(nv), input=lines)
+    return nv("run", "-r", report, "-o", TRACE, *flags, program(nv), input=lines, status=status)
 
 
 def marks(trace=TRACE):
@@ -35,6 +35,7 @@ class Steered:
         self.process.stdin.write("".join(f"{line}\n" for line in lines))
         self.process.stdin.flush()
         silent = {"mark", "begin", "end", "sleep", "pool", "child", "category", "end-elsewhere"}
+        silent |= {"requests", "slow-request"}
         count = sum(line.split()[0] not in silent for line in lines)
         self.answers = [int(self.process.stdout.readline()) for _ in range(count)]
         return self.answers.pop()

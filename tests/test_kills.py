@@ -29,6 +29,8 @@ class Victim:
         with open("board", "r+b") as file:
             self.board = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
         env = {"NVTXLITE_BUFFER": rng.choice(["128K", "1M", "32M"]), **env}
+        if rng.random() < 0.3:
+            env["NVTXLITE_KEEP"] = "20KB"
         pause = rng.choice([100, 1000, 5000])
         self.process = launch.start(way, "victim", "board", len(self.workers) // 2, pause, env=env)
 

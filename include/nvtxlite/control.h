@@ -30,6 +30,19 @@ NVTXLITE_API int nvtxlite_flush(void);
  * Nth snapshot of NAME.nvtl is NAME.snapshot-N.nvtl. */
 NVTXLITE_API int nvtxlite_snapshot(const char *path);
 
+struct nvtxlite_range_totals {
+    int64_t count;    /* of finished instances */
+    int64_t time;     /* their durations on the CPU, summed, in nanoseconds */
+    int64_t gpu_time; /* in which finished GPU work that they launched was running */
+    int64_t reserved[5];
+};
+
+/* Flushes, then gives the totals so far of the ranges with this name, of both styles and in every
+ * process of the capture. `domain` is "" for the default one, or NULL for all. A call costs a
+ * flush, and time in proportion to what has been recorded since the last. */
+NVTXLITE_API int nvtxlite_query(const char *domain, const char *name,
+                                struct nvtxlite_range_totals *totals);
+
 #ifdef __cplusplus
 }
 #endif

@@ -62,6 +62,7 @@ enum nvtxlite_kind {
     NVTXLITE_OS_CALL = 43,
     /* gpu; `name` is "allocate", "free", "CPU page fault" or "GPU page fault" */
     NVTXLITE_GPU_MEMORY = 44,
+    NVTXLITE_EARLIER = 48, /* earlier; stands for events that a flight recorder let go. No time. */
 };
 
 #define NVTXLITE_FIRST_SPAN 32
@@ -211,6 +212,13 @@ union nvtxlite_fields {
         uint64_t how; /* enum nvtxlite_ending */
         uint64_t code;
     } ending;
+    struct {
+        uint64_t kind;         /* of those events, which had this one's name and domain */
+        uint64_t path, parent; /* numbers within the file; path 0 has the unattributed GPU time */
+        int64_t self, gpu;     /* to be added to what the rest of the file gives */
+        uint64_t copy_kind;
+        const char *times; /* their durations, in the form given in docs/format.md */
+    } earlier;
     struct {
         uint64_t severity; /* enum nvtxlite_severity */
     } note;

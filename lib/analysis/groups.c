@@ -1,6 +1,7 @@
 #include "analysis/groups.h"
 
 #include "analysis/units.h"
+#include "analysis/earlier.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -88,11 +89,31 @@ void nvl_groups_free(struct nvl_groups *groups)
     nvl_dict_free(&groups->spellings);
 }
 
+static int add_earlier(void *context, const struct nvtxlite_event *like, const union nvtxlite_fields *totals)
+{
+    const struct nvtxlite_visitor *visitor = context;
+    struct nvl_groups *groups = visitor->context;
+    const char *times = totals->earlier.times;
+    if (!times || *times == '0')
+        return 0;
+    int status = 0;
+    groups->earlier = times;
+    if (visitor->leave && (like->kind == NVTXLITE_PUSH || like->kind == NVTXLITE_START))
+        status = visitor->leave(groups, &(struct nvtxlite_range){*like, .end_fields = like->fields});
+    else if (visitor->kinds >> like->kind & 1)
+        status = visitor->event(groups, like);
+    groups->earlier = NULL;
+    return status;
+}
+
 /* Scans until every median is exact: once, unless the durations outgrew their budget. */
 static int gather(struct nvl_groups *groups, const struct nvl_sum *sum)
 {
     struct nvtxlite_visitor visitor = sum->visitor;
     visitor.context = groups;
+    int failure = sum->sizes ? 0 : nvl_earlier_scan(groups->lens, add_earlier, &visitor);
+    if (failure)
+        return failure;
     for (bool again = true; again; groups->replaying = true) {
         int status = nvl_lens_scan(groups->lens, &visitor, sum->leaves);
         size_t binned = 0;
@@ -117,6 +138,7 @@ void nvl_fill_statistics(const struct nvl_distribution *values, struct nvl_cell 
         return;
     cells[0] = NVL_REAL_CELL((double)moments.sum / (double)moments.count);
     cells[1] = NVL_REAL_CELL(nvl_distribution_median(values));
+    cells[1].estimated = nvl_distribution_is_merged(values);
     cells[2] = NVL_INTEGER_CELL(moments.min);
     cells[3] = NVL_INTEGER_CELL(moments.max);
     cells[4] = NVL_REAL_CELL(nvl_distribution_deviation(values));

@@ -21,6 +21,7 @@ struct nvl_groups {
     int64_t budget;
     uint64_t untimed, unfinished, unsized; /* left out */
     bool replaying;
+    const char *earlier; /* while set, these durations are added in place of the one given */
 };
 
 /* The group of a small key. A new one has no name. NULL without memory. */
@@ -35,6 +36,8 @@ static inline struct nvl_group *nvl_groups_at(struct nvl_groups *groups, size_t 
 
 NVL_INLINE int nvl_groups_add(struct nvl_groups *groups, struct nvl_group *group, int64_t time)
 {
+    if (NVL_UNLIKELY(groups->earlier))
+        return nvl_distribution_merge(&group->times, groups->earlier, &groups->budget);
     if (NVL_LIKELY(!groups->replaying))
         return nvl_distribution_add(&group->times, time, &groups->budget);
     nvl_distribution_replay(&group->times, time);

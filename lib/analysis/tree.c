@@ -1,5 +1,8 @@
 #include "analysis/tree.h"
 
+#include "analysis/earlier.h"
+#include "trace/format.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -154,6 +157,58 @@ static int add_operation(void *context, const struct nvtxlite_event *work, const
                                                    : 0;
 }
 
+static int add_earlier(void *context, const struct nvtxlite_event *like, const union nvtxlite_fields *totals)
+{
+    struct nvl_tree *tree = context;
+    uint64_t path = totals->earlier.path, above = totals->earlier.parent;
+    if (path > tree->earlier_nodes.count || (path && above >= path))
+        return 0;
+    uint32_t *number = NVL_ARRAY_AT(tree->earlier_nodes, path);
+    if (!number)
+        return -ENOMEM;
+    *number = 0;
+    if (NVTXLITE_KIND_BIT(like->kind) & NVL_GPU_WORK) {
+        tree->operations.earlier = totals->earlier.times ? totals->earlier.times : "";
+        int status = nvl_groups_add_gpu(&tree->operations, like);
+        tree->operations.earlier = NULL;
+        return status;
+    }
+    if (like->kind > NVTXLITE_START)
+        return 0;
+    uint32_t parent = like->kind == NVTXLITE_MARK    ? NVL_ROOT_MARKS
+                      : like->kind == NVTXLITE_START ? NVL_ROOT_STARTED
+                                                     : tree->earlier_nodes.items[above];
+    if (path && !(*number = child(tree, parent, like->label)))
+        return -ENOMEM;
+    int64_t *gpu = NVL_ARRAY_AT(tree->earlier_gpu, *number);
+    if (!gpu)
+        return -ENOMEM;
+    struct nvl_node *node = &tree->nodes.items[*number];
+    *gpu += nvl_time_valid(totals->earlier.gpu) && nvl_time_valid(*gpu) ? totals->earlier.gpu : 0;
+    if (like->kind == NVTXLITE_MARK) {
+        int64_t count = totals->earlier.times ? strtoll(totals->earlier.times, NULL, 10) : 0;
+        node->marks = nvl_add_capped(node->marks, NVL_MAX(count, 0));
+        return 0;
+    }
+    /* It is below zero where the range was still open, which the scan has made up for. */
+    int64_t self = totals->earlier.self;
+    node->self = self < 0 ? NVL_MAX(node->self + self, 0) : nvl_add_capped(node->self, self);
+    return nvl_distribution_merge(&node->times, totals->earlier.times, &tree->budget);
+}
+
+static int settle_gpu(struct nvl_tree *tree)
+{
+    tree->gpu = calloc(tree->nodes.count, sizeof *tree->gpu);
+    int status = tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed, &tree->all_gpu) : -ENOMEM;
+    for (size_t i = 0; i < tree->earlier_gpu.count && !status; i++) {
+        int64_t *busy = i ? &tree->gpu[i] : &tree->unattributed.busy, more = tree->earlier_gpu.items[i];
+        *busy = more < 0 ? NVL_MAX(*busy + more, 0) : nvl_add_capped(*busy, more);
+        if (!i && more)
+            tree->unattributed.count = *busy != 0;
+    }
+    return status;
+}
+
 int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t number)
 {
     const struct nvl_node *node = &tree->nodes.items[number];
@@ -252,19 +307,17 @@ int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens)
         nvl_launches_join(&tree->join, &tree->operations, NVL_GPU_WORK, add_operation, tree);
     if (status)
         return status;
-    nvl_groups_sort(&tree->operations);
 
     struct nvtxlite_visitor visitor = {tree, enter, leave, add_mark,
                                        NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
     status = nvl_lens_scan(lens, &visitor, tree->join.work.count ? NULL : add_leaves);
+    if (!status)
+        status = nvl_earlier_scan(lens, add_earlier, tree);
+    nvl_groups_sort(&tree->operations);
     free(tree->recent.items);
     nvl_map_free(&tree->children);
-    if (!status && tree->join.work.count) {
-        tree->gpu = calloc(tree->nodes.count, sizeof *tree->gpu);
-        status = tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed,
-                                                 &tree->all_gpu)
-                           : -ENOMEM;
-    }
+    if (!status && (tree->join.work.count || tree->operations.all.count))
+        status = settle_gpu(tree);
     tree->shown = tree->nodes.count;
     if (!status)
         status = arrange(tree);
@@ -277,6 +330,8 @@ void nvl_tree_free(struct nvl_tree *tree)
         nvl_distribution_free(&tree->nodes.items[i].times);
     free(tree->nodes.items);
     free(tree->order);
+    free(tree->earlier_nodes.items);
+    free(tree->earlier_gpu.items);
     free(tree->gpu);
     free(tree->unfinished.items);
     free(tree->sums.items);

@@ -42,6 +42,8 @@ struct nvl_tree {
     struct nvl_gpu_share unattributed, all_gpu;
     struct nvl_groups operations; /* GPU work, sorted */
     struct nvl_counters counters;
+    NVL_ARRAY(uint32_t) earlier_nodes; /* by a flight recorder's path */
+    NVL_ARRAY(int64_t) earlier_gpu;    /* by node; the first has what was unattributed */
 
     /* The first two last only for the scan. */
     NVL_ARRAY(uint32_t) recent; /* by label, the node that it last led to */

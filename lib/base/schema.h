@@ -12,13 +12,15 @@
 
 static inline bool nvl_kind_known(unsigned kind)
 {
-    return kind <= NVTXLITE_FREE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GPU_MEMORY);
+    return kind == NVTXLITE_EARLIER || kind <= NVTXLITE_FREE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GPU_MEMORY);
 }
 
-/* Something that happened at its time, which a stop leaves out. Other instants describe things. */
+/* Something that happened at its time, which a stop leaves out. Other instants describe things, and
+ * other spans may have happened before the stop. */
 static inline bool nvl_kind_is_activity(unsigned kind)
 {
-    return kind <= NVTXLITE_END || (kind >= NVTXLITE_SYNC_ACQUIRE && kind <= NVTXLITE_SYNC_RELEASE);
+    return kind <= NVTXLITE_END || kind == NVTXLITE_TRACK ||
+           (kind >= NVTXLITE_SYNC_ACQUIRE && kind <= NVTXLITE_SYNC_RELEASE);
 }
 
 static inline uint32_t nvl_kind_texts(unsigned kind)
@@ -26,6 +28,8 @@ static inline uint32_t nvl_kind_texts(unsigned kind)
     if (kind <= NVTXLITE_SYNC_DESTROY)
         return NVL_SLOT(range.stack) | NVL_SLOT(range.counter_names) | NVL_SLOT(range.layout) |
                NVL_SLOT(range.packed_rest);
+    if (kind == NVTXLITE_EARLIER)
+        return NVL_SLOT(earlier.times);
     if (kind == NVTXLITE_TRACK)
         return NVL_SLOT(track.unit);
     if (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_GRAPH)

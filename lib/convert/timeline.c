@@ -191,7 +191,7 @@ static int visit(void *context, const struct nvtxlite_event *event)
     struct nvl_layout *layout = context;
     struct nvl_span span;
     if (is_untimed(event)) {
-        layout->untimed++;
+        layout->untimed += event->kind != NVTXLITE_EARLIER;
         return 0;
     }
     switch (event->kind) {

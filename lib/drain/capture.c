@@ -5,8 +5,10 @@
 #include "base/hash.h"
 #include "base/io.h"
 #include "drain/checkpoint.h"
+#include "drain/chunks.h"
 #include "drain/door.h"
 #include "drain/output.h"
+#include "drain/policy.h"
 #include "drain/watch.h"
 #include "record/control.h"
 #include "record/identity.h"
@@ -27,6 +29,7 @@ struct request {
     bool inherited; /* the path came from an ancestor, so another run's file there must stay */
     char path[NVL_PATH_SIZE];
     struct nvtxlite_error *error;
+    struct nvl_policy policy;
 };
 
 /* Besides a negative errno. */
@@ -91,8 +94,9 @@ static int create(struct request *request, int fd, struct nvl_file_header *file,
     stpcpy(header->path, request->path);
     describe_launch(request, &arena->processes[0]);
     nvl_control_init(arena);
-    struct nvl_file_checkpoint state = {NVL_MAX(length, sizeof *file), file->unwritten,
-                                        file->write_error};
+    nvl_policy_store(arena, &request->policy);
+    uint64_t end = length ? length + nvl_origin_read(fd).shift : sizeof *file;
+    struct nvl_file_checkpoint state = {end, file->unwritten, file->write_error};
     nvl_file_checkpoint_store(header, header->generation, state);
     if (request->life)
         nvl_life_begin(arena, request->life);
@@ -193,6 +197,8 @@ static void name_capture(const struct request *request, struct nvl_membership *m
 static int settle(struct request *request, struct nvl_membership *membership)
 {
     request->error->text[0] = '\0';
+    if (nvl_policy_parse(&request->policy, request->error))
+        return -EINVAL;
     int outcome = try_path(request);
     /* A pid is not unique across containers, so it may take a second number. */
     for (int i = 0; i < 2 && outcome == BUSY; i++) {

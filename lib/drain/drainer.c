@@ -19,7 +19,7 @@
 #define MAX_BATCH 128u    /* blocks in a chunk */
 #define MAX_FINISHED 256u /* dead processes that may wait for a chunk */
 
-static int hold(struct nvl_held_file *held, int fd)
+int nvl_hold_file(struct nvl_held_file *held, int fd)
 {
     struct stat st = {0};
     if (fd >= 0)
@@ -48,17 +48,17 @@ int nvl_drainer_new(const struct nvl_arena *arena, const char *path, bool own_ta
     struct nvl_drainer *drainer = *out = calloc(1, sizeof *drainer);
     if (!drainer)
         return -ENOMEM;
-    char named[NVL_PATH_SIZE] = "";
-    memcpy(named, arena->header->path, sizeof named - 1);
+    path = path ? path : arena->header->path;
+    memcpy(drainer->path, path, strnlen(path, sizeof drainer->path - 1));
     memcpy(drainer->host, arena->header->host, sizeof drainer->host - 1);
     int64_t wall_offset = arena->header->wall_offset;
     drainer->wall_offset = nvl_time_valid(wall_offset) ? wall_offset : 0;
     drainer->arena = drainer->transcoder.arena = arena;
     drainer->own_table = own_table;
     drainer->trace.fd = -1;
-    int status = hold(&drainer->locks, nvl_arena_reopen(arena));
+    int status = nvl_hold_file(&drainer->locks, nvl_arena_reopen(arena));
     if (!status)
-        status = hold(&drainer->trace, nvl_open(path ? path : named, O_RDWR | O_NONBLOCK, 0));
+        status = nvl_hold_file(&drainer->trace, nvl_open(drainer->path, O_RDWR | O_NONBLOCK, 0));
     if (!status && !read_header(drainer))
         status = -ESTALE;
     if (status) {
@@ -82,8 +82,10 @@ static void restore_file(struct nvl_drainer *drainer)
     struct nvl_file_checkpoint state;
     struct stat st = {0};
     fstat(drainer->trace.fd, &st);
-    if (nvl_file_checkpoint_load(drainer->arena->header, drainer->generation, &state) &&
-        state.length <= (uint64_t)st.st_size) {
+    drainer->origin = nvl_origin_read(drainer->trace.fd);
+    bool sound = nvl_file_checkpoint_load(drainer->arena->header, drainer->generation, &state);
+    state.length -= drainer->origin.shift;
+    if (sound && state.length <= (uint64_t)st.st_size) {
         drainer->file.length = state.length;
         drainer->file.unwritten = state.unwritten;
         drainer->file.write_error = (uint32_t)state.write_error;
@@ -95,24 +97,41 @@ static void restore_file(struct nvl_drainer *drainer)
     }
 }
 
+/* Since the file was opened, the last drainer may have rotated it. */
+static void follow_rotation(struct nvl_drainer *drainer)
+{
+    struct nvl_file_header file;
+    int fd = drainer->arena->header->control.policy
+                 ? nvl_open(drainer->path, O_RDWR | O_NONBLOCK, 0)
+                 : -1;
+    if (fd < 0)
+        return;
+    bool ours = !nvl_file_header_read(fd, &file) && file.capture == drainer->file.capture;
+    close(ours ? drainer->trace.fd : fd);
+    if (ours)
+        nvl_hold_file(&drainer->trace, fd);
+}
+
 bool nvl_drainer_take(struct nvl_drainer *drainer)
 {
     struct nvl_arena_header *header = drainer->arena->header;
     if (drainer->draining || nvl_lock(drainer->locks.fd, NVL_LOCK_DRAIN, 0) == -EAGAIN)
         return drainer->draining;
+    follow_rotation(drainer);
     if (!read_header(drainer)) {
         nvl_unlock(drainer->locks.fd, NVL_LOCK_DRAIN);
         return false;
     }
     nvl_lock(drainer->trace.fd, NVL_FILE_WRITER, 0);
     drainer->draining = true;
-    drainer->committed = drainer->touched = nvl_clock_now();
-    drainer->last_sign = atomic_exchange(&header->heartbeat, drainer->committed);
+    drainer->flushed = drainer->touched = nvl_clock_now();
+    drainer->last_sign = atomic_exchange(&header->heartbeat, drainer->flushed);
     drainer->generation = header->generation;
     drainer->timebase = nvl_timebase_begin(header->first);
     restore_file(drainer);
     nvl_roster_update(drainer);
     nvl_resume(drainer);
+    nvl_flight_begin(drainer);
     return true;
 }
 
@@ -141,7 +160,8 @@ static bool write_chunk(struct nvl_drainer *drainer)
     drainer->file.length += packed->size;
     for (size_t i = 0; i < drainer->sources.count; i++)
         if (drainer->sources.items[i] && drainer->sources.items[i]->follower.lane.place)
-            drainer->sources.items[i]->follower.place.chunk = offset;
+            drainer->sources.items[i]->follower.place.chunk = offset + drainer->origin.shift;
+    nvl_flight_written(drainer, offset, encoder->header.kinds);
     return true;
 }
 
@@ -155,9 +175,9 @@ static void commit(struct nvl_drainer *drainer)
     if (!nvl_drainer_intact(drainer)) /* the lock has gone too, so this is as good as dying */
         return;
     nvl_roster_checkpoint(drainer);
-    nvl_file_checkpoint_store(
-        arena->header, drainer->generation + 1,
-        (struct nvl_file_checkpoint){file->length, file->unwritten, file->write_error});
+    nvl_file_checkpoint_store(arena->header, drainer->generation + 1,
+                              (struct nvl_file_checkpoint){file->length + drainer->origin.shift,
+                                                           file->unwritten, file->write_error});
     arena->header->generation = ++drainer->generation;
 
     bool frees = drainer->spent.count || drainer->finished;
@@ -168,7 +188,8 @@ static void commit(struct nvl_drainer *drainer)
         nvl_roster_retire(drainer, false);
     if (frees)
         nvl_futex_signal(&arena->header->freed);
-    arena->header->heartbeat = drainer->committed = nvl_clock_now();
+    nvl_flight_rotate(drainer);
+    arena->header->heartbeat = nvl_clock_now();
 }
 
 static uint32_t batch(const struct nvl_drainer *drainer)
@@ -239,8 +260,15 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
         }
     }
     if (flush || urgent || drainer->finished >= MAX_FINISHED ||
-        now - drainer->committed >= WRITE_PERIOD)
+        now - drainer->flushed >= WRITE_PERIOD) {
         commit(drainer);
+        drainer->flushed = now;
+        if (nvl_flight_look(drainer, now - SETTLING_TIME - header->control.shortest) ||
+            drainer->leaving) {
+            nvl_remarks_add(drainer, false);
+            commit(drainer);
+        }
+    }
     if (flush && nvl_drainer_intact(drainer) &&
         atomic_exchange(&header->control.flushes_done, asked) != asked)
         nvl_futex_wake(&header->control.flushes_done);
@@ -297,13 +325,15 @@ bool nvl_drainer_leave(struct nvl_drainer *drainer, struct nvl_life *life)
     bool closing = false;
     if (nvl_drainer_take(drainer)) {
         closing = alone && !nvl_drainer_awaits(drainer);
+        drainer->leaving = true;
         pass(drainer, true, closing);
+        nvl_flight_end(drainer);
         closing = closing && nvl_drainer_intact(drainer);
         if (closing)
             close_trace(drainer);
         nvl_roster_retire(drainer, true);
         header->heartbeat = 0;
-        drainer->draining = false;
+        drainer->draining = drainer->leaving = false;
         nvl_unlock(drainer->trace.fd, NVL_FILE_WRITER);
         nvl_unlock(drainer->locks.fd, NVL_LOCK_DRAIN);
         nvl_futex_signal(&header->vacancy);
@@ -334,6 +364,7 @@ void nvl_drainer_free(struct nvl_drainer *drainer)
 {
     if (!drainer)
         return;
+    nvl_flight_end(drainer);
     nvl_roster_retire(drainer, true);
     nvl_drainer_disown(drainer);
     nvl_encoder_free(&drainer->transcoder.encoder);

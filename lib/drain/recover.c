@@ -27,7 +27,7 @@ static bool of_this_boot(const struct nvl_arena *arena)
 }
 
 /* Completing a copy would take the events from the original. A file that was moved is no copy. */
-static bool is_copy(const struct nvl_arena *arena, int fd)
+static bool is_copy(const struct nvl_arena *arena, const char *opened)
 {
     char path[NVL_PATH_SIZE] = "";
     memcpy(path, arena->header->path, sizeof path - 1);
@@ -37,7 +37,7 @@ static bool is_copy(const struct nvl_arena *arena, int fd)
     struct nvl_file_header file;
     struct stat mine, theirs;
     bool copy = !nvl_file_header_read(original, &file) && file.capture == arena->header->capture &&
-                !fstat(fd, &mine) && !fstat(original, &theirs) &&
+                !stat(opened, &mine) && !stat(path, &theirs) &&
                 (mine.st_ino != theirs.st_ino || mine.st_dev != theirs.st_dev);
     close(original);
     return copy;
@@ -54,14 +54,14 @@ static int complete(const struct nvl_arena *arena, const char *path)
     return status;
 }
 
-static enum nvl_recovery recover_file(const char *path, int fd, const struct nvl_file_header *file)
+static enum nvl_recovery recover_file(const char *path, const struct nvl_file_header *file)
 {
     struct nvl_arena arena;
     int arena_fd = nvl_arena_open(&arena, file->arena, file->capture);
     if (arena_fd < 0)
         return NVL_RECOVERY_NONE;
     enum nvl_recovery result = NVL_RECOVERY_NONE;
-    if (of_this_boot(&arena) && !is_copy(&arena, fd)) {
+    if (of_this_boot(&arena) && !is_copy(&arena, path)) {
         if (complete(&arena, path) > 0)
             result = NVL_RECOVERY_DONE;
         else if (nvl_anyone_alive(&arena, arena_fd))
@@ -80,7 +80,7 @@ enum nvl_recovery nvl_recover(const char *path)
     if (fd < 0)
         return result;
     if (!nvl_file_header_read(fd, &file) && !(file.flags & NVL_FILE_COMPLETE)) {
-        result = recover_file(path, fd, &file);
+        result = recover_file(path, &file);
         if (result == NVL_RECOVERY_NONE && nvl_locked(fd, NVL_FILE_WRITER, 1))
             result = NVL_RECOVERY_LIVE;
     }

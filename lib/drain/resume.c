@@ -18,6 +18,8 @@ static int replay_run(struct replay *replay, struct nvl_run *run, struct nvl_fol
 {
     struct nvl_decoder *decoder = &replay->decoder;
     struct nvl_encoder *encoder = &replay->drainer->transcoder.encoder;
+    if (follower && !follower->lane.place) /* the chunk restates whatever an earlier one gave */
+        nvl_buffer_clear(&follower->lane.saved);
     if (follower)
         nvl_encoder_select(encoder, &follower->lane);
     for (uint64_t left = run->count; left; left--) {
@@ -41,8 +43,16 @@ static int replay_run(struct replay *replay, struct nvl_run *run, struct nvl_fol
     return nvl_run_end(decoder, *run);
 }
 
+/* Where in the file it is. The open ranges of one that has been folded away are in the ledger. */
+static uint64_t last_chunk(const struct nvl_drainer *drainer, const struct nvl_follower *follower)
+{
+    uint64_t offset = follower->place.chunk - drainer->origin.shift;
+    return (int64_t)offset < (int64_t)drainer->origin.ledger_end ? NVL_LEDGER_START : offset;
+}
+
 static void replay_chunk(struct replay *replay, uint64_t offset)
 {
+    bool in_ledger = offset < replay->drainer->origin.ledger_end;
     struct nvl_decoder *decoder = &replay->decoder;
     struct nvl_run run;
     int status = nvl_decoder_load(decoder, replay->drainer->trace.fd, offset);
@@ -50,8 +60,11 @@ static void replay_chunk(struct replay *replay, uint64_t offset)
         const struct nvl_chunk_thread *thread = &decoder->threads.items[run.thread];
         struct nvl_follower *follower = nvl_map_pointer(
             &replay->followers, decoder->processes.items[thread->process].id, thread->serial);
-        status =
-            replay_run(replay, &run, follower && follower->place.chunk == offset ? follower : NULL);
+        status = replay_run(replay, &run,
+                            follower && last_chunk(replay->drainer, follower) ==
+                                            (in_ledger ? NVL_LEDGER_START : offset)
+                                ? follower
+                                : NULL);
     }
     nvl_transcoder_next(&replay->drainer->transcoder, true);
 }
@@ -69,15 +82,20 @@ void nvl_resume(struct nvl_drainer *drainer)
             return;
         nvl_map_put(&replay->followers, follower->process->id, follower->place.serial,
                     (uintptr_t)follower);
-        nvl_map_put(&chunks, follower->place.chunk, 0, 1);
+        nvl_map_put(&chunks, last_chunk(drainer, follower), 0, 1);
     }
     if (!replay)
         return;
     replay->drainer = drainer;
     drainer->transcoder.encoder.line = NVL_IDENTITY_LINE;
     for (size_t i = 0; i < chunks.capacity; i++)
-        if (chunks.slots[i].number)
+        if (chunks.slots[i].number && chunks.slots[i].a >= drainer->origin.ledger_end)
             replay_chunk(replay, chunks.slots[i].a);
+    struct nvl_chunks ledger = {0};
+    nvl_chunks_extend(&ledger, drainer->trace.fd, drainer->origin.ledger_end);
+    for (size_t i = 0; i < ledger.all.count; i++)
+        replay_chunk(replay, ledger.all.items[i].offset);
+    free(ledger.all.items);
     nvl_map_free(&chunks);
     nvl_map_free(&replay->followers);
     nvl_decoder_free(&replay->decoder);

@@ -1,8 +1,8 @@
 #include "drain/snapshot.h"
 
-#include "base/buffer.h"
 #include "base/error.h"
 #include "base/io.h"
+#include "drain/chunks.h"
 #include "record/locks.h"
 #include "trace/format.h"
 
@@ -10,27 +10,19 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Stops at a chunk that is still being written, and does not chase a busy drainer. */
 static int copy_chunks(int from, int to, struct nvl_file_header *file)
 {
-    struct nvl_buffer bytes = {0};
-    struct nvl_chunk_header chunk;
-    uint64_t offset = sizeof *file, end = (uint64_t)lseek(from, 0, SEEK_END);
-    int status = 0;
-    while (!status && nvl_read_at(from, &chunk, sizeof chunk, offset) == sizeof chunk &&
-           nvl_chunk_header_valid(&chunk) && offset + sizeof chunk + chunk.packed <= end) {
-        size_t size = sizeof chunk + chunk.packed;
-        status = !nvl_buffer_reserve(&bytes, size) ? -ENOMEM
-                 : nvl_read_at(from, bytes.data, size, offset) != (ssize_t)size
-                     ? -EIO
-                     : nvl_write_at(to, bytes.data, size, offset);
-        offset += size;
-    }
-    nvl_buffer_free(&bytes);
-    file->length = offset;
+    struct nvl_chunks chunks = {0};
+    int status = nvl_chunks_extend(&chunks, from, (uint64_t)lseek(from, 0, SEEK_END));
+    free(chunks.all.items);
+    if (!status)
+        status = nvl_chunks_copy(from, sizeof *file, chunks.end, to, sizeof *file);
+    file->length = chunks.end;
     file->flags |= NVL_FILE_COMPLETE;
     file->capture = nvl_random();
     file->launch = 0;

@@ -3,8 +3,11 @@
 #define NVL_DRAIN_STATE_H
 
 #include "drain/drainer.h"
+#include "drain/output.h"
+#include "drain/rotation.h"
 #include "drain/timebase.h"
 #include "drain/transcode.h"
+#include "drain/trigger.h"
 #include "drain/watch.h"
 
 #include <sys/stat.h>
@@ -34,21 +37,34 @@ struct nvl_held_file {
     ino_t inode;
 };
 
+/* Returns 0, or `fd` if that is a negative errno. */
+int nvl_hold_file(struct nvl_held_file *held, int fd);
+
+struct nvl_flight {
+    bool on;
+    struct nvl_policy policy;
+    struct nvl_rotation rotation;
+    struct nvl_alarm alarm;
+};
+
 struct nvl_drainer {
     const struct nvl_arena *arena;
     struct nvl_held_file locks, trace;
-    bool own_table, draining;
+    bool own_table, draining, leaving;
+    char path[NVL_PATH_SIZE];
+    struct nvl_origin origin;
     struct nvl_file_header file;
     uint64_t generation;
     struct nvl_timebase timebase;
     char host[sizeof(((struct nvl_arena_header *)0)->host)];
     int64_t wall_offset;
     int64_t last_sign; /* the last drainer's last sign of life */
-    int64_t committed, watched, touched;
+    int64_t flushed, watched, touched;
     uint32_t spent_in_pass, finished, notes_told, pidfds;
     NVL_ARRAY(struct nvl_member *) members; /* by slot; NULL where none is followed */
     NVL_ARRAY(struct nvl_source *) sources; /* by ring, likewise */
     NVL_ARRAY(uint32_t) spent;              /* blocks that the next commit frees */
+    struct nvl_flight flight;
     struct nvl_buffer packed;
     struct nvl_transcoder transcoder;
 };
@@ -73,5 +89,17 @@ void nvl_remarks_add(struct nvl_drainer *drainer, bool last);
 
 /* resume.c: after a takeover, finds in the file which ranges each thread has open. */
 void nvl_resume(struct nvl_drainer *drainer);
+
+/* flight.c: each does nothing unless the capture has --keep or --trigger. */
+
+void nvl_flight_begin(struct nvl_drainer *drainer);
+void nvl_flight_end(struct nvl_drainer *drainer);
+
+/* Once a chunk has been written, and once it has been committed. */
+void nvl_flight_written(struct nvl_drainer *drainer, uint64_t offset, uint64_t kinds);
+void nvl_flight_rotate(struct nvl_drainer *drainer);
+
+/* When all events before `settled` are in the file. Returns whether it has posted a note. */
+bool nvl_flight_look(struct nvl_drainer *drainer, int64_t settled);
 
 #endif

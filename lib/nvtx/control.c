@@ -1,6 +1,7 @@
 /* control.c - the functions of nvtxlite/control.h. */
 #include <nvtxlite/control.h>
 
+#include "drain/answer.h"
 #include "drain/snapshot.h"
 #include "record/control.h"
 #include "record/hooks.h"
@@ -12,7 +13,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-static int perform(int (*action)(const struct nvl_arena *, const char *), const char *argument)
+static int perform(int (*action)(const struct nvl_arena *, const void *), const void *argument)
 {
     if (!nvl_session_start())
         return -ENODEV;
@@ -27,7 +28,7 @@ static int perform(int (*action)(const struct nvl_arena *, const char *), const 
     return status;
 }
 
-static int start(const struct nvl_arena *arena, const char *unused)
+static int start(const struct nvl_arena *arena, const void *unused)
 {
     (void)unused;
     nvl_control_start(arena);
@@ -35,7 +36,7 @@ static int start(const struct nvl_arena *arena, const char *unused)
     return 0;
 }
 
-static int stop(const struct nvl_arena *arena, const char *unused)
+static int stop(const struct nvl_arena *arena, const void *unused)
 {
     (void)unused;
     nvl_control_stop(arena);
@@ -49,20 +50,34 @@ static void find_a_drainer(const struct nvl_arena *unused)
     nvl_service_check(true);
 }
 
-static int flush(const struct nvl_arena *arena, const char *unused)
+static int flush(const struct nvl_arena *arena, const void *unused)
 {
     (void)unused;
     nvl_hooks_flush();
     return nvl_control_flush(arena, find_a_drainer);
 }
 
-static int snapshot(const struct nvl_arena *arena, const char *name)
+static int snapshot(const struct nvl_arena *arena, const void *name)
 {
     char path[NVL_PATH_SIZE];
-    if (snprintf(path, sizeof path, "%s", name ? name : "") >= (int)sizeof path)
+    if (snprintf(path, sizeof path, "%s", name ? (const char *)name : "") >= (int)sizeof path)
         return -ENAMETOOLONG;
     int status = flush(arena, NULL);
     return status ? status : nvl_snapshot(arena, path, NULL);
+}
+
+struct question {
+    const char *domain, *name;
+    struct nvtxlite_range_totals *totals;
+};
+
+static int query(const struct nvl_arena *arena, const void *argument)
+{
+    const struct question *question = argument;
+    int status = question->name && question->totals ? flush(arena, NULL) : -EINVAL;
+    return status ? status
+                  : nvl_answer(arena, question->domain, question->name, nvl_hooks_buffering(),
+                               question->totals);
 }
 
 int nvtxlite_start(void)
@@ -88,4 +103,9 @@ int nvtxlite_flush(void)
 int nvtxlite_snapshot(const char *path)
 {
     return perform(snapshot, path);
+}
+
+int nvtxlite_query(const char *domain, const char *name, struct nvtxlite_range_totals *totals)
+{
+    return perform(query, &(struct question){domain, name, totals});
 }

@@ -205,6 +205,14 @@ void nvl_hooks_follow(void)
     errno = saved;
 }
 
+bool nvl_hooks_buffering(void)
+{
+    bool any = false;
+    for (unsigned i = 0; i < NVL_MAX_COLLECTORS; i++)
+        any |= running(i) && running(i)->flush;
+    return any;
+}
+
 void nvl_hooks_flush(void)
 {
     int saved = errno;

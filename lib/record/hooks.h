@@ -33,6 +33,8 @@ uint64_t nvl_hooks_identify(enum nvtxlite_object_type type, uint64_t handle);
 /* Tells the collectors that recording may have gone on or off. */
 void nvl_hooks_follow(void);
 
+/* Whether any collector holds events back, and making them hand those over. */
+bool nvl_hooks_buffering(void);
 void nvl_hooks_flush(void);
 
 void nvl_hooks_forked(void);

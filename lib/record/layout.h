@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 /* Changes with any change to this file or to records.h. */
-#define NVL_ARENA_MAGIC UINT64_C(0x02616e6572614c4e)
+#define NVL_ARENA_MAGIC UINT64_C(0x03616e6572614c4e)
 
 #define NVL_BLOCK_WORDS 2048u
 #define NVL_BLOCK_BYTES ((size_t)8 * NVL_BLOCK_WORDS)
@@ -117,7 +117,8 @@ struct nvl_control {
     _Atomic uint32_t stopped; /* 0 or 1; read by every event */
     _Atomic uint32_t windows; /* instances of the capture range that are open */
     uint32_t wanted;          /* the option that names it, as a name id; or 0 */
-    _Atomic uint32_t snapshots;
+    uint32_t policy;          /* struct nvl_policy, stored as a name; or 0 */
+    _Atomic uint32_t snapshots, triggered;
     _Atomic uint32_t flushes_asked, flushes_done; /* the second is a futex */
     _Atomic uint64_t instances;                   /* of the capture range so far */
     _Atomic uint64_t edge;                        /* the tick when recording last went off */

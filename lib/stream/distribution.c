@@ -1,12 +1,14 @@
 #include "stream/distribution.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define OCTAVE_BITS 6
 #define OCTAVE (1 << OCTAVE_BITS) /* bins for each power of two */
+#define BINS (OCTAVE * (64 - OCTAVE_BITS))
 #define SHORT_LIMIT 2048 /* a power of two, so that no bin holds values on both sides of it */
 #define MAX_KEPT (1u << 30)
 #define MIN_STEP 2 /* bits of a value that one replay finds */
@@ -85,6 +87,19 @@ static int count_shorts(struct nvl_spread *spread, int64_t *budget)
     return resize(spread, kept + 2, budget);
 }
 
+static int bin_values(struct nvl_spread *spread, int low, int high, int64_t *budget)
+{
+    int64_t *values = cover(spread, low, high);
+    if (!values)
+        return -ENOMEM;
+    for (; spread->kept; spread->kept--)
+        spread->values[bin_of(values[spread->kept - 1]) - spread->first]++;
+    *budget += spread->capacity * (int64_t)sizeof *values;
+    spread->capacity = 0;
+    free(values);
+    return 0;
+}
+
 /* For one more value, when `values` is full. */
 static int make_room(struct nvl_spread *spread, int64_t *budget)
 {
@@ -96,15 +111,7 @@ static int make_room(struct nvl_spread *spread, int64_t *budget)
     /* Few values are smaller than their histogram. */
     if (affordable || 2 * spread->kept <= (uint32_t)(high - low + OCTAVE))
         return resize(spread, 2 * spread->capacity, budget);
-    int64_t *values = cover(spread, low, high);
-    if (!values)
-        return -ENOMEM;
-    for (; spread->kept; spread->kept--)
-        spread->values[bin_of(values[spread->kept - 1]) - spread->first]++;
-    *budget += spread->capacity * (int64_t)sizeof *values;
-    spread->capacity = 0;
-    free(values);
-    return 0;
+    return bin_values(spread, low, high, budget);
 }
 
 static int begin_spread(struct nvl_distribution *d, int64_t *budget)
@@ -120,7 +127,7 @@ static int begin_spread(struct nvl_distribution *d, int64_t *budget)
     return 0;
 }
 
-static int add_to_bin(struct nvl_spread *spread, int bin)
+static int add_to_bin(struct nvl_spread *spread, int bin, int64_t count)
 {
     if (bin < spread->first || bin >= spread->end) {
         int64_t *old = cover(spread, bin, bin);
@@ -128,7 +135,7 @@ static int add_to_bin(struct nvl_spread *spread, int bin)
             return -ENOMEM;
         free(old);
     }
-    spread->values[bin - spread->first]++;
+    spread->values[bin - spread->first] += count;
     return 0;
 }
 
@@ -146,7 +153,7 @@ int nvl_distribution_store(struct nvl_distribution *d, int64_t value, int64_t *b
         spread->shorts[value]++;
     else if (!spread->end)
         spread->values[spread->kept++] = value;
-    else if (add_to_bin(spread, bin_of(value)))
+    else if (add_to_bin(spread, bin_of(value), 1))
         return -ENOMEM;
     nvl_spread_count(spread, value);
     return 0;
@@ -233,7 +240,7 @@ int64_t nvl_distribution_percentile(const struct nvl_distribution *d, int percen
     struct nvl_moments moments = nvl_distribution_moments(d);
     struct search search = locate(d, NVL_MAX((moments.count * percent + 99) / 100 - 1, 0));
     int64_t centre = search.low + (INT64_C(1) << search.bits) / 2;
-    *estimated = search.bits;
+    *estimated = search.bits || nvl_distribution_is_merged(d);
     return NVL_MIN(NVL_MAX(centre, moments.min), moments.max);
 }
 
@@ -246,6 +253,9 @@ static struct search middle(const struct nvl_distribution *d, int upper)
 
 double nvl_distribution_median(const struct nvl_distribution *d)
 {
+    bool estimated;
+    if (nvl_distribution_is_merged(d))
+        return (double)nvl_distribution_percentile(d, 50, &estimated);
     double lower = (double)middle(d, 0).low;
     return nvl_distribution_moments(d).count % 2 ? lower : (lower + (double)middle(d, 1).low) / 2;
 }
@@ -265,7 +275,7 @@ double nvl_distribution_deviation(const struct nvl_distribution *d)
 
 int nvl_distribution_narrow(struct nvl_distribution *d, size_t room)
 {
-    if (!nvl_distribution_is_binned(d))
+    if (!nvl_distribution_is_binned(d) || d->spread->merged)
         return 0;
     struct nvl_narrowing *last = d->spread->middle;
     struct search searches[] = {middle(d, 0), middle(d, 1)};
@@ -290,7 +300,7 @@ int nvl_distribution_narrow(struct nvl_distribution *d, size_t room)
 
 void nvl_distribution_replay(struct nvl_distribution *d, int64_t value)
 {
-    if (!nvl_distribution_is_binned(d))
+    if (!nvl_distribution_is_binned(d) || d->spread->merged)
         return;
     struct nvl_narrowing *narrowing = d->spread->middle;
     for (int i = 0; i < 2; i++) {
@@ -300,6 +310,82 @@ void nvl_distribution_replay(struct nvl_distribution *d, int64_t value)
             narrowing->bins[(i << narrowing->step) +
                             (offset >> NVL_MAX(search->bits - narrowing->step, 0))]++;
     }
+}
+
+void nvl_distribution_save(const struct nvl_distribution *d, struct nvl_buffer *text)
+{
+    struct nvl_moments m = nvl_distribution_moments(d);
+    const struct nvl_spread *spread = nvl_spread_of(d);
+    nvl_buffer_printf(text, "%" PRId64 " %" PRId64, m.count, m.sum);
+    if (!spread)
+        return;
+    nvl_buffer_printf(text, " %" PRId64 " %" PRId64 " %" PRIu64 " %" PRIu64, m.min, m.max,
+                      (uint64_t)(spread->squares >> 64), (uint64_t)spread->squares);
+    int64_t bins[BINS];
+    int low = bin_of(m.min), high = bin_of(m.max);
+    for (int bin = low; bin <= high; bin++)
+        bins[bin] =
+            bin >= spread->first && bin < spread->end ? spread->values[bin - spread->first] : 0;
+    for (int64_t value = m.min; value <= m.max && value < spread->short_limit; value++)
+        bins[bin_of(value)] += spread->shorts[value];
+    for (uint32_t i = 0; i < spread->kept; i++)
+        bins[bin_of(spread->values[i])]++;
+    for (int bin = low; bin <= high; bin++)
+        if (bins[bin])
+            nvl_buffer_printf(text, " %d %" PRId64, bin, bins[bin]);
+}
+
+/* Whether the text is pairs of a bin and a count that agree with the moments. */
+static bool bins_agree(char *text, struct nvl_moments m)
+{
+    while (*text) {
+        int64_t bin = strtoll(text, &text, 10), count = strtoll(text, &text, 10);
+        if (bin < bin_of(m.min) || bin > bin_of(m.max) || count <= 0 || count > m.count)
+            return false;
+        m.count -= count;
+    }
+    return !m.count;
+}
+
+int nvl_distribution_merge(struct nvl_distribution *d, const char *text, int64_t *budget)
+{
+    char *at = (char *)(text ? text : "");
+    struct nvl_moments m, had = nvl_distribution_moments(d);
+    m.count = strtoll(at, &at, 10);
+    m.sum = strtoll(at, &at, 10);
+    if (m.count < 2 || m.sum < 0)
+        return m.count == 1 && m.sum >= 0 ? nvl_distribution_add(d, m.sum, budget) : 0;
+    m.min = strtoll(at, &at, 10);
+    m.max = strtoll(at, &at, 10);
+    __uint128_t squares = (__uint128_t)strtoull(at, &at, 10) << 64;
+    squares |= strtoull(at, &at, 10);
+    if (m.min < 0 || m.max < m.min || m.count > INT64_MAX / 128 - had.count || !bins_agree(at, m))
+        return 0;
+
+    d->word = had.count ? d->word : (uint64_t)m.min << 1 | 1;
+    if (!nvl_spread_of(d) && begin_spread(d, budget))
+        return -ENOMEM;
+    struct nvl_spread *spread = d->spread;
+    if (!had.count)
+        spread->squares = spread->kept = 0;
+    spread->moments =
+        (struct nvl_moments){had.count + m.count, nvl_add_capped(had.sum, m.sum),
+                             NVL_MIN(spread->moments.min, m.min), NVL_MAX(had.max, m.max)};
+    spread->squares += squares;
+    spread->merged = true;
+    if (!spread->end &&
+        bin_values(spread, bin_of(spread->moments.min), bin_of(spread->moments.max), budget))
+        return -ENOMEM;
+    while (*at) {
+        int bin = (int)strtol(at, &at, 10), bits = NVL_MAX(bin / OCTAVE - 1, 0);
+        int64_t count = strtoll(at, &at, 10);
+        int64_t centre = ((int64_t)(bin - bits * OCTAVE) << bits) + (INT64_C(1) << bits) / 2;
+        if (centre < spread->short_limit)
+            spread->shorts[NVL_MIN(NVL_MAX(centre, m.min), m.max)] += count;
+        else if (add_to_bin(spread, bin, count))
+            return -ENOMEM;
+    }
+    return 0;
 }
 
 void nvl_distribution_free(struct nvl_distribution *d)

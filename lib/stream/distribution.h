@@ -8,7 +8,7 @@
 #ifndef NVL_DISTRIBUTION_H
 #define NVL_DISTRIBUTION_H
 
-#include "base/compiler.h"
+#include "base/buffer.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -28,6 +28,7 @@ struct nvl_spread {
     uint32_t kept, capacity; /* of values; both 0 once binned */
     int32_t short_limit;
     int16_t first, end;
+    bool merged; /* some values are known only by their bin, and cannot be replayed */
 };
 
 /* One word, since a program may give each of millions of ranges a name of its own. */
@@ -109,6 +110,18 @@ static inline bool nvl_distribution_is_binned(const struct nvl_distribution *d)
  * the more, the fewer replays. */
 int nvl_distribution_narrow(struct nvl_distribution *d, size_t room);
 void nvl_distribution_replay(struct nvl_distribution *d, int64_t value);
+
+/* Appends it as text: count, sum, least, greatest and squares, then the counts of its bins. */
+void nvl_distribution_save(const struct nvl_distribution *d, struct nvl_buffer *text);
+
+/* Adds what nvl_distribution_save() wrote. Ignores NULL and malformed text. Returns 0 or -ENOMEM.
+ */
+int nvl_distribution_merge(struct nvl_distribution *d, const char *text, int64_t *budget);
+
+static inline bool nvl_distribution_is_merged(const struct nvl_distribution *d)
+{
+    return nvl_spread_of(d) && d->spread->merged;
+}
 
 void nvl_distribution_free(struct nvl_distribution *d);
 

@@ -41,6 +41,7 @@ struct nvl_file_header {
 _Static_assert(sizeof(struct nvl_file_header) == 256, "file layout changed");
 
 #define NVL_CHUNK_EVENTS 1
+#define NVL_CHUNK_ORIGIN 2 /* the recorder's own; see drain/chunks.h */
 
 struct nvl_chunk_header {
     uint32_t magic;

@@ -22,7 +22,7 @@ struct form {
     const char *opens, *closes;
 };
 
-struct scan {
+struct nvl_feed {
     struct nvtxlite_trace *trace;
     const struct nvtxlite_visitor *visitor;
     bool pairs, tallies, finds_leaves;
@@ -37,7 +37,7 @@ struct scan {
     struct nvl_decoder decoder;
 };
 
-static int malformed(struct scan *scan)
+static int malformed(struct nvl_feed *scan)
 {
     scan->malformed = true;
     return -EBADMSG;
@@ -49,7 +49,7 @@ static int rename_event(struct nvtxlite_trace *trace, struct nvtxlite_event *eve
     return trace->rename && begins ? trace->rename(trace, event) : 0;
 }
 
-static int prepare_forms(struct scan *scan)
+static int prepare_forms(struct nvl_feed *scan)
 {
     const struct nvl_decoder *decoder = &scan->decoder;
     scan->forms.count = scan->threads.count = 0;
@@ -75,7 +75,7 @@ static int prepare_forms(struct scan *scan)
 }
 
 /* Completes an event of the given site. An instant's time has been read; a span's is read here. */
-static int read_event(struct scan *scan, size_t site, struct nvtxlite_event *event,
+static int read_event(struct nvl_feed *scan, size_t site, struct nvtxlite_event *event,
                       union nvtxlite_fields *fields)
 {
     const struct nvl_chunk_site *from = &scan->decoder.sites.items[site];
@@ -95,15 +95,15 @@ static int read_event(struct scan *scan, size_t site, struct nvtxlite_event *eve
     return rename_event(scan->trace, event);
 }
 
-static int push(struct scan *scan, struct nvl_stack *stack, const struct nvtxlite_event *event)
+static int push(struct nvl_feed *scan, struct nvl_stack *stack, const struct nvtxlite_event *event)
 {
     return stack->depth < NVL_MAX_OPEN
                ? nvl_pairing_push(&scan->pairing, stack, event, event->start)
                : malformed(scan);
 }
 
-static NVL_NOINLINE int other_event(struct scan *scan, struct nvl_trace_thread *thread, size_t site,
-                                    int64_t time)
+static NVL_NOINLINE int other_event(struct nvl_feed *scan, struct nvl_trace_thread *thread,
+                                    size_t site, int64_t time)
 {
     union nvtxlite_fields fields;
     struct nvtxlite_event event = scan->forms.items[site].event;
@@ -131,7 +131,7 @@ static NVL_NOINLINE int other_event(struct scan *scan, struct nvl_trace_thread *
 }
 
 /* At a thread's first run in the chunk: finds the thread and takes in its restated pushes. */
-static int begin_thread(struct scan *scan, struct nvl_run *run, struct nvl_trace_thread **out)
+static int begin_thread(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace_thread **out)
 {
     const struct nvl_chunk_thread *seen = &scan->decoder.threads.items[run->thread];
     int status = nvl_trace_find_thread(scan->trace, &scan->decoder.processes.items[seen->process],
@@ -189,7 +189,7 @@ NVL_INLINE const struct form *next_leaf(struct nvl_run *run, const struct form *
 }
 
 /* Takes the leaf whose sites have been read, and those that follow it. */
-static NVL_NOINLINE int take_leaves(struct scan *scan, struct nvl_run *run,
+static NVL_NOINLINE int take_leaves(struct nvl_feed *scan, struct nvl_run *run,
                                     struct nvl_trace_thread *thread, const struct form *form)
 {
     uint32_t labels[MAX_LEAVES];
@@ -221,7 +221,7 @@ static NVL_NOINLINE int take_leaves(struct scan *scan, struct nvl_run *run,
     return nvl_pairing_leaves(&scan->pairing, &thread->stack, &leaves);
 }
 
-static int scan_run(struct scan *scan, struct nvl_run *run, struct nvl_trace_thread *thread)
+static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace_thread *thread)
 {
     struct nvl_decoder *decoder = &scan->decoder;
     struct nvl_stack *stack = &thread->stack;
@@ -270,7 +270,7 @@ static int scan_run(struct scan *scan, struct nvl_run *run, struct nvl_trace_thr
     return status ? status : nvl_run_end(decoder, *run) ? malformed(scan) : 0;
 }
 
-static int scan_chunk(struct scan *scan, int fd, uint64_t offset)
+static int scan_chunk(struct nvl_feed *scan, int fd, uint64_t offset)
 {
     int status = nvl_decoder_load(&scan->decoder, fd, offset);
     if (status)
@@ -292,7 +292,7 @@ static int scan_chunk(struct scan *scan, int fd, uint64_t offset)
     return status;
 }
 
-static int scan_file(struct scan *scan, struct nvl_trace_file *file)
+static int scan_file(struct nvl_feed *scan, struct nvl_trace_file *file)
 {
     scan->live = file->live;
     for (size_t i = 0; i < file->chunks.count; i++) {
@@ -312,7 +312,7 @@ static int scan_file(struct scan *scan, struct nvl_trace_file *file)
     return 0;
 }
 
-static int leave_open_ranges(struct scan *scan)
+static int leave_open_ranges(struct nvl_feed *scan)
 {
     struct nvtxlite_trace *trace = scan->trace;
     int status = 0;
@@ -325,17 +325,41 @@ static int leave_open_ranges(struct scan *scan)
     return status ? status : nvl_pairing_finish(&scan->pairing);
 }
 
-static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
-                      nvl_leaves_callback *leaves, bool full)
+static struct nvl_feed *begin_scan(struct nvtxlite_trace *trace,
+                                   const struct nvtxlite_visitor *visitor,
+                                   nvl_leaves_callback *leaves, bool full)
 {
-    struct scan *scan = calloc(1, sizeof *scan);
+    struct nvl_feed *scan = calloc(1, sizeof *scan);
     if (!scan)
-        return -ENOMEM;
+        return NULL;
     scan->trace = trace;
     scan->visitor = scan->pairing.visitor = visitor;
     scan->pairing.leaves = leaves;
     scan->finds_leaves = full && (leaves || !(visitor->enter || visitor->leave));
     scan->pairs = full;
+    return scan;
+}
+
+static void end_scan(struct nvl_feed *scan)
+{
+    struct nvtxlite_trace *trace = scan->trace;
+    for (size_t i = 0; i < trace->threads.count; i++)
+        nvl_pairing_discard(&scan->pairing, &trace->threads.items[i]->stack);
+    nvl_pairing_free(&scan->pairing);
+    nvl_decoder_free(&scan->decoder);
+    free(scan->forms.items);
+    free(scan->threads.items);
+    free(scan->pushes.items);
+    free(scan->push_fields.items);
+    free(scan);
+}
+
+static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
+                      nvl_leaves_callback *leaves, bool full)
+{
+    struct nvl_feed *scan = begin_scan(trace, visitor, leaves, full);
+    if (!scan)
+        return -ENOMEM;
     scan->tallies = full && !trace->tallied;
     if (scan->tallies)
         nvl_tally_begin(trace);
@@ -350,15 +374,7 @@ static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visito
     if (!status && scan->tallies)
         status = nvl_tally_finish(trace, &scan->pairing);
 
-    for (size_t i = 0; i < trace->threads.count; i++)
-        nvl_pairing_discard(&scan->pairing, &trace->threads.items[i]->stack);
-    nvl_pairing_free(&scan->pairing);
-    nvl_decoder_free(&scan->decoder);
-    free(scan->forms.items);
-    free(scan->threads.items);
-    free(scan->pushes.items);
-    free(scan->push_fields.items);
-    free(scan);
+    end_scan(scan);
     return status;
 }
 
@@ -390,4 +406,46 @@ int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals *
     trace->totals.note_count = trace->notes.count;
     *totals = &trace->totals;
     return status;
+}
+
+struct nvl_feed *nvl_feed_new(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
+                              nvl_leaves_callback *leaves)
+{
+    return begin_scan(trace, visitor, leaves, visitor->enter || visitor->leave);
+}
+
+int nvl_feed_chunk(struct nvl_feed *feed, int fd, uint64_t offset)
+{
+    feed->malformed = false;
+    int status = scan_chunk(feed, fd, offset);
+    return feed->malformed ? 0 : status;
+}
+
+int nvl_feed_each_open(struct nvl_feed *feed, int (*visit)(void *, struct nvtxlite_range *),
+                       void *context)
+{
+    NVL_ARRAY(struct nvl_pending *) nodes = {0};
+    int status = 0;
+    for (size_t i = 0; i < feed->trace->threads.count && !status; i++) {
+        const struct nvl_stack *stack = &feed->trace->threads.items[i]->stack;
+        size_t depth = stack->depth;
+        struct nvl_pending **room = NVL_ARRAY_AT(nodes, depth);
+        status = room ? 0 : -ENOMEM;
+        for (struct nvl_pending *node = stack->top; node && depth && !status; node = node->below)
+            nodes.items[--depth] = node;
+        for (; depth < stack->depth && !status; depth++)
+            status = visit(context, &nodes.items[depth]->range);
+    }
+    free(nodes.items);
+    const struct nvl_map *halves = &feed->pairing.halves;
+    for (size_t i = 0; i < halves->capacity && !status; i++)
+        if (halves->slots[i].pointer)
+            status = visit(context, &((struct nvl_pending *)halves->slots[i].pointer)->range);
+    return status;
+}
+
+void nvl_feed_free(struct nvl_feed *feed)
+{
+    if (feed)
+        end_scan(feed);
 }

@@ -13,4 +13,23 @@ int nvl_trace_scan_leaves(struct nvtxlite_trace *trace, const struct nvtxlite_vi
  * written: it seldom reads every chunk, and trusts that the rest are intact and well paired. */
 int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals);
 
+/* A scan that is given its chunks one at a time, for a file that is still growing. The trace needs
+ * no files, and gets no totals. Open ranges stay open. */
+struct nvl_feed;
+
+/* Returns NULL without memory. The visitor must outlive it. */
+struct nvl_feed *nvl_feed_new(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
+                              nvl_leaves_callback *leaves);
+
+/* Skips a damaged chunk. Returns as nvtxlite_trace_scan() does. */
+int nvl_feed_chunk(struct nvl_feed *feed, int fd, uint64_t offset);
+
+/* Visits each open push, placeholders too, outermost first; then each start that has no end yet,
+ * and each end that has no start. */
+int nvl_feed_each_open(struct nvl_feed *feed, int (*visit)(void *, struct nvtxlite_range *),
+                       void *context);
+
+/* Accepts NULL. */
+void nvl_feed_free(struct nvl_feed *feed);
+
 #endif

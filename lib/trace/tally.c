@@ -102,6 +102,8 @@ int nvl_tally_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *threa
         return nvl_tally_note(trace, event);
     case NVTXLITE_LOSS:
         return tally_loss(trace, event);
+    case NVTXLITE_EARLIER:
+        return 0;
     case NVTXLITE_STALL:
         if (__builtin_add_overflow(totals->stalled, event->end - event->start, &totals->stalled))
             totals->stalled = INT64_MAX;

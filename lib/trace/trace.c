@@ -110,6 +110,7 @@ int nvl_trace_find_thread(struct nvtxlite_trace *trace, const struct nvtxlite_pr
                                               .index = (uint32_t)trace->threads.count - 1,
                                               .first = INT64_MAX,
                                               .last = INT64_MIN};
+    thread->serial = serial;
     thread->same_tid = nvl_map_pointer(&trace->thread_ids, seen->id, (uint64_t)tid);
     if (nvl_map_put(&trace->thread_ids, seen->id, (uint64_t)tid, (uintptr_t)thread))
         return -ENOMEM;

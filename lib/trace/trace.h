@@ -30,6 +30,7 @@ struct nvl_trace_process {
 struct nvl_trace_thread {
     struct nvtxlite_thread public;
     struct nvl_trace_process *process;
+    uint64_t serial;
     struct nvl_trace_thread *same_tid; /* another life with this id in this process */
     bool active;
     struct nvl_stack stack; /* during a scan */

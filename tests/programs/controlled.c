@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <signal.h>
 
 static atomic_bool done;
 static atomic_long rounds;
@@ -24,6 +25,18 @@ static void *churn(void *unused)
             usleep(50);
     }
     return unused;
+}
+
+static void request(long milliseconds)
+{
+    nvtxRangePushA("request");
+    nvtxRangePushA("parse");
+    nvtxRangePop();
+    nvtxRangePushA("lookup");
+    if (milliseconds)
+        usleep((useconds_t)milliseconds * 1000);
+    nvtxRangePop();
+    nvtxRangePop();
 }
 
 static void *end_range(void *id)
@@ -81,6 +94,18 @@ int main(void)
             printf("%d\n", nvtxlite_flush());
         } else if (!strcmp(verb, "snapshot")) {
             printf("%d\n", nvtxlite_snapshot(*name ? name : NULL));
+        } else if (!strcmp(verb, "query")) {
+            struct nvtxlite_range_totals totals;
+            if (nvtxlite_query(number ? NULL : *domain_name == '-' ? "" : domain_name, name, &totals))
+                abort();
+            printf("%ld %ld %ld\n", (long)totals.count, (long)totals.time, (long)totals.gpu_time);
+        } else if (!strcmp(verb, "requests")) {
+            for (long i = 0; i < number; i++)
+                request(0);
+        } else if (!strcmp(verb, "slow-request")) {
+            request(number);
+        } else if (!strcmp(verb, "die")) {
+            raise((int)strtol(name, NULL, 10));
         } else if (!strcmp(verb, "sleep")) {
             usleep((useconds_t)strtol(name, NULL, 10) * 1000);
         } else if (!strcmp(verb, "pool")) {

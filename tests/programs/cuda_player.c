@@ -1,6 +1,7 @@
 /* Plays a script of NVTX calls and CUDA work against the double; see tests/cuda_double.py.
  * Like NVIDIA's runtime, it loads the driver only when it first needs it. */
 #include <nvtx3/nvToolsExt.h>
+#include <nvtxlite/control.h>
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -103,6 +104,12 @@ static void *play(void *unused)
             usleep(1000 * number);
         } else if (is(verb, "await_log")) {
             await_log(name, number);
+        } else if (is(verb, "flush")) {
+            ((int (*)(void))load(getenv("NVTX_INJECTION64_PATH"), "nvtxlite_flush"))();
+        } else if (is(verb, "query")) {
+            struct nvtxlite_range_totals totals = {0};
+            ((__typeof__(nvtxlite_query) *)load(getenv("NVTX_INJECTION64_PATH"), "nvtxlite_query"))(NULL, name, &totals);
+            fprintf(stderr, "totals %ld %ld\n", (long)totals.count, (long)totals.gpu_time);
         } else if (is(verb, "kill")) {
             raise(SIGKILL);
         } else if (is(verb, "idle_thread")) {

@@ -96,7 +96,8 @@ static void put_text(struct nvl_buffer *out, struct nvtxlite_trace *trace,
         nvl_buffer_printf(out, "%12s... and more; -f json gives all.\n", "");
     put_word(out, "\n", nvl_completeness_line(totals).text);
     for (size_t i = 0; i < totals->note_count; i++)
-        put_word(out, "\n", nvl_note_line(&totals->notes[i]).text);
+        if (!nvl_note_is_omission(&totals->notes[i]))
+            put_word(out, "\n", nvl_note_line(&totals->notes[i]).text);
     nvl_buffer_printf(out, "\n");
 }
 

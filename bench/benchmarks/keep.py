@@ -1,0 +1,48 @@
+"""Whether memory and disk stay flat under --keep, when the run is fifty times as long."""
+
+import contextlib
+import json
+import tempfile
+import threading
+from pathlib import Path
+
+from bench import processes
+from bench.session import Failure, Session, output_of
+from bench.table import Metric, Table
+
+PAIRS = Metric("Pairs", 0)
+MEMORY = Metric("Peak MiB", 1, target=64)
+DISK = Metric("Peak disk, x window", 2, target=4)
+WINDOW = 2 << 20
+
+
+def watch_disk(trace: Path, sizes: list[int], done: threading.Event) -> None:
+    while not done.wait(0.005):
+        with contextlib.suppress(FileNotFoundError):
+            sizes.append(sum(path.stat().st_size for path in trace.parent.glob(f"{trace.name}*")))
+
+
+def run(session: Session) -> Table:
+    table = Table("One thread flat out under --keep 2MB.", [PAIRS, MEMORY, DISK])
+    trace = session.folder / "kept.nvtl"
+    for label, pairs in (("short", session.pairs), ("long", 50 * session.pairs)):
+        sizes, done = [0], threading.Event()
+        watcher = threading.Thread(target=watch_disk, args=(trace, sizes, done))
+        watcher.start()
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as arena:
+            flags = ["-r", "none", "-o", str(trace), "--keep", "2MB", "--arena-dir", arena]
+            command = [str(session.nvtxlite), *flags, str(session.compile("pairs")), "literal"]
+            try:
+                peak = processes.peak_memory([*command, str(pairs)], {}, Path(arena))
+            finally:
+                done.set()
+        watcher.join()
+        report = json.loads(
+            output_of(session.nvtxlite, "report", "-r", "nvtx_sum", "-f", "json", trace)
+        )
+        if report["reports"][0]["tables"][0]["rows"][0]["Instances"] != pairs:
+            raise Failure(f"the statistics do not count all {pairs:,} pairs")
+        table.add(label, PAIRS, pairs)
+        table.add(label, MEMORY, peak / 2**20)
+        table.add(label, DISK, max(sizes) / WINDOW)
+    return table

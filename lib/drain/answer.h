@@ -1,0 +1,14 @@
+/* answer.h - a range's totals so far, from inside the program. */
+#ifndef NVL_ANSWER_H
+#define NVL_ANSWER_H
+
+#include "record/arena.h"
+
+#include <nvtxlite/control.h>
+
+/* Reads what the trace has gained since the last call, so flush first. `domain` may be NULL for
+ * all. `gpu` says that GPU work may be on its way. Any thread. Returns 0 or a negative errno. */
+int nvl_answer(const struct nvl_arena *arena, const char *domain, const char *name, bool gpu,
+               struct nvtxlite_range_totals *totals);
+
+#endif
