@@ -93,6 +93,13 @@ static int print_footer(struct nvl_page *page, const struct nvtxlite_totals *tot
     return print_remark(page, nvl_completeness_line(totals).text);
 }
 
+/* CSV shows no counts, only what is missing, so a report on the GPU need not read the ranges. */
+static int find_totals(struct nvl_page *page, const struct nvtxlite_totals **totals)
+{
+    return (page->format == NVL_FORMAT_CSV ? nvl_trace_losses : nvtxlite_trace_totals)(page->trace,
+                                                                                       totals);
+}
+
 static int print_report(struct nvl_page *page, const struct report *report)
 {
     const struct nvtxlite_totals *totals;
@@ -108,7 +115,7 @@ static int print_report(struct nvl_page *page, const struct report *report)
             nvl_page_note(page, "--%s applies to nothing in this report.",
                           nvl_query_help[i].option);
     if (!status)
-        status = nvtxlite_trace_totals(page->trace, &totals);
+        status = find_totals(page, &totals);
     return status ? status : print_footer(page, totals);
 }
 
@@ -125,7 +132,7 @@ static int print_trace_notes(struct nvl_page *page, const struct nvtxlite_totals
 static int print_ending(struct nvl_page *page)
 {
     const struct nvtxlite_totals *totals;
-    int status = nvtxlite_trace_totals(page->trace, &totals);
+    int status = find_totals(page, &totals);
     if (status)
         return status;
     if (page->format == NVL_FORMAT_JSON) {

@@ -189,7 +189,7 @@ int nvl_pairing_restate(struct nvl_pairing *pairing, struct nvl_stack *stack,
         status = leave(pairing, node, NVTXLITE_RANGE_LOST, stack->since);
     }
     for (size_t i = known; i < count && !status; i++)
-        status = nvl_pairing_push(pairing, stack, &pushes[i], pushes[i].start);
+        status = nvl_pairing_push(pairing, stack, &pushes[i], pushes[i].thread, pushes[i].start);
     return status;
 }
 

@@ -61,9 +61,10 @@ NVL_INLINE void nvl_stack_advance(struct nvl_stack *stack, int64_t time)
     stack->since = time;
 }
 
-/* `push` and `pop` need no times of their own. */
+/* `push` and `pop` need no times of their own, and `push` no thread. */
 NVL_INLINE int nvl_pairing_push(struct nvl_pairing *pairing, struct nvl_stack *stack,
-                                const struct nvtxlite_event *push, int64_t time)
+                                const struct nvtxlite_event *push,
+                                const struct nvtxlite_thread *thread, int64_t time)
 {
     struct nvl_pending *node = pairing->spare;
     bool plain = push->fields == &nvl_no_fields;
@@ -77,6 +78,7 @@ NVL_INLINE int nvl_pairing_push(struct nvl_pairing *pairing, struct nvl_stack *s
 
     struct nvtxlite_range *range = &node->range;
     range->event = *push;
+    range->event.thread = thread;
     range->event.start = range->event.end = time;
     if (!plain)
         range->event.fields = node->owned;

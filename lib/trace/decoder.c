@@ -269,6 +269,21 @@ int nvl_decoder_fields(struct nvl_decoder *decoder, const struct nvl_chunk_site 
     return 0;
 }
 
+int nvl_decoder_skip_fields(struct nvl_decoder *decoder, const struct nvl_chunk_site *site)
+{
+    uint32_t texts = site->texts & nvl_kind_texts(site->site.kind);
+    for (uint32_t slots = site->site.present; slots; slots &= slots - 1) {
+        unsigned slot = (unsigned)__builtin_ctz(slots);
+        struct nvl_cursor *column = &decoder->sections[NVL_SECTION_FIELD + slot];
+        uint64_t value = nvl_cursor_varint(column);
+        if (column->bad)
+            return -EBADMSG;
+        if (texts >> slot & 1)
+            get_text(decoder, value);
+    }
+    return 0;
+}
+
 void nvl_decoder_describe(const struct nvl_decoder *decoder, const struct nvl_site *site,
                           struct nvtxlite_event *event)
 {

@@ -84,6 +84,9 @@ int nvl_decoder_span(struct nvl_decoder *decoder, int64_t *start, int64_t *end);
 int nvl_decoder_fields(struct nvl_decoder *decoder, const struct nvl_chunk_site *site,
                        union nvtxlite_fields *fields);
 
+/* In place of nvl_decoder_fields(), for a kind of span whose fields the whole scan ignores. */
+int nvl_decoder_skip_fields(struct nvl_decoder *decoder, const struct nvl_chunk_site *site);
+
 /* Sets what a site tells of its events: all but times, thread, label and fields. */
 void nvl_decoder_describe(const struct nvl_decoder *decoder, const struct nvl_site *site,
                           struct nvtxlite_event *event);

@@ -1,11 +1,13 @@
 /* scan.c - reading a trace's chunks in order and handing their events to a visitor. */
 #include "trace/scan.h"
 
+#include "base/hash.h"
 #include "trace/decoder.h"
 #include "trace/tally.h"
 
 #include <stdlib.h>
 
+#define KEPT_TEXTS_BITS 8
 #define MAX_LEAVES (NVL_MAX_INSTANTS / 2) /* at a time */
 
 enum action {
@@ -28,12 +30,17 @@ struct nvl_feed {
     bool pairs, tallies, finds_leaves;
     bool live;      /* the present file is still being written */
     bool malformed; /* tells the chunk's -EBADMSG from a visitor's */
+    uint32_t next_label;
     struct nvl_pairing pairing;
     NVL_ARRAY(struct form) forms;
     NVL_ARRAY(struct nvl_trace_thread *)
     threads;                                 /* of the chunk; NULL before a thread's first run */
     NVL_ARRAY(struct nvtxlite_event) pushes; /* restated ones, and their fields */
     NVL_ARRAY(union nvtxlite_fields) push_fields;
+    struct {
+        const char *in_chunk, *kept;
+    } texts[1 << KEPT_TEXTS_BITS]; /* so that a kernel's long name is not looked up for each launch
+                                    */
     struct nvl_decoder decoder;
 };
 
@@ -49,10 +56,39 @@ static int rename_event(struct nvtxlite_trace *trace, struct nvtxlite_event *eve
     return trace->rename && begins ? trace->rename(trace, event) : 0;
 }
 
+static const char *keep_text(struct nvl_feed *scan, const char *text)
+{
+    size_t at = nvl_hash_pair((uintptr_t)text, 0) >> (64 - KEPT_TEXTS_BITS);
+    if (scan->texts[at].in_chunk != text) {
+        scan->texts[at].in_chunk = text;
+        scan->texts[at].kept = nvl_dict_intern(&scan->trace->strings, text);
+    }
+    return scan->texts[at].kept;
+}
+
+/* A loop over many names meets them in the order in which they were labelled. */
+static int label_site(struct nvl_feed *scan, struct nvtxlite_event *event)
+{
+    const char *domain, *name;
+    if (scan->next_label < nvl_dict_count(&scan->trace->labels)) {
+        nvtxlite_trace_label(scan->trace, scan->next_label, &domain, &name);
+        if (!strcmp(name, event->name) && !strcmp(domain, event->domain)) {
+            event->label = scan->next_label++;
+            event->domain = domain;
+            event->name = name;
+            return 0;
+        }
+    }
+    int status = nvl_trace_label_event(scan->trace, event);
+    scan->next_label = event->label + 1;
+    return status;
+}
+
 static int prepare_forms(struct nvl_feed *scan)
 {
     const struct nvl_decoder *decoder = &scan->decoder;
     scan->forms.count = scan->threads.count = 0;
+    memset(scan->texts, 0, sizeof scan->texts);
     for (size_t i = 0; i < decoder->sites.count; i++) {
         const struct nvl_site *site = &decoder->sites.items[i].site;
         struct form *form = NVL_ARRAY_PUSH(scan->forms);
@@ -65,7 +101,7 @@ static int prepare_forms(struct nvl_feed *scan)
         form->action = plain && site->kind == NVTXLITE_PUSH  ? PLAIN_PUSH
                        : plain && site->kind == NVTXLITE_POP ? PLAIN_POP
                                                              : OTHER;
-        if (nvl_trace_label_event(scan->trace, &form->event) ||
+        if (label_site(scan, &form->event) ||
             (!site->present && rename_event(scan->trace, &form->event)))
             return -ENOMEM;
         if (scan->finds_leaves && form->action != OTHER && !(site->flags & NVTXLITE_PLACEHOLDER))
@@ -84,12 +120,14 @@ static int read_event(struct nvl_feed *scan, size_t site, struct nvtxlite_event 
         return malformed(scan);
     if (!from->site.present)
         return 0;
+    if (event->kind >= NVTXLITE_FIRST_SPAN && !(scan->visitor->kinds >> event->kind & 1))
+        return nvl_decoder_skip_fields(&scan->decoder, from) ? malformed(scan) : 0;
     if (nvl_decoder_fields(&scan->decoder, from, fields))
         return malformed(scan);
     event->fields = fields;
     for (uint32_t slots = from->site.present & from->texts; slots; slots &= slots - 1) {
         const char **text = &fields->text[__builtin_ctz(slots)];
-        if (*text && !(*text = nvl_dict_intern(&scan->trace->strings, *text)))
+        if (*text && !(*text = keep_text(scan, *text)))
             return -ENOMEM;
     }
     return rename_event(scan->trace, event);
@@ -98,7 +136,7 @@ static int read_event(struct nvl_feed *scan, size_t site, struct nvtxlite_event 
 static int push(struct nvl_feed *scan, struct nvl_stack *stack, const struct nvtxlite_event *event)
 {
     return stack->depth < NVL_MAX_OPEN
-               ? nvl_pairing_push(&scan->pairing, stack, event, event->start)
+               ? nvl_pairing_push(&scan->pairing, stack, event, event->thread, event->start)
                : malformed(scan);
 }
 
@@ -254,11 +292,8 @@ static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace
         if (form->action == PLAIN_POP) {
             status = nvl_pairing_pop(&scan->pairing, stack, &form->event, time);
         } else if (form->action == PLAIN_PUSH && stack->depth < NVL_MAX_OPEN) {
-            if (NVL_UNLIKELY(form->event.thread != &thread->public)) {
-                form->event.thread = &thread->public;
-                thread->active = true;
-            }
-            status = nvl_pairing_push(&scan->pairing, stack, &form->event, time);
+            thread->active = true;
+            status = nvl_pairing_push(&scan->pairing, stack, &form->event, &thread->public, time);
         } else {
             status = other_event(scan, thread, site, time);
         }
@@ -448,4 +483,13 @@ void nvl_feed_free(struct nvl_feed *feed)
 {
     if (feed)
         end_scan(feed);
+}
+
+int nvl_trace_losses(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals)
+{
+    for (size_t f = 0; f < trace->files.count; f++)
+        for (size_t i = 0; i < trace->files.items[f].chunks.count; i++)
+            if (trace->files.items[f].chunks.items[i].kinds & NVTXLITE_KIND_BIT(NVTXLITE_STALL))
+                return nvtxlite_trace_totals(trace, totals);
+    return nvl_trace_notes(trace, totals);
 }

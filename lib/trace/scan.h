@@ -13,6 +13,10 @@ int nvl_trace_scan_leaves(struct nvtxlite_trace *trace, const struct nvtxlite_vi
  * written: it seldom reads every chunk, and trusts that the rest are intact and well paired. */
 int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals);
 
+/* The same, with the losses and stalls too. After a scan that read no ranges, they and the notes
+ * are all that bears on what it saw. */
+int nvl_trace_losses(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals);
+
 /* A scan that is given its chunks one at a time, for a file that is still growing. The trace needs
  * no files, and gets no totals. Open ranges stay open. */
 struct nvl_feed;
