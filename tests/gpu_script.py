@@ -9,6 +9,7 @@ from harness import cmake_value
 US, MS = 1000, 10**6
 HTOD, DTOH, DTOD = 1, 2, 8
 PAGEABLE, PINNED = 1, 2
+QUEUE = {"context": 1, "stream": 7}
 A100 = {
     "capability": (8, 0),
     "sms": 108,
@@ -40,13 +41,13 @@ class Rig:
 
     def kernel(self, launch, start, end, name="work", thread=None, **fields):
         """By default it fills the device."""
-        shape = {"grid": (10000, 1, 1), "block": (256, 1, 1), "registers": 32} | fields
+        shape = QUEUE | {"grid": (10000, 1, 1), "block": (256, 1, 1), "registers": 32} | fields
         number = self.call(launch, launch + 1, "cudaLaunchKernel", thread)
         self.gpu.kernel(start, end, name, correlation=number, **shape)
 
     def copy(self, launch, start, end, size, memory=PINNED, kind=HTOD, returns=None):
         number = self.call(launch, returns or launch + 1, "cudaMemcpyAsync")
-        host = {"target_kind" if kind == DTOH else "source_kind": memory}
+        host = QUEUE | {"target_kind" if kind == DTOH else "source_kind": memory}
         self.gpu.memcpy(start, end, correlation=number, bytes=size, copy_kind=kind, **host)
 
 

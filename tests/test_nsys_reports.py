@@ -8,7 +8,7 @@ import shutil
 
 import clients
 import pytest
-from gpu_script import DTOH, HTOD, PAGEABLE, PINNED, Rig, pick
+from gpu_script import DTOH, HTOD, PAGEABLE, PINNED, QUEUE, Rig, pick
 
 OTHERS = ["nvtx_kern_sum", "nvtx_pushpop_trace", "cuda_gpu_trace", "cuda_kern_exec_sum"]
 
@@ -21,6 +21,7 @@ def comparable(report, text):
     """Range ids are arbitrary, so each becomes its row's number. Ours guards a leading dash."""
     rows = list(csv.DictReader(io.StringIO(text)))
     if report == "nvtx_pushpop_trace":
+        rows.sort(key=lambda row: (int(row["Start (ns)"]), row["TID"], int(row["Lvl"])))
         numbers = {row["RangeId"]: str(i) for i, row in enumerate(rows)} | {"": ""}
         for row in rows:
             for column in "RangeId", "ParentId", "RangeStack":
@@ -56,7 +57,9 @@ def test_real_nsys_agrees_on_real_profiles(nv, profiles, name):
     theirs = clients.nsys_tables("p.sqlite", OTHERS)
     assert len(theirs) >= 2
     for report, text in theirs.items():
-        assert comparable(report, ours(nv, report, "p.sqlite")) == comparable(report, text), report
+        mine = comparable(report, ours(nv, report, "p.sqlite"))
+        for row, expected in zip(mine, comparable(report, text), strict=True):
+            assert row == expected, report
 
 
 def test_real_nsys_agrees_on_a_random_trace(nv, script):
@@ -75,7 +78,7 @@ def test_real_nsys_agrees_on_a_random_trace(nv, script):
             rig.copy(time, start, end, rng.randrange(10**8), memory, kind)
         else:
             number = rig.call(time, time + 1, "cudaMemsetAsync")
-            rig.gpu.memset(start, end, correlation=number, bytes=4096, target_kind=3)
+            rig.gpu.memset(start, end, correlation=number, bytes=4096, target_kind=3, **QUEUE)
 
     def nest(thread, depth):
         domain = rng.choice(["", "", "lib"])

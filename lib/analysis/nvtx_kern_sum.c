@@ -6,15 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A thread's ranges of one name and style. The first owner stands for no range. */
+/* A thread's ranges of one name and style; or, with no name, its time outside them all. The first
+ * owner has no process either, and stands for launches that were not recorded. */
 struct owner {
-    const struct nvtxlite_thread *thread;
+    const struct nvtxlite_process *process;
+    int64_t tid;
     const char *domain, *name;
     bool pushed;
 };
 
 struct row {
-    const struct owner *owner;
+    uint32_t owner;
     const char *kernel;
     struct nvl_distribution times;
     int64_t ranges;
@@ -30,25 +32,33 @@ struct sum {
     struct nvl_buffer label;
 };
 
+/* Returns its number, or 0 without memory. `key` tells it from the thread's other owners. */
+static uint32_t find_owner(struct sum *sum, struct owner owner, uint64_t key)
+{
+    uint64_t thread = (uint64_t)owner.tid << 32 ^ owner.process->index;
+    uint64_t number = nvl_map_get(&sum->owner_of, key, thread);
+    if (number)
+        return (uint32_t)number;
+    number = sum->owners.count;
+    struct owner *added = NVL_ARRAY_PUSH(sum->owners);
+    if (!added || nvl_map_put(&sum->owner_of, key, thread, number))
+        return 0;
+    *added = owner;
+    return (uint32_t)number;
+}
+
 static int add_range(void *context, struct nvtxlite_range *range)
 {
     struct sum *sum = context;
     const struct nvtxlite_event *event = &range->event;
     struct nvl_gpu_claim claim = nvl_gpu_join_find(&sum->join, event);
     sum->groups.unfinished += range->state != NVTXLITE_RANGE_CLOSED;
-    if (range->state != NVTXLITE_RANGE_CLOSED || claim.first == claim.end)
+    if (range->end_thread != event->thread || claim.first == claim.end)
         return 0;
-    bool pushed = event->kind == NVTXLITE_PUSH;
-    uint64_t key = (uint64_t)event->label * 2 + pushed;
-    uint64_t number = nvl_map_get(&sum->owner_of, key, event->thread->index);
-    if (!number) {
-        number = sum->owners.count;
-        struct owner *owner = NVL_ARRAY_PUSH(sum->owners);
-        if (!owner || nvl_map_put(&sum->owner_of, key, event->thread->index, number))
-            return -ENOMEM;
-        *owner = (struct owner){event->thread, event->domain, event->name, pushed};
-    }
-    return nvl_gpu_join_claim(&sum->join, (uint32_t)number, event);
+    struct owner owner = {event->thread->process, event->thread->tid, event->domain, event->name,
+                          event->kind == NVTXLITE_PUSH};
+    uint32_t number = find_owner(sum, owner, (uint64_t)event->label * 2 + owner.pushed);
+    return number ? nvl_gpu_join_claim(&sum->join, number, event) : -ENOMEM;
 }
 
 /* A range inside another of its name is one more instance, but brings no new kernel. */
@@ -56,12 +66,19 @@ static int add_kernel(struct sum *sum, const struct nvl_gpu_claim *claim,
                       const struct nvl_gpu_work *work, bool is_new)
 {
     uint32_t owner = claim ? claim->owner : 0;
+    if (!claim && work->from.tid != NVL_NO_LAUNCHER) {
+        const struct nvtxlite_process *process =
+            nvtxlite_trace_process(sum->groups.lens->trace, work->process);
+        owner = find_owner(sum, (struct owner){process, work->from.tid}, UINT64_MAX);
+        if (!owner)
+            return -ENOMEM;
+    }
     uint64_t number = nvl_map_get(&sum->row_of, owner, work->tag);
     if (!number && (!NVL_ARRAY_PUSH(sum->rows) ||
                     nvl_map_put(&sum->row_of, owner, work->tag, number = sum->rows.count)))
         return -ENOMEM;
     struct row *row = &sum->rows.items[number - 1];
-    row->owner = &sum->owners.items[owner];
+    row->owner = owner;
     row->kernel = nvl_lens_operation_name(sum->groups.lens, work->tag);
     row->ranges += row->last != claim;
     row->last = claim;
@@ -94,17 +111,16 @@ static int add_kernels(struct sum *sum)
     return status;
 }
 
-static int by_range(const void *left, const void *right)
+static int by_range(const void *left, const void *right, void *context)
 {
     const struct row *x = left, *y = right;
-    const struct owner *a = x->owner, *b = y->owner;
-    int order = NVL_ORDER(a->thread != NULL, b->thread != NULL);
-    if (!order && a != b) {
-        order = strcmp(a->domain, b->domain);
-        order = order ? order : strcmp(a->name, b->name);
-        order = order ? order : NVL_ORDER(a->thread->process->pid, b->thread->process->pid);
-        order = order ? order : NVL_ORDER(a->thread->tid, b->thread->tid);
-    }
+    const struct owner *owners = context, *a = &owners[x->owner], *b = &owners[y->owner];
+    int order = NVL_ORDER(!!a->process + !!a->name, !!b->process + !!b->name);
+    if (!order && a->name)
+        order = a->domain != b->domain ? strcmp(a->domain, b->domain) : strcmp(a->name, b->name);
+    if (!order && a->process)
+        order = a->process->pid != b->process->pid ? NVL_ORDER(a->process->pid, b->process->pid)
+                                                   : NVL_ORDER(a->tid, b->tid);
     if (!order)
         order = NVL_ORDER(nvl_distribution_moments(&y->times).sum,
                           nvl_distribution_moments(&x->times).sum);
@@ -121,13 +137,15 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
 {
     struct sum *sum = context;
     const struct row *row = &sum->rows.items[index];
-    const struct owner *owner = row->owner;
-    if (owner->thread) {
+    const struct owner *owner = &sum->owners.items[row->owner];
+    if (owner->name) {
         cells[0] = nvl_label_cell(&sum->label, owner->domain, owner->name);
         cells[1] = NVL_TEXT_CELL(owner->pushed ? "PushPop" : "StartEnd");
-        cells[2] = NVL_INTEGER_CELL(owner->thread->process->pid);
-        cells[3] = NVL_INTEGER_CELL(owner->thread->tid);
     }
+    if (owner->process)
+        cells[2] = NVL_INTEGER_CELL(owner->process->pid);
+    if (owner->tid)
+        cells[3] = NVL_INTEGER_CELL(owner->tid);
     cells[4] = NVL_INTEGER_CELL(row->ranges);
     cells[5] = NVL_INTEGER_CELL(nvl_distribution_moments(&row->times).count);
     cells[6] = NVL_INTEGER_CELL(weigh(sum, index));
@@ -163,7 +181,8 @@ int nvl_report_nvtx_kern_sum(struct nvl_page *page)
     if (!status)
         status = add_kernels(&sum);
     if (!status) {
-        NVL_ARRAY_SORT(sum.rows, by_range);
+        if (sum.rows.count)
+            qsort_r(sum.rows.items, sum.rows.count, sizeof(struct row), by_range, sum.owners.items);
         nvl_groups_note(&sum.groups, page);
         struct nvl_table table = {"Kernels by range",
                                   "The trace has no GPU kernels.",
