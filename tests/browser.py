@@ -24,7 +24,9 @@ class Remote:
 
 def start_driver(node, chromium):
     command = [node, Path(__file__).with_suffix(".js"), chromium]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8"
+    )
 
 
 class Viewer:
@@ -108,7 +110,8 @@ class Viewer:
         return self.page.evaluate(f"""{{
             const canvas = document.elementFromPoint({point[0]}, {point[1]});
             const {{ x, y }} = canvas.getBoundingClientRect();
-            const pixel = canvas.getContext("2d").getImageData({point[0]} - x, {point[1]} - y, 1, 1);
+            const context = canvas.getContext("2d");
+            const pixel = context.getImageData({point[0]} - x, {point[1]} - y, 1, 1);
             pixel.data.reduce((text, byte) => text + byte.toString(16).padStart(2, 0), "#");
         }}""")
 

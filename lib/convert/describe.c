@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -276,6 +277,35 @@ static void add_kernel(const union nvtxlite_fields *fields, struct nvl_item *ite
     add_if_set(item, "local_bytes", fields->gpu.local_per_thread);
 }
 
+static void add_percent(struct nvl_item *item, const char *name, double share)
+{
+    item->args[item->arg_count++] =
+        (struct nvl_arg){name, NVL_ARG_REAL, .real = round(1000 * share) / 10};
+}
+
+static void add_occupancy(const struct nvl_layout *layout, const struct nvtxlite_event *kernel,
+                          struct nvl_item *item)
+{
+    const union nvtxlite_fields *fields = kernel->fields;
+    if (fields->gpu.measured >> NVTXLITE_METRIC_OCCUPANCY & 1)
+        add_percent(item, "reported_occupancy_percent",
+                    (double)fields->gpu.metrics[NVTXLITE_METRIC_OCCUPANCY] / 1e6);
+    const struct nvl_device *device =
+        nvl_map_pointer(&layout->devices, kernel->thread->process->index, fields->gpu.device);
+    if (!device)
+        return;
+    struct nvl_shape shape = {.registers = fields->gpu.registers,
+                              .static_shared = fields->gpu.static_shared,
+                              .dynamic_shared = fields->gpu.dynamic_shared};
+    memcpy(shape.grid, fields->gpu.grid, sizeof shape.grid);
+    memcpy(shape.block, fields->gpu.block, sizeof shape.block);
+    struct nvl_occupancy occupancy = nvl_occupancy(device, &shape);
+    if (!occupancy.unknown) {
+        add_percent(item, "occupancy_percent", occupancy.share);
+        add_text(item, "occupancy_limit", occupancy.limit);
+    }
+}
+
 static void add_memory_kind(struct nvl_item *item, const char *name, uint64_t kind)
 {
     add_text(item, name, nvl_memory_kind_name(kind));
@@ -351,6 +381,8 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
     case NVTXLITE_GPU_SYNC:
     case NVTXLITE_GPU_MEMORY:
         add_gpu(event, item);
+        if (event->kind == NVTXLITE_KERNEL)
+            add_occupancy(layout, event, item);
         break;
     default:
         break;

@@ -13,6 +13,7 @@
 #define NVL_LAYOUT_H
 
 #include "analysis/counters.h"
+#include "analysis/occupancy.h"
 #include "analysis/sorter.h"
 #include "base/dict.h"
 #include "base/map.h"
@@ -67,8 +68,8 @@ struct nvl_layout {
     struct nvl_map rows; /* what a row is for -> struct nvl_row */
     struct nvl_map ids;  /* the pids and tids in use */
     NVL_ARRAY(struct nvl_track *) tracks;
-    struct nvl_map models;                               /* (process, device) -> text */
-    struct nvl_map threads;                              /* (process, tid) -> its last thread */
+    struct nvl_map devices; /* (process, id) -> struct nvl_device, kept in `texts` */
+    struct nvl_map threads; /* (process, tid) -> its last thread */
     NVL_ARRAY(const struct nvtxlite_thread *) namesakes; /* by thread: the one before it */
     int32_t last_made_up_id;
 

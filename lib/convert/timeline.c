@@ -54,9 +54,13 @@ static int survey_event(void *context, const struct nvtxlite_event *event)
     struct nvl_layout_process *process = NVL_ARRAY_AT(layout->processes, index);
     if (!process)
         return -ENOMEM;
-    if (event->kind == NVTXLITE_DEVICE)
-        return nvl_map_put(&layout->models, index, event->fields->device.id,
-                           (uintptr_t)event->name);
+    if (event->kind == NVTXLITE_DEVICE) {
+        struct nvl_device device = {.model = event->name, .about = *event->fields};
+        int64_t copy = nvl_dict_add(&layout->texts, 1, &device, sizeof device);
+        return copy < 0 ? -ENOMEM
+                        : nvl_map_put(&layout->devices, index, event->fields->device.id,
+                                      (uintptr_t)nvl_dict_text(&layout->texts, (size_t)copy));
+    }
     if (!is_untimed(event) && (!process->seen || event->start < process->first)) {
         process->first = event->start;
         process->seen = true;

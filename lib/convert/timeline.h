@@ -46,6 +46,7 @@ struct nvl_track {
     int64_t real_id;                        /* of its thread or process; 0 for none */
     const char *real_name;                  /* likewise; may be NULL */
     const struct nvtxlite_process *process; /* of a process's track; may be NULL */
+    int64_t shift; /* likewise: add to the process's times to get the timeline's */
 };
 
 enum nvl_arg_type {

@@ -79,9 +79,9 @@ static const struct nvl_track *process_track(struct nvl_layout *layout,
     struct nvl_layout_process *placed = &layout->processes.items[process->index];
     if (placed->track)
         return placed->track;
-    struct nvl_track track = {NVL_TRACK_PROCESS, .pid = claim_id(layout, PIDS, process->pid),
+    struct nvl_track track = {NVL_TRACK_PROCESS,       .pid = claim_id(layout, PIDS, process->pid),
                               .real_id = process->pid, .real_name = process->name,
-                              .process = process};
+                              .process = process,      .shift = placed->shift};
     track.name = *process->name ? process->name : "process";
     if (process->rank >= 0)
         track.name = nvl_layout_text(layout, "%s, rank %" PRId64, track.name, process->rank);
@@ -294,8 +294,9 @@ static const char *object_title(struct nvl_layout *layout, const struct nvtxlite
     if (!device && id == NVTXLITE_UNKNOWN)
         return "no stream";
     const char *name = nvtxlite_trace_object_name(layout->trace, process, type, "", id);
-    if (!name && device)
-        name = nvl_map_pointer(&layout->models, process->index, id);
+    const struct nvl_device *described =
+        device ? nvl_map_pointer(&layout->devices, process->index, id) : NULL;
+    name = name || !described ? name : described->model;
     const char *title = nvl_layout_text(layout, "%s %" PRIu64, device ? "GPU" : "stream", id);
     return name && *name ? nvl_layout_text(layout, "%s (%s)", title, name) : title;
 }
@@ -404,5 +405,5 @@ void nvl_tracks_free(struct nvl_layout *layout)
     nvl_map_free(&layout->rows);
     nvl_map_free(&layout->ids);
     nvl_map_free(&layout->threads);
-    nvl_map_free(&layout->models);
+    nvl_map_free(&layout->devices);
 }

@@ -16,7 +16,8 @@ struct nvl_window {
 int nvl_answer_overview(const struct nvl_store *store, const struct nvtxlite_totals *totals,
                         struct nvl_buffer *out);
 
-/* slices.c: what to draw in a window. With `details`, also those of each slice that stands alone. */
+/* slices.c: what to draw in a window. With `details`, also those of each slice that stands alone.
+ */
 struct nvl_slices_request {
     const uint32_t *lanes;
     size_t lane_count;
@@ -33,13 +34,16 @@ int nvl_answer_slice(const struct nvl_store *store, uint32_t lane, uint64_t inde
                      struct nvl_buffer *out);
 
 /* search.c: among slices whose name or category holds the text, in any case, the one that follows
- * or precedes `from`. */
+ * or precedes `from`. Here and below, a name also counts in its folded form. */
 int nvl_answer_find(const struct nvl_store *store, const char *text, const struct nvl_place *from,
                     bool backwards, struct nvl_buffer *out);
 
 /* search.c: the slices with a name, counted by their starts and by their durations. */
 int nvl_answer_durations(const struct nvl_store *store, const char *name, struct nvl_window window,
                          size_t columns, struct nvl_buffer *out);
+
+/* search.c: the style's name as `--fold` spells it, to free(); or NULL. */
+char *nvl_style_folded(const struct nvl_store *store, uint32_t style);
 
 static inline void nvl_put(struct nvl_buffer *out, const char *text)
 {

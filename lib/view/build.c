@@ -112,9 +112,9 @@ static void on_track(void *context, const struct nvl_track *track)
     if (!row || track->type != NVL_TRACK_OTHER) {
         uint32_t parent = track->parent ? builder->tracks.items[track->parent].row + 1 : 0;
         row = 1 + nvl_store_add_row(
-                      store, (struct nvl_store_row){kind_of_track(track),
-                                                    nvl_store_text(store, track->name), parent,
-                                                    track->order, track->real_id, INT64_MAX});
+                      store, (struct nvl_store_row){
+                                 kind_of_track(track), nvl_store_text(store, track->name), parent,
+                                 track->order, track->real_id, track->shift, INT64_MAX});
         nvl_store_fail(store, nvl_map_put(&builder->rows, place, (uintptr_t)track->name, row));
     }
     own->row = (uint32_t)row - 1;
@@ -272,7 +272,7 @@ static int fill(struct builder *builder, struct nvtxlite_trace *trace, struct nv
 
     struct nvl_timeline_format format = {builder, &builder->output, on_track, on_begin,
                                          on_end,  on_instant,       on_sample};
-    int status = store->status ? 0 : nvl_timeline_write(trace, &format, &store->origin, error);
+    int status = store->status ? 0 : nvl_timeline_write(trace, &format, NULL, error);
     if (status && !store->status)
         return status;
     for (size_t i = 0; i < builder->tracks.count && !store->status; i++)

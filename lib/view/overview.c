@@ -9,7 +9,8 @@
 #define COLUMNS 512 /* of the minimap */
 #define NAMES 200   /* offered for the heatmap of durations */
 
-static void put_rows(const struct nvl_store *store, struct nvl_buffer *out)
+static void put_rows(const struct nvl_store *store, const struct nvtxlite_totals *totals,
+                     struct nvl_buffer *out)
 {
 #define KIND_NAME(kind, name) name,
     static const char *const kinds[] = {NVL_ROW_KINDS(KIND_NAME)};
@@ -29,6 +30,8 @@ static void put_rows(const struct nvl_store *store, struct nvl_buffer *out)
             first = first ? first : store->lanes.items[row->lanes.items[j]];
         }
         nvl_put(out, first && first->rank < 0 ? "],\"instants\":true" : "]");
+        if (totals && row->kind == NVL_ROW_KIND_PROCESS && row->id)
+            nvl_buffer_printf(out, ",\"first\":%" PRId64, totals->start + row->shift);
         if (first && first->samples) {
             const struct nvl_stretch *all = &first->stretches.items[first->stretches.count - 1];
             nvl_buffer_printf(out, ",\"extent\":[%.17g,%.17g]", all->low, all->high);
@@ -53,8 +56,8 @@ static int count_starts(void *context, const struct nvl_stretch *stretch)
 static int put_activity(const struct nvl_store *store, bool gpu, struct nvl_buffer *out)
 {
     struct activity activity = {(double)NVL_MAX(store->end, 1) / COLUMNS};
-    struct nvl_walk walk = {0, store->end, store->end / COLUMNS / 4, UINT64_MAX, count_starts,
-                            &activity};
+    struct nvl_walk walk = {0,          store->end,   store->end / COLUMNS / 4,
+                            UINT64_MAX, count_starts, &activity};
     int status = 0;
     for (uint32_t i = 0; i < store->lanes.count && !status; i++) {
         enum nvl_row_kind kind = store->rows.items[store->lanes.items[i]->row].kind;
@@ -98,8 +101,7 @@ static void put_note(struct nvl_buffer *out, uint32_t severity, const char *text
 static void put_totals(const struct nvl_store *store, const struct nvtxlite_totals *totals,
                        struct nvl_buffer *out)
 {
-    nvl_buffer_printf(out, "{\"first\":%" PRId64 ",\"live\":%s,\"whole\":%s,\"line\":",
-                      totals->start - store->origin, totals->live ? "true" : "false",
+    nvl_buffer_printf(out, "{\"live\":%s,\"whole\":%s,\"line\":", totals->live ? "true" : "false",
                       nvl_is_complete(totals) ? "true" : "false");
     nvl_text_json(out, nvl_completeness_line(totals).text);
     nvl_put(out, ",\"notes\":[");
@@ -116,7 +118,7 @@ int nvl_answer_overview(const struct nvl_store *store, const struct nvtxlite_tot
 {
     nvl_buffer_printf(out, "{\"end\":%" PRId64 ",\"events\":%" PRIu64 ",\"rows\":[", store->end,
                       store->count);
-    put_rows(store, out);
+    put_rows(store, totals, out);
     nvl_put(out, "],\"cpu\":[");
     int status = put_activity(store, false, out);
     nvl_put(out, "],\"gpu\":[");

@@ -1,6 +1,8 @@
 /* search.c - questions about all the slices that have certain names. */
 #include "view/answers.h"
 
+#include "analysis/names.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -11,12 +13,21 @@
 #define BANDS ((size_t)64 * BANDS_PER_DOUBLING)
 
 struct search {
-    bool (*matches)(const struct nvl_store *store, uint32_t style, const char *text);
+    bool (*matches)(const struct nvl_store *store, uint32_t style, const char *name,
+                    const char *text);
     void (*take)(void *context, const struct nvl_place *place);
     void *context;
     bool *wanted; /* by style */
     uint32_t lane;
 };
+
+char *nvl_style_folded(const struct nvl_store *store, uint32_t style)
+{
+    char *name = strdup(nvl_dict_text(&store->styles, style));
+    if (name)
+        nvl_name_fold(name);
+    return name;
+}
 
 static int visit(void *context, const struct nvl_stretch *slice)
 {
@@ -35,7 +46,11 @@ static int run(const struct nvl_store *store, struct search *search, const char 
     if (!search->wanted)
         return -ENOMEM;
     for (uint32_t style = 1; style < nvl_dict_count(&store->styles); style++) {
-        search->wanted[style] = search->matches(store, style, text);
+        char *folded = strchr(text, '#') ? nvl_style_folded(store, style) : NULL;
+        search->wanted[style] =
+            search->matches(store, style, nvl_dict_text(&store->styles, style), text) ||
+            (folded && search->matches(store, style, folded, text));
+        free(folded);
         walk.styles |= search->wanted[style] ? NVL_STYLE_BIT(style) : 0;
     }
     int status = 0;
@@ -46,9 +61,10 @@ static int run(const struct nvl_store *store, struct search *search, const char 
     return status;
 }
 
-static bool holds_text(const struct nvl_store *store, uint32_t style, const char *text)
+static bool holds_text(const struct nvl_store *store, uint32_t style, const char *name,
+                       const char *text)
 {
-    return strcasestr(nvl_dict_text(&store->styles, style), text) ||
+    return strcasestr(name, text) ||
            strcasestr(nvl_dict_text(&store->texts, nvl_style_look(store, style)->group), text);
 }
 
@@ -94,10 +110,10 @@ int nvl_answer_find(const struct nvl_store *store, const char *text, const struc
     return status;
 }
 
-static bool has_name(const struct nvl_store *store, uint32_t style, const char *name)
+static bool has_name(const struct nvl_store *store, uint32_t style, const char *name,
+                     const char *text)
 {
-    return !strcmp(nvl_dict_text(&store->styles, style), name) &&
-           nvl_style_look(store, style)->state == NVL_LOOK_CLOSED;
+    return !strcmp(name, text) && nvl_style_look(store, style)->state == NVL_LOOK_CLOSED;
 }
 
 struct grid {

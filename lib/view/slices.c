@@ -120,6 +120,12 @@ static void put_style(const struct nvl_store *store, uint32_t style, struct nvl_
         nvl_text_json(out, brief);
         free(brief);
     }
+    char *folded = nvl_style_folded(store, style);
+    if (folded && strcmp(folded, nvl_dict_text(&store->styles, style)) != 0) {
+        nvl_put(out, ",\"folded\":");
+        nvl_text_json(out, folded);
+    }
+    free(folded);
     if (look->group) {
         nvl_put(out, ",\"group\":");
         nvl_text_json(out, nvl_dict_text(&store->texts, look->group));

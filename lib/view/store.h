@@ -35,11 +35,12 @@ enum nvl_row_kind {
 
 struct nvl_store_row {
     enum nvl_row_kind kind;
-    uint32_t name;           /* in `texts` */
-    uint32_t parent;         /* a row plus 1, or 0 */
-    uint32_t order;          /* within its process */
-    int64_t id;              /* of its thread or process, or 0 */
-    int64_t latest;          /* while building: of its thread's ranges and marks */
+    uint32_t name;             /* in `texts` */
+    uint32_t parent;           /* a row plus 1, or 0 */
+    uint32_t order;            /* within its process */
+    int64_t id;                /* of its thread or process, or 0 */
+    int64_t shift;             /* of a process: add to its times in the trace to get those here */
+    int64_t latest;            /* while building: of its thread's ranges and marks */
     NVL_ARRAY(uint32_t) lanes; /* by rank, once built */
 };
 
@@ -71,7 +72,7 @@ struct nvl_stretch {
     int64_t start, end;
     uint64_t first, count; /* by their places in the lane */
     int64_t busy, longest;
-    uint64_t styles; /* NVL_STYLE_BIT() of each */
+    uint64_t styles;  /* NVL_STYLE_BIT() of each */
     double low, high; /* of samples */
     uint64_t offset;  /* of a block */
     uint32_t size;    /* likewise */
@@ -108,10 +109,10 @@ struct nvl_store {
     uint64_t size; /* of all blocks */
     int arrows_fd; /* two places for each arrow */
     uint64_t arrows;
-    uint64_t count;      /* of slices, projections apart */
+    uint64_t count;       /* of slices, projections apart */
     uint64_t unprojected; /* ranges whose projections found no lane */
-    int64_t origin, end; /* the time in the trace that is 0 here; the last time */
-    int status;          /* the first failure while building */
+    int64_t end;          /* the last time */
+    int status;           /* the first failure while building */
 };
 
 /* build.c: sets *out, or returns a negative errno with `error` set. `progress`, unless it is NULL,

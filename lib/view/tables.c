@@ -48,15 +48,23 @@ int nvl_answer_report(struct nvtxlite_trace *trace, const char *name, const stru
     return status;
 }
 
+static void put_whole(struct nvtxlite_trace *trace, const char *name, bool fold,
+                      struct nvl_buffer *out)
+{
+    struct nvtxlite_error error;
+    if (nvl_answer_report(trace, name, &(struct nvl_query){.top = MAX_ROWS, .fold = fold}, out,
+                          &error))
+        nvl_text_json(out, error.text);
+}
+
 int nvl_answer_all_reports(struct nvtxlite_trace *trace, struct nvl_buffer *out)
 {
     for (size_t i = 0; i < NVL_COUNT(reports); i++) {
-        struct nvtxlite_error error;
         put_key(out, i);
-        if (nvl_answer_report(trace, reports[i][0], &(struct nvl_query){.top = MAX_ROWS}, out,
-                              &error))
-            nvl_text_json(out, error.text);
+        put_whole(trace, reports[i][0], false, out);
     }
+    nvl_put(out, ",\"summary --fold\":");
+    put_whole(trace, "summary", true, out);
     nvl_put(out, "}");
     return 0;
 }

@@ -57,7 +57,7 @@ export function drawText(context: Context, text: string, x: number, y: number, r
     if (width === undefined) widths.set(letter, (width = context.measureText(letter).width));
     used += width;
     if (used > room) {
-      shown = cut && `${cut}…`;
+      shown = cut.length < 6 ? shown : `${cut}…`;
       break;
     }
     shown += letter;

@@ -5,16 +5,7 @@ import type { Style } from "./protocol";
 import { state } from "./state";
 
 // From Paul Tol's "light" scheme, made for colour-blind readers and for black text.
-const PALETTE = [
-  "#77aadd",
-  "#ee8866",
-  "#eedd88",
-  "#ffaabb",
-  "#99ddff",
-  "#44bb99",
-  "#bbcc33",
-  "#aaaa00",
-];
+const PALETTE = ["#77aadd", "#ee8866", "#eedd88", "#ffaabb", "#99ddff", "#44bb99", "#bbcc33"];
 
 export const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -48,10 +39,10 @@ export function paintOf(color: string, darker = 0): Paint {
   return paint;
 }
 
-/** Names that differ only in numbers share a colour. */
+/** Names that differ only in numbers share a colour, also with their folded form. */
 export function paintOfName(name: string): Paint {
   let hash = 2166136261;
-  for (const letter of name.slice(0, 200).replace(/\b\d+/g, ""))
+  for (const letter of name.replace(/[\d#]/g, "").slice(0, 200))
     hash = Math.imul(hash ^ letter.charCodeAt(0), 16777619);
   hash = (hash ^ (hash >>> 15)) >>> 0;
   const shade = ((hash >>> 8) % 3) * 0.2 + (isDark() ? 0.25 : -0.15);

@@ -31,7 +31,7 @@ function factsOf(details: Details | undefined, texts: Slices["texts"]): Facts {
   return new Map([...shapes, ...facts]);
 }
 
-function list(facts: [string, string][]): HTMLElement {
+export function list(facts: [string, string][]): HTMLElement {
   const pair = ([key, value]: [string, string]): HTMLElement =>
     h("div", {}, [h("dt", {}, [key]), h("dd", { title: value }, [value])]);
   return h("dl", {}, facts.map(pair));
@@ -130,7 +130,7 @@ export class Inspector {
         const place: Place = [lane, index, one[0], one[0] + one[1]];
         this.selected = { place, style, details: slices.details[`${lane}.${index}`] };
         this.show(trace, this.selected, slices.texts);
-        update({ name: style.name });
+        update({ name: style.name, folded: style.folded ?? "" });
       }
       this.redraw();
     });

@@ -41,6 +41,14 @@ export function field(key: Key, properties: Partial<HTMLInputElement>): HTMLInpu
   return input;
 }
 
+/** A check box for a member of the state, which is "1" or empty. */
+export function toggleOf(key: Key, text: string): HTMLLabelElement {
+  const input = h("input", { type: "checkbox", checked: Boolean(state[key]) });
+  input.onchange = () => update({ [key]: input.checked ? "1" : "" });
+  onChange(() => (input.checked = Boolean(state[key])));
+  return h("label", {}, [input, text]);
+}
+
 export type Choices = [value: string, text: string][];
 
 /** A menu for a member of the state. */

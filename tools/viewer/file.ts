@@ -23,7 +23,7 @@ export function bisect<T>(items: T[], passes: (item: T) => boolean): number {
 }
 
 export function matches(style: P.Style, text: string): boolean {
-  return [style.name, style.group ?? ""].some((own) =>
+  return [style.name, style.folded ?? "", style.group ?? ""].some((own) =>
     own.toLowerCase().includes(text.toLowerCase()),
   );
 }
@@ -127,7 +127,9 @@ export class SingleFile implements P.Source {
 
   durations(name: string, [from, to]: P.Span, columns: number): Promise<P.DurationCell[]> {
     const cells = new Map<number, P.DurationCell>();
-    for (const [, , start, end] of this.places((s) => s.name === name && s.state === "closed")) {
+    for (const [, , start, end] of this.places(
+      (s) => [s.name, s.folded].includes(name) && s.state === "closed",
+    )) {
       if (start < from || start > to) continue;
       const column = Math.min(Math.floor(((start - from) / (to - from)) * columns), columns - 1);
       const band = Math.floor(Math.log2(Math.max(end - start, 1)) * BANDS_PER_DOUBLING);
@@ -141,8 +143,9 @@ export class SingleFile implements P.Source {
     return Promise.resolve(this.contents.reportList);
   }
 
-  report(name: string): Promise<P.Report> {
-    const printed = this.contents.reports[name] ?? `this file has no report called '${name}'`;
+  report(name: string, options: P.Options): Promise<P.Report> {
+    const key = options.fold ? `${name} --fold` : name;
+    const printed = this.contents.reports[key] ?? `this file has no report called '${name}'`;
     return typeof printed === "string"
       ? Promise.reject(new Error(printed))
       : Promise.resolve(printed.reports[0]);

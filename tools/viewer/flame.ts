@@ -1,15 +1,15 @@
 // The flame graph, alone or coloured by its difference from a baseline.
 import { interpolateRdBu } from "d3-scale-chromatic";
-import { format } from "d3-format";
 
 import { drawText, snap, Surface } from "./canvas";
 import { ink, type Paint, paintOf, paintOfName } from "./colors";
-import { button, fill, h, labelled, menu, offer, showTip } from "./dom";
+import { button, fill, h, labelled, menu, offer, showTip, toggleOf } from "./dom";
 import type { Options } from "./protocol";
-import { state, update } from "./state";
+import { isSelected, state, update } from "./state";
 import type { Trace, View } from "./trace";
 import { follow, type Frame, inverted, newRoot, pathOf, treeOfRanges, weightsOf } from "./tree";
 import { plural, showPercent, showValue, withoutUnit } from "./units";
+import { heaviest, showChange } from "./heaviest";
 import { Latest } from "./work";
 
 const HEIGHT = 22;
@@ -46,6 +46,7 @@ export class Flame implements View {
   private readonly comparison: HTMLElement;
   private readonly remark = h("span.remark");
   private readonly summary = h("div.bar.summary", { role: "status" });
+  private readonly names = h("div.results");
   private readonly fetcher = new Latest();
   private weight = "";
   private trees: [shown: Frame, other?: Frame] = [newRoot()];
@@ -55,7 +56,7 @@ export class Flame implements View {
   constructor(private readonly redraw: () => void) {
     this.surface = new Surface("Flame graph", redraw);
     const ramp = h("span.ramp");
-    ramp.style.background = `linear-gradient(to right, ${[-1, 0, 1].map(colorOfChange).join()})`;
+    ramp.style.setProperty("--ramp", [-1, 0, 1].map(colorOfChange).join());
     this.comparison = h("span.key", {}, [
       labelled(
         "Compare",
@@ -88,11 +89,13 @@ export class Flame implements View {
             { focus: "" },
           ),
         ),
+        toggleOf("apart", "Keep numbered names apart"),
         this.remark,
         this.comparison,
       ]),
       this.scroller,
       this.summary,
+      this.names,
     ]);
     this.surface.element.onpointermove = (event) => {
       const box = this.hit(event);
@@ -151,14 +154,18 @@ export class Flame implements View {
     if (state.direction === "down" && frame.parent) lines.push(`${show(frame.self)} self`);
     if (frame.count) lines.push(plural(frame.count, "range"));
     const [before, after] = this.pair(box);
-    const change = before ? format("+.1%")(after / before - 1) : "new";
+    const change = showChange(before, after);
     if (this.trees[1])
       lines.push(`${show(before)} in the baseline, ${show(after)} now (${change})`);
     return lines;
   }
 
   private async read(trace: Trace, options: Options): Promise<Frame> {
-    const summary = await trace.source.report("summary", { ...options, top: MAX_FRAMES });
+    const summary = await trace.source.report("summary", {
+      ...options,
+      ...(!state.apart && { fold: "1" }),
+      top: MAX_FRAMES,
+    });
     if (!options.baseline) {
       const weights = weightsOf(summary);
       this.weight = weights.includes(state.weight) ? state.weight : weights[0];
@@ -172,21 +179,28 @@ export class Flame implements View {
       const cut = summary.notes.some((note) => note.includes("--top"));
       this.remark.textContent = `${trace.scope()}${cut ? "; the lightest ranges are left out" : ""}`;
     }
-    const tree = treeOfRanges(summary, this.weight);
-    return state.direction === "up" ? inverted(tree) : tree;
+    return treeOfRanges(summary, this.weight);
   }
 
   private fetch(trace: Trace): void {
     const window = trace.windowOptions();
-    const { weight, direction, compare } = state;
+    const { weight, direction, compare, apart } = state;
     this.comparison.hidden = !trace.status.baseline;
-    this.fetcher.run([trace.status.generation, window, weight, direction, compare], async () => {
-      const own = await this.read(trace, window);
-      const compared = trace.status.baseline && compare !== "off";
-      const baseline = compared ? await this.read(trace, { ...window, baseline: "1" }) : undefined;
-      this.trees = baseline && compare === "baseline" ? [baseline, own] : [own, baseline];
-      this.redraw();
-    });
+    this.fetcher.run(
+      [trace.status.generation, window, weight, direction, compare, apart],
+      async () => {
+        const own = await this.read(trace, window);
+        const compared = trace.status.baseline && compare !== "off";
+        const baseline = compared
+          ? await this.read(trace, { ...window, baseline: "1" })
+          : undefined;
+        const [ownUp, baselineUp] = [inverted(own), baseline && inverted(baseline)];
+        const [now, before] = direction === "up" ? [ownUp, baselineUp] : [own, baseline];
+        this.trees = before && compare === "baseline" ? [before, now] : [now, before];
+        fill(this.names, [own.size > 0 && heaviest(this.weight, ownUp, baselineUp)]);
+        this.redraw();
+      },
+    );
   }
 
   private layOut(focus: Frame): void {
@@ -226,7 +240,7 @@ export class Flame implements View {
 
   private paint(box: Box): Paint {
     const [before, after] = this.pair(box);
-    if (this.trees[1]) return paintOf(colorOfChange(after / before - 1));
+    if (this.trees[1]) return paintOf(colorOfChange(after / before - 1), 0.3);
     return box.level ? paintOfName(box.frame.name) : paintOf(ink("line"));
   }
 
@@ -251,7 +265,7 @@ export class Flame implements View {
       context.fillStyle = color;
       context.fillRect(left, top, width, HEIGHT - 1);
       context.globalAlpha = 1;
-      if (box.level && name === state.name)
+      if (box.level && isSelected(name))
         context.strokeRect(left + 1, top + 1, width - 2, HEIGHT - 3);
       context.fillStyle = faint ? ink("text") : text;
       const label = `${name}  ${showValue(this.weight, value || size)}`;

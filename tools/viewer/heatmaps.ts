@@ -1,10 +1,10 @@
 // How busy each thread and stream was over time, and how one name's durations moved.
-import { scaleLinear } from "d3-scale";
-import { interpolateViridis } from "d3-scale-chromatic";
+import { scaleLinear, scaleLog } from "d3-scale";
+import { interpolateViridis, interpolateYlGnBu } from "d3-scale-chromatic";
 
 import { type Context, snap, Surface } from "./canvas";
-import { ink } from "./colors";
-import { clip, fill, h, labelled, menu, offer, showTip } from "./dom";
+import { ink, isDark } from "./colors";
+import { clip, fill, h, labelled, menu, offer, showTip, toggleOf } from "./dom";
 import { BANDS_PER_DOUBLING, type DurationCell, type Span, type Stretch } from "./protocol";
 import { ordered, titleOf } from "./rows";
 import { drawWindow, navigate } from "./ruler";
@@ -38,7 +38,12 @@ function linesOf({ overview: { rows } }: Trace): Line[] {
       : row.kind === "thread" || row.kind === "ranges"
         ? all.slice(0, 1)
         : [];
-    const name = row.kind === "stream" ? titleOf(rows, row)[0] : row.name;
+    const name =
+      row.kind === "stream"
+        ? titleOf(rows, row)[0]
+        : row.kind === "thread"
+          ? titleOf(rows, row).join(" ").trim()
+          : row.name;
     return lanes.map((lane, number) => {
       const title = number ? `${name}, lane ${number + 1}` : name;
       return { lane, title, process: several ? process : "", parts: [] };
@@ -57,11 +62,13 @@ function rasterise(stretches: Stretch[], span: Span): number[] {
   return parts;
 }
 
+/** Little is close to the background, in either theme. */
+function heat(part: number): string {
+  return isDark() ? interpolateViridis(part) : interpolateYlGnBu(0.1 + 0.8 * part);
+}
+
 function colorKey(low: string, high: HTMLElement): HTMLElement {
-  const ramp = h("span.ramp");
-  const stops = [0, 0.25, 0.5, 0.75, 1].map((part) => interpolateViridis(part));
-  ramp.style.background = `linear-gradient(to right, ${stops.join()})`;
-  return h("span.key", {}, [low, ramp, high]);
+  return h("span.key", {}, [low, h("span.ramp"), high]);
 }
 
 function durationOf(band: number): number {
@@ -84,6 +91,7 @@ export class Heatmaps implements View {
   private lines: Line[] = [];
   private cells: DurationCell[] = [];
   private bands: Span = [0, 1];
+  private rules: number[] = []; // parts of the height
 
   constructor(private readonly redraw: () => void) {
     this.busy = new Surface("Utilisation", redraw);
@@ -97,8 +105,9 @@ export class Heatmaps implements View {
       h("div.plot", {}, [this.busyTitles, this.busy.element]),
       h("div.bar", {}, [
         labelled("Durations of", this.names),
+        toggleOf("apart", "Keep numbered names apart"),
         this.durationsNote,
-        colorKey("1", this.most),
+        colorKey("0", this.most),
       ]),
       h("div.plot.rest", {}, [this.bandTitles, this.durations.element]),
     ]);
@@ -178,11 +187,16 @@ export class Heatmaps implements View {
     );
     const margin = Math.max(Math.ceil((3 * BANDS_PER_DOUBLING - (high - low)) / 2), 1);
     this.bands = [low - margin, high + 1 + margin];
-    const scale = scaleLinear([0, 6], [this.bands[1], this.bands[0]]);
-    const titles = [0.5, 1.5, 2.5, 3.5, 4.5, 5.5].map((at) =>
-      h("div", {}, [showTime(durationOf(scale(at)))]),
-    );
-    fill(this.bandTitles, bands.length ? titles : []);
+    const scale = scaleLog(this.bands.map(durationOf), [100, 0]);
+    const label = scale.tickFormat(10);
+    const ticks = bands.length ? scale.ticks().filter((tick) => label(tick)) : [];
+    const title = (tick: number): HTMLElement => {
+      const element = h("div", {}, [showTime(tick)]);
+      element.style.top = `${scale(tick)}%`;
+      return element;
+    };
+    this.rules = ticks.map((tick) => scale(tick) / 100);
+    fill(this.bandTitles, ticks.map(title));
     const count = this.cells.reduce((sum, cell) => sum + cell[2], 0);
     const kept = trace.source.resolution ? ", of those that this file keeps" : "";
     this.durationsNote.textContent = `${plural(count, "event")} began in view${kept}`;
@@ -190,7 +204,7 @@ export class Heatmaps implements View {
 
   private fetch(trace: Trace): void {
     const { names } = trace.overview;
-    const name = state.name || (names.at(0) ?? "");
+    const name = (!state.apart && state.folded) || state.name || (names.at(0) ?? "");
     const span = trace.zoom;
     this.fetcher.run([trace.status.generation, span, name], async () => {
       const lines = await this.fetchBusy(trace, span);
@@ -215,13 +229,14 @@ export class Heatmaps implements View {
     height: number,
     part: number,
   ): void {
-    context.fillStyle = interpolateViridis(part);
+    context.fillStyle = heat(part);
     context.fillRect(edges[column], top, edges[column + 1] - edges[column], height);
   }
 
   render(trace: Trace): void {
     this.trace = trace;
     this.fetch(trace);
+    this.element.style.setProperty("--ramp", [0, 0.25, 0.5, 0.75, 1].map(heat).join());
     const scale = trace.scale(this.busy.width);
     const edges = Array.from({ length: COLUMNS + 1 }, (_, column) =>
       snap(scale(this.timeOf(column))),
@@ -239,10 +254,10 @@ export class Heatmaps implements View {
     const y = scaleLinear(this.bands, [height, 0]);
     const most = this.cells.reduce((found, cell) => Math.max(found, cell[2]), 2);
     context.fillStyle = ink("line");
-    for (let at = 0.5; at < 6; at++) context.fillRect(0, snap((at * height) / 6), width, 1);
+    for (const part of this.rules) context.fillRect(0, snap(part * height), width, 1);
     for (const [column, band, count] of this.cells) {
       const top = snap(y(band + 1));
-      const part = 0.15 + (0.85 * Math.log(count)) / Math.log(most);
+      const part = Math.log(1 + count) / Math.log(1 + most);
       this.drawCell(context, edges, column, top, snap(y(band)) - top, part);
     }
     drawWindow(context, scale, height);

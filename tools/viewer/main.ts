@@ -6,6 +6,7 @@ import { button, fill, h, labelled, menu, tooltip } from "./dom";
 import { SingleFile } from "./file";
 import { Flame } from "./flame";
 import { Heatmaps } from "./heatmaps";
+import { Hints } from "./hints";
 import { Opener } from "./opener";
 import type { Source } from "./protocol";
 import { Ruler } from "./ruler";
@@ -43,6 +44,7 @@ class Page {
     tab("flame", "Flame graph", new Flame(this.redraw), true),
     tab("heatmaps", "Heatmaps", new Heatmaps(this.redraw), false),
     tab("tables", "Tables", new Tables(), true),
+    tab("hints", "Hints", new Hints(), true),
   ];
   private readonly title = h("span.file");
   private readonly placeholder = h("div.placeholder");
@@ -98,7 +100,7 @@ class Page {
 
   private key(event: KeyboardEvent): void {
     const typing =
-      event.target instanceof HTMLInputElement || event.target instanceof HTMLSelectElement;
+      event.target instanceof Element && event.target.matches("select, input:not([type=checkbox])");
     if (typing || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
     const { trace } = this.opener;
     const actions: Partial<Record<string, () => void>> = {

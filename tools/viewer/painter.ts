@@ -88,7 +88,7 @@ export class Painter {
       context.globalAlpha = alpha / 2;
       context.fillRect(left, box.top, shown, box.height - 1);
     }
-    if (width < 24) return;
+    if (width < 28) return;
     const name = style.brief ?? style.name;
     const label = count > 1 ? `${plural(count, "event")}, merged` : name;
     const x = Math.max(left, 0) + 4;

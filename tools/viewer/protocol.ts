@@ -21,12 +21,12 @@ export interface Row {
   order: number;
   id: number;
   lanes: number[];
+  first?: number; // of a process: the time from which reports count its events
   instants?: true; // its first lane holds marks
   extent?: [low: number, high: number]; // of a counter
 }
 
 export interface Totals {
-  first: number; // the time that reports count from
   live: boolean;
   whole: boolean;
   line: string;
@@ -57,7 +57,8 @@ export type Place = [lane: number, index: number, start: number, end: number];
 
 export interface Style {
   name: string;
-  brief?: string;
+  brief?: string; // of a kernel
+  folded?: string; // with # for its numbers
   category: string;
   group?: string;
   color?: string;
@@ -118,6 +119,6 @@ export interface Source {
   find(text: string, from: Place, backwards: boolean): Promise<Found | null>;
   durations(name: string, span: Span, columns: number): Promise<DurationCell[] | null>;
   reportList(): Promise<Record<string, string>>;
-  /** A file ignores the options. */
+  /** A file ignores the options, but for `fold` with the summary. */
   report(name: string, options: Options): Promise<Report>;
 }

@@ -78,9 +78,11 @@ export function drawWindow(context: Context, scale: Scale, height: number): void
   if (!window) return;
   const [left, right] = window.map((time) => snap(Math.min(Math.max(scale(time), -2), 1e5)));
   context.fillStyle = ink("accent");
-  context.globalAlpha = 0.1;
+  context.globalAlpha = 0.12;
+  context.globalCompositeOperation = "destination-over";
   context.fillRect(left, 0, right - left, height);
   context.globalAlpha = 1;
+  context.globalCompositeOperation = "source-over";
   for (const x of [left, right]) context.fillRect(x, 0, 1, height);
 }
 

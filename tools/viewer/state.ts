@@ -8,16 +8,20 @@ const DEFAULTS = {
   window: "", // likewise: what was measured, and what tables are limited to
   event: "", // "LANE.INDEX"
   name: "", // of what is selected, in whichever view
+  folded: "", // the same name, with # for its numbers
   search: "",
   color: "program",
   toggled: "", // rows that are not folded as they are at first
+  reveal: "", // the id of a process that the timeline has yet to scroll to
   report: "summary",
   sort: "",
   filter: "",
   min: "",
   max: "",
   occupancy: "",
+  fold: "", // whether tables merge names that differ only in numbers
   flame: "ranges",
+  apart: "", // whether the flame graph and the heatmap keep such names apart
   weight: "",
   direction: "down",
   compare: "this",
@@ -45,6 +49,7 @@ function writeAddress(): void {
 }
 
 export function update(change: Partial<State>): void {
+  if (change.name !== undefined) state.folded = "";
   Object.assign(state, change);
   clearTimeout(timer);
   timer = setTimeout(writeAddress, ADDRESS_DELAY_MS);
@@ -59,6 +64,10 @@ export function readAddress(): void {
 /** Forgets what belonged to another trace. */
 export function reset(): void {
   update({ ...DEFAULTS, theme: state.theme });
+}
+
+export function isSelected(name: string | undefined): boolean {
+  return Boolean(name) && (name === state.name || name === state.folded);
 }
 
 export function parseSpan(text: string): Span | undefined {

@@ -12,7 +12,7 @@ const NAME_COLUMNS = [
   "NVTX Range",
   "Function",
 ];
-const DURATION_COLUMNS = /^(Duration|Avg|Mean|p50|KAvg|Proj Avg)\b.*\(ns\)$/;
+const DURATION_COLUMNS = /^(Duration|Avg|Mean|Med|p50|KAvg|Proj Avg)\b.*\(ns\)$/;
 
 /** The name as the timeline has it: nsys's tables put "DOMAIN:" before that of a range. */
 export function nameOf(row: TableRow): { column: string; text: string } | undefined {
@@ -23,7 +23,9 @@ export function nameOf(row: TableRow): { column: string; text: string } | undefi
 }
 
 export function occupancyColumn(table: Table): string | undefined {
-  return table.columns.find((column) => /occupancy.*\(%\)$/i.test(column));
+  const known = (column: string): boolean =>
+    table.rows.some((row) => typeof row[column] === "number");
+  return table.columns.find((column) => column.endsWith("Occupancy (%)") && known(column));
 }
 
 /** `served` means that the library has applied names and durations, to each event. */

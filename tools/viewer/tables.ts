@@ -1,10 +1,10 @@
 // Every report, as tables to sort, filter and save.
 import { csvFormatRows } from "d3-dsv";
 
-import { button, field, fill, h, labelled, save } from "./dom";
+import { button, field, fill, h, labelled, save, toggleOf } from "./dom";
 import type { Cell, Options, Report, Table, TableRow } from "./protocol";
 import { nameOf, sortRows, filterRows, occupancyColumn } from "./table-rows";
-import { state, update } from "./state";
+import { isSelected, state, update } from "./state";
 import type { Trace, View } from "./trace";
 import { parseTime, plural, showValue, withoutUnit } from "./units";
 import { Latest, message, start } from "./work";
@@ -79,6 +79,9 @@ function tableOf({ title, columns: all, rows }: Table): HTMLElement {
       !implied.includes(column) &&
       rows.some((row) => row[column] !== undefined && row[column] !== ""),
   );
+  // Names come first, where nsys has them last.
+  const named = nameOf(rows[0])?.column;
+  columns.sort((a, b) => Number(b === named) - Number(a === named));
   const weighed = columns.find((column) => /^Total/.test(column));
   const largest = rows.reduce((most, row) => Math.max(most, Number(row[weighed ?? ""]) || 0), 0);
   const body = h("tbody");
@@ -88,7 +91,7 @@ function tableOf({ title, columns: all, rows }: Table): HTMLElement {
       const cells = columns.map((column) =>
         cellOf(row, column, column === weighed ? largest : undefined),
       );
-      body.append(h(nameOf(row)?.text === state.name ? "tr.selected" : "tr", {}, cells));
+      body.append(h(isSelected(nameOf(row)?.text) ? "tr.selected" : "tr", {}, cells));
     }
     more.hidden = body.rows.length === rows.length;
   }
@@ -112,6 +115,7 @@ export class Tables implements View {
     "Occupancy up to",
     field("occupancy", { placeholder: "50%", size: 4 }),
   );
+  private readonly fold = toggleOf("fold", "Merge numbered names");
   private readonly lister = new Latest();
   private readonly fetcher = new Latest();
   private trace?: Trace;
@@ -124,6 +128,7 @@ export class Tables implements View {
         labelled("At least", field("min", { placeholder: "50us", size: 5 })),
         labelled("At most", field("max", { placeholder: "2ms", size: 5 })),
         this.occupancy,
+        this.fold,
         this.remark,
         button("Save CSV", () => start(this.save("csv"))),
         button("Save JSON", () => start(this.save("json"))),
@@ -135,9 +140,11 @@ export class Tables implements View {
   /** The library filters events. A single file has only whole-run rows, so those are filtered. */
   private async read(trace: Trace, limit: Options): Promise<Report> {
     const options = { ...trace.windowOptions(), ...filterOptions(), ...limit };
+    if (state.fold && trace.served) options.fold = "1";
     let report = await trace.source.report(state.report, options);
     if (state.sort && isCut(report))
       report = await trace.source.report(state.report, { ...options, sort: state.sort });
+    this.occupancy.hidden = !report.tables.some(occupancyColumn);
     const tables = report.tables.map((table) => ({
       ...table,
       rows: sortRows(table, filterRows(table, trace.served)),
@@ -157,7 +164,7 @@ export class Tables implements View {
       const { tables, notes } = await this.read(trace, { top: MAX_ROWS });
       const filled = tables.filter((table) => table.rows.length);
       const sorted = this.results.contains(document.activeElement);
-      this.occupancy.hidden = !tables.some(occupancyColumn);
+
       fill(this.results, [
         ...filled.map(tableOf),
         !filled.length && h("p", {}, ["No rows."]),
@@ -171,7 +178,8 @@ export class Tables implements View {
 
   render(trace: Trace): void {
     this.trace = trace;
-    this.remark.textContent = trace.scope();
+    this.remark.textContent = this.remark.title = trace.scope();
+    this.fold.hidden = !trace.served;
     this.lister.run([], async () => {
       const choose = ([report, description]: [string, string]): HTMLElement =>
         button(report, () => update({ report, sort: "" }), description);
@@ -180,8 +188,8 @@ export class Tables implements View {
     });
     for (const item of this.list.children)
       item.ariaCurrent = String(item.textContent === state.report);
-    const { report, sort, filter, min, max, occupancy, name } = state;
-    const inputs = [report, sort, filter, min, max, occupancy, name];
+    const { report, sort, filter, min, max, occupancy, fold, name } = state;
+    const inputs = [report, sort, filter, min, max, occupancy, fold, name];
     this.fetcher.run([trace.status.generation, trace.windowOptions(), inputs], () =>
       this.show(trace),
     );

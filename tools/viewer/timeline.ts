@@ -153,8 +153,15 @@ export class Timeline implements View {
     return this.layout.lanes.find((box) => box.lane === lane);
   }
 
-  /** Unfolds and scrolls to a new selection. */
+  /** Unfolds and scrolls to a new selection, or to the process of a hint. */
   private reveal(trace: Trace): void {
+    if (state.reveal) {
+      const process = this.layout.rows.find(
+        ({ row }) => row.kind === "process" && String(row.id) === state.reveal,
+      );
+      if (process) this.element.scrollTop = process.top;
+      update({ reveal: "" });
+    }
     const lane = this.inspector.selected?.place[0];
     const key = this.inspector.selected?.place.join() ?? "";
     if (key === this.revealed) return;

@@ -40,14 +40,16 @@ export function showBytes(bytes: number): string {
 
 /** By the unit that ends a column's heading. */
 export function showValue(heading: string, value: number): string {
+  if (/^(Start|End|(Worst )?(From|To)) \(ns\)$/.test(heading)) return showInstant(value);
+  if (heading.endsWith("(bytes/s)")) return `${showBytes(value)}/s`;
   if (heading.endsWith("(ns)")) return showTime(value);
   if (heading.endsWith("(bytes)")) return showBytes(value);
   if (heading.endsWith("(%)")) return showPercent(value / 100);
-  return /(^|\b|[a-z])(ID|Id|PID|TID)$/.test(heading) ? String(value) : showNumber(value);
+  return /(ID|Id|Ctx|Strm)$/.test(heading) ? String(value) : showNumber(value);
 }
 
 export function withoutUnit(heading: string): string {
-  return heading.replace(/ \((ns|bytes)\)$/, "");
+  return heading.replace(/ \((ns|bytes|bytes\/s)\)$/, "");
 }
 
 export function plural(count: number, noun: string): string {
