@@ -125,6 +125,15 @@ class Thread:
         track = bits, unit or 0, 0 if gpu is None else gpu + 1
         return self.event(39, {"at": 0}, time, time, name, domain, at=track, payload_type=kind)
 
+    def cpu_sample(self, time, tid, weight, stack=0, kernel=0):
+        return self.event(40, {"at": 0}, time, time, at=(weight, tid, stack, kernel))
+
+    def off_cpu(self, start, end, tid, preempted=False):
+        return self.event(41, {"at": 0}, start, end, at=(int(preempted), tid))
+
+    def watched(self, until):
+        return self.event(41, {"why": 0}, until, until, why=2)
+
     def stall(self, start, end, cause):
         return self.event(32, {}, start, end, cause)
 

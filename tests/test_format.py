@@ -17,6 +17,8 @@ TEXT_SLOTS = {
     33: (4,),
     **dict.fromkeys(range(11), (2, 3, 4, 5)),
     39: (1,),
+    40: (2,),
+    42: (2,),
     **dict.fromkeys([18, *range(34, 39)], (16,)),
 }
 

@@ -20,7 +20,7 @@ def check_everything_made_from(nv, trace, name):
     raw = trace.read_bytes()
     made = {"trace": raw + b"".join(body for _, _, body in format_reader.chunks(raw))}
     refusal = nv("export", "-o", "no-suffix", trace, status=2).stderr
-    for form in re.search(r"one of (\S+)", refusal)[1].split(","):
+    for form in set(re.search(r"one of (\S+)", refusal)[1].split(",")) - {"folded"}:  # no samples
         nv("export", "-f", form, "-o", form, trace, env=SECRET)
         made[form] = Path(form).read_bytes()
     reports = ",".join(line.split()[0] for line in nv("report", "-r", "list").stdout.splitlines())

@@ -45,20 +45,10 @@ static bool find_build_id(const struct dl_phdr_info *info, char *id)
 {
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type != PT_NOTE)
-            continue;
-        const char *notes = (const char *)(info->dlpi_addr + segment->p_vaddr);
-        size_t align = segment->p_align == 8 ? 8 : 4;
-        for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
-            const ElfW(Nhdr) *note = (const void *)(notes + at);
-            size_t content = NVL_ROUND_UP(at + sizeof *note + note->n_namesz, align);
-            at = NVL_ROUND_UP(content + note->n_descsz, align);
-            if (content + note->n_descsz <= segment->p_memsz && note->n_type == NT_GNU_BUILD_ID &&
-                note->n_namesz == 4 && !memcmp(note + 1, "GNU", 4) && note->n_descsz) {
-                nvl_module_id_from_build(id, notes + content, note->n_descsz);
-                return true;
-            }
-        }
+        if (segment->p_type == PT_NOTE &&
+            nvl_module_id_from_notes(id, (const char *)(info->dlpi_addr + segment->p_vaddr),
+                                     segment->p_filesz, segment->p_align))
+            return true;
     }
     return false;
 }

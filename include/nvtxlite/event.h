@@ -16,6 +16,10 @@
 /* A count or counter value that could not be obtained. */
 #define NVTXLITE_UNKNOWN UINT64_MAX
 
+/* The clock of a process as the sampler describes it from outside. The reader prefers any other
+ * description of the same process. */
+#define NVTXLITE_OUTSIDE_CLOCK "perf"
+
 #define NVTXLITE_MAX_FIELDS 32
 #define NVTXLITE_MAX_COUNTERS 24
 
@@ -160,9 +164,8 @@ enum nvtxlite_metric {
 enum nvtxlite_off_cpu {
     NVTXLITE_OFF_BLOCKED = 0,   /* it went to sleep; includes the wait for a CPU once woken */
     NVTXLITE_OFF_PREEMPTED = 1, /* it could have run */
-    /* No thread's: with tid 0 and start = end, they say when the process's switches are known. */
-    NVTXLITE_OFF_WATCH_BEGINS = 2,
-    NVTXLITE_OFF_WATCH_ENDS = 3, /* only if the process outlived the watch */
+    /* No thread's: the trace has the switches of the process up to this time. */
+    NVTXLITE_OFF_WATCHED = 2,
 };
 
 enum nvtxlite_access_source {

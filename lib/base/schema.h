@@ -6,13 +6,15 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 /* The mask bit for a member of union nvtxlite_fields, such as NVL_SLOT(range.stack). */
 #define NVL_SLOT(member) (UINT32_C(1) << (offsetof(union nvtxlite_fields, member) / 8))
 
 static inline bool nvl_kind_known(unsigned kind)
 {
-    return kind == NVTXLITE_EARLIER || kind <= NVTXLITE_FREE || (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GPU_MEMORY);
+    return kind == NVTXLITE_EARLIER || kind <= NVTXLITE_FREE ||
+           (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GPU_MEMORY);
 }
 
 /* Something that happened at its time, which a stop leaves out. Other instants describe things, and
@@ -41,6 +43,11 @@ static inline uint32_t nvl_kind_texts(unsigned kind)
     if (kind == NVTXLITE_CUDA_API)
         return NVL_SLOT(api.spelling);
     return kind == NVTXLITE_DEVICE ? NVL_SLOT(device.uuid) : 0;
+}
+
+static inline bool nvl_seen_from_outside(const struct nvtxlite_process *process)
+{
+    return process->clock && !strcmp(process->clock, NVTXLITE_OUTSIDE_CLOCK);
 }
 
 /* The slots that are not zero. `fields` may be NULL. */

@@ -3,6 +3,7 @@
 #include "base/compiler.h"
 
 #include <ctype.h>
+#include <elf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,6 +26,24 @@ void nvl_module_id_from_build(char id[NVL_MODULE_ID_SIZE], const void *bytes, si
         *id++ = "0123456789abcdef"[byte[i] & 15];
     }
     *id = '\0';
+}
+
+bool nvl_module_id_from_notes(char id[NVL_MODULE_ID_SIZE], const char *notes, size_t size,
+                              size_t align)
+{
+    Elf64_Nhdr note;
+    align = align == 8 ? 8 : 4;
+    for (size_t at = 0; at + sizeof note <= size;) {
+        memcpy(&note, notes + at, sizeof note);
+        size_t name = at + sizeof note, content = NVL_ROUND_UP(name + note.n_namesz, align);
+        at = NVL_ROUND_UP(content + note.n_descsz, align);
+        if (content + note.n_descsz <= size && note.n_type == NT_GNU_BUILD_ID &&
+            note.n_namesz == 4 && !memcmp(notes + name, "GNU", 4) && note.n_descsz) {
+            nvl_module_id_from_build(id, notes + content, note.n_descsz);
+            return true;
+        }
+    }
+    return false;
 }
 
 void nvl_module_id_from_file(char id[NVL_MODULE_ID_SIZE], const char *path)

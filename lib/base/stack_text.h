@@ -19,6 +19,9 @@
 
 /* A module's id is its build id in hex or, if it has none, the time when its file was modified. */
 void nvl_module_id_from_build(char id[NVL_MODULE_ID_SIZE], const void *bytes, size_t size);
+/* Looks for a build id in an ELF segment of notes. */
+bool nvl_module_id_from_notes(char id[NVL_MODULE_ID_SIZE], const char *notes, size_t size,
+                              size_t align);
 void nvl_module_id_from_file(char id[NVL_MODULE_ID_SIZE], const char *path);
 
 struct nvl_stack_writer {

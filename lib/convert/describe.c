@@ -1,5 +1,6 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
 #include "analysis/names.h"
+#include "analysis/samples.h"
 #include "analysis/units.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
@@ -16,6 +17,8 @@ enum derivation {
     FAILURE_NAME,
     HOLD_NAME,
     STACK_TEXT,
+    SAMPLE_TEXT,
+    SAMPLE_NAME,
     OPERATION_NAME, /* and above, one for each kind of operation */
 };
 
@@ -56,6 +59,23 @@ static const char *operation_name(struct nvl_layout *layout, const struct nvtxli
     text = remember(layout, source, what, nvl_layout_text(layout, "%s", label));
     free(label);
     return text;
+}
+
+/* The function that was running. */
+static const char *sample_name(struct nvl_layout *layout, const union nvtxlite_fields *fields)
+{
+    const char *stored = fields->sample.stack, *known = recall(layout, stored, SAMPLE_NAME);
+    struct nvl_stack stack;
+    if (fields->sample.kernel || known)
+        return fields->sample.kernel ? "[kernel]" : known;
+    if (!stored || nvl_symbolize_all(layout->symbolizer, stored, &stack) || !stack.count)
+        return "[unknown]";
+    struct nvl_buffer text = {0};
+    nvl_samples_function(&text, stack.frames);
+    nvl_layout_fail(layout, text.failed ? -ENOMEM : 0);
+    known = text.failed ? "" : nvl_layout_text(layout, "%s", (const char *)text.data);
+    nvl_buffer_free(&text);
+    return remember(layout, stored, SAMPLE_NAME, known);
 }
 
 void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *event,
@@ -107,6 +127,14 @@ void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *e
     case NVTXLITE_GPU_SYNC:
         category = "cuda_sync";
         break;
+    case NVTXLITE_CPU_SAMPLE:
+        name = sample_name(layout, event->fields);
+        category = "cpu_sample";
+        break;
+    case NVTXLITE_OFF_CPU:
+        name = event->fields->off_cpu.why == NVTXLITE_OFF_PREEMPTED ? "preempted" : "blocked";
+        category = "off_cpu";
+        break;
     case NVTXLITE_GPU_MEMORY:
         category = "cuda_memory";
         break;
@@ -149,13 +177,14 @@ struct nvl_arg nvl_arg_of(const struct nvtxlite_field *field)
     return (struct nvl_arg){field->name, types[field->type], .number = field->number};
 }
 
-static const char *stack_text(struct nvl_layout *layout, const char *stored)
+static const char *stack_text(struct nvl_layout *layout, const char *stored, enum derivation what)
 {
-    const char *known = recall(layout, stored, STACK_TEXT);
+    const char *known = recall(layout, stored, what);
     if (known)
         return known;
     struct nvl_stack stack;
-    int status = nvl_symbolize(layout->symbolizer, stored, &stack);
+    int status = (what == SAMPLE_TEXT ? nvl_symbolize_all : nvl_symbolize)(layout->symbolizer,
+                                                                           stored, &stack);
     if (status) {
         nvl_layout_fail(layout, status == -EBADMSG ? 0 : status);
         return "unknown";
@@ -173,7 +202,7 @@ static const char *stack_text(struct nvl_layout *layout, const char *stored)
         nvl_layout_fail(layout, -ENOMEM);
     known = text.failed ? "" : nvl_layout_text(layout, "%s", (const char *)text.data);
     nvl_buffer_free(&text);
-    return remember(layout, stored, STACK_TEXT, known);
+    return remember(layout, stored, what, known);
 }
 
 static void add_attributes(struct nvl_layout *layout, const struct nvtxlite_event *event,
@@ -191,7 +220,7 @@ static void add_attributes(struct nvl_layout *layout, const struct nvtxlite_even
     if (event->flags & NVTXLITE_HAS_COLOR)
         add(item, "color", NVL_ARG_COLOR, event->color);
     if (event->fields->range.stack)
-        add_text(item, "stack", stack_text(layout, event->fields->range.stack));
+        add_text(item, "stack", stack_text(layout, event->fields->range.stack, STACK_TEXT));
 }
 
 static void add_outcome(struct nvl_layout *layout, const struct nvtxlite_event *event,
@@ -364,6 +393,11 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
         break;
     case NVTXLITE_OS_CALL:
         add_if_set(item, "object", fields->os_call.object);
+        break;
+    case NVTXLITE_CPU_SAMPLE:
+        add_count(item, "cpu_ns", fields->sample.weight);
+        if (fields->sample.stack)
+            add_text(item, "stack", stack_text(layout, fields->sample.stack, SAMPLE_TEXT));
         break;
     case NVTXLITE_LOSS:
         add_text(item, "cause", event->name);

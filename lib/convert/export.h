@@ -21,7 +21,7 @@ struct nvl_exporter {
 extern const struct nvl_exporter *const nvl_exporters[];
 
 extern const struct nvl_exporter nvl_perfetto_exporter, nvl_chrome_exporter, nvl_sqlite_exporter,
-    nvl_csv_exporter, nvl_json_exporter;
+    nvl_csv_exporter, nvl_json_exporter, nvl_folded_exporter;
 extern const struct nvl_exporter nvl_html_exporter; /* in lib/view */
 
 #endif

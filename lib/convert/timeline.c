@@ -204,6 +204,12 @@ static int visit(void *context, const struct nvtxlite_event *event)
     case NVTXLITE_LOSS:
         draw_instant(layout, event);
         break;
+    case NVTXLITE_OFF_CPU:
+    case NVTXLITE_CPU_SAMPLE:
+        copy_event(event, &span);
+        if (event->fields->sample.tid)
+            nvl_layout_queue(layout, &span);
+        break;
     case NVTXLITE_STALL:
     case NVTXLITE_OS_CALL:
     case NVTXLITE_GPU_SYNC:
@@ -264,6 +270,11 @@ static void draw_spans(struct nvl_layout *layout)
         if (!track)
             return;
         start_item(layout, &span.event, &item);
+        if (span.event.kind == NVTXLITE_CPU_SAMPLE) {
+            nvl_describe_arguments(layout, &span.event, NULL, &item);
+            format->instant(format->context, track, &item);
+            continue;
+        }
         item.arrows = span.arrows;
         format->begin(format->context, track, &item);
         nvl_describe_arguments(layout, &span.event, &span.outcome, &item);

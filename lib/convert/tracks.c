@@ -22,12 +22,16 @@ enum row_type {
     ROW_SYNC,
     ROW_RUNTIME,
     ROW_DRIVER,
+    ROW_SAMPLES,
+    ROW_OFF_CPU,
     ROW_OS_CALLS,
     ROW_STALLS,
     ROW_WARNINGS,
     ROW_OTHER_THREAD, /* owner: a process; detail: the id of a thread known only by its calls */
     ROW_OTHER_RUNTIME,
     ROW_OTHER_DRIVER,
+    ROW_OTHER_SAMPLES,
+    ROW_OTHER_OFF_CPU,
     ROW_STREAM, /* owner: a process; detail: a device and a stream */
     ROW_GPU_SYNC,
     ROW_COUNTER, /* owner: a process; detail: a hash of what makes the track */
@@ -255,23 +259,25 @@ static const struct nvtxlite_thread *caller(struct nvl_layout *layout, const str
     return found;
 }
 
-static struct nvl_row *call_row(struct nvl_layout *layout, const struct nvl_span *span)
+/* For an event that names its thread by id. `beside` is one of the rows from ROW_RUNTIME on. */
+static struct nvl_row *tid_row(struct nvl_layout *layout, const struct nvl_span *span,
+                               enum row_type beside, const char *title)
 {
     const struct nvtxlite_process *process = span->event.thread->process;
     uint64_t tid = span->fields.api.tid;
-    bool driver = span->fields.api.driver != 0;
-    const char *title = driver ? "CUDA driver API" : "CUDA API";
     const struct nvtxlite_thread *thread = tid ? caller(layout, span) : span->event.thread;
     if (thread)
-        return thread_row(layout, thread, driver ? ROW_DRIVER : ROW_RUNTIME, NULL, title);
+        return thread_row(layout, thread, beside, NULL, title);
 
     /* The thread never called NVTX. It still gets a track, so that its calls belong to it. */
-    enum row_type type = driver ? ROW_OTHER_DRIVER : ROW_OTHER_RUNTIME;
+    enum row_type type = ROW_OTHER_RUNTIME + (beside - ROW_RUNTIME);
     struct nvl_row *row = find_row(layout, type, process->index, tid);
     if (row)
         return row;
     const char *name =
         nvtxlite_trace_object_name(layout->trace, process, NVTXLITE_OBJECT_THREAD, "", tid);
+    if (!name && beside >= ROW_SAMPLES && *span->event.name)
+        name = span->event.name;
     name = name ? name : nvl_layout_text(layout, "thread %" PRIu64, tid);
     struct nvl_row *own = find_row(layout, ROW_OTHER_THREAD, process->index, tid);
     if (!own && (own = add_row(layout, ROW_OTHER_THREAD, process->index, tid,
@@ -342,7 +348,12 @@ static struct nvl_row *span_row(struct nvl_layout *layout, const struct nvl_span
     case NVTXLITE_STALL:
         return thread_row(layout, thread, ROW_STALLS, NULL, "recorder stalls");
     case NVTXLITE_CUDA_API:
-        return call_row(layout, span);
+        return span->fields.api.driver ? tid_row(layout, span, ROW_DRIVER, "CUDA driver API")
+                                       : tid_row(layout, span, ROW_RUNTIME, "CUDA API");
+    case NVTXLITE_CPU_SAMPLE:
+        return tid_row(layout, span, ROW_SAMPLES, "CPU samples");
+    case NVTXLITE_OFF_CPU:
+        return tid_row(layout, span, ROW_OFF_CPU, "off the CPU");
     default:
         return gpu_row(layout, span);
     }

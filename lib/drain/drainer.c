@@ -5,6 +5,7 @@
 #include "drain/output.h"
 #include "drain/state.h"
 #include "record/control.h"
+#include "record/names.h"
 #include "record/ring.h"
 
 #include <errno.h>
@@ -129,6 +130,9 @@ bool nvl_drainer_take(struct nvl_drainer *drainer)
     drainer->generation = header->generation;
     drainer->timebase = nvl_timebase_begin(header->first);
     restore_file(drainer);
+    if (header->watching.state == NVL_WATCHED && !drainer->guests)
+        nvl_note_post(drainer->arena, "sampler", NVTXLITE_WARNING,
+                      "`nvtxlite run` was killed, so samples and context switches end early");
     nvl_roster_update(drainer);
     nvl_resume(drainer);
     nvl_flight_begin(drainer);
@@ -251,6 +255,8 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
         drainer->transcoder.brief = (struct nvl_brief){shortest, hurry ? UINT64_MAX : settled};
         drain(drainer, source);
     }
+    for (bool fetch = flush; drainer->guests && nvl_guests_add(drainer, fetch); fetch = false)
+        commit(drainer);
     nvl_remarks_add(drainer, last);
     for (size_t i = 0; i < drainer->members.count; i++) {
         struct nvl_member *member = drainer->members.items[i];

@@ -19,6 +19,9 @@ static struct nvl_member *admit(struct nvl_drainer *drainer, uint32_t index)
         return NULL;
     int64_t now = nvl_clock_now(), start = slot->start;
     start = start < 0 || start > now ? 0 : start;
+    uint64_t known = index && drainer->guests ? nvl_guests_identify(drainer, slot) : 0;
+    if (known)
+        slot->id = known;
     memcpy(member->name, slot->name, sizeof member->name - 1);
     member->process = (struct nvtxlite_process){.id = slot->id,
                                                 .pid = slot->pid,

@@ -7,7 +7,7 @@
 #include "record/service.h"
 
 #include "base/futex.h"
-#include "base/io.h"
+#include "base/threads.h"
 #include "drain/drainer.h"
 #include "drain/recover.h"
 #include "record/identity.h"
@@ -23,11 +23,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-#define CLOSE_RANGE_UNSHARE_TABLE 2u
 
 #define OWN_THREADS 2
 #define STALE_HEARTBEAT (4 * NVL_DRAIN_TICK)
@@ -75,21 +70,6 @@ static void warn_of_write(int error)
     nvl_warn_once(NVL_WARNING_WRITE, message.text);
 }
 
-static bool leave_host_descriptors(void)
-{
-    if (!syscall(SYS_close_range, 0, ~0u, CLOSE_RANGE_UNSHARE_TABLE))
-        return true;
-    /* Before Linux 5.9. The copies must go, or a pipe that the host closes would stay open. */
-    char status[2048];
-    nvl_read_text("/proc/thread-self/status", status, sizeof status);
-    const char *size = strstr(status, "FDSize:");
-    if (!size || unshare(CLONE_FILES))
-        return false;
-    for (int fd = 2 * (int)strtol(size + strlen("FDSize:"), NULL, 10); fd--;)
-        close(fd);
-    return true;
-}
-
 /* After pthread_exit() in main, its thread stays as a zombie until the process ends. */
 static bool host_has_gone(void)
 {
@@ -132,7 +112,7 @@ static void *work(void *unused)
     if (disable_leak_check)
         disable_leak_check();
     lock_awake();
-    bool private = leave_host_descriptors();
+    bool private = nvl_leave_descriptors();
     nvl_drainer_new(arena, NULL, private, &drainer);
     service.shared_table = private ? NULL : drainer;
     set_stage(RUNNING);
@@ -172,22 +152,10 @@ static void *work(void *unused)
     return unused;
 }
 
-/* The thread inherits a mask that blocks every signal. */
-static bool spawn(void *(*function)(void *))
-{
-    pthread_t thread;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = !pthread_create(&thread, NULL, function, NULL) && !pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
 static void *keep(void *unused)
 {
     prctl(PR_SET_NAME, "nvtxlite-keep");
-    if (!spawn(work)) {
+    if (!nvl_spawn(work, NULL, NULL)) {
         set_stage(ENDED);
         return unused;
     }
@@ -207,7 +175,7 @@ static void start(void)
     if (!atomic_compare_exchange_strong(&service.stage, &idle, STARTING))
         return;
     /* Its files are open before the host goes on, perhaps to give up its rights to them. */
-    if (spawn(keep))
+    if (nvl_spawn(keep, NULL, NULL))
         await_stage(RUNNING, NVL_SECOND);
     else
         set_stage(ENDED);

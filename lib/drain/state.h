@@ -65,6 +65,7 @@ struct nvl_drainer {
     NVL_ARRAY(struct nvl_source *) sources; /* by ring, likewise */
     NVL_ARRAY(uint32_t) spent;              /* blocks that the next commit frees */
     struct nvl_flight flight;
+    struct nvl_guests *guests; /* NULL except under `run`, with a sampler */
     struct nvl_buffer packed;
     struct nvl_transcoder transcoder;
 };
@@ -86,6 +87,15 @@ void nvl_roster_retire(struct nvl_drainer *drainer, bool all);
 /* remarks.c: adds the losses, endings and notes that the file does not yet have. `last` is set
  * when the trace is about to be closed. */
 void nvl_remarks_add(struct nvl_drainer *drainer, bool last);
+
+/* guests.c */
+
+/* The id that the sampler has for the image that claimed this slot, or 0. */
+uint64_t nvl_guests_identify(struct nvl_drainer *drainer, const struct nvl_process_slot *slot);
+
+/* Adds what is waiting, and with `flush` all that has happened so far. Returns true if it stopped
+ * early because the chunk is full. */
+bool nvl_guests_add(struct nvl_drainer *drainer, bool flush);
 
 /* resume.c: after a takeover, finds in the file which ranges each thread has open. */
 void nvl_resume(struct nvl_drainer *drainer);

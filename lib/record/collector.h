@@ -85,6 +85,8 @@ struct nvl_collector {
     /* Sets the site and the stack of fields->block, from the return address `caller` outwards.
      * Otherwise it is a range hook. */
     void (*locate)(void *state, const void *caller, union nvtxlite_fields *fields);
+    /* The half that runs in the command, if it has one; see outside.h. */
+    const struct nvl_outside *outside;
 };
 
 #define NVL_COLLECTOR_SYMBOL "nvtxlite_collector"

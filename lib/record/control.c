@@ -37,6 +37,14 @@ static void begin_duration(const struct nvl_arena *arena)
     }
 }
 
+static void log_turn(const struct nvl_arena *arena)
+{
+    struct nvl_watching *watching = &arena->header->watching;
+    if (watching->state == NVL_WATCHED)
+        watching->turns[watching->turn_count++ % NVL_MAX_TURNS] =
+            2 * nvl_clock_now() + !nvl_control_off(&arena->header->control);
+}
+
 void nvl_control_init(const struct nvl_arena *arena)
 {
     struct nvl_control *control = &arena->header->control;
@@ -67,6 +75,7 @@ void nvl_control_init(const struct nvl_arena *arena)
 void nvl_control_start(const struct nvl_arena *arena)
 {
     arena->header->control.stopped = 0;
+    log_turn(arena);
     if (!nvl_control_off(&arena->header->control))
         begin_duration(arena);
 }
@@ -78,6 +87,7 @@ void nvl_control_stop(const struct nvl_arena *arena)
         control->edge = nvl_clock_ticks(arena->clock);
     if (!atomic_exchange(&control->stopped, 1))
         note_stop(arena);
+    log_turn(arena);
 }
 
 bool nvl_control_enter(const struct nvl_arena *arena, uint64_t skip, uint64_t count)
@@ -89,6 +99,7 @@ bool nvl_control_enter(const struct nvl_arena *arena, uint64_t skip, uint64_t co
     if (instance < skip || (count && instance - skip >= count))
         return false;
     control->windows++;
+    log_turn(arena);
     begin_duration(arena);
     return true;
 }
@@ -102,6 +113,7 @@ void nvl_control_exit(const struct nvl_arena *arena)
     for (uint32_t open = control->windows;
          open && !atomic_compare_exchange_weak(&control->windows, &open, open - 1);)
         continue;
+    log_turn(arena);
 }
 
 static bool due(_Atomic int64_t *when, int64_t now, int64_t *next)

@@ -69,9 +69,9 @@ static void plan_record(struct plan *plan, const struct nvl_draft *draft)
     for (uint32_t slots = plan->present & nvl_kind_texts(draft->kind); slots; slots &= slots - 1) {
         int index = __builtin_popcount(plan->present & ((slots & -slots) - 1));
         const char *text = draft->fields->text[__builtin_ctz(slots)];
-        /* Payloads and allocation sites seldom repeat, and would crowd names out of the table. */
+        /* Payloads, samples and allocation sites seldom repeat, and would crowd out names. */
         bool rare =
-            draft->kind == NVTXLITE_ALLOC ||
+            draft->kind == NVTXLITE_ALLOC || draft->kind == NVTXLITE_CPU_SAMPLE ||
             (draft->kind <= NVTXLITE_END && (slots & -slots) == NVL_SLOT(range.packed_rest));
         plan->values[index] =
             rare ? plan_inline(plan, text, NVL_MAX_INLINE_FIELD) : plan_text(plan, text);

@@ -118,8 +118,14 @@ static void need(const char *name)
 
 void nvl_hooks_start(void)
 {
+    const struct nvl_arena *arena = &nvl_session.arena;
+    bool watched = arena->header->watching.state == NVL_WATCHED;
+    if (nvl_option_on("cpuctxsw") && !arena->commanded)
+        nvl_note("sampler", NVTXLITE_FAILURE,
+                 "context switches are recorded from outside the program; use `nvtxlite run -c "
+                 "process-tree`");
     for (size_t i = 0; nvl_modules[i].name; i++)
-        if (!nvl_modules[i].on_demand)
+        if (!nvl_modules[i].on_demand && !(nvl_modules[i].outside && watched))
             start(i, false);
 }
 

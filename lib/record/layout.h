@@ -21,6 +21,7 @@
 #define NVL_MAX_RINGS 8192u     /* threads that record and are alive at once */
 #define NVL_MAX_BUDGET 65536u   /* blocks */
 #define NVL_MAX_NOTES 64u
+#define NVL_MAX_TURNS 510u
 #define NVL_NAME_UNIT 16u
 #define NVL_NAME_BYTES ((size_t)NVL_NAME_UNIT << NVL_NAME_BITS)
 
@@ -127,6 +128,21 @@ struct nvl_control {
     int64_t shortest;                             /* range that is kept */
 };
 
+/* For a sampler outside the program, which learns of things after they have happened. */
+struct nvl_watching {
+    _Atomic uint32_t state; /* enum nvl_watching_state */
+    _Atomic uint64_t turn_count;
+    /* A ring: the time of each start and stop, doubled, plus 1 if recording was on after it. The
+     * sampler zeroes what it has read. */
+    _Atomic int64_t turns[NVL_MAX_TURNS];
+};
+
+enum nvl_watching_state {
+    NVL_UNWATCHED,
+    NVL_WATCHED,
+    NVL_WATCH_OVER,
+};
+
 struct nvl_arena_header {
     uint64_t magic;
     uint64_t capture; /* as in the trace's header */
@@ -159,7 +175,8 @@ struct nvl_arena_header {
 
     _Alignas(128) _Atomic uint64_t notes[NVL_MAX_NOTES]; /* severity:8 source:24 text:32 */
     char path[3072];                                     /* of the trace */
+    struct nvl_watching watching;
 };
-_Static_assert(sizeof(struct nvl_arena_header) == 4096, "shared layout changed");
+_Static_assert(sizeof(struct nvl_arena_header) == 8192, "shared layout changed");
 
 #endif

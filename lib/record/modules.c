@@ -15,6 +15,7 @@
 const struct nvl_module nvl_modules[] = {
     {"cupti", "trace", "cuda", "the CUDA Toolkit or conda-forge's cuda-cupti-dev", true},
     {"nvml", "nvml", NULL, "the CUDA Toolkit or conda-forge's cuda-nvml-dev", true},
+    {"sampler", "sample", NULL, "libunwind-dev", .outside = true},
     {"stacks", "stacks", NULL, "libunwind-dev", false},
     {"papi", "counters", NULL, "libpapi-dev", false},
     {"memory", "trace", "memory", "nvtxlite", .preloaded = true},

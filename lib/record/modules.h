@@ -13,6 +13,7 @@ struct nvl_module {
     const char *package; /* what the build needs in order to include it */
     bool on_demand;      /* started by nvl_collector_start(), not when recording begins */
     bool preloaded;      /* by `run`; recording then begins when the library is loaded */
+    bool outside;        /* not started where `run` does its job from outside */
 };
 
 /* Ends with an entry whose name is NULL. Range hooks run in this order when a range begins, so

@@ -155,7 +155,8 @@ static bool is_plumbing(const struct nvl_frame *frame)
     return is_recorder_source(frame->file);
 }
 
-int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack)
+int nvl_symbolize_all(struct nvl_symbolizer *symbolizer, const char *stored,
+                      struct nvl_stack *stack)
 {
     *stack = (struct nvl_stack){0};
     symbolizer->result.count = 0;
@@ -167,9 +168,15 @@ int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct 
     stack->frames = symbolizer->result.items;
     stack->count = symbolizer->result.count;
     stack->truncated = symbolizer->stored.truncated;
+    return 0;
+}
+
+int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack)
+{
+    int status = nvl_symbolize_all(symbolizer, stored, stack);
     for (; stack->count > 1 && is_plumbing(stack->frames); stack->count--)
         stack->frames++;
-    return 0;
+    return status;
 }
 
 const char *nvl_symbolizer_note(const struct nvl_symbolizer *symbolizer, size_t index)

@@ -33,6 +33,10 @@ void nvl_symbolizer_free(struct nvl_symbolizer *symbolizer);
  * looked up once. Returns 0, -EBADMSG for text that is no stack, or -ENOMEM. */
 int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack);
 
+/* The same with every frame, for a sample: time in the recorder is not its caller's. */
+int nvl_symbolize_all(struct nvl_symbolizer *symbolizer, const char *stored,
+                      struct nvl_stack *stack);
+
 /* One line for each module so far that was missing or had changed; NULL past the last. */
 const char *nvl_symbolizer_note(const struct nvl_symbolizer *symbolizer, size_t index);
 

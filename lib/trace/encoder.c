@@ -64,11 +64,12 @@ uint32_t nvl_encoder_site(struct nvl_encoder *encoder, const struct nvl_site *si
 
 static uint64_t process_number(struct nvl_encoder *encoder, const struct nvtxlite_process *process)
 {
-    uint64_t place = nvl_map_get(&encoder->processes, process->id, 0);
+    bool outside = nvl_seen_from_outside(process);
+    uint64_t place = nvl_map_get(&encoder->processes, process->id, outside);
     if (place)
         return place - 1;
     place = encoder->processes.count + 1;
-    encoder->failed |= nvl_map_put(&encoder->processes, process->id, 0, place) != 0;
+    encoder->failed |= nvl_map_put(&encoder->processes, process->id, outside, place) != 0;
     uint64_t name = string(encoder, process->name), host = string(encoder, process->host);
     uint64_t record[] = {process->id,
                          nvl_zigzag((uint64_t)process->pid),

@@ -2,6 +2,7 @@
 #ifndef NVL_SCAN_H
 #define NVL_SCAN_H
 
+#include "base/compiler.h"
 #include "stream/leaves.h"
 
 /* As nvtxlite_trace_scan(), but `leaves` may be given ranges in place of enter and leave. Most
@@ -16,6 +17,10 @@ int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals *
 /* The same, with the losses and stalls too. After a scan that read no ranges, they and the notes
  * are all that bears on what it saw. */
 int nvl_trace_losses(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals);
+
+/* Adds a note, unless one with that text is there. Returns 0 or -ENOMEM. */
+int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
+                   enum nvtxlite_severity severity, const char *format, ...) NVL_PRINTF(4, 5);
 
 /* A scan that is given its chunks one at a time, for a file that is still growing. The trace needs
  * no files, and gets no totals. Open ranges stay open. */

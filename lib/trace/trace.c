@@ -1,6 +1,8 @@
 /* trace.c - what a trace object knows: its processes, threads, labels and notes. */
 #include "trace/trace.h"
 
+#include "base/schema.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,6 +63,8 @@ int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
     if (!note)
         return -ENOMEM;
     *note = (struct nvtxlite_note){severity, source, copy};
+    trace->totals.notes = trace->notes.items;
+    trace->totals.note_count = trace->notes.count;
     return 0;
 }
 
@@ -68,15 +72,23 @@ static struct nvl_trace_process *find_process(struct nvtxlite_trace *trace,
                                               const struct nvtxlite_process *seen)
 {
     struct nvl_trace_process *process = nvl_map_pointer(&trace->process_ids, seen->id, 0);
-    if (process)
+    if (process && (!nvl_seen_from_outside(&process->public) || nvl_seen_from_outside(seen)))
         return process;
     struct nvtxlite_process kept = *seen;
     kept.name = nvl_dict_intern(&trace->strings, seen->name);
     kept.host = nvl_dict_intern(&trace->strings, seen->host);
     kept.clock = nvl_dict_intern(&trace->strings, seen->clock);
+    if (!kept.name || !kept.host || !kept.clock)
+        return NULL;
+    if (process) {
+        process->public.name = kept.name;
+        process->public.clock = kept.clock;
+        process->public.rank = kept.rank;
+        return process;
+    }
     kept.index = (uint32_t)trace->processes.count;
     kept.last = kept.start;
-    process = kept.name && kept.host && kept.clock ? calloc(1, sizeof *process) : NULL;
+    process = calloc(1, sizeof *process);
     struct nvl_trace_process **entry = process ? NVL_ARRAY_PUSH(trace->processes) : NULL;
     if (!entry) {
         free(process);

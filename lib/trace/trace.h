@@ -4,6 +4,7 @@
 
 #include "base/dict.h"
 #include "stream/pairing.h"
+#include "trace/scan.h"
 
 struct nvl_chunk_place {
     uint64_t offset, kinds;
@@ -66,10 +67,6 @@ struct nvtxlite_trace {
     uint64_t dropped_ends;
     bool dropped_unknown;
 };
-
-/* Adds a note, unless one with that text is there. Returns 0 or -ENOMEM. */
-int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
-                   enum nvtxlite_severity severity, const char *format, ...) NVL_PRINTF(4, 5);
 
 /* Sets *out to the trace's own record of a thread that a chunk describes. */
 int nvl_trace_find_thread(struct nvtxlite_trace *trace, const struct nvtxlite_process *process,

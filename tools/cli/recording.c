@@ -4,6 +4,7 @@
 #include "drain/capture.h"
 #include "drain/door.h"
 #include "drain/drainer.h"
+#include "drain/guests.h"
 #include "drain/recover.h"
 #include "drain/watch.h"
 #include "launch.h"
@@ -28,6 +29,7 @@ struct capture {
     struct nvl_arena arena;
     struct nvl_membership membership;
     struct nvl_drainer *drainer;
+    struct nvl_guests *guests; /* may be NULL */
     pthread_t thread, doorman;
     int door; /* negative when there is none */
     _Atomic bool ending;
@@ -125,6 +127,7 @@ static void *drain(void *argument)
         nvl_drainer_pass(capture->drainer);
         nvl_futex_wait(&arena->header->bell, bell, 2 * NVL_MILLISECOND);
     }
+    nvl_guests_stop(capture->guests);
     nvl_drainer_leave(capture->drainer, NULL);
     return NULL;
 }
@@ -166,8 +169,10 @@ static int begin(struct capture *capture, const char *program, pid_t pid, char *
     int status = nvl_drainer_new(arena, NULL, true, &capture->drainer);
     if (!status && !nvl_drainer_take(capture->drainer))
         status = -EBUSY;
-    if (!status)
+    if (!status) {
+        capture->guests = nvl_guests_start(capture->drainer, pid);
         status = -pthread_create(&capture->thread, NULL, drain, capture);
+    }
     if (!status)
         return 0;
     nvl_arena_remove(arena->folder);
@@ -207,6 +212,7 @@ int cli_record(char **argv, struct cli_recording *recording)
     nvl_futex_signal(&capture.arena.header->bell);
     pthread_join(capture.thread, NULL);
     nvl_drainer_free(capture.drainer);
+    nvl_guests_free(capture.guests);
     nvl_arena_unmap(&capture.arena);
     cli_launch_end(&launch);
     if (failure)

@@ -98,10 +98,16 @@ static bool show(const struct request *request, const struct cli_recording *reco
 
 int cli_run(int argc, char **argv)
 {
-    struct request request = {.reports = "summary"};
+    static const char usual[] = "summary";
+    struct request request = {.reports = usual};
     struct nvtxlite_error error;
     bool implied = strcmp(argv[0], "run") != 0;
     parse(&request, argc, argv);
+    char fitting[64];
+    snprintf(fitting, sizeof fitting, "%s%s%s", usual, nvl_option_on("sample") ? ",hotspots" : "",
+             nvl_option_on("cpuctxsw") ? ",wait_sum" : "");
+    if (request.reports == usual)
+        request.reports = fitting;
     if (!strcmp(request.reports, "list")) {
         nvl_reports_list(stdout);
         return 0;

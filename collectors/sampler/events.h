@@ -1,0 +1,47 @@
+/* events.h - opening the kernel's perf events on a process tree, and reading their buffers.
+ *
+ * Children inherit events only if those are bound to a CPU, so there is a buffer for each CPU.
+ */
+#ifndef NVL_SAMPLER_EVENTS_H
+#define NVL_SAMPLER_EVENTS_H
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "record/outside.h"
+#include "settings.h"
+
+#include <linux/perf_event.h>
+
+struct nvl_perf_buffer {
+    int fd, address_fd; /* the second is -1 if there is none */
+    struct perf_event_mmap_page *page;
+    uint64_t tail;
+    bool filled; /* it may have overflowed, which the kernel would tell only with its next record */
+};
+
+struct nvl_perf_events {
+    NVL_ARRAY(struct nvl_perf_buffer) buffers;
+    NVL_ARRAY(int) leaders;     /* events that only make others possible */
+    size_t size;                /* of a buffer's data */
+    struct nvl_map address_ids; /* of the events that sample addresses */
+    bool kernel;                /* time in the kernel is sampled too */
+    enum nvtxlite_access_source source;
+    uint64_t address_period;
+    int precise_error; /* why PEBS or IBS, though there, is not used; or 0 */
+    int address_error; /* why no addresses are sampled; or 0 */
+    NVL_ARRAY(struct nvl_perf_place) places;
+    uint64_t record[(UINT16_MAX + 1) / 8]; /* one that wrapped round its buffer */
+};
+
+/* `events` must be zeroed. Returns 0, or a negative errno with the cause and the remedy. */
+int nvl_perf_open(struct nvl_perf_events *events, pid_t pid, unsigned wants,
+                  const struct nvl_sampling *sampling, struct nvtxlite_error *error);
+
+/* Hands over, in time order, the records up to `limit`, which must have passed. */
+void nvl_perf_read(struct nvl_perf_events *events, int64_t limit,
+                   void (*take)(const struct perf_event_header *record, int64_t time));
+
+/* Zeroes it again. */
+void nvl_perf_close(struct nvl_perf_events *events);
+
+#endif

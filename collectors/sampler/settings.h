@@ -1,0 +1,15 @@
+/* settings.h - the options that both ways of sampling read. */
+#ifndef NVL_SAMPLER_SETTINGS_H
+#define NVL_SAMPLER_SETTINGS_H
+
+#include <nvtxlite/event.h>
+
+struct nvl_sampling {
+    int64_t period;      /* CPU time between samples */
+    uint32_t stack_size; /* a multiple of 8 */
+};
+
+/* Returns 0 or -EINVAL. */
+int nvl_sampling_read(struct nvl_sampling *sampling, struct nvtxlite_error *error);
+
+#endif

@@ -1,0 +1,28 @@
+/* unwind.h - from a thread's registers and a copy of its stack to a stored call stack.
+ *
+ * It touches nothing of the process but the copy, so it works after the thread has moved on. Use it
+ * from one thread at a time. The text lasts until the next call.
+ */
+#ifndef NVL_SAMPLER_UNWIND_H
+#define NVL_SAMPLER_UNWIND_H
+
+#include "code.h"
+
+struct nvl_registers {
+    uint64_t ip, sp, fp;
+    uint64_t link; /* Arm's return address */
+};
+
+struct nvl_snapshot {
+    struct nvl_registers registers;
+    const char *stack; /* what lay from sp upwards */
+    size_t size;
+};
+
+/* Ends in "..." unless the outermost frame was reached. */
+const char *nvl_unwind_snapshot(const struct nvl_code *code, const struct nvl_snapshot *snapshot);
+
+/* A stack of that one frame. */
+const char *nvl_unwind_nothing(const struct nvl_code *code, uint64_t ip);
+
+#endif

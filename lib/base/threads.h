@@ -1,0 +1,14 @@
+/* threads.h - threads of our own that keep out of the host's way. */
+#ifndef NVL_THREADS_H
+#define NVL_THREADS_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+/* Starts a thread that blocks every signal. It is detached if `joinable` is NULL. */
+bool nvl_spawn(void *(*function)(void *), void *argument, pthread_t *joinable);
+
+/* Gives the calling thread an empty descriptor table of its own. Returns whether it could. */
+bool nvl_leave_descriptors(void);
+
+#endif
