@@ -5,6 +5,8 @@
 #include "analysis/table.h"
 #include "stream/distribution.h"
 
+#define NVL_GROUPS_AHEAD 6L
+
 struct nvl_group {
     struct nvl_distribution times;
     const char *kind;   /* nsys's Style or Category */
@@ -38,6 +40,17 @@ NVL_INLINE int nvl_groups_add(struct nvl_groups *groups, struct nvl_group *group
 {
     if (NVL_UNLIKELY(groups->earlier))
         return nvl_distribution_merge(&group->times, groups->earlier, &groups->budget);
+    /* A loop over thousands of names comes to their groups in order, and to each from afar. */
+    if (groups->all.items + groups->all.count - group > 2 * NVL_GROUPS_AHEAD) {
+        const struct nvl_spread *far = nvl_spread_of(&group[2 * NVL_GROUPS_AHEAD].times);
+        const struct nvl_spread *near = nvl_spread_of(&group[NVL_GROUPS_AHEAD].times);
+        if (far) {
+            __builtin_prefetch(far);
+            __builtin_prefetch(&far->end);
+        }
+        if (near && near->kept)
+            __builtin_prefetch(near->values + near->kept, 1);
+    }
     if (NVL_LIKELY(!groups->replaying))
         return nvl_distribution_add(&group->times, time, &groups->budget);
     nvl_distribution_replay(&group->times, time);

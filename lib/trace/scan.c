@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#define FORMS_AHEAD 16 /* sites are numbered as they are first used */
 #define KEPT_TEXTS_BITS 8
 #define MAX_LEAVES (NVL_MAX_INSTANTS / 2) /* at a time */
 
@@ -89,11 +90,13 @@ static int prepare_forms(struct nvl_feed *scan)
     const struct nvl_decoder *decoder = &scan->decoder;
     scan->forms.count = scan->threads.count = 0;
     memset(scan->texts, 0, sizeof scan->texts);
-    for (size_t i = 0; i < decoder->sites.count; i++) {
+    size_t count = decoder->sites.count;
+    struct form *last = count ? NVL_ARRAY_AT(scan->forms, count - 1) : NULL;
+    if (count && !last)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
         const struct nvl_site *site = &decoder->sites.items[i].site;
-        struct form *form = NVL_ARRAY_PUSH(scan->forms);
-        if (!form)
-            return -ENOMEM;
+        struct form *form = &scan->forms.items[i];
         nvl_decoder_describe(decoder, site, &form->event);
         form->event.flags &= NVTXLITE_HAS_COLOR | NVTXLITE_PLACEHOLDER;
         form->event.fields = &nvl_no_fields;
@@ -283,6 +286,10 @@ static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace
             break;
         }
         struct form *form = &forms[site];
+        if (form_count - site > FORMS_AHEAD) {
+            __builtin_prefetch(form + FORMS_AHEAD);
+            __builtin_prefetch(&form[FORMS_AHEAD].closes);
+        }
         if (form->action == OTHER && nvl_site_is_span(&decoder->sites.items[site].site)) {
             status = other_event(scan, thread, site, 0);
             continue;
