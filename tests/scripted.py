@@ -26,6 +26,7 @@ SYNC_KINDS = {"create": 5, "acquire": 6, "failed": 7, "acquired": 8, "release": 
 OBJECT_TYPES = {"thread": 1, "category": 2, "stream": 6}
 ENDINGS = {"exit": 1, "signal": 2, "exec": 3, "vanished": 4}
 UNKNOWN = 2**64 - 1
+NO_FIELDS = (b"n" + bytes(8)) * 32
 
 
 def pack(*values):
@@ -69,12 +70,15 @@ class Thread:
 
     def event(self, kind, layout, start, end, name="", domain="", **fields):
         header = [fields.pop(key, 0) for key in ("payload_type", "category", "color")]
+        head = pack(self.index, kind, start, end, *header, name, domain)
+        if not fields:
+            self.script.add(b"e", head + NO_FIELDS)
+            return self
         slots = [0] * 32
         for key, value in fields.items():
             values = value if isinstance(value, tuple) else (value,)
             slots[layout[key] : layout[key] + len(values)] = values
         tagged = [(b"n" if isinstance(slot, int) else b"s") + pack(slot) for slot in slots]
-        head = pack(self.index, kind, start, end, *header, name, domain)
         self.script.add(b"e", head + b"".join(tagged))
         return self
 

@@ -270,7 +270,7 @@ static void put_table(struct layout *layout)
     }
     if (layout->row_count < table->row_count)
         nvl_buffer_printf(
-            &page->line, "%s... and %s; `report -f csv` gives all.\n", layout->markdown ? "\n" : "",
+            &page->line, "%s... and %s; `-f csv` gives all.\n", layout->markdown ? "\n" : "",
             nvl_show_count(table->row_count - MAX_ROWS, "more row", "more rows").text);
     if (layout->estimated)
         nvl_buffer_printf(&page->line, "%s~ marks an estimate.\n", layout->markdown ? "\n\\" : "");

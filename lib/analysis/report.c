@@ -73,7 +73,7 @@ static int print_remark(struct nvl_page *page, const char *text)
     return nvl_page_flush(page, csv ? stderr : page->out);
 }
 
-static int print_footer(struct nvl_page *page, const struct nvtxlite_totals *totals)
+static int print_notes(struct nvl_page *page)
 {
     const char *notes = (const char *)page->notes.data;
     int status = page->notes.failed ? -ENOMEM : 0;
@@ -88,7 +88,13 @@ static int print_footer(struct nvl_page *page, const struct nvtxlite_totals *tot
     }
     for (size_t at = 0; at < page->notes.size && !status; at += strlen(notes + at) + 1)
         status = print_remark(page, notes + at);
-    if (status || page->format == NVL_FORMAT_CSV)
+    return status;
+}
+
+static int print_footer(struct nvl_page *page, const struct nvtxlite_totals *totals)
+{
+    int status = print_notes(page);
+    if (status || !nvl_page_for_people(page))
         return status;
     return print_remark(page, nvl_completeness_line(totals).text);
 }
@@ -179,6 +185,24 @@ int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
             status = print_report(&page, report);
     }
     return finish(&page, status ? status : print_ending(&page), error);
+}
+
+void nvl_page_begin(struct nvl_page *page, const char *name)
+{
+    if (page->format == NVL_FORMAT_TABLE && !page->width)
+        page->width = nvl_terminal_width(page->out);
+    if (page->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&page->line, "{\"reports\":[\n{\"name\":\"%s\",\"tables\":[", name);
+}
+
+int nvl_page_end(struct nvl_page *page, int status, const char *members,
+                 struct nvtxlite_error *error)
+{
+    if (!status)
+        status = print_notes(page);
+    if (page->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&page->line, "],\n%s}\n", members);
+    return finish(page, status ? status : nvl_page_flush(page, page->out), error);
 }
 
 int nvl_warnings_print(struct nvtxlite_trace *trace, FILE *out, struct nvtxlite_error *error)

@@ -26,6 +26,13 @@ int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
                       const struct nvl_query *query, enum nvl_format format, FILE *out,
                       struct nvtxlite_error *error);
 
+/* For one report that is about no single trace: begin a page that has its `out` and `format`, print
+ * tables and notes, and end it, which frees it. `status` is that of the printing, and is returned
+ * if it is an error. `members` are what JSON gets beside "reports". */
+void nvl_page_begin(struct nvl_page *page, const char *name);
+int nvl_page_end(struct nvl_page *page, int status, const char *members,
+                 struct nvtxlite_error *error);
+
 /* Prints only the warnings and failures of a trace just recorded, one on each line. Returns as
  * above. */
 int nvl_warnings_print(struct nvtxlite_trace *trace, FILE *out, struct nvtxlite_error *error);

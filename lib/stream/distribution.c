@@ -237,8 +237,14 @@ static struct search locate(const struct nvl_distribution *d, int64_t rank)
 
 int64_t nvl_distribution_percentile(const struct nvl_distribution *d, int percent, bool *estimated)
 {
+    int64_t count = nvl_distribution_moments(d).count;
+    return nvl_distribution_ranked(d, (count * percent + 99) / 100 - 1, estimated);
+}
+
+int64_t nvl_distribution_ranked(const struct nvl_distribution *d, int64_t rank, bool *estimated)
+{
     struct nvl_moments moments = nvl_distribution_moments(d);
-    struct search search = locate(d, NVL_MAX((moments.count * percent + 99) / 100 - 1, 0));
+    struct search search = locate(d, NVL_MAX(NVL_MIN(rank, moments.count - 1), 0));
     int64_t centre = search.low + (INT64_C(1) << search.bits) / 2;
     *estimated = search.bits || nvl_distribution_is_merged(d);
     return NVL_MIN(NVL_MAX(centre, moments.min), moments.max);

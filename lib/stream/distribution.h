@@ -90,8 +90,11 @@ static inline struct nvl_moments nvl_distribution_moments(const struct nvl_distr
                             : (struct nvl_moments){(int64_t)(d->word & 1), only, only, only};
 }
 
-/* The least value that `percent` of all do not exceed. As the next two, it needs a value. */
+/* The least value that `percent` of all do not exceed. As the next three, it needs a value. */
 int64_t nvl_distribution_percentile(const struct nvl_distribution *d, int percent, bool *estimated);
+
+/* The value with `rank` others before it in order; past either end, the least or greatest. */
+int64_t nvl_distribution_ranked(const struct nvl_distribution *d, int64_t rank, bool *estimated);
 
 /* The mean of the middle two. Exact once nvl_distribution_narrow() has returned 0. */
 double nvl_distribution_median(const struct nvl_distribution *d);

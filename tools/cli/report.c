@@ -1,5 +1,6 @@
 /* report.c - nvtxlite report. */
 #include "cli.h"
+#include "query.h"
 
 #include "analysis/by_field.h"
 #include "analysis/report.h"
@@ -7,7 +8,6 @@
 #include <string.h>
 
 #define MAX_OWN_FLAGS 8
-#define FORMATS "table,csv,json,markdown" /* in the order of enum nvl_format */
 
 int cli_report(int argc, char **argv)
 {
@@ -15,16 +15,10 @@ int cli_report(int argc, char **argv)
     const char *typed[NVL_QUERY_OPTION_COUNT] = {0};
     struct cli_flag flags[MAX_OWN_FLAGS + NVL_QUERY_OPTION_COUNT + 1] = {
         {"report", 'r', "NAME,...", "Reports to print; `list` names them", &names, NULL, names},
-        {"format", 'f', "FORMAT", "Output format", &format, FORMATS, format},
+        {"format", 'f', "FORMAT", "Output format", &format, CLI_FORMATS, format},
         {"by", 0, "FIELD", "Group ranges and marks by a field of their payloads", &by},
     };
-    struct cli_flag *flag = flags;
-    while (flag->name)
-        flag++;
-    for (size_t i = 0; i < NVL_QUERY_OPTION_COUNT; i++) {
-        const struct nvl_query_help *help = &nvl_query_help[i];
-        *flag++ = (struct cli_flag){help->option, 0, help->argument, help->help, &typed[i]};
-    }
+    cli_query_flags(flags, typed);
     const struct cli_syntax syntax = {"report", "FILE...", "Prints tables from traces.", flags};
     int first = cli_parse(&syntax, argc, argv);
     if (!strcmp(names, "list")) {
@@ -32,19 +26,18 @@ int cli_report(int argc, char **argv)
         return 0;
     }
     struct nvtxlite_error error;
-    struct nvl_query query = {0};
-    for (size_t i = 0; i < NVL_QUERY_OPTION_COUNT; i++)
-        if (typed[i] && nvl_query_set(&query, nvl_query_help[i].option, typed[i], &error))
-            return cli_error("%s", error.text);
-    if (nvl_reports_check(names, &error) || nvl_query_check(&query, &error))
+    struct nvl_query query;
+    if (cli_query_read(typed, &query))
+        return CLI_FAILED;
+    if (nvl_reports_check(names, &error))
         return cli_error("%s", error.text);
     struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first);
     if (!trace)
         return CLI_FAILED;
     int status = by ? nvl_group_by_field(trace, by, &error) : 0;
     if (!status)
-        status =
-            nvl_reports_print(trace, names, &query, cli_choice(FORMATS, format), stdout, &error);
+        status = nvl_reports_print(trace, names, &query, cli_choice(CLI_FORMATS, format), stdout,
+                                   &error);
     nvtxlite_trace_free(trace);
     return status ? cli_error("%s", error.text) : 0;
 }

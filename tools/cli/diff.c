@@ -1,0 +1,117 @@
+/* diff.c - nvtxlite diff. */
+#include "cli.h"
+#include "query.h"
+
+#include "analysis/comparison.h"
+#include "analysis/report.h"
+#include "base/quantity.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_OWN_FLAGS 8
+#define DIVIDER "vs"
+#define REGRESSED 1 /* the exit status */
+
+struct typed_rules {
+    const char *threshold, *percentile, *min_count, *min_median;
+};
+
+/* Returns -1 unless the text is a whole number from 1 to `most`. */
+static int64_t parse_count(const char *text, int64_t most)
+{
+    int64_t count = text[strspn(text, "0123456789")] ? 0 : strtoll(text, NULL, 10);
+    return count >= 1 && count <= most ? count : -1;
+}
+
+static int read_rules(const struct typed_rules *typed, struct nvl_rules *rules)
+{
+    const char *threshold = typed->threshold ? typed->threshold : "5";
+    char *end;
+    *rules = (struct nvl_rules){
+        strtod(threshold, &end) / 100, (int)parse_count(typed->percentile, 99),
+        parse_count(typed->min_count, INT64_MAX), nvl_parse_time(typed->min_median)};
+    if (end == threshold || end != threshold + strspn(threshold, "0123456789.") || end[*end == '%'])
+        return cli_error("--fail-over cannot be '%s'; give a percentage, as in 10", threshold);
+    if (rules->percentile < 0)
+        return cli_error("--percentile cannot be '%s'; give a whole number from 1 to 99",
+                         typed->percentile);
+    if (rules->min_count < 0)
+        return cli_error("--min-count cannot be '%s'; give a whole number above 0",
+                         typed->min_count);
+    if (rules->min_median < 0)
+        return cli_error("--min-median cannot be '%s'; give a time, as in 20us", typed->min_median);
+    return 0;
+}
+
+static int add_side(struct nvl_comparison *comparison, enum nvl_side side, int count, char **paths,
+                    bool together, const struct nvl_query *query)
+{
+    for (int i = 0, step = together ? count : 1; i < count; i += step) {
+        struct nvtxlite_trace *trace = cli_open_trace(step, paths + i);
+        if (!trace)
+            return CLI_FAILED;
+        int status = nvl_comparison_add(comparison, side, trace, paths[i], query);
+        nvtxlite_trace_free(trace);
+        if (status)
+            return cli_error("cannot analyse %s: %s", paths[i], strerror(-status));
+    }
+    return 0;
+}
+
+static int conclude(struct nvl_comparison *comparison, struct nvl_page *page, bool gate)
+{
+    struct nvtxlite_error error;
+    char members[80];
+    nvl_page_begin(page, "diff");
+    int status = nvl_comparison_judge(comparison);
+    if (!status)
+        status = nvl_comparison_print(comparison, page, gate);
+    snprintf(members, sizeof members, "\"judged\":%zu,\"regressions\":%zu", comparison->judged,
+             comparison->regressions);
+    if (nvl_page_end(page, status, members, &error))
+        return cli_error("%s", error.text);
+    return gate && comparison->regressions ? REGRESSED : 0;
+}
+
+int cli_diff(int argc, char **argv)
+{
+    const char *format = "table", *together = NULL, *typed[NVL_QUERY_OPTION_COUNT] = {0};
+    struct typed_rules rules = {NULL, "50", "20", "100us"};
+    struct cli_flag flags[MAX_OWN_FLAGS + NVL_QUERY_OPTION_COUNT + 1] = {
+        {"fail-over", 0, "PCT", "Exit 1 if a row is slower by more than this and than the noise",
+         &rules.threshold},
+        {"format", 'f', "FORMAT", "Output format", &format, CLI_FORMATS, format},
+        {"percentile", 0, "N", "Judge this percentile of the durations", &rules.percentile, NULL,
+         rules.percentile},
+        {"min-count", 0, "N", "Judge rows with this many instances on each side", &rules.min_count,
+         NULL, rules.min_count},
+        {"min-median", 0, "TIME", "Judge ranges with at least this median", &rules.min_median, NULL,
+         rules.min_median},
+        {"together", 0, NULL, "A side's files make one run, as the ranks of a job do", &together},
+    };
+    cli_query_flags(flags, typed);
+    const struct cli_syntax syntax = {
+        "diff", "BEFORE AFTER",
+        "Compares runs. For several on each side, write BEFORE... " DIVIDER " AFTER...", flags};
+    int first = cli_parse(&syntax, argc, argv), divider = first;
+    while (divider < argc && strcmp(argv[divider], DIVIDER) != 0)
+        divider++;
+    int after = divider + 1;
+    if (divider == argc && argc - first == 2)
+        divider = after = first + 1;
+    if (divider == first || after >= argc)
+        return cli_error("name two traces, or several with '" DIVIDER
+                         "' between the sides: nvtxlite diff old/*.nvtl " DIVIDER " new/*.nvtl");
+
+    struct nvl_comparison comparison = {0};
+    struct nvl_page page = {.out = stdout, .format = cli_choice(CLI_FORMATS, format)};
+    const struct nvl_query *query = &page.lens.query;
+    int status = CLI_FAILED;
+    if (!read_rules(&rules, &comparison.rules) && !cli_query_read(typed, &page.lens.query) &&
+        !add_side(&comparison, NVL_BEFORE, divider - first, argv + first, together, query) &&
+        !add_side(&comparison, NVL_AFTER, argc - after, argv + after, together, query))
+        status = conclude(&comparison, &page, rules.threshold);
+    nvl_comparison_free(&comparison);
+    return status;
+}
