@@ -14,10 +14,11 @@ import pytest
 from launching import TRACE, alive, finish, wait_for, warnings, whole
 from sanitizers import THREAD
 
-KILLS = int(os.environ.get("NVTXLITE_TEST_KILLS", "36"))
+KILLS = int(os.environ.get("NVTXLITE_TEST_KILLS", "42"))
 WRITING = ["before-chunk", "inside-chunk", "after-chunk", "after-commit"]
 CLOSING = ["before-header", "after-header", "removing-arena"]
-PLANS = ["group", "one process", "drainer", "growing-ring", *WRITING, *CLOSING, "reader"]
+ROTATING = ["before-rotation", "after-rotation"]
+PLANS = ["group", "one process", "drainer", "growing-ring", *WRITING, *ROTATING, *CLOSING, "reader"]
 
 
 class Victim:
@@ -29,7 +30,7 @@ class Victim:
         with open("board", "r+b") as file:
             self.board = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
         env = {"NVTXLITE_BUFFER": rng.choice(["128K", "1M", "32M"]), **env}
-        if rng.random() < 0.3:
+        if rng.random() < 0.3 or env["KILL_POINT"] in ROTATING:
             env["NVTXLITE_KEEP"] = "20KB"
         pause = rng.choice([100, 1000, 5000])
         self.process = launch.start(way, "victim", "board", len(self.workers) // 2, pause, env=env)
@@ -48,7 +49,7 @@ class Victim:
 
 def strike(victim, plan, rng):
     """Returns once something has been killed."""
-    if plan in WRITING or plan == "growing-ring":
+    if plan in WRITING + ROTATING or plan == "growing-ring":
         wait_for(Path("killed").exists, plan)
         return
     wait_for(lambda: all(victim.pids()), "the workers to start")

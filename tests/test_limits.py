@@ -86,5 +86,10 @@ LIMITS = {
 @pytest.mark.parametrize("past", [False, True])
 def test_a_chunk_is_read_up_to_a_limit_and_no_further(nv, limit, past):
     sections, most = LIMITS[limit]
-    info = nv.info(trace(chunk(1, sections(most + past))))
-    assert (info["marks"], info["dropped_unknown"]) == (0 if past else 2, past)
+    path = trace(chunk(1, sections(most + past)))
+    if past:
+        for command in ("info", "report"):
+            assert f"over {most:,}" in nv(command, path, status=2).stderr
+    else:
+        info = nv.info(path)
+        assert (info["marks"], info["dropped_unknown"]) == (2, False)

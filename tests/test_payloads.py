@@ -383,3 +383,11 @@ def test_nsys_finds_the_same_where_it_knows_the_type(build):
         assert [json.loads(theirs[name])[key] for key in keys] == [EXPECTED[name][k] for k in keys]
     assert numbers_in(json.loads(theirs["nested"])) == numbers_in(EXPECTED["nested"])[1:]
     assert json.loads(theirs["dynamic"])["values"] == json.loads(EXPECTED["dynamic"]["values"])
+
+
+def test_sqlite_has_the_fields_as_json(nv, build):
+    nv("export", "-f", "sqlite", "-o", "out.sqlite", record(nv, build("payloads")))
+    with closing(sqlite3.connect("out.sqlite")) as database:
+        rows = dict(database.execute("SELECT text, jsonText FROM NVTX_EVENTS"))
+    for name in ("numbers", "strings", "nested"):
+        assert json.loads(rows[name]) == EXPECTED[name]

@@ -99,7 +99,8 @@ NVTXLITE_API int nvtxlite_trace_add_fd(struct nvtxlite_trace *trace, int fd, con
 
 /* Reads the trace from start to end, one chunk in memory at a time. Every scan of a trace sees
  * the same events, with the same labels and indexes. A scan with enter or leave is a full scan.
- * Do not start a scan from inside another. */
+ * Do not start a scan from inside another. Returns -EFBIG at a chunk that is past a limit of the
+ * format. */
 NVTXLITE_API int nvtxlite_trace_scan(struct nvtxlite_trace *trace,
                                      const struct nvtxlite_visitor *visitor);
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/number.h"
+#include "trace/scan.h"
 #include "trace/trace.h"
 
 #include <errno.h>
@@ -88,7 +89,7 @@ int nvl_group_by_field(struct nvtxlite_trace *trace, const char *field,
         trace->rename_context = field;
         status = 0;
     } else if (status) {
-        nvl_fail(error, status, "cannot analyse the trace: %s", strerror(-status));
+        nvl_fail(error, status, "cannot analyse the trace: %s", nvl_scan_failure(status));
     } else if (search.at_an_end) {
         status = nvl_fail(error, -EINVAL,
                           "the field '%s' comes only with the ends of ranges, and --by needs it "

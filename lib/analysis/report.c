@@ -156,8 +156,9 @@ static int finish(struct nvl_page *page, int status, struct nvtxlite_error *erro
 {
     nvl_buffer_free(&page->line);
     nvl_buffer_free(&page->notes);
-    status = status ? nvl_fail(error, status, "cannot analyse the trace: %s", strerror(-status))
-                    : nvl_order_check(page, error);
+    status = status
+                 ? nvl_fail(error, status, "cannot analyse the trace: %s", nvl_scan_failure(status))
+                 : nvl_order_check(page, error);
     nvl_dict_free(&page->headings);
     nvl_lens_free(&page->lens);
     return status;

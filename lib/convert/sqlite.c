@@ -6,13 +6,16 @@
 #include "base/io.h"
 #include "base/number.h"
 #include "base/scratch.h"
+#include "base/text.h"
 #include "convert/align.h"
 #include "convert/export.h"
 #include "convert/nsys_schema.h"
 #include "convert/stage.h"
 #include "symbols/demangle.h"
+#include "trace/scan.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -37,6 +40,7 @@ struct export
     struct nvl_nsys_file file;
     NVL_ARRAY(struct placed) processes;
     struct nvl_map known;
+    struct nvl_buffer json;
     int64_t last_made_up_id, last_domain;
 };
 
@@ -77,6 +81,38 @@ static int64_t global_thread(struct export *export, const struct nvtxlite_thread
     return global_id(export, thread->process, (uint64_t)thread->tid);
 }
 
+static int put_member(void *context, const struct nvtxlite_field *field)
+{
+    struct nvl_buffer *json = context;
+    char room[NVL_NUMBER_ROOM];
+    nvl_buffer_printf(json, json->size ? "," : "{");
+    nvl_text_json(json, field->name);
+    nvl_buffer_printf(json, ":");
+    if (field->type == NVTXLITE_FIELD_TEXT ||
+        (field->type == NVTXLITE_FIELD_REAL && !isfinite(field->real)))
+        nvl_text_json(json, nvl_field_text(field, room));
+    else
+        nvl_buffer_printf(json, "%s", nvl_field_text(field, room));
+    return 0;
+}
+
+/* The fields of extended payloads, as an object in the column jsonText. */
+static void put_fields(struct export *export, const struct nvtxlite_event *event,
+                       const union nvtxlite_fields *end_fields)
+{
+    struct nvl_buffer *json = &export->json;
+    nvl_buffer_clear(json);
+    if (event->kind <= NVTXLITE_START &&
+        (event->fields->range.layout || (end_fields && end_fields->range.layout)))
+        nvtxlite_event_fields(event, end_fields, put_member, json);
+    if (!json->size)
+        return;
+    nvl_buffer_printf(json, "}");
+    export->file.column = export->file.own_columns[NVL_TABLE_NVTX] - 2;
+    if (!json->failed)
+        nvl_nsys_text(&export->file, (char *)json->data);
+}
+
 /* `range` is NULL for an instant. */
 static void put_nvtx(struct export *export, enum nvl_nsys_event type,
                      const struct nvtxlite_event *event, const struct nvtxlite_range *range,
@@ -105,6 +141,7 @@ static void put_nvtx(struct export *export, enum nvl_nsys_event type,
         else
             nvl_nsys_number(file, payload.integer);
     }
+    put_fields(export, event, range ? range->end_fields : NULL);
     nvl_nsys_end(file, NULL);
 }
 
@@ -375,9 +412,11 @@ static int fill(struct nvtxlite_trace *trace, const char *path, struct nvtxlite_
         status = nvtxlite_trace_scan(trace, &visitor);
     free(export.processes.items);
     nvl_map_free(&export.known);
+    nvl_buffer_free(&export.json);
     if (nvl_nsys_close(&export.file))
         return nvl_scratch_fail(error, export.file.status);
-    return status ? nvl_fail(error, status, "cannot read the trace: %s", strerror(-status)) : 0;
+    return status ? nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status))
+                  : 0;
 }
 
 /* SQLite needs a file with a name, and the output may be a pipe. */

@@ -5,6 +5,7 @@
 #include "convert/align.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
+#include "trace/scan.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -325,7 +326,7 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
         status = nvtxlite_trace_scan(layout->trace, &drawing);
     }
     if (status && !layout->status)
-        return nvl_fail(error, status, "cannot read the trace: %s", strerror(-status));
+        return nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status));
 
     if (!status) {
         nvl_joins_finish(layout);

@@ -140,7 +140,7 @@ static int push(struct nvl_feed *scan, struct nvl_stack *stack, const struct nvt
 {
     return stack->depth < NVL_MAX_OPEN
                ? nvl_pairing_push(&scan->pairing, stack, event, event->thread, event->start)
-               : malformed(scan);
+               : -EFBIG;
 }
 
 static NVL_NOINLINE int other_event(struct nvl_feed *scan, struct nvl_trace_thread *thread,
@@ -316,7 +316,7 @@ static int scan_chunk(struct nvl_feed *scan, int fd, uint64_t offset)
 {
     int status = nvl_decoder_load(&scan->decoder, fd, offset);
     if (status)
-        return status == -EBADMSG || status == -EFBIG ? malformed(scan) : status;
+        return status == -EBADMSG ? malformed(scan) : status;
     status = prepare_forms(scan);
     while (!status) {
         struct nvl_run run;
@@ -499,4 +499,11 @@ int nvl_trace_losses(struct nvtxlite_trace *trace, const struct nvtxlite_totals 
             if (trace->files.items[f].chunks.items[i].kinds & NVTXLITE_KIND_BIT(NVTXLITE_STALL))
                 return nvtxlite_trace_totals(trace, totals);
     return nvl_trace_notes(trace, totals);
+}
+
+const char *nvl_scan_failure(int status)
+{
+    return status == -EFBIG ? "a chunk has over 1,048,576 strings, processes, threads or sites, or "
+                              "a thread over 262,144 open ranges; write it within those limits"
+                            : strerror(-status);
 }

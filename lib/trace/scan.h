@@ -21,6 +21,8 @@ int nvl_trace_losses(struct nvtxlite_trace *trace, const struct nvtxlite_totals 
 /* Adds a note, unless one with that text is there. Returns 0 or -ENOMEM. */
 int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
                    enum nvtxlite_severity severity, const char *format, ...) NVL_PRINTF(4, 5);
+/* The cause of a scan's negative result, and its remedy, for the user. */
+const char *nvl_scan_failure(int status);
 
 /* A scan that is given its chunks one at a time, for a file that is still growing. The trace needs
  * no files, and gets no totals. Open ranges stay open. */

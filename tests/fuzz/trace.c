@@ -12,6 +12,7 @@
 #include "convert/export.h"
 #include "trace/pack.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -75,13 +76,16 @@ static int check_leave(void *depth, struct nvtxlite_range *range)
     return 0;
 }
 
-/* Damage is no error, so once a file has opened nothing may fail. */
+/* Damage is no error, so once a file has opened only a limit may fail it. */
 static void use(struct nvtxlite_trace *trace, size_t size)
 {
     struct nvtxlite_error error;
     int64_t depth = 0;
     struct nvtxlite_visitor visitor = {&depth, count_enter, check_leave};
-    REQUIRE(!nvtxlite_trace_scan(trace, &visitor) && !depth);
+    int status = nvtxlite_trace_scan(trace, &visitor);
+    if (status == -EFBIG)
+        return;
+    REQUIRE(!status && !depth);
 
     size_t count = NVL_COUNT(reports);
     while (nvl_exporters[count - NVL_COUNT(reports)])

@@ -5,6 +5,7 @@
 #include "analysis/units.h"
 #include "base/text.h"
 #include "trace/ending.h"
+#include "trace/scan.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -119,8 +120,8 @@ int cli_info(int argc, char **argv)
     if (!status)
         (strcmp(format, "json") ? put_text : put_json)(&out, trace, totals);
     if (status || out.failed)
-        status =
-            cli_error("cannot read the trace: %s", status ? strerror(-status) : "out of memory");
+        status = cli_error("cannot read the trace: %s",
+                           status ? nvl_scan_failure(status) : "out of memory");
     else
         fwrite(out.data, 1, out.size, stdout);
     nvl_buffer_free(&out);

@@ -14,6 +14,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -60,8 +61,17 @@ ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 
 int unlink(const char *path)
 {
-    pass("removing-arena");
+    if (strstr(path, "/nvtxlite-"))
+        pass("removing-arena");
     return REAL(unlink)(path);
+}
+
+int rename(const char *from, const char *to)
+{
+    pass("before-rotation");
+    int result = REAL(rename)(from, to);
+    pass("after-rotation");
+    return result;
 }
 
 int madvise(void *start, size_t size, int advice)
