@@ -1,5 +1,6 @@
 """The benchmark's own verdicts. Its runs here are too short to say anything about speed."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -12,8 +13,8 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def bench(prefix, only, status, name="record"):
-    options = ["--prefix", prefix, "--pairs", 100, "--rounds", 1, "--only", only]
+def bench(prefix, only, status, name="record", pairs=100):
+    options = ["--prefix", prefix, "--pairs", pairs, "--rounds", 1, "--only", only]
     return execute([sys.executable, "-B", "-m", "bench", name, *options], status=status, cwd=ROOT)
 
 
@@ -39,6 +40,14 @@ def test_reading_is_measured(nv):
     """Starting the command costs far more than so few pairs do, so the target is missed."""
     result = bench(nv.prefix, "repeated, nvtx_sum", 1, name="read")
     assert "Missed: repeated, nvtx_sum: CPU, x floor" in result.stdout
+
+
+@pytest.mark.skipif(not cmake_value("UNWIND_REMOTE_FOUND"), reason="built without libunwind")
+def test_sampling_is_measured(nv):
+    if not re.search(r"^sampler +ok", nv("doctor").stdout, re.MULTILINE):
+        pytest.skip("perf_event_open is forbidden here")
+    result = bench(nv.prefix, "", None, name="sampling", pairs=400_000)
+    assert re.search(r"\| -s cpu +\| -?\d", result.stdout), result.stderr
 
 
 def test_importing_is_measured(nv):

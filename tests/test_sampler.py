@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import TESTS, cmake_value, execute, list_events
+from harness import BUILD, TESTS, cmake_value, execute, list_events
 from timelines import read_perfetto
 
 pytestmark = pytest.mark.skipif(
@@ -301,6 +301,14 @@ class TestFromOutside:
         )
         assert "time in the kernel was not sampled" in result.stderr
         assert 70 < folded(nv, "^spin;.*heavy") < 120
+
+
+@pytest.mark.usefixtures("perf")
+def test_the_example_leads_to_its_slow_line(nv):
+    nv.record(BUILD / "examples/lookup", flags=["-s", "cpu", "-c", "process-tree"])
+    assert rows(nv, "Function", "--name", "process")[0]["Name"] == "follow"
+    (row,) = nv.report("wait_sum", "--name", "read input", "t.nvtl")
+    assert int(row["Blocked (ns)"]) > 90 * MS
 
 
 def touched(nv, program, **options):

@@ -23,7 +23,7 @@
 #endif
 
 enum {
-    LARGEST_BUFFER = 8 << 20,
+    LARGEST_BUFFER = 4 << 20,
     USUAL_BUFFER = 512 << 10, /* what any user may have for each CPU */
     SMALLEST_BUFFER = 128 << 10,
     ALL_BUFFERS = 128 << 20,
@@ -157,7 +157,7 @@ int nvl_perf_open(struct nvl_perf_events *events, pid_t pid, unsigned wants,
         attr.sample_stack_user = sampling->stack_size;
     }
     events->kernel = wants & NVL_WANT_STACKS;
-    events->size = LARGEST_BUFFER;
+    events->size = pid ? LARGEST_BUFFER : SMALLEST_BUFFER;
     while (events->size > USUAL_BUFFER &&
            events->size * (size_t)sysconf(_SC_NPROCESSORS_CONF) > ALL_BUFFERS)
         events->size /= 2;

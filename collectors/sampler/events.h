@@ -33,7 +33,8 @@ struct nvl_perf_events {
     uint64_t record[(UINT16_MAX + 1) / 8]; /* one that wrapped round its buffer */
 };
 
-/* `events` must be zeroed. Returns 0, or a negative errno with the cause and the remedy. */
+/* `events` must be zeroed. Pid 0 is for a trial. Returns 0, or a negative errno with the cause and
+ * the remedy. */
 int nvl_perf_open(struct nvl_perf_events *events, pid_t pid, unsigned wants,
                   const struct nvl_sampling *sampling, struct nvtxlite_error *error);
 

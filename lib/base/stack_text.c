@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <elf.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,11 +79,21 @@ int nvl_stack_add_module(struct nvl_stack_writer *writer, const char *id, const 
     if (!has_room(writer, size))
         return -1;
     char *line = writer->module_lines + writer->modules_size;
-    snprintf(line, size + 1, "\n%s %s", id, path);
+    stpcpy(stpcpy(stpcpy(stpcpy(line, "\n"), id), " "), path);
     while ((line = strchr(line + 1, '\n')))
         *line = '?';
     writer->modules_size += size;
     return writer->modules++;
+}
+
+/* snprintf() would cost a sample more than unwinding it does. */
+NVL_INLINE char *put_number(char *at, uint64_t number, unsigned base)
+{
+    char digits[16], *first = digits + sizeof digits;
+    do
+        *--first = "0123456789abcdef"[number % base];
+    while (number /= base);
+    return mempcpy(at, first, (size_t)(digits + sizeof digits - first));
 }
 
 void nvl_stack_add_frame(struct nvl_stack_writer *writer, int module, uint64_t address)
@@ -92,11 +101,11 @@ void nvl_stack_add_frame(struct nvl_stack_writer *writer, int module, uint64_t a
     if (!has_room(writer, 0))
         return;
     char *end = writer->text + writer->frames_size;
-    const char *space = writer->frames++ ? " " : "";
-    int size = module < 0 ? snprintf(end, LONGEST_FRAME + 1, "%s?:%" PRIx64, space, address)
-                          : snprintf(end, LONGEST_FRAME + 1, "%s%d:%" PRIx64, space,
-                                     module % NVL_STACK_FRAMES, address);
-    writer->frames_size += (size_t)size;
+    if (writer->frames++)
+        *end++ = ' ';
+    end = module < 0 ? stpcpy(end, "?") : put_number(end, (unsigned)module % NVL_STACK_FRAMES, 10);
+    *end++ = ':';
+    writer->frames_size = (size_t)(put_number(end, address, 16) - writer->text);
 }
 
 const char *nvl_stack_finish(struct nvl_stack_writer *writer)
