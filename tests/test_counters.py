@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from counting import need_software_events, papi_flags, with_double
 from harness import cmake_value, execute
 
 pytestmark = pytest.mark.skipif(not cmake_value("PAPI_LIBRARY"), reason="built without PAPI")
@@ -11,15 +12,9 @@ FAULTS = "perf::PAGE-FAULTS"
 ITEMS = "sde:::T::items"
 
 
-def papi_flags(library):
-    path = Path(cmake_value(library))
-    return [f"-I{cmake_value('PAPI_INCLUDE_DIR')}", path, f"-Wl,-rpath,{path.parent}"]
-
-
 @pytest.fixture
 def software_events(nv):
-    if "neither hardware nor software" in " ".join(nv("doctor").stdout.split()):
-        pytest.skip("PAPI cannot count software events here; see nvtxlite doctor")
+    need_software_events(nv)
 
 
 @pytest.fixture
@@ -148,14 +143,9 @@ class TestSoftwareEvents:
         assert Counted(nv, [absent], nv.build("counted.c"), "threads").unknown("inner", absent)
 
     def test_events_that_do_not_fit_are_not_multiplexed(self, nv):
-        double = nv.build(
-            "papi_double.c",
-            *("-shared", "-fPIC", "-fno-sanitize=all", f"-I{cmake_value('PAPI_INCLUDE_DIR')}"),
-            f'-DPAPI_PATH="{cmake_value("PAPI_LIBRARY")}"',
-        )
         names = ["PAGE-FAULTS", "TASK-CLOCK", "MINOR-FAULTS", "MAJOR-FAULTS", "CPU-CLOCK", "FAULTS"]
         events = [f"perf::{name}" for name in names]
-        preload = ["env", f"LD_PRELOAD={double}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+        preload = with_double(nv)
         program = [nv.build("counted.c"), "threads"]
         counted = Counted(nv, events, *preload, *program)
         assert [counted.unknown("inner", event) for event in events] == [False] * 4 + [True] * 2

@@ -1,14 +1,17 @@
 /* collector.c - adds the thread's counter totals to each push, pop, start and end. */
 #include "record/collector.h"
 
-#include "base/buffer.h"
+#include "base/compiler.h"
 #include "diagnose.h"
 #include "sde.h"
 #include "sets.h"
+#include "stream/recipes.h"
+#include "survey.h"
 
 #include <errno.h>
 #include <papi.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SOURCE "papi"
 
@@ -16,8 +19,7 @@ static const struct nvl_host *host;
 static struct nvl_events events;
 static struct nvl_sde software_defined[NVTXLITE_MAX_COUNTERS];
 static bool have_papi;
-static struct nvl_buffer joined_names;
-static const char *names;
+static int first; /* of our counters */
 static uint32_t slots;
 static _Atomic uint32_t explained; /* a bit for each event whose failure has been reported */
 
@@ -53,26 +55,42 @@ static void open_software_defined(void)
     atexit(report_unregistered);
 }
 
+static void report_absent_groups(void)
+{
+    for (uint32_t rest = events.absent; rest; rest &= rest - 1)
+        host->note(SOURCE, NVTXLITE_FAILURE, "cannot count %s: %s",
+                   nvl_recipes[__builtin_ctz(rest)].group, nvl_papi_explain_absence());
+}
+
+static int add_counters(void)
+{
+    static char marked[NVTXLITE_MAX_COUNTERS][NVL_EVENT_NAME_SIZE + 1];
+    const char *names[NVTXLITE_MAX_COUNTERS];
+    for (int i = 0; i < events.count; i++) {
+        const char *name = events.names[i];
+        bool of_cpu = !strstr(name, ":::") || strstr(name, "perf_event:::") == name;
+        marked[i][0] = NVL_ESTIMATE_MARK;
+        memcpy(marked[i] + 1, name, NVL_EVENT_NAME_SIZE);
+        names[i] = events.multiplex && of_cpu ? marked[i] : name;
+    }
+    return host->add_counters(names, events.count);
+}
+
 static int start(const struct nvl_host *recorder)
 {
     host = recorder;
     struct nvtxlite_error error;
-    int status = nvl_events_parse(&events, host->option("counters"), &error);
+    int status = nvl_events_parse(&events, host->option("counters"), host->on("multiplex"), &error);
     if (status) {
         host->note(SOURCE, NVTXLITE_FAILURE, "%s", error.text);
         return status;
     }
-    for (int i = 0; i < events.count; i++)
-        nvl_buffer_printf(&joined_names, "%s%s", i ? "\n" : "", events.names[i]);
-    if (joined_names.failed) {
-        host->note(SOURCE, NVTXLITE_FAILURE, "no memory for counters");
-        return -ENOMEM;
-    }
-    names = host->intern((const char *)joined_names.data);
-    if (!names)
-        names = (const char *)joined_names.data;
+    report_absent_groups();
+    first = events.count ? add_counters() : -ENOENT;
+    if (first < 0)
+        return first;
     uint32_t all = (UINT32_C(1) << events.count) - 1;
-    slots = NVL_SLOT(range.counter_names) | all * NVL_SLOT(range.counters);
+    slots = (all << first) * NVL_SLOT(range.counters);
 
     /* Without PAPI the events are still recorded, as unknown. */
     if (events.software_defined != all) {
@@ -111,7 +129,7 @@ static void *thread_start(void)
         if (sets->status[i] == PAPI_OK || (atomic_fetch_or(&explained, bit) & bit))
             continue;
         struct nvtxlite_error reason;
-        nvl_papi_explain(events.names[i], sets->status[i], &reason);
+        nvl_papi_explain(&events, i, sets->status[i], &reason);
         host->note(SOURCE, NVTXLITE_FAILURE, "%s", reason.text);
     }
     return thread;
@@ -131,14 +149,13 @@ static uint32_t annotate(void *state, enum nvtxlite_kind kind, union nvtxlite_fi
     struct counting *thread = state;
     if (kind == NVTXLITE_MARK)
         return 0;
-    uint64_t *totals = fields->range.counters;
+    uint64_t *totals = fields->range.counters + first;
     for (int i = 0; i < events.count; i++)
         totals[i] = events.software_defined >> i & 1 ? nvl_sde_read(&software_defined[i])
                                                      : NVTXLITE_UNKNOWN;
     const char *lost = thread ? nvl_sets_read(&thread->sets, totals) : NULL;
     if (NVL_UNLIKELY(lost))
         host->note(SOURCE, NVTXLITE_WARNING, "%s; a thread's later counts are unknown", lost);
-    fields->range.counter_names = names;
     return slots;
 }
 

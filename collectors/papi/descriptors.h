@@ -16,7 +16,7 @@ struct nvl_descriptors {
     struct nvl_descriptor {
         int fd;
         uint64_t id;
-    } items[NVL_MAX_DESCRIPTORS]; /* the first is the group's leader, which PAPI reads */
+    } items[NVL_MAX_DESCRIPTORS]; /* unless it multiplexes, PAPI reads only the first */
 };
 
 /* Before PAPI opens any: lists the lowest free numbers, which are the ones that it will get. */

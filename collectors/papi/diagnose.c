@@ -2,7 +2,7 @@
 
 #include "base/dict.h"
 #include "base/error.h"
-#include "sets.h"
+#include "stream/recipes.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -34,8 +34,7 @@ static int kernel_refusal(uint32_t type, uint64_t config)
     return 0;
 }
 
-/* Returns NULL, or why no CPU event of any kind can be counted. */
-static const char *cpu_obstacle(void)
+const char *nvl_cpu_obstacle(void)
 {
     int refusal = kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
     if (refusal == EMFILE || refusal == ENFILE)
@@ -51,13 +50,18 @@ static const char *cpu_obstacle(void)
     return NULL;
 }
 
-/* Returns NULL, or what keeps hardware events alone from counting. */
-static const char *hardware_obstacle(void)
+const char *nvl_hardware_obstacle(void)
 {
     return kernel_refusal(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS)
                ? "the kernel offers no hardware counters, as in most virtual machines; use bare "
-                 "metal, a VM with a virtual PMU, or software events such as perf::TASK-CLOCK"
+                 "metal, a VM with a virtual PMU, or -e os"
                : NULL;
+}
+
+static const char *any_obstacle(void)
+{
+    const char *obstacle = nvl_cpu_obstacle();
+    return obstacle ? obstacle : nvl_hardware_obstacle();
 }
 
 /* Offers each event from `code` onwards, also without its prefix, which users often leave out. */
@@ -81,6 +85,8 @@ static int suggest(const char *name, struct nvtxlite_error *reason)
 {
     struct nvl_nearest nearest = {.typed = name};
     struct nvl_dict kept = {0};
+    for (const struct nvl_recipe *recipe = nvl_recipes; recipe->group; recipe++)
+        nvl_nearest_offer(&nearest, recipe->group);
     offer_events(&nearest, &kept, PAPI_PRESET_MASK, 0);
     for (int i = 0; i < PAPI_num_components(); i++)
         if (!PAPI_get_component_info(i)->disabled)
@@ -117,7 +123,7 @@ static int explain_component(const char *name, int status, struct nvtxlite_error
                : suggest(name, reason);
 }
 
-int nvl_papi_explain(const char *name, int status, struct nvtxlite_error *reason)
+static int explain(const char *name, int status, struct nvtxlite_error *reason)
 {
     if (PAPI_register_thread() != PAPI_OK)
         return cannot_count(name, "the program has shut PAPI down", reason);
@@ -128,7 +134,7 @@ int nvl_papi_explain(const char *name, int status, struct nvtxlite_error *reason
 
     /* With the CPU component off, PAPI knows the names of its presets and no others. */
     int code;
-    const char *obstacle = cpu_obstacle();
+    const char *obstacle = nvl_cpu_obstacle();
     if (PAPI_event_name_to_code(name, &code) != PAPI_OK &&
         (!obstacle || !strncmp(name, "PAPI_", strlen("PAPI_"))))
         return suggest(name, reason);
@@ -139,65 +145,36 @@ int nvl_papi_explain(const char *name, int status, struct nvtxlite_error *reason
     if (status == PAPI_ECNFLCT || status == PAPI_ECOUNT)
         return cannot_count(name,
                             "it does not fit in the CPU's counters beside the events before it; "
-                            "count it in another run",
+                            "count it in another run, or accept estimates with --multiplex",
                             reason);
     if (status != PAPI_ENOEVNT)
         return cannot_count(name, PAPI_strerror(status), reason);
-    obstacle = hardware_obstacle();
+    obstacle = nvl_hardware_obstacle();
     return cannot_count(
         name, obstacle ? obstacle : "this CPU does not have it; `papi_avail -a` lists what it has",
         reason);
 }
 
-/* Starts the events for a moment, and leaves the outcome of each in `status`. */
-static void try_events(const struct nvl_events *events, int *status)
+int nvl_papi_explain(const struct nvl_events *events, int index, int status,
+                     struct nvtxlite_error *reason)
 {
-    struct nvl_sets sets;
-    nvl_sets_open(&sets, events);
-    memcpy(status, sets.status, sizeof sets.status);
-    nvl_sets_close(&sets);
+    const char *name = events->names[index], *group = events->groups[index];
+    if (!group)
+        return explain(name, status, reason);
+    /* What stops all of a group is said once, since equal notes are merged. */
+    const char *obstacle = status == PAPI_ENOEVNT ? any_obstacle() : NULL;
+    if (obstacle)
+        return cannot_count(group, obstacle, reason);
+    if (explain(name, status, reason) == -EINVAL)
+        cannot_count(name, "this PAPI's libpfm does not know it; build against a newer PAPI",
+                     reason);
+    return -ENOTSUP;
 }
 
-static int survey(struct nvtxlite_error *verdict)
+const char *nvl_papi_explain_absence(void)
 {
-    static const struct nvl_events events = {2, 0, {"perf::TASK-CLOCK", "PAPI_TOT_CYC"}};
-    int status[NVTXLITE_MAX_COUNTERS];
-    try_events(&events, status);
-    int version = PAPI_get_opt(PAPI_LIB_VERSION, NULL);
-    char papi[32];
-    snprintf(papi, sizeof papi, "PAPI %d.%d.%d", PAPI_VERSION_MAJOR(version),
-             PAPI_VERSION_MINOR(version), PAPI_VERSION_REVISION(version));
-    if (status[0] == PAPI_OK && status[1] == PAPI_OK)
-        return nvl_fail(verdict, 0, "%s: hardware and software events count", papi);
-    if (status[0] == PAPI_OK) {
-        const char *obstacle = hardware_obstacle();
-        return nvl_fail(verdict, 0, "%s: software events count, hardware events do not: %s", papi,
-                        obstacle ? obstacle : "it has no presets for this CPU; try a newer PAPI");
-    }
-    const char *obstacle = cpu_obstacle();
-    return nvl_fail(verdict, -ENOTSUP, "%s: neither hardware nor software events count: %s", papi,
-                    obstacle ? obstacle : PAPI_strerror(status[0]));
-}
-
-int nvl_papi_probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
-{
-    const char *list = host->option("counters");
-    struct nvl_events events;
-    int result = *list ? nvl_events_parse(&events, list, verdict) : 0;
-    if (!result)
-        result = nvl_sets_init(verdict);
-    if (result || !*list)
-        return result ? result : survey(verdict);
-
-    int status[NVTXLITE_MAX_COUNTERS], counted = 0;
-    try_events(&events, status);
-    for (int i = 0; i < events.count; i++) {
-        if (status[i] == PAPI_OK)
-            counted++;
-        else if (nvl_papi_explain(events.names[i], status[i], verdict) == -EINVAL)
-            return -EINVAL;
-    }
-    /* The collector gives the reason for each of the others when the program runs. */
-    return counted ? nvl_fail(verdict, 0, "%d of %d events count", counted, events.count)
-                   : -ENOTSUP;
+    const char *obstacle = any_obstacle();
+    return obstacle ? obstacle
+                    : "it is not defined for this CPU, or this PAPI is older than the CPU; "
+                      "`nvtxlite doctor` lists the groups that count";
 }

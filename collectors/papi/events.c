@@ -2,22 +2,81 @@
 
 #include "base/error.h"
 #include "sde.h"
+#include "sets.h"
+#include "stream/recipes.h"
 
 #include <errno.h>
-#include <stdbool.h>
+#include <papi.h>
+#include <stdio.h>
 #include <string.h>
 
-static bool listed(const struct nvl_events *events, const char *name)
+static int too_many(const char *name, struct nvtxlite_error *error)
+{
+    return nvl_fail(error, -EINVAL,
+                    "one run can count at most %d events; count '%s' and those after it in another",
+                    NVTXLITE_MAX_COUNTERS, name);
+}
+
+static int add_event(struct nvl_events *events, const char *name, const char *group,
+                     struct nvtxlite_error *error)
 {
     for (int i = 0; i < events->count; i++)
         if (!strcmp(events->names[i], name))
-            return true;
-    return false;
+            return 0;
+    if (events->count + events->reserved == NVTXLITE_MAX_COUNTERS)
+        return too_many(group ? group : name, error);
+    if (!strncmp(name, NVL_SDE_PREFIX, strlen(NVL_SDE_PREFIX))) {
+        if (!strstr(name + strlen(NVL_SDE_PREFIX), "::"))
+            return nvl_fail(error, -EINVAL,
+                            "'%s' is incomplete; write " NVL_SDE_PREFIX "LIBRARY::COUNTER", name);
+        events->software_defined |= UINT32_C(1) << events->count;
+    }
+    events->groups[events->count] = group;
+    snprintf(events->names[events->count++], NVL_EVENT_NAME_SIZE, "%s", name);
+    return 0;
 }
 
-int nvl_events_parse(struct nvl_events *events, const char *list, struct nvtxlite_error *error)
+/* The PMU here that the recipe is for, "" if any will do, or NULL. */
+static const char *find_pmu(const struct nvl_recipe *recipe)
 {
-    *events = (struct nvl_events){0};
+    if (!recipe->pmus)
+        return "";
+    const PAPI_component_info_t *cpu = nvl_sets_init(NULL) ? NULL : PAPI_get_component_info(0);
+    for (int i = 0; cpu && i < PAPI_PMU_MAX && cpu->pmu_names[i]; i++)
+        if (nvl_recipe_suits(recipe, cpu->pmu_names[i], strlen(cpu->pmu_names[i])))
+            return cpu->pmu_names[i];
+    return NULL;
+}
+
+static int add_group(struct nvl_events *events, const struct nvl_recipe *first,
+                     struct nvtxlite_error *error)
+{
+    if (!strcmp(first->group, "os")) {
+        events->reserved = first->essential;
+        return events->count + events->reserved > NVTXLITE_MAX_COUNTERS ? too_many("os", error) : 0;
+    }
+    for (const struct nvl_recipe *recipe = first;
+         recipe->group && !strcmp(recipe->group, first->group); recipe++) {
+        const char *pmu = find_pmu(recipe);
+        if (!pmu)
+            continue;
+        int status = 0;
+        for (int i = 0;
+             !status && recipe->events[i] && (events->multiplex || i < recipe->essential); i++) {
+            char name[NVL_EVENT_NAME_SIZE];
+            nvl_recipe_event(recipe, i, pmu, strlen(pmu), name, sizeof name);
+            status = add_event(events, name, recipe->group, error);
+        }
+        return status;
+    }
+    events->absent |= UINT32_C(1) << (first - nvl_recipes);
+    return 0;
+}
+
+int nvl_events_parse(struct nvl_events *events, const char *list, bool multiplex,
+                     struct nvtxlite_error *error)
+{
+    *events = (struct nvl_events){.multiplex = multiplex};
     for (size_t length; *(list += strspn(list, ", \n")); list += length) {
         char name[NVL_EVENT_NAME_SIZE] = "";
         length = strcspn(list, ",\n");
@@ -27,23 +86,13 @@ int nvl_events_parse(struct nvl_events *events, const char *list, struct nvtxlit
                             "commas",
                             list, sizeof name - 1);
         memcpy(name, list, length);
-        if (listed(events, name))
-            continue;
-        if (events->count == NVTXLITE_MAX_COUNTERS)
-            return nvl_fail(error, -EINVAL,
-                            "one run can count at most %d events; count '%s' and those after it "
-                            "in another",
-                            NVTXLITE_MAX_COUNTERS, name);
-        if (!strncmp(name, NVL_SDE_PREFIX, strlen(NVL_SDE_PREFIX))) {
-            if (!strstr(name + strlen(NVL_SDE_PREFIX), "::"))
-                return nvl_fail(error, -EINVAL,
-                                "'%s' is incomplete; write " NVL_SDE_PREFIX "LIBRARY::COUNTER",
-                                name);
-            events->software_defined |= UINT32_C(1) << events->count;
-        }
-        memcpy(events->names[events->count++], name, sizeof name);
+        const struct nvl_recipe *recipe = nvl_recipes;
+        while (recipe->group && strcmp(recipe->group, name) != 0)
+            recipe++;
+        if (recipe->group ? add_group(events, recipe, error) : add_event(events, name, NULL, error))
+            return -EINVAL;
     }
-    return events->count ? 0
-                         : nvl_fail(error, -EINVAL,
-                                    "the list of counters names no event; try -e perf::TASK-CLOCK");
+    return events->count || events->reserved || events->absent
+               ? 0
+               : nvl_fail(error, -EINVAL, "the list of counters names no event; try -e os");
 }

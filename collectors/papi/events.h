@@ -1,8 +1,10 @@
-/* events.h - the list of events that the user asked for. An event's index is its counter slot. */
+/* events.h - the events that the user asked for, with each group replaced by its members. */
 #ifndef NVL_PAPI_EVENTS_H
 #define NVL_PAPI_EVENTS_H
 
 #include <nvtxlite/event.h>
+
+#include <stdbool.h>
 
 #define NVL_EVENT_NAME_SIZE 256
 
@@ -10,9 +12,15 @@ struct nvl_events {
     int count;
     uint32_t software_defined; /* a bit for each event that is read through libsde */
     char names[NVTXLITE_MAX_COUNTERS][NVL_EVENT_NAME_SIZE];
+    const char *groups[NVTXLITE_MAX_COUNTERS]; /* that brought the event in, or NULL */
+    uint32_t absent; /* a bit for the first recipe of each group that has none for this CPU */
+    bool multiplex;
+    int reserved; /* counters that the `os` collector takes */
 };
 
-/* Splits a comma-separated list, keeping each name once. Returns 0 or -EINVAL. */
-int nvl_events_parse(struct nvl_events *events, const char *list, struct nvtxlite_error *error);
+/* Splits a comma-separated list, keeping each name once. A group initialises PAPI, which says
+ * what the CPU is. Returns 0 or -EINVAL. */
+int nvl_events_parse(struct nvl_events *events, const char *list, bool multiplex,
+                     struct nvtxlite_error *error);
 
 #endif

@@ -18,6 +18,7 @@ enum {
     /* PAPI keeps a record of each stand-in for ever, in a list. */
     PRECAUTIONARY_STAND_INS = 1024,
     START_ATTEMPTS = 8,
+    CPU_COMPONENT = 0,
     /* Room for a whole set of the host's, should one take over a handle of ours. */
     READ_ROOM = 512,
 };
@@ -69,10 +70,12 @@ static int initialise(void)
 
 int nvl_sets_init(struct nvtxlite_error *error)
 {
-    if (initialised_in)
-        return 0;
-    shared = host_has_papi();
-    int status = initialise();
+    static int status;
+    if (!initialised_in) {
+        shared = host_has_papi();
+        status = initialise();
+        pthread_atfork(take_lock, drop_lock, drop_lock);
+    }
     if (status == PAPI_EINVAL)
         return nvl_fail(error, -ENOTSUP,
                         "the PAPI in this process is not version %d.%d; build nvtxlite against "
@@ -81,7 +84,6 @@ int nvl_sets_init(struct nvtxlite_error *error)
     if (status != PAPI_OK)
         return nvl_fail(error, -ENOTSUP, "PAPI did not start (error %d); try papi_component_avail",
                         status);
-    pthread_atfork(take_lock, drop_lock, drop_lock);
     return 0;
 }
 
@@ -132,6 +134,10 @@ static int start_once(struct nvl_set *set, const PAPI_component_info_t *componen
     if (status != PAPI_OK)
         return status;
 
+    /* Only the kernel's multiplexing will do: PAPI's own needs the host's timer and a signal. It
+     * is refused without a PMU, where nothing needs it. */
+    set->multiplex =
+        set->multiplex && component->kernel_multiplex && PAPI_set_multiplex(set->handle) == PAPI_OK;
     nvl_descriptors_expect(&set->descriptors);
     int added = 0;
     for (int i = 0; i < set->count; i++) {
@@ -201,8 +207,10 @@ void nvl_sets_open(struct nvl_sets *sets, const struct nvl_events *events)
     for (int i = 0; i < events->count; i++)
         if (!(events->software_defined >> i & 1))
             sets->status[i] = status == PAPI_OK ? sort_event(sets, events->names[i], i) : status;
-    for (int i = 0; i < sets->count; i++)
+    for (int i = 0; i < sets->count; i++) {
+        sets->items[i].multiplex = events->multiplex && sets->items[i].component == CPU_COMPONENT;
         start(&sets->items[i], sets->status);
+    }
     drop_lock();
 }
 
@@ -226,7 +234,7 @@ const char *nvl_sets_read(struct nvl_sets *sets, uint64_t *totals)
         if (set->handle == PAPI_NULL)
             continue;
         long long values[READ_ROOM];
-        const char *reason = check(set, 1);
+        const char *reason = check(set, set->multiplex ? NVL_MAX_DESCRIPTORS : 1);
         if (!reason && PAPI_read(set->handle, values) != PAPI_OK)
             reason = "PAPI could not read the counters";
         if (NVL_UNLIKELY(reason)) {

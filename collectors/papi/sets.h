@@ -12,6 +12,7 @@ struct nvl_set {
     int handle; /* PAPI_NULL once the set is lost */
     void *stand_in;
     int component;
+    bool multiplex;
     int state; /* what PAPI_state() said when it had started */
     int count;
     int codes[NVTXLITE_MAX_COUNTERS];
@@ -25,7 +26,8 @@ struct nvl_sets {
     int status[NVTXLITE_MAX_COUNTERS]; /* PAPI_OK, or why that event is not counted */
 };
 
-/* Initialises PAPI, before any other call here. Returns 0 or -ENOTSUP. */
+/* Initialises PAPI, before any other call here. Returns 0 or -ENOTSUP, and the same
+ * again if it is called again. */
 int nvl_sets_init(struct nvtxlite_error *error);
 
 /* Starts every event that is not software-defined, for the calling thread. Not signal-safe. */

@@ -146,11 +146,12 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     cells[1] = NVL_TEXT_CELL(name);
     cells[2] = NVL_TEXT_CELL(nvl_dict_text(&sum->counters.names, row->counter));
     cells[3] = NVL_INTEGER_CELL(row->instances);
-    cells[4] = nvl_delta_cell(row->inclusive);
-    cells[5] = nvl_delta_cell(row->self);
+    cells[4] = nvl_delta_cell(&sum->counters, row->counter, row->inclusive);
+    cells[5] = nvl_delta_cell(&sum->counters, row->counter, row->self);
     cells[6] = NVL_INTEGER_CELL(row->measured);
     cells[7] =
         row->measured ? NVL_REAL_CELL(row->measured_sum / (double)row->measured) : NVL_UNKNOWN_CELL;
+    cells[7].estimated = row->measured && nvl_counter_estimated(&sum->counters, row->counter);
 }
 
 static int print(struct nvl_page *page, struct sum *sum)

@@ -8,6 +8,7 @@
 
 #include "analysis/table.h"
 #include "base/dict.h"
+#include "stream/recipes.h"
 
 /* Deltas that are no count. Adding keeps the worse, which is the lower. */
 #define NVL_DELTA_UNKNOWN (-1) /* a reading is missing, or another thread ended the range */
@@ -46,11 +47,19 @@ static inline int64_t nvl_delta_add(int64_t a, int64_t b)
     return __builtin_add_overflow(a, b, &sum) ? NVL_DELTA_INVALID : sum;
 }
 
-static inline struct nvl_cell nvl_delta_cell(int64_t delta)
+/* Whether it was multiplexed. */
+static inline bool nvl_counter_estimated(const struct nvl_counters *counters, uint32_t counter)
+{
+    return *nvl_dict_text(&counters->names, counter) == NVL_ESTIMATE_MARK;
+}
+
+static inline struct nvl_cell nvl_delta_cell(const struct nvl_counters *counters, uint32_t counter,
+                                             int64_t delta)
 {
     if (delta < 0)
         return delta == NVL_DELTA_UNKNOWN ? NVL_UNKNOWN_CELL : NVL_INVALID_CELL;
-    return NVL_INTEGER_CELL(delta);
+    return (struct nvl_cell){NVL_CELL_INTEGER, nvl_counter_estimated(counters, counter),
+                             .integer = delta};
 }
 
 static inline void nvl_counters_free(struct nvl_counters *counters)

@@ -1,4 +1,5 @@
 /* summary.c - the default report. Its sections share their columns, so its CSV is one table. */
+#include "analysis/figures.h"
 #include "analysis/report.h"
 #include "analysis/tree.h"
 #include "analysis/units.h"
@@ -100,7 +101,8 @@ static void fill_node(void *context, size_t row, struct nvl_cell *cells)
     if (summary->root == NVL_ROOT_PUSHED)
         cells[SELF] = NVL_INTEGER_CELL(node->self);
     for (uint32_t i = 0; i < nvl_dict_count(&tree->counters.names); i++)
-        cells[GPU + (tree->gpu != NULL) + i] = nvl_delta_cell(nvl_tree_counter(tree, number, i));
+        cells[GPU + (tree->gpu != NULL) + i] =
+            nvl_delta_cell(&tree->counters, i, nvl_tree_counter(tree, number, i));
 }
 
 static int64_t weigh_node(void *context, size_t row)
@@ -172,10 +174,19 @@ int nvl_report_summary(struct nvl_page *page)
     struct nvl_column *columns = calloc(count, sizeof *columns);
     if (!status && columns) {
         memcpy(columns, fixed_columns, fixed * sizeof *columns);
-        for (size_t i = fixed; i < count; i++)
+        bool grouped = false;
+        for (size_t i = fixed; i < count; i++) {
             columns[i] = (struct nvl_column){nvl_dict_text(counters, i - fixed), NVL_NUMBER};
+            /* People get what follows from a group's events in their place. */
+            if (nvl_figures_use(counters, i - fixed)) {
+                columns[i].audience = NVL_FOR_PROGRAMS;
+                grouped = true;
+            }
+        }
         note_gpu(&summary.tree, page);
         status = print_sections(&summary, columns, count);
+        if (!status && grouped && nvl_page_for_people(page))
+            status = nvl_report_microarch(page);
     }
     if (!columns || summary.label.failed)
         status = -ENOMEM;

@@ -33,7 +33,8 @@ static bool start(void)
     if (!nvl_session_start())
         return false;
     if (choice == UNDECIDED)
-        choice = nvl_option_has("trace", "nvtx") ? TRACED : UNTRACED;
+        choice =
+            nvl_option_has("trace", "nvtx") || nvl_option_has("trace", "itt") ? TRACED : UNTRACED;
     return choice == TRACED;
 }
 

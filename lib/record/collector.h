@@ -12,6 +12,15 @@
 
 #include <stddef.h>
 
+/* A push, pop, mark, start or end, as the program made it. */
+struct nvl_observed {
+    enum nvtxlite_kind kind;
+    uint32_t domain_number;
+    uint32_t level; /* of a push or pop, within its domain */
+    uint64_t id;    /* of a start or end */
+    const char *domain, *name;
+};
+
 /* What the recorder does for a collector. Any thread may call these. */
 struct nvl_host {
     size_t size;
@@ -49,15 +58,18 @@ struct nvl_host {
     void (*need)(const char *name);
     /* Between `enter` and `leave`: runs the `locate` of a collector that has one. */
     void (*locate)(const void *caller, union nvtxlite_fields *fields);
+    /* From a `start` that will then succeed: names counters which `annotate` sets for every push,
+     * pop, start and end. Returns the index of the first, or a negative errno after a note. */
+    int (*add_counters)(const char *const *names, int count);
 };
 
 /* Every function but probe and start may be NULL. */
 struct nvl_collector {
     size_t size;
     /* In the command, before the program starts, and for `doctor`: can this be collected here?
-     * Only host->option works. Returns 0, -EINVAL when the option itself is wrong (the command
-     * then refuses to run), or another negative errno. Either way `verdict` says what works, or
-     * the cause and the remedy. */
+     * Only host->option and host->on work. Returns 0, -EINVAL when the option itself is wrong (the
+     * command then refuses to run), or another negative errno. Either way `verdict` says what
+     * works, or the cause and the remedy. */
     int (*probe)(const struct nvl_host *host, struct nvtxlite_error *verdict);
     /* Once in a program image. On failure it has said why through host->note, and no other
      * function is called. */
@@ -87,6 +99,9 @@ struct nvl_collector {
     void (*locate)(void *state, const void *caller, union nvtxlite_fields *fields);
     /* The half that runs in the command, if it has one; see outside.h. */
     const struct nvl_outside *outside;
+    /* Called when `annotate` would be, and also for the end of a range that was open when
+     * recording stopped. A pop may come whose push did not. */
+    void (*observe)(void *state, const struct nvl_observed *event);
 };
 
 #define NVL_COLLECTOR_SYMBOL "nvtxlite_collector"

@@ -110,8 +110,8 @@ static bool record(struct nvl_thread *thread, struct nvl_draft *draft, enum nvl_
     enum nvl_clock clock = nvl_session.arena.clock;
     bool ends = draft->kind == NVTXLITE_POP || draft->kind == NVTXLITE_END;
     uint64_t ticks = draft->ticks || !ends ? draft->ticks : nvl_clock_ticks(clock);
-    if (draft->kind <= NVTXLITE_END && !draft->ticks && nvl_hooks_annotating())
-        draft->present |= nvl_hooks_annotate(thread, draft->kind, draft->fields);
+    if (draft->kind <= NVTXLITE_END && nvl_hooks_annotating())
+        draft->present |= nvl_hooks_annotate(thread, draft);
 
     struct plan plan;
     plan_record(&plan, draft);

@@ -1,5 +1,6 @@
 #include "record/hooks.h"
 
+#include "base/dict.h"
 #include "base/hash.h"
 #include "record/control.h"
 #include "record/emit.h"
@@ -27,6 +28,10 @@ static struct running {
 } collectors[NVL_MAX_COLLECTORS];
 
 _Atomic bool nvl_hooks_any_annotate;
+static _Atomic unsigned hooked; /* a bit for each running collector that has a range hook */
+
+/* One on each line. Those that a collector adds are published once it is running. */
+static _Atomic(const char *) counter_names, added_names;
 
 static const char *intern(const char *text)
 {
@@ -50,6 +55,28 @@ static bool take_job(const char *name)
     return nvl_duty_take(&nvl_session.arena, nvl_hash_bytes(name, strlen(name), 0)) != -EAGAIN;
 }
 
+/* Earlier text stays, since a thread may be recording it. */
+static int add_counters(const char *const *names, int count)
+{
+    static struct nvl_dict kept;
+    static int total;
+    struct nvl_buffer joined = {0};
+    nvl_buffer_printf(&joined, "%s", added_names ? added_names : "");
+    for (int i = 0; i < count; i++)
+        nvl_buffer_printf(&joined, "%s%s", joined.size ? "\n" : "", names[i]);
+    const char *text = joined.failed ? NULL : intern((char *)joined.data);
+    if (!text && !joined.failed)
+        text = nvl_dict_intern(&kept, (char *)joined.data);
+    nvl_buffer_free(&joined);
+    if (!text || total + count > NVTXLITE_MAX_COUNTERS) {
+        nvl_note("counters", NVTXLITE_FAILURE, "no room for %s; count fewer events", names[0]);
+        return -ENOMEM;
+    }
+    added_names = text;
+    total += count;
+    return total - count;
+}
+
 static void need(const char *name);
 static void locate(const void *caller, union nvtxlite_fields *fields);
 
@@ -66,7 +93,8 @@ static const struct nvl_host host = {.size = sizeof host,
                                      .enter = nvl_own_try,
                                      .leave = nvl_own_end,
                                      .need = need,
-                                     .locate = locate};
+                                     .locate = locate,
+                                     .add_counters = add_counters};
 
 static int start(size_t index, bool needed)
 {
@@ -90,8 +118,12 @@ static int start(size_t index, bool needed)
         status = collector->table.start(&host);
     if (!status) {
         collector->state = RUNNING;
-        if (collector->table.annotate)
+        if (collector->table.annotate || collector->table.observe) {
+            hooked |= 1u << index;
             nvl_hooks_any_annotate = true;
+        }
+        if (collector->table.annotate)
+            counter_names = added_names;
     }
     nvl_own_end();
     errno = saved;
@@ -160,18 +192,45 @@ static void locate(const void *caller, union nvtxlite_fields *fields)
     errno = saved;
 }
 
-uint32_t nvl_hooks_annotate(struct nvl_thread *thread, enum nvtxlite_kind kind,
-                            union nvtxlite_fields *fields)
+static void observe(struct nvl_thread *thread, unsigned index, const struct nvl_draft *draft)
+{
+    const struct nvl_arena *arena = &nvl_session.arena;
+    size_t size;
+    const char *domain = nvl_domain_text(arena, draft->domain, &size);
+    const char *name = draft->text ? draft->text : nvl_name_text(arena, draft->name, &size);
+    struct nvl_observed event = {
+        .kind = draft->kind,
+        .domain_number = draft->domain,
+        .level = thread->depth[draft->domain] - (draft->kind == NVTXLITE_PUSH),
+        .id = draft->present & NVL_SLOT(range.id) ? draft->fields->range.id : 0,
+        .domain = domain ? domain : "",
+        .name = name ? name : "",
+    };
+    collectors[index].table.observe(thread->collector_states[index], &event);
+}
+
+uint32_t nvl_hooks_annotate(struct nvl_thread *thread, const struct nvl_draft *draft)
 {
     int saved = errno;
-    bool ends = kind == NVTXLITE_POP || kind == NVTXLITE_END;
+    bool ends = draft->kind == NVTXLITE_POP || draft->kind == NVTXLITE_END;
     uint32_t present = 0;
-    for (unsigned step = 0; step < NVL_MAX_COLLECTORS; step++) {
-        unsigned i = ends ? NVL_MAX_COLLECTORS - 1 - step : step;
-        const struct nvl_collector *collector = running(i);
-        if (!collector || !collector->annotate)
-            continue;
-        present |= collector->annotate(state_of(thread, i), kind, fields);
+    /* Read before `hooked`, so that whoever added a name is among those called. */
+    const char *names = counter_names;
+    unsigned all = hooked;
+    /* All start before any reads, so that none counts another's starting. */
+    for (unsigned rest = all & ~thread->collectors_started; rest; rest &= rest - 1)
+        state_of(thread, (unsigned)__builtin_ctz(rest));
+    for (unsigned rest = all, i; rest; rest &= ~(1u << i)) {
+        i = (unsigned)(ends ? 31 - __builtin_clz(rest) : __builtin_ctz(rest));
+        const struct nvl_collector *collector = &collectors[i].table;
+        if (collector->observe)
+            observe(thread, i, draft);
+        if (collector->annotate && !draft->ticks)
+            present |= collector->annotate(thread->collector_states[i], draft->kind, draft->fields);
+    }
+    if (names && !draft->ticks && draft->kind != NVTXLITE_MARK) {
+        draft->fields->range.counter_names = names;
+        present |= NVL_SLOT(range.counter_names);
     }
     errno = saved;
     return present;

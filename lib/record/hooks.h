@@ -3,7 +3,7 @@
 #define NVL_HOOKS_H
 
 #include "record/collector.h"
-#include "record/thread.h"
+#include "record/emit.h"
 
 /* Loads and starts a collector of nvl_modules, once. Call nvl_session_start() first. Returns 0 if
  * this call started it, -ENOENT if the options do not ask for it, or a negative errno after a note
@@ -22,8 +22,7 @@ static inline bool nvl_hooks_annotating(void)
 }
 
 /* Runs the range hooks, and returns the slots that they set. */
-uint32_t nvl_hooks_annotate(struct nvl_thread *thread, enum nvtxlite_kind kind,
-                            union nvtxlite_fields *fields);
+uint32_t nvl_hooks_annotate(struct nvl_thread *thread, const struct nvl_draft *draft);
 
 void nvl_hooks_thread_stop(struct nvl_thread *thread);
 

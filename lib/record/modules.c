@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "record/install.h"
 #include "record/options.h"
+#include "record/thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,15 +17,22 @@ const struct nvl_module nvl_modules[] = {
     {"cupti", "trace", "cuda", "the CUDA Toolkit or conda-forge's cuda-cupti-dev", true},
     {"nvml", "nvml", NULL, "the CUDA Toolkit or conda-forge's cuda-nvml-dev", true},
     {"sampler", "sample", NULL, "libunwind-dev", .outside = true},
+    {"itt", "trace", "itt", "VTune or Intel's ittapi, point ITT_ROOT at it,"},
+    {"sde", "sde", NULL, "libpapi-dev 7 or later"},
     {"stacks", "stacks", NULL, "libunwind-dev", false},
-    {"papi", "counters", NULL, "libpapi-dev", false},
+    {"os", "counters", "os", "nvtxlite"},
+    {"papi", "counters", NULL, "libpapi-dev", .unless = "os"},
     {"memory", "trace", "memory", "nvtxlite", .preloaded = true},
     {"osrt", "trace", "osrt", "nvtxlite", .preloaded = true},
     {0},
 };
 
+_Static_assert(NVL_COUNT(nvl_modules) - 1 <= NVL_MAX_COLLECTORS, "too many collectors");
+
 bool nvl_module_wanted(const struct nvl_module *module)
 {
+    if (module->unless && !strcmp(nvl_option(module->option), module->unless))
+        return false;
     return module->item ? nvl_option_has(module->option, module->item)
                         : nvl_option_on(module->option);
 }
@@ -64,7 +72,8 @@ int nvl_module_load(const struct nvl_module *module, struct nvl_collector *colle
 
 int nvl_module_probe(const struct nvl_module *module, struct nvtxlite_error *verdict)
 {
-    static const struct nvl_host host = {.size = sizeof host, .option = nvl_option};
+    static const struct nvl_host host = {
+        .size = sizeof host, .option = nvl_option, .on = nvl_option_on};
     struct nvl_collector collector;
     int status = nvl_module_load(module, &collector, verdict);
     // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): nvl_fail() returns its code

@@ -14,6 +14,7 @@ struct nvl_module {
     bool on_demand;      /* started by nvl_collector_start(), not when recording begins */
     bool preloaded;      /* by `run`; recording then begins when the library is loaded */
     bool outside;        /* not started where `run` does its job from outside */
+    const char *unless;  /* a value of the option that other collectors satisfy alone */
 };
 
 /* Ends with an entry whose name is NULL. Range hooks run in this order when a range begins, so

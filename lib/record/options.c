@@ -11,10 +11,14 @@
 const struct nvl_option nvl_options[] = {
     {"output", 'o', "NVTXLITE_OUTPUT", "NAME", "", NULL,
      "trace file; %p, %h, %r and %q{VAR} give pid, host, rank and a variable"},
-    {"trace", 't', "NVTXLITE_TRACE", "LIST", "nvtx,cuda", "nvtx,cuda,osrt,memory,none",
+    {"trace", 't', "NVTXLITE_TRACE", "LIST", "nvtx,cuda", "nvtx,cuda,osrt,memory,itt,none",
      "what to trace"},
     {"counters", 'e', "NVTXLITE_COUNTERS", "EVENTS", "", NULL,
-     "PAPI events to count in every range"},
+     "what to count in every range: topdown, ipc, cache, branch, flops, os, or PAPI events"},
+    {"multiplex", 0, "NVTXLITE_MULTIPLEX", NULL, "0", NULL,
+     "let events take turns on the CPU's counters, which gives estimates"},
+    {"sde", 0, "NVTXLITE_SDE", NULL, "0", NULL,
+     "publish each range's count and time as PAPI software-defined events"},
     {"stacks", 0, "NVTXLITE_STACKS", NULL, "0", NULL, "store the call stack of each push and mark"},
     {"sample", 's', "NVTXLITE_SAMPLE", "WHAT", "none", "none,cpu,process-tree,system-wide",
      "sample call stacks: cpu or none"},
@@ -115,7 +119,7 @@ bool nvl_option_on(const char *name)
 
 static bool list_has(const char *list, const char *item, size_t length)
 {
-    for (size_t n; *list; list += n + (list[n] == ',')) {
+    for (size_t n; *(list += strspn(list, " ")); list += n + (list[n] == ',')) {
         n = strcspn(list, ",");
         if (n == length && !strncmp(list, item, n))
             return true;

@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define NVL_MAX_COLLECTORS 8
+#define NVL_MAX_COLLECTORS 16
 #define NVL_MAX_SPECIAL 65536u
 
 /* The first part lies at the end of a page that the kernel wipes in a forked child, so even a

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 /* A sanitizer's own memory would fault as well. */
@@ -63,6 +64,25 @@ static void threads(void)
     nvtxRangePop();
     nvtxRangeId_t id = nvtxRangeStartA("handed over");
     in_thread(end_range, &id);
+}
+
+static long long cpu_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static void sleep_and_spin(void)
+{
+    nvtxRangePushA("asleep");
+    for (int i = 0; i < 5; i++)
+        usleep(20000);
+    nvtxRangePop();
+    nvtxRangePushA("busy");
+    for (long long end = cpu_time() + 20000000; cpu_time() < end;)
+        continue;
+    nvtxRangePop();
 }
 
 static int open_descriptors(void)
@@ -202,8 +222,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } programs[] = {
-        {"threads", threads},      {"many", many_threads},
-        {"fork", forks},           {"descriptors", descriptors},
+        {"threads", threads},         {"many", many_threads},    {"fork", forks},
+        {"descriptors", descriptors}, {"sleep", sleep_and_spin},
 #ifdef WITH_PAPI
         {"papi", own_papi},
 #endif

@@ -1,0 +1,10 @@
+/* survey.h - what counts on this machine, found by trying. */
+#ifndef NVL_PAPI_SURVEY_H
+#define NVL_PAPI_SURVEY_H
+
+#include "record/collector.h"
+
+/* The probe of struct nvl_collector. */
+int nvl_papi_probe(const struct nvl_host *host, struct nvtxlite_error *verdict);
+
+#endif

@@ -1,0 +1,90 @@
+/* collector.c - `--sde`: publishes each name's count and time as PAPI software-defined events. */
+#include "record/collector.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "record/relay.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sde_lib.h>
+#include <stdatomic.h>
+
+#define SOURCE "sde"
+#define LIBRARY "nvtxlite"
+
+/* Threads that end different ranges do not share a cache line. */
+static struct totals {
+    _Alignas(64) atomic_llong count;
+    atomic_llong time;
+} totals[NVL_RELAY_NAMES + 1];
+static size_t used;
+static const struct nvl_host *host;
+static papi_handle_t library;
+
+static long long read_total(void *total)
+{
+    return atomic_load_explicit((atomic_llong *)total, memory_order_relaxed);
+}
+
+static void publish(const char *domain, const char *name, const char *ending, atomic_llong *total)
+{
+    struct nvl_buffer full = {0};
+    nvl_buffer_printf(&full, "%s%s%s.%s", domain, *domain ? "/" : "", name, ending);
+    if (full.failed ||
+        papi_sde_register_counter_cb(library, (char *)full.data, PAPI_SDE_RO | PAPI_SDE_DELTA,
+                                     PAPI_SDE_long_long, read_total, total))
+        host->note(SOURCE, NVTXLITE_WARNING, "libsde refused the events of '%.100s'", name);
+    nvl_buffer_free(&full);
+}
+
+static void *make_totals(const char *domain, const char *name)
+{
+    struct totals *made = &totals[used++];
+    publish(domain, name, "count", &made->count);
+    publish(domain, name, "time", &made->time);
+    return made;
+}
+
+static int probe(const struct nvl_host *recorder, struct nvtxlite_error *verdict)
+{
+    (void)recorder;
+    return nvl_fail(verdict, 0, "--sde publishes sde:::" LIBRARY "::RANGE.count and RANGE.time");
+}
+
+static int start(const struct nvl_host *recorder)
+{
+    host = recorder;
+    /* PAPI looks for libsde among the global symbols, and collectors are loaded locally. */
+    Dl_info libsde;
+    if (dladdr((void *)papi_sde_init, &libsde))
+        dlopen(libsde.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    library = papi_sde_init(LIBRARY);
+    if (!library) {
+        host->note(SOURCE, NVTXLITE_FAILURE, "libsde did not start; PAPI_VERBOSE=1 says why");
+        return -ENOTSUP;
+    }
+    nvl_relay_init(host, SOURCE, make_totals, host->now);
+    return 0;
+}
+
+static void observe(void *state, const struct nvl_observed *event)
+{
+    if (event->kind == NVTXLITE_MARK)
+        return;
+    struct nvl_relayed range = nvl_relay(state, event);
+    struct totals *sums = range.handle;
+    if (!sums || event->kind == NVTXLITE_PUSH || event->kind == NVTXLITE_START)
+        return;
+    atomic_fetch_add_explicit(&sums->time, host->now() - range.start, memory_order_relaxed);
+    atomic_fetch_add_explicit(&sums->count, 1, memory_order_relaxed);
+}
+
+NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
+    .size = sizeof(struct nvl_collector),
+    .probe = probe,
+    .start = start,
+    .thread_start = nvl_relay_thread_start,
+    .thread_stop = nvl_relay_thread_stop,
+    .observe = observe,
+};
