@@ -51,7 +51,7 @@ static void stop(void)
 static int start(const struct nvl_host *host)
 {
     /* This call loads the collector, or else clears the stub's pointers. */
-    (void)__itt_get_timestamp();
+    __itt_get_timestamp();
     if (!__itt_task_begin_ptr) {
         host->note(SOURCE, NVTXLITE_FAILURE, NOBODY_LISTENS);
         return -ENOTSUP;
