@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from counting import need_software_events
 from harness import ROOT, cmake_value, execute
 
 pytestmark = pytest.mark.skipif(
@@ -52,3 +53,10 @@ def test_sampling_is_measured(nv):
 
 def test_importing_is_measured(nv):
     assert "Every target is met" in bench(nv.prefix, "repeated", 0, name="importing").stdout
+
+
+def test_a_counted_range_is_measured(nv):
+    need_software_events(nv)
+    assert re.search(
+        r"TASK-CLOCK( +\| [\d,.]+){3}", bench(nv.prefix, "TASK", None, "counted").stdout
+    )

@@ -76,6 +76,20 @@ def contended_sync(rig, release=T0 + 6 * MS):
     rig.main.sync(T0, "acquire", 1).sync(T0 + 6 * MS, "acquired", 1)
 
 
+def memory_bound(rig, memory=2000, split="perf_raw::r10a4"):
+    names = ["TOPDOWN:SLOTS_P", "UOPS_RETIRED:SLOTS", "IDQ_UOPS_NOT_DELIVERED:CORE"]
+    names = [f"spr::{name}" for name in [*names, "INT_MISC:UOP_DROPPING"]]
+    names = "\n".join([*names, "perf_raw::r02a4", split])
+    thread = rig.process.script.process(77).thread(101).push(T0, "train", counter_names=names)
+    thread.pop(T0 + 20 * MS, counter_names=names, counters=(4000, 800, 0, 0, 3000, memory))
+
+
+def thread_imbalance(rig, other=4 * MS, late=0, name="train"):
+    process = rig.process.script.process(77)
+    process.thread(101).range(T0, T0 + 20 * MS, "train")
+    process.thread(102).range(T0 + late, T0 + late + other, name)
+
+
 # The saving, then the changes that each make a near miss.
 RULES = {
     idle_gpu: (15 * MS, {"queued": True}, {"gap": 200 * US}),
@@ -93,6 +107,8 @@ RULES = {
     exposed_communication: (5 * MS, {"lag": 0}, {"name": "reduce"}),
     low_occupancy: (5 * MS, {"registers": 64}, {"name": "ampere_sgemm_nn"}, {"blocks": 200}),
     small_grid: (6 * MS, {"blocks": 55}, {"streams": 4}),
+    memory_bound: (10 * MS, {"memory": 790}, {"split": "perf::CYCLES"}),
+    thread_imbalance: (8 * MS, {"other": 13 * MS}, {"late": 5 * MS}, {"name": "load"}),
     contended_sync: (6 * MS, {"release": T0 - 1}),
 }
 

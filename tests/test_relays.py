@@ -91,8 +91,8 @@ def test_published_counts_can_be_recorded_in_turn(nv):
 
 
 @pytest.mark.skipif(not CALIPER, reason="set NVTXLITE_TEST_CALIPER")
-@pytest.mark.parametrize("env", [{"CALI_CONFIG": "nvtx"}, {"CALI_SERVICES_ENABLE": "nvtx"}])
-def test_caliper_regions_are_recorded(nv, env):
+def test_caliper_regions_are_recorded(nv):
+    env = {"CALI_CONFIG": "nvtx"}
     flags = [f"-I{CALIPER}/include", f"-L{CALIPER}/lib", f"-Wl,-rpath,{CALIPER}/lib", "-lcaliper"]
     trace = nv.record(nv.build("clients/caliper.c", *flags), flags=["-e", "os"], env=env)
     rows = nv.report("summary", trace)
@@ -102,3 +102,12 @@ def test_caliper_regions_are_recorded(nv, env):
         ("2", "smooth", "3"),
     ]
     assert all(row["os::CPU-TIME"].isdigit() for row in rows)
+
+    env = {
+        "CALI_SERVICES_ENABLE": "nvtx",
+        "CALI_NVTX_BINDING_TRIGGER_ATTRIBUTES": "region,loop,stage,iteration#steps",
+    }
+    counts = nv.counts(nv.record(nv.build("clients/caliper.c", *flags), env=env))
+    assert counts == {":steps": 1, ":solve": 3, ":smooth": 3, "stage:warm": 1} | {
+        f"iteration#steps:{i}": 1 for i in range(3)
+    }

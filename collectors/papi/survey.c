@@ -29,6 +29,7 @@ static bool try_events(const struct nvl_events *events, int *status)
         sum = sum + i;
     bool lost = nvl_sets_read(&sets, after);
     nvl_sets_close(&sets);
+    PAPI_register_thread(); /* closing undid that, and looking up a name crashes without it */
     return !lost && memcmp(before, after, sizeof before) != 0;
 }
 
@@ -65,14 +66,16 @@ static void list_what_counts(struct nvl_buffer *text, bool hardware)
     for (size_t i = 0; i < NVL_COUNT(software); i++)
         if (counts(software[i], false))
             list_item(text, &heading, software[i]);
-    heading = ". Other components:";
+    heading = ". Components whose first event starts:";
+    char name[PAPI_HUGE_STR_LEN];
     for (int i = 1; i < PAPI_num_components(); i++) {
         const PAPI_component_info_t *component = PAPI_get_component_info(i);
-        if (!component->disabled && component->num_native_events)
+        int code = PAPI_NATIVE_MASK;
+        if (!component->disabled && PAPI_enum_cmp_event(&code, PAPI_ENUM_FIRST, i) == PAPI_OK &&
+            PAPI_event_code_to_name(code, name) == PAPI_OK && counts(name, false))
             list_item(text, &heading, component->name);
     }
     heading = ". Presets, after PAPI_:";
-    char name[PAPI_MAX_STR_LEN];
     for (int code = PAPI_PRESET_MASK, step = PAPI_ENUM_FIRST;
          hardware && PAPI_enum_event(&code, step) == PAPI_OK; step = PAPI_PRESET_ENUM_AVAIL)
         if (PAPI_event_code_to_name(code, name) == PAPI_OK && counts(name, false))

@@ -109,6 +109,7 @@ int nvl_figures_add(struct nvl_figures *figures, const struct nvtxlite_range *ra
         if (event->end - event->start >= row->longest_end - row->longest_start) {
             row->longest_start = event->start;
             row->longest_end = event->end;
+            row->longest_thread = event->thread;
         }
         for (int i = 0; i < NVL_RECIPE_EVENTS; i++)
             row->counts[i] = nvl_delta_add(row->counts[i], match->places[i] < 0

@@ -15,6 +15,7 @@ struct nvl_figures_row {
     bool estimated;
     int64_t instances, time, self;
     int64_t first, last, longest_start, longest_end;
+    const struct nvtxlite_thread *longest_thread;
     int64_t counts[NVL_RECIPE_EVENTS]; /* inclusive, or NVL_DELTA_... */
 };
 

@@ -140,9 +140,11 @@ static void add_outermost(struct nvl_hints *hints, struct scan *scan)
         outer = busiest;
         const char *domain, *name;
         nvtxlite_trace_label(hints->page->trace, busiest->label, &domain, &name);
+        uint32_t place = nvl_hints_place(hints, busiest->thread->process, busiest->thread->tid,
+                                         busiest->start, busiest->end);
         nvl_hints_add(hints, name,
                       (struct nvl_evidence){busiest->busy - round->mean, busiest->start,
-                                            busiest->end, .example = round},
+                                            busiest->end, place, round},
                       NULL);
     }
 }

@@ -30,9 +30,11 @@ static void add_row(struct nvl_hints *hints, const struct nvl_figures_row *row)
     nvtxlite_trace_label(hints->page->trace, row->label, &domain, &name);
     /* Threads that ran at the same time save it once. */
     int64_t time = NVL_MIN(NVL_MIN(row->self, row->last - row->first), hints->span);
+    uint32_t place = nvl_hints_place(hints, row->longest_thread->process, row->longest_thread->tid,
+                                     row->longest_start, row->longest_end);
     nvl_hints_add(hints, name,
                   (struct nvl_evidence){(int64_t)(memory->real * (double)time), row->longest_start,
-                                        row->longest_end, .example = row},
+                                        row->longest_end, place, row},
                   NULL);
 }
 
