@@ -95,7 +95,8 @@ static int list_gaps(struct view *view, struct nvl_lens *lens)
 
 static int by_device(const void *left, const void *right)
 {
-    const struct nvl_device *a = ((const struct nvl_usage *)left)->device, *b = ((const struct nvl_usage *)right)->device;
+    const struct nvl_device *a = ((const struct nvl_usage *)left)->device,
+                            *b = ((const struct nvl_usage *)right)->device;
     return a->id != b->id ? NVL_ORDER(a->id, b->id) : NVL_ORDER(a, b);
 }
 

@@ -1,7 +1,7 @@
 #include "analysis/groups.h"
 
-#include "analysis/units.h"
 #include "analysis/earlier.h"
+#include "analysis/units.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -89,7 +89,8 @@ void nvl_groups_free(struct nvl_groups *groups)
     nvl_dict_free(&groups->spellings);
 }
 
-static int add_earlier(void *context, const struct nvtxlite_event *like, const union nvtxlite_fields *totals)
+static int add_earlier(void *context, const struct nvtxlite_event *like,
+                       const union nvtxlite_fields *totals)
 {
     const struct nvtxlite_visitor *visitor = context;
     struct nvl_groups *groups = visitor->context;
@@ -99,7 +100,8 @@ static int add_earlier(void *context, const struct nvtxlite_event *like, const u
     int status = 0;
     groups->earlier = times;
     if (visitor->leave && (like->kind == NVTXLITE_PUSH || like->kind == NVTXLITE_START))
-        status = visitor->leave(groups, &(struct nvtxlite_range){*like, .end_fields = like->fields});
+        status =
+            visitor->leave(groups, &(struct nvtxlite_range){*like, .end_fields = like->fields});
     else if (visitor->kinds >> like->kind & 1)
         status = visitor->event(groups, like);
     groups->earlier = NULL;

@@ -38,8 +38,7 @@ int nvl_lens_open(struct nvl_lens *lens, struct nvtxlite_trace *trace,
     if (!status && lens->query.from &&
         __builtin_add_overflow(origin, lens->query.from, &lens->from))
         lens->from = INT64_MAX;
-    if (!status && lens->query.to &&
-        __builtin_add_overflow(origin, lens->query.to, &lens->to))
+    if (!status && lens->query.to && __builtin_add_overflow(origin, lens->query.to, &lens->to))
         lens->to = INT64_MAX;
     return status;
 }

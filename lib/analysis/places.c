@@ -118,7 +118,8 @@ static void put_name(const struct nvl_places *places, const struct nvl_step *ste
     int size = (int)strnlen(name, MAX_NAME);
     while (size && (name[size] & 0xc0) == 0x80)
         size--;
-    nvl_buffer_printf(out, "%s%s%.*s%s%s", domain, *domain ? ":" : "", size, name, name[size] ? "..." : "", after);
+    nvl_buffer_printf(out, "%s%s%.*s%s%s", domain, *domain ? ":" : "", size, name,
+                      name[size] ? "..." : "", after);
 }
 
 static void put_steps(const struct nvl_places *places, const struct nvl_step *outermost,

@@ -157,7 +157,8 @@ static int add_operation(void *context, const struct nvtxlite_event *work, const
                                                    : 0;
 }
 
-static int add_earlier(void *context, const struct nvtxlite_event *like, const union nvtxlite_fields *totals)
+static int add_earlier(void *context, const struct nvtxlite_event *like,
+                       const union nvtxlite_fields *totals)
 {
     struct nvl_tree *tree = context;
     uint64_t path = totals->earlier.path, above = totals->earlier.parent;
@@ -199,9 +200,12 @@ static int add_earlier(void *context, const struct nvtxlite_event *like, const u
 static int settle_gpu(struct nvl_tree *tree)
 {
     tree->gpu = calloc(tree->nodes.count, sizeof *tree->gpu);
-    int status = tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed, &tree->all_gpu) : -ENOMEM;
+    int status =
+        tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed, &tree->all_gpu)
+                  : -ENOMEM;
     for (size_t i = 0; i < tree->earlier_gpu.count && !status; i++) {
-        int64_t *busy = i ? &tree->gpu[i] : &tree->unattributed.busy, more = tree->earlier_gpu.items[i];
+        int64_t *busy = i ? &tree->gpu[i] : &tree->unattributed.busy,
+                more = tree->earlier_gpu.items[i];
         *busy = more < 0 ? NVL_MAX(*busy + more, 0) : nvl_add_capped(*busy, more);
         if (!i && more)
             tree->unattributed.count = *busy != 0;

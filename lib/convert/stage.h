@@ -18,7 +18,8 @@
 /* Above the largest id that Linux gives out, and within nsys's 24 bits. */
 #define NVL_FIRST_MADE_UP_ID 10000000
 
-#define NVL_CUDA_KINDS (2 * NVTXLITE_KIND_BIT(NVTXLITE_GRAPH) - NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API))
+#define NVL_CUDA_KINDS                                                                             \
+    (2 * NVTXLITE_KIND_BIT(NVTXLITE_GRAPH) - NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API))
 
 struct nvl_staged_process {
     struct nvtxlite_process about; /* text comes from nvl_stage_keep() */

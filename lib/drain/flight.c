@@ -62,7 +62,8 @@ void nvl_flight_rotate(struct nvl_drainer *drainer)
         close(drainer->trace.fd);
         nvl_hold_file(&drainer->trace, fd);
         nvl_note_post(drainer->arena, NVL_FILTER_SOURCE, NVTXLITE_INFO,
-                      "events before the window of --keep (unfiltered, summary and the sums by name still count them)");
+                      "events before the window of --keep (unfiltered, summary and the sums by "
+                      "name still count them)");
     } else if (fd != -EAGAIN) {
         nvl_fail(&message, 0,
                  "the trace could not be cut to its window: %s; its folder must stay "

@@ -27,7 +27,7 @@ struct ledger {
     struct nvtxlite_trace *trace;
     NVL_ARRAY(struct path) paths;
     struct nvl_map numbers;         /* of paths */
-    NVL_ARRAY(uint32_t) recent; /* by label, the path that a push last led to */
+    NVL_ARRAY(uint32_t) recent;     /* by label, the path that a push last led to */
     NVL_ARRAY(uint32_t) renumbered; /* by the number in an earlier ledger */
     struct nvl_gpu_join own, ahead, *filling;
     int64_t budget;
@@ -78,8 +78,7 @@ static uint32_t path_number(const struct nvtxlite_range *pushed)
 
 static int enter(void *context, struct nvtxlite_range *range)
 {
-    range->user[0].number =
-        pushed_path(context, path_number(range->parent), range->event.label);
+    range->user[0].number = pushed_path(context, path_number(range->parent), range->event.label);
     return range->user[0].number ? 0 : -ENOMEM;
 }
 

@@ -53,11 +53,9 @@ void nvl_filter_init(void)
     filter.names = (struct lists){copy_option("include"), copy_option("exclude")};
     filter.categories =
         (struct lists){copy_option("include-category"), copy_option("exclude-category")};
-    char *every = copy_option("every"), *equals = strrchr(every, '=');
-    if (equals) {
-        *equals = '\0';
-        filter.sampled = every;
-    }
+    const char *every = nvl_option("every"), *equals = strrchr(every, '=');
+    if (equals)
+        filter.sampled = strndup(every, (size_t)(equals - every));
     filter.every = nvl_option_count("every");
     if (nvl_session.arena.header->control.wanted) {
         char *range = copy_option("capture-range"), *at = strrchr(range, '@');

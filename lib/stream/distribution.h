@@ -69,7 +69,7 @@ NVL_INLINE void nvl_spread_count(struct nvl_spread *spread, int64_t value)
 NVL_INLINE int nvl_distribution_add(struct nvl_distribution *d, int64_t value, int64_t *budget)
 {
     struct nvl_spread *spread = nvl_spread_of(d);
-    if (NVL_LIKELY(spread && value < spread->short_limit))
+    if (NVL_LIKELY(spread && (uint64_t)value < (uint64_t)spread->short_limit))
         spread->shorts[value]++;
     else if (spread && spread->kept < spread->capacity)
         spread->values[spread->kept++] = value;

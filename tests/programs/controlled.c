@@ -4,13 +4,13 @@
 #include <nvtxlite/control.h>
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <signal.h>
 
 static atomic_bool done;
 static atomic_long rounds;
@@ -96,7 +96,10 @@ int main(void)
             printf("%d\n", nvtxlite_snapshot(*name ? name : NULL));
         } else if (!strcmp(verb, "query")) {
             struct nvtxlite_range_totals totals;
-            if (nvtxlite_query(number ? NULL : *domain_name == '-' ? "" : domain_name, name, &totals))
+            if (nvtxlite_query(number                ? NULL
+                               : *domain_name == '-' ? ""
+                                                     : domain_name,
+                               name, &totals))
                 abort();
             printf("%ld %ld %ld\n", (long)totals.count, (long)totals.time, (long)totals.gpu_time);
         } else if (!strcmp(verb, "requests")) {

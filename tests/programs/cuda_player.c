@@ -108,7 +108,8 @@ static void *play(void *unused)
             ((int (*)(void))load(getenv("NVTX_INJECTION64_PATH"), "nvtxlite_flush"))();
         } else if (is(verb, "query")) {
             struct nvtxlite_range_totals totals = {0};
-            ((__typeof__(nvtxlite_query) *)load(getenv("NVTX_INJECTION64_PATH"), "nvtxlite_query"))(NULL, name, &totals);
+            ((__typeof__(nvtxlite_query) *)load(getenv("NVTX_INJECTION64_PATH"), "nvtxlite_query"))(
+                NULL, name, &totals);
             fprintf(stderr, "totals %ld %ld\n", (long)totals.count, (long)totals.gpu_time);
         } else if (is(verb, "kill")) {
             raise(SIGKILL);

@@ -30,7 +30,8 @@ static int runnable(const char *path)
 
 static int search_path(const char *program)
 {
-    const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    const char *folders = getenv("PATH");
+    folders = folders ? folders : "/bin:/usr/bin";
     int result = ENOENT;
     for (size_t length;; folders += length + 1) {
         char path[PATH_MAX];

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define LEAST_IDLE 50000 /* ns; a shorter gap is what launching costs */
+#define LEAST_IDLE 50000  /* ns; a shorter gap is what launching costs */
 #define SHORT_IDLE 500000 /* ns; gaps of this mean are the overhead between operations */
 #define LEAST_LAUNCHES 50
 #define LEAST_WAITS 3
@@ -18,19 +18,24 @@ static const char *idle_remedy(const struct nvl_case *found)
 {
     const char *call = found->subject;
     if (!call && found->count == 1)
-        return "If this is set-up, leave it out with --from. Otherwise give the GPU work before it, or move it to another thread.";
+        return "If this is set-up, leave it out with --from. Otherwise give the GPU work before "
+               "it, or move it to another thread.";
     if (!call && found->saving / found->count < SHORT_IDLE)
-        return "The CPU issues work more slowly than the GPU does it. Use larger batches, or cut the host's cost for "
+        return "The CPU issues work more slowly than the GPU does it. Use larger batches, or cut "
+               "the host's cost for "
                "each operation with CUDA graphs or a compiler. A profiler adds to that cost.";
     if (!call)
         return "Overlap this host work with the GPU's: do it in another thread, or launch the next "
                "work before it. Ranges round the host code will narrow it down.";
     if (nvl_call_allocates(call) || nvl_call_frees(call) || strstr(call, "Create"))
-        return "Allocate, create streams and start up libraries before the part that matters. If this is set-up, leave it out with --from.";
+        return "Allocate, create streams and start up libraries before the part that matters. If "
+               "this is set-up, leave it out with --from.";
     if (strstr(call, "Launch") || strstr(call, "Async"))
         return "This call mostly takes microseconds. A first use may load code: warm up first. "
-               "Later, look for another thread in the driver, a descheduled thread or a profiler's flush.";
-    return "Make this call less often, or while the GPU has work. If this is set-up, leave it out with --from.";
+               "Later, look for another thread in the driver, a descheduled thread or a profiler's "
+               "flush.";
+    return "Make this call less often, or while the GPU has work. If this is set-up, leave it out "
+           "with --from.";
 }
 
 /* The call that took most of what no other rule has claimed, or NULL for the host's own code. */
@@ -48,14 +53,16 @@ void nvl_rule_idle_gpu(struct nvl_hints *hints)
     for (size_t i = 0; i < hints->usage->gaps.count; i++) {
         const struct nvl_blame *blame = &hints->blames[i];
         if (blame->rest >= LEAST_IDLE)
-            nvl_hints_add(hints, idle_subject(&hints->usage->gaps.items[i], blame), of_gap(hints, i, blame->rest), NULL);
+            nvl_hints_add(hints, idle_subject(&hints->usage->gaps.items[i], blame),
+                          of_gap(hints, i, blame->rest), NULL);
     }
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, 1));)
-        nvl_hints_tell(hints, found, idle_remedy(found),
-                       "The GPU had no work in %s of %s%s, while the launching thread was mostly %s%.200s.",
-                       nvl_show_count((uint64_t)found->count, "gap", "gaps").text, found->count > 1 ? "up to " : "",
-                       NVL_TIME_TEXT(found->worst.end - found->worst.start),
-                       found->subject ? "in " : "outside CUDA", found->subject ? found->subject : "");
+        nvl_hints_tell(
+            hints, found, idle_remedy(found),
+            "The GPU had no work in %s of %s%s, while the launching thread was mostly %s%.200s.",
+            nvl_show_count((uint64_t)found->count, "gap", "gaps").text,
+            found->count > 1 ? "up to " : "", NVL_TIME_TEXT(found->worst.end - found->worst.start),
+            found->subject ? "in " : "outside CUDA", found->subject ? found->subject : "");
 }
 
 void nvl_rule_launch_bound(struct nvl_hints *hints)

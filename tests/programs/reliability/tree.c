@@ -45,11 +45,12 @@ static void workers(char **arguments)
         if (!strcmp(how, "spawn")) {
             REQUIRE(!posix_spawn(&pids[i], self, NULL, NULL, command, environ));
         } else if (!strcmp(how, "vfork")) {
-            pids[i] = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-            if (!pids[i]) {
+            pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+            if (!pid) {
                 execv(self, command);
                 _exit(1);
             }
+            pids[i] = pid;
         } else {
             /* The bare system call runs no fork handlers. */
             pids[i] = strcmp(how, "clone") != 0 ? must_fork()
