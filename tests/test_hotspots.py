@@ -95,6 +95,14 @@ def test_time_that_was_not_watched_is_unknown(nv, script):
     assert "Not measured: 3 ranges" in nv("report", "-r", "wait_sum", trace).stdout
 
 
+def test_a_range_from_before_what_a_flight_recorder_kept_is_unknown(nv, script):
+    thread = script.process().thread(1).event(48, {}, 0, 0, "gone")
+    thread.push(10, "long").off_cpu(50, 60, 1).range(70, 80, "recent").pop(90).watched(100)
+    known = {row["Range"]: row["On CPU (ns)"] for row in nv.report("wait_sum", script.write())}
+    assert known["recent"] == "10"
+    assert not known["long"].isdigit()
+
+
 def test_odd_names_and_stacks_stay_on_one_line(nv, script):
     thread = script.process().thread(1).range(10, 20, "a;b\n\x1b[2J 7")
     thread.cpu_sample(15, 1, 1000, "no stack").cpu_sample(16, 1, 2000, kernel=1)

@@ -17,6 +17,11 @@ struct wait {
     uint32_t why;
 };
 
+struct watch {
+    int64_t earliest; /* end of any of its events */
+    int64_t until;    /* its switches are known up to this time, unless 0 */
+};
+
 struct row {
     uint32_t label;
     int64_t count, time, switches, off[REASONS];
@@ -26,8 +31,9 @@ struct row {
 struct sum {
     struct nvtxlite_trace *trace;
     NVL_ARRAY(struct wait) waits;
-    NVL_ARRAY(int64_t) watched; /* by process: its switches are known up to this time, unless 0 */
-    NVL_ARRAY(struct row) rows; /* by label, until they are sorted */
+    NVL_ARRAY(struct watch) watched; /* by process */
+    bool trimmed;                    /* a flight recorder has let the earliest go */
+    NVL_ARRAY(struct row) rows;      /* by label, until they are sorted */
 };
 
 static int add_wait(void *context, const struct nvtxlite_event *event)
@@ -35,11 +41,18 @@ static int add_wait(void *context, const struct nvtxlite_event *event)
     struct sum *sum = context;
     uint32_t process = event->thread->process->index;
     uint64_t why = event->fields->off_cpu.why;
+    if (event->kind == NVTXLITE_EARLIER) {
+        sum->trimmed = true;
+        return 0;
+    }
+    struct watch *watch = NVL_ARRAY_AT(sum->watched, process);
+    if (!watch)
+        return -ENOMEM;
+    if (!watch->earliest || event->end < watch->earliest)
+        watch->earliest = event->end;
     if (why == NVTXLITE_OFF_WATCHED) {
-        int64_t *until = NVL_ARRAY_AT(sum->watched, process);
-        if (until)
-            *until = NVL_MAX(*until, event->end);
-        return until ? 0 : -ENOMEM;
+        watch->until = NVL_MAX(watch->until, event->end);
+        return 0;
     }
     struct wait *wait = NVL_ARRAY_PUSH(sum->waits);
     if (wait)
@@ -65,8 +78,10 @@ static void accumulate(struct sum *sum)
 static bool is_known(const struct sum *sum, const struct nvtxlite_range *range)
 {
     uint32_t process = range->event.thread->process->index;
-    return range->end_thread == range->event.thread && process < sum->watched.count &&
-           sum->watched.items[process] && range->event.end <= sum->watched.items[process];
+    const struct watch *watch = process < sum->watched.count ? &sum->watched.items[process] : NULL;
+    return watch && watch->until && range->end_thread == range->event.thread &&
+           range->event.end <= watch->until &&
+           (!sum->trimmed || range->event.start >= watch->earliest);
 }
 
 static int leave(void *context, struct nvtxlite_range *range)
@@ -190,7 +205,8 @@ int nvl_report_wait_sum(struct nvl_page *page)
 {
     struct sum sum = {page->trace};
     struct nvtxlite_visitor visitor = {&sum, .event = add_wait,
-                                       .kinds = NVTXLITE_KIND_BIT(NVTXLITE_OFF_CPU)};
+                                       .kinds = NVTXLITE_KIND_BIT(NVTXLITE_OFF_CPU) |
+                                                NVTXLITE_KIND_BIT(NVTXLITE_EARLIER)};
     int status = nvtxlite_trace_scan(page->trace, &visitor);
     accumulate(&sum);
     if (!status && sum.watched.count)
