@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, TESTS, cmake_value, execute, list_events
+from sanitizers import unsanitized
 from timelines import read_perfetto
 
 pytestmark = pytest.mark.skipif(
@@ -244,6 +245,8 @@ class TestFromOutside:
     def test_programs_without_nvtx_are_sampled(self, nv, program):
         nv.record("sh", "-c", f"{program} bare; {program} bare kill; exit 0", flags=["-s", "cpu"])
         assert 170 < folded(nv, "main;light") < 230
+        info = nv.info("t.nvtl")
+        assert info["threads"] == info["processes"] >= 2
 
     def test_samples_and_waits_are_on_their_threads_in_perfetto(self, nv, program):
         nv.record(program, "sleep", "threads", flags=["-s", "cpu", "-c", "process-tree"])
@@ -355,7 +358,7 @@ PMUS = {
 
 
 @pytest.mark.usefixtures("perf")
-@pytest.mark.skipif("-fsanitize" in cmake_value("CMAKE_C_FLAGS"), reason="needs LD_PRELOAD")
+@unsanitized("needs LD_PRELOAD")
 @pytest.mark.parametrize("name", PMUS)
 def test_addresses_come_from_the_best_event_there_is(nv, program, name):
     files, source, opened = PMUS[name]

@@ -66,7 +66,7 @@ struct nvtxlite_note {
 
 struct nvtxlite_totals {
     uint64_t processes;
-    uint64_t threads; /* not counting those whose tid is 0 */
+    uint64_t threads; /* with those that were only sampled, and not those whose tid is 0 */
     uint64_t ranges;  /* closed ones */
     uint64_t open_ranges;
     uint64_t kinds[NVTXLITE_KIND_LIMIT]; /* events of each kind that `event` can be given */

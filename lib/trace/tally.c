@@ -110,6 +110,13 @@ int nvl_tally_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *threa
         return 0;
     case NVTXLITE_FREE: /* what libc frees after a thread's end would count that thread twice */
         return 0;
+    case NVTXLITE_CPU_SAMPLE:
+    case NVTXLITE_OFF_CPU:
+    case NVTXLITE_ACCESS:
+        if (fields->sample.tid &&
+            nvl_map_put(&trace->sampled, event->thread->process->id, fields->sample.tid, 1))
+            return -ENOMEM;
+        break;
     case NVTXLITE_STRAY_POP:
         thread->stack.stray_pops++;
         break;
@@ -148,7 +155,10 @@ void nvl_tally_threads(struct nvtxlite_trace *trace)
         }
         trace->totals.threads += thread->active && thread->public.tid;
         thread->process->active |= thread->active;
+        if (thread->active)
+            nvl_map_remove(&trace->sampled, process->id, (uint64_t)thread->public.tid);
     }
+    trace->totals.threads += trace->sampled.count;
     for (size_t i = 0; i < trace->namings.count; i++)
         apply_naming(trace, &trace->namings.items[i]);
 }

@@ -39,6 +39,7 @@ void nvtxlite_trace_free(struct nvtxlite_trace *trace)
     nvl_map_free(&trace->thread_ids);
     nvl_map_free(&trace->objects);
     nvl_map_free(&trace->losses);
+    nvl_map_free(&trace->sampled);
     free(trace);
 }
 

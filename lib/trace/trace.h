@@ -63,7 +63,8 @@ struct nvtxlite_trace {
     struct nvl_dict note_texts;
     struct nvl_map objects;
     NVL_ARRAY(struct nvl_naming) namings;
-    struct nvl_map losses; /* by source and cause */
+    struct nvl_map losses;  /* by source and cause */
+    struct nvl_map sampled; /* (process id, tid) of threads that the sampler saw */
     uint64_t dropped_ends;
     bool dropped_unknown;
 };

@@ -29,7 +29,7 @@ int open(const char *path, int flags, unsigned mode)
     return ((int (*)(const char *, int, ...))dlsym(RTLD_NEXT, "open"))(path, flags, mode);
 }
 
-__attribute__((no_sanitize("address"))) long syscall(long number, ...)
+long syscall(long number, ...)
 {
     long words[6];
     va_list list;
