@@ -107,6 +107,9 @@ def test_one_slow_request_among_a_million(nv):
         int(row["Max (ns)"]) for row in nv.report("nvtx_sum", "--min-duration", "2s", snapshot)
     )
     assert slowest >= 2_100_000_000 and whole(nv.info(snapshot))
+    request, child, *_ = nv.report("outliers", snapshot)
+    assert (request["Name"], child["Kind"], child["Name"]) == ("request", "child", "lookup")
+    assert int(child["Time (ns)"]) >= 2_100_000_000
     assert nv.counts(TRACE)[":request"] == 1_000_000
     assert f"; saved {snapshot}" in nv("info", TRACE).stdout
 

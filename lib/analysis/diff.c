@@ -1,12 +1,12 @@
 /* diff.c - the tables of a comparison. They share their columns, so its CSV is one table. */
 #include "analysis/comparison.h"
+#include "analysis/trail.h"
 #include "analysis/units.h"
 
 #include <errno.h>
 #include <math.h>
 #include <string.h>
 
-#define MAX_ANCESTORS 8
 #define MAX_NAMED 10 /* regressions, under the tables */
 
 /* A pair of columns is indexed by side. */
@@ -58,7 +58,7 @@ struct printing {
     struct nvl_page *page;
     NVL_ARRAY(struct ranked) ranked;
     const struct ranked *rows; /* of the table being printed */
-    struct nvl_buffer name, path;
+    struct nvl_trail name, path;
     char counts[2 * sizeof(struct nvl_shown) + 8];
 };
 
@@ -77,21 +77,11 @@ static double shift_percent(const struct nvl_change *change)
     return 100 * (change->shift.typical[NVL_AFTER] / change->shift.typical[NVL_BEFORE] - 1);
 }
 
-/* The labels from the outermost range, or from as far out as fits, down to `last`. */
-static const char *spell(const struct nvl_comparison *comparison, const struct nvl_change *last,
-                         size_t most, struct nvl_buffer *text)
+static const char *spell(struct printing *printing, const struct nvl_change *change)
 {
-    const struct nvl_change *path[MAX_ANCESTORS];
-    size_t count = 0;
-    for (; last && count < most;
-         last = last->parent ? &comparison->changes.items[last->parent - 1] : NULL)
-        path[count++] = last;
-    text->size = 0;
-    nvl_buffer_printf(text, "%s", last && most > 1 ? "... > " : "");
-    while (count--)
-        nvl_buffer_printf(text, "%s%s%s%s", path[count]->domain, *path[count]->domain ? ":" : "",
-                          *path[count]->name ? path[count]->name : "(no name)", count ? " > " : "");
-    return text->failed ? "" : (char *)text->data;
+    while (nvl_trail_add(&printing->path, change->domain, change->name) && change->parent)
+        change = &printing->comparison->changes.items[change->parent - 1];
+    return nvl_trail_take(&printing->path);
 }
 
 static void fill_names(struct printing *printing, const struct nvl_change *change,
@@ -101,13 +91,12 @@ static void fill_names(struct printing *printing, const struct nvl_change *chang
     const struct nvl_comparison *comparison = printing->comparison;
     cells[KIND] = NVL_TEXT_CELL(kinds[change->kind]);
     cells[DOMAIN] = NVL_TEXT_CELL(change->domain);
-    cells[NAME] = NVL_TEXT_CELL(nvl_page_for_people(printing->page)
-                                    ? spell(comparison, change, 1, &printing->name)
-                                    : change->name);
+    nvl_trail_add(&printing->name, change->domain, change->name);
+    const char *label = nvl_trail_take(&printing->name);
+    cells[NAME] = NVL_TEXT_CELL(nvl_page_for_people(printing->page) ? label : change->name);
     if (change->parent)
         cells[INSIDE] =
-            NVL_TEXT_CELL(spell(comparison, &comparison->changes.items[change->parent - 1],
-                                MAX_ANCESTORS, &printing->path));
+            NVL_TEXT_CELL(spell(printing, &comparison->changes.items[change->parent - 1]));
     if (change->symbol)
         cells[SYMBOL] = NVL_TEXT_CELL(change->symbol);
 }
@@ -260,7 +249,7 @@ static void note_rows(struct printing *printing)
                           shift_percent(change), 100 * change->noise,
                           nvl_show_time(change->shift.typical[NVL_BEFORE]).text,
                           nvl_show_time(change->shift.typical[NVL_AFTER]).text,
-                          spell(comparison, change, MAX_ANCESTORS, &printing->path));
+                          spell(printing, change));
     }
     if (unmatched > printing->ranked.count / 2 && !printing->page->lens.query.fold)
         nvl_page_note(printing->page, "Most names are on one side only; --fold matches those that "
@@ -302,10 +291,10 @@ int nvl_comparison_print(const struct nvl_comparison *comparison, struct nvl_pag
         nvl_page_note(page, "With one run on each side, the noise leaves out how runs differ.");
     note_rows(&printing);
     note_verdicts(comparison, page, gate);
-    if (printing.name.failed || printing.path.failed)
+    if (printing.name.text.failed || printing.path.text.failed)
         status = -ENOMEM;
     free(printing.ranked.items);
-    nvl_buffer_free(&printing.name);
-    nvl_buffer_free(&printing.path);
+    nvl_buffer_free(&printing.name.text);
+    nvl_buffer_free(&printing.path.text);
     return status;
 }

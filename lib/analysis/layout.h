@@ -1,6 +1,6 @@
 /* layout.h - tables for people: aligned, scaled, and fitted to the terminal. */
-#ifndef NVL_LAYOUT_H
-#define NVL_LAYOUT_H
+#ifndef NVL_ANALYSIS_LAYOUT_H
+#define NVL_ANALYSIS_LAYOUT_H
 
 #include "analysis/table.h"
 

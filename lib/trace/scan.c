@@ -158,6 +158,9 @@ static NVL_NOINLINE int other_event(struct nvl_feed *scan, struct nvl_trace_thre
         if (!scan->pairs)
             return 0;
         thread->active = true;
+        if (NVL_UNLIKELY(scan->trace->shows_halves) && event.kind >= NVTXLITE_START &&
+            (status = scan->visitor->event(scan->visitor->context, &event)))
+            return status;
         return event.kind == NVTXLITE_PUSH ? push(scan, &thread->stack, &event)
                : event.kind == NVTXLITE_POP
                    ? nvl_pairing_pop(&scan->pairing, &thread->stack, &event, time)

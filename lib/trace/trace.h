@@ -55,6 +55,7 @@ struct nvtxlite_trace {
     /* If set, may give each push, mark and start another label. Returns 0 or -ENOMEM. */
     int (*rename)(struct nvtxlite_trace *trace, struct nvtxlite_event *event);
     const void *rename_context;
+    bool shows_halves; /* a visitor's `event` also gets starts and ends, each at its own time */
 
     /* Gathered by the first full scan; see tally.h. */
     bool tallied;

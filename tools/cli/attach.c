@@ -1,6 +1,8 @@
 #include "attach.h"
 
 #include "cli.h"
+#include "drain/recover.h"
+#include "record/control.h"
 #include "record/identity.h"
 
 #include <errno.h>
@@ -54,4 +56,14 @@ int cli_attach(const char *text, struct nvl_arena *arena)
                               "same container and with the same nvtxlite",
                               pid)
                   : 0;
+}
+
+static void drain_if_nobody_does(const struct nvl_arena *arena)
+{
+    nvl_recover(arena->header->path);
+}
+
+int cli_flush(const struct nvl_arena *arena)
+{
+    return nvl_control_flush(arena, drain_if_nobody_does);
 }

@@ -8,4 +8,7 @@
  * 0, or an exit status after saying why not. */
 int cli_attach(const char *pid, struct nvl_arena *arena);
 
+/* Brings the capture's file up to date. Returns 0 or -ETIMEDOUT. */
+int cli_flush(const struct nvl_arena *arena);
+
 #endif

@@ -4,7 +4,6 @@
 #include "attach.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "drain/recover.h"
 #include "drain/snapshot.h"
 #include "record/control.h"
 
@@ -35,15 +34,10 @@ static int stop(const struct nvl_arena *arena, const char *output)
     return 0;
 }
 
-static void drain_if_nobody_does(const struct nvl_arena *arena)
-{
-    nvl_recover(arena->header->path);
-}
-
 static int flush(const struct nvl_arena *arena, const char *output)
 {
     (void)output;
-    return nvl_control_flush(arena, drain_if_nobody_does)
+    return cli_flush(arena)
                ? cli_error("the drainer did not answer in 5 s; see that it is not stopped")
                : 0;
 }

@@ -4,10 +4,6 @@
 
 #include "convert/import.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-
 int cli_import(int argc, char **argv)
 {
     const char *name = "";
@@ -20,14 +16,12 @@ int cli_import(int argc, char **argv)
                                       "Chrome or RightNow.",
                                       flags};
     int first = cli_parse(&syntax, argc, argv);
-    if (!*name || !strcmp(name, "-"))
-        return cli_error("name the trace to write with -o OUT");
+    char path[CLI_PATH_SIZE], *paths[] = {path};
+    if (cli_output_trace(name, path))
+        return CLI_FAILED;
     if (argc - first != 1)
         return cli_error("name one profile to import; other commands read several at once");
 
-    char path[PATH_MAX + 8], *paths[] = {path};
-    const char *suffix = strrchr(name, '.');
-    snprintf(path, sizeof path, "%s%s", name, suffix && !strcmp(suffix, ".nvtl") ? "" : ".nvtl");
     int fd = cli_output_check(path, 1, argv + first) ? -1 : cli_output_open(path);
     if (fd < 0)
         return CLI_FAILED;

@@ -68,6 +68,15 @@ static int open_output(const char *path)
     return fd;
 }
 
+int cli_output_trace(const char *name, char path[CLI_PATH_SIZE])
+{
+    if (!*name || !strcmp(name, "-"))
+        return cli_error("name the trace to write with -o OUT");
+    const char *suffix = strrchr(name, '.');
+    snprintf(path, CLI_PATH_SIZE, "%s%s", name, suffix && !strcmp(suffix, ".nvtl") ? "" : ".nvtl");
+    return 0;
+}
+
 int cli_output_open(const char *path)
 {
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like any other */

@@ -7,6 +7,13 @@
 
 #include <nvtxlite/reader.h>
 
+#include <limits.h>
+
+#define CLI_PATH_SIZE (PATH_MAX + 8)
+
+/* Sets the path of a trace from what -o gave. Returns 0 or CLI_FAILED. */
+int cli_output_trace(const char *name, char path[CLI_PATH_SIZE]);
+
 /* Returns CLI_FAILED if the output is one of the inputs, and else 0. */
 int cli_output_check(const char *path, int count, char **inputs);
 
