@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #define SORT_BUDGET ((size_t)16 << 20)
-#define WINDOW_FILTERS (1u << NVL_QUERY_from | 1u << NVL_QUERY_to)
 #define SIGN (UINT64_C(1) << 63) /* added to a time, makes it sort as an unsigned one */
 
 /* An event in the sorter. A PUSH or POP stands for an end of a range that the lens chose. */
@@ -142,7 +141,7 @@ static int collect(void *context, const struct nvtxlite_event *event)
 static bool is_kept(struct player *player, const struct step *step, int64_t time)
 {
     struct nvl_lens *lens = player->lens;
-    lens->applied |= WINDOW_FILTERS;
+    lens->applied |= NVL_WINDOW_FILTERS;
     return (!lens->filters || (time >= lens->from && time < lens->to)) &&
            (!player->by_range || nvl_map_get(&player->chosen, step->tid, 0) > 1);
 }
@@ -163,6 +162,7 @@ static int play_allocation(struct player *player, const struct step *step, uint6
     struct nvl_block block = {step->address,
                               step->size,
                               time,
+                              (int64_t)step->tid,
                               nvl_map_pointer(&player->stacks, process, step->site),
                               .range = (uint32_t)step->range - 1,
                               .counted = !step->outside && is_kept(player, step, time)};
@@ -233,7 +233,7 @@ static int play_all(struct player *player)
 
 int nvl_blocks_play(struct nvl_lens *lens, const struct nvl_block_visitor *visitor)
 {
-    struct player player = {lens, visitor, (lens->filters & ~WINDOW_FILTERS) != 0,
+    struct player player = {lens, visitor, (lens->filters & ~NVL_WINDOW_FILTERS) != 0,
                             .sorter = nvl_sorter_new(sizeof(struct step), SORT_BUDGET)};
     struct nvtxlite_visitor scan = {&player, enter, leave, collect,
                                     NVTXLITE_KIND_BIT(NVTXLITE_ALLOC) |

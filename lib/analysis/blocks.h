@@ -8,12 +8,13 @@
 
 #include "analysis/lens.h"
 
+#define NVL_WINDOW_FILTERS (1u << NVL_QUERY_from | 1u << NVL_QUERY_to)
 #define NVL_NO_RANGE UINT32_MAX
 #define NVL_SHORT_LIFE 1000000 /* ns; a block that is freed sooner is short-lived */
 
 struct nvl_block {
     uint64_t address, size;
-    int64_t born;
+    int64_t born, tid;
     const char *stack;  /* as stored; NULL when unknown */
     const char *region; /* the name of a region of NVTX's memory extension; else NULL */
     uint32_t range;     /* the label of its thread's innermost push, or NVL_NO_RANGE */
