@@ -22,6 +22,7 @@ DEVICE = {
     "uuid": 16,
 }
 COPY = {**GPU, "bytes": 17, "copy_kind": 18, "source_kind": 19, "target_kind": 20}
+BLOCK = {"address": 0, "size": 1, "stack": 2, "site": 3, "outside": 4, "undone": 5}
 SYNC_KINDS = {"create": 5, "acquire": 6, "failed": 7, "acquired": 8, "release": 9}
 OBJECT_TYPES = {"thread": 1, "category": 2, "stream": 6}
 ENDINGS = {"exit": 1, "signal": 2, "exec": 3, "vanished": 4}
@@ -137,6 +138,16 @@ class Thread:
 
     def watched(self, until):
         return self.event(41, {"why": 0}, until, until, why=2)
+
+    def alloc(self, time, address, size, site=1, **fields):
+        fields = {"address": address, "size": size, "site": site, "stack": f"?:{site:x}"} | fields
+        return self.event(19, BLOCK, time, time, **fields)
+
+    def free(self, time, address, **fields):
+        return self.event(20, BLOCK, time, time, address=address, **fields)
+
+    def os_call(self, start, end, name, lock=0):
+        return self.event(43, {"lock": 0}, start, end, name, lock=lock)
 
     def stall(self, start, end, cause):
         return self.event(32, {}, start, end, cause)

@@ -51,6 +51,11 @@ def test_sampling_is_measured(nv):
     assert re.search(r"\| -s cpu +\| -?\d", result.stdout), result.stderr
 
 
+@pytest.mark.skipif(not shutil.which("heaptrack"), reason="needs heaptrack")
+def test_allocations_are_counted_as_heaptrack_counts_them(nv):
+    assert "| shallow" in bench(nv.prefix, "shallow", None, name="allocations").stdout
+
+
 def test_importing_is_measured(nv):
     assert "Every target is met" in bench(nv.prefix, "repeated", 0, name="importing").stdout
 

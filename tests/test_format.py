@@ -16,6 +16,7 @@ SLOTS = {str(slot): slot for slot in range(32)}
 TEXT_SLOTS = {
     33: (4,),
     **dict.fromkeys(range(11), (2, 3, 4, 5)),
+    19: (2,),
     39: (1,),
     40: (2,),
     42: (2,),

@@ -90,6 +90,23 @@ def thread_imbalance(rig, other=4 * MS, late=0, name="train"):
     process.thread(102).range(T0 + late, T0 + late + other, name)
 
 
+def lock_waits(rig, name="pthread_mutex_lock", length=5 * MS):
+    rig.main.os_call(T0, T0 + length, name, 0x1000)
+    other = rig.process.thread(101).push(T0, "train")
+    other.os_call(T0 + length // 5, T0 + length * 6 // 5, name, 0x1000).pop(100 * MS)
+
+
+def allocation_churn(rig, count=40_500, life=10, sites=1):
+    thread = rig.process.script.process(77).thread(101).push(T0, "train")
+    events = [(T0 + 20 * i, i, True) for i in range(count)]
+    for time, i, begins in sorted(events + [(time + life, i, False) for time, i, _ in events]):
+        if begins:
+            thread.alloc(time, 64 + 64 * i, 48, site=1 + i % sites)
+        else:
+            thread.free(time, 64 + 64 * i)
+    thread.pop(T0 + 2 * MS)
+
+
 # The saving, then the changes that each make a near miss.
 RULES = {
     idle_gpu: (15 * MS, {"queued": True}, {"gap": 200 * US}),
@@ -109,6 +126,8 @@ RULES = {
     small_grid: (6 * MS, {"blocks": 55}, {"streams": 4}),
     memory_bound: (10 * MS, {"memory": 790}, {"split": "perf::CYCLES"}),
     thread_imbalance: (8 * MS, {"other": 13 * MS}, {"late": 5 * MS}, {"name": "load"}),
+    lock_waits: (6 * MS, {"name": "pthread_cond_wait"}, {"length": MS}),
+    allocation_churn: (50 * 40_500, {"life": MS}, {"sites": 2}),
     contended_sync: (6 * MS, {"release": T0 - 1}),
 }
 

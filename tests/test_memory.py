@@ -146,3 +146,15 @@ def test_timelines_have_the_heap(nv, allocating, form, read):
     (samples,) = (s for (_, name), s in read("out").samples.items() if name == "heap (bytes)")
     values = [value for _, value in samples]
     assert (max(values), values[-1]) == (total["Peak (bytes)"], total["Live (bytes)"])
+
+
+def test_a_pointer_chase_is_blamed_on_its_array(nv, allocating):
+    """The arrays are allocated before recording begins."""
+    found = track(nv, allocating, "chase", flags=["--capture-range", "chase"])
+    if "Page faults by object" not in found and "Sampled accesses by object" not in found:
+        assert any(note["source"] == "sampler" for note in nv.info("t.nvtl")["notes"])
+        pytest.skip("perf events are forbidden here")
+    first = list(found.values())[-1][0]
+    assert first["Object"].startswith("make_links < chase")
+    assert (first["Size (bytes)"], first["Source"]) == (64 << 20, line_of("links = malloc("))
+    assert first.get("Page Faults") is None or first["Share (%)"] > 90

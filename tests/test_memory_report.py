@@ -3,22 +3,13 @@
 import random
 from collections import Counter, defaultdict
 
+from scripted import Thread
 from test_memory import FIGURES, by_range, tables
 
-ALLOC, FREE, ACCESS = 19, 20, 42
-BLOCK = {"address": 0, "size": 1, "stack": 2, "site": 3, "outside": 4, "undone": 5}
+ACCESS = 42
 SAMPLE = {"address": 0, "tid": 1, "source": 3, "weight": 4, "latency": 5, "level": 6}
-FAULT, PEBS = 0, 1
+PEBS = 1
 L1, RAM = 1, 5
-
-
-def alloc(thread, time, address, size, site=1, **fields):
-    fields = {"stack": f"?:{site:x}", **fields}
-    thread.event(ALLOC, BLOCK, time, time, address=address, size=size, site=site, **fields)
-
-
-def free(thread, time, address, **fields):
-    thread.event(FREE, BLOCK, time, time, address=address, **fields)
 
 
 def access(thread, time, address, **fields):
@@ -43,12 +34,12 @@ def test_against_a_model(nv, script):
                 plan.append((access, time, address))
                 faults[f"0x{live[holder][1]}" if holder else "(in no tracked block)"] += 1
             elif holder:
-                plan.append((free, time, holder))
+                plan.append((Thread.free, time, holder))
                 size, site = live.pop(holder)
                 held[site] -= size
                 expected[f"0x{site}"][3] -= size
             elif not any(address < start < address + size for start in live):
-                plan.append((alloc, time, address, size, site))
+                plan.append((Thread.alloc, time, address, size, site))
                 live[address] = size, site
                 held[site] += size
                 count, allocated, peak, left = expected[f"0x{site}"]
@@ -65,8 +56,8 @@ def test_against_a_model(nv, script):
 
 def test_latency_and_levels(nv, script):
     main = script.process().thread(1)
-    alloc(main, 1, 0x1000, 0x100, site=1)
-    alloc(main, 2, 0x100000, 0x100000, site=2, outside=1)
+    main.alloc(1, 0x1000, 0x100, site=1)
+    main.alloc(2, 0x100000, 0x100000, site=2, outside=1)
     for time in range(10, 20):
         access(main, time, 0x10FF, source=PEBS, weight=100, latency=5, level=L1)
     access(main, 20, 0x1FFFFF, source=PEBS, weight=300, latency=400, level=RAM)
@@ -87,7 +78,7 @@ def test_a_named_region_is_the_object_while_it_lasts(nv, script):
     main = script.process().thread(1)
     region = {"type": 9, "id": 1, "handle": 0x1100, "size": 16}
     slots = {"type": 0, "id": 1, "handle": 2, "size": 5}
-    alloc(main, 1, 0x1000, 0x1000)
+    main.alloc(1, 0x1000, 0x1000)
     main.event(11, slots, 2, 2, "weights", **region).event(12, slots, 5, 5, "weights", **region)
     for time in (3, 4, 6):
         access(main, time, 0x1108)
@@ -98,13 +89,13 @@ def test_a_named_region_is_the_object_while_it_lasts(nv, script):
 def test_filters_choose_what_happened_inside_ranges(nv, script):
     process = script.process()
     main, other = process.thread(1), process.thread(2)
-    alloc(main, 0, 0x1000, 1)
+    main.alloc(0, 0x1000, 1)
     main.push(1000, "solve").push(1100, "step 1")
-    alloc(main, 1100, 0x2000, 10)
+    main.alloc(1100, 0x2000, 10)
     main.pop(1200).push(1300, "step 2")
-    alloc(main, 1400, 0x3000, 100)
+    main.alloc(1400, 0x3000, 100)
     main.pop(1500).pop(2000)
-    alloc(other, 1500, 0x4000, 1000)
+    other.alloc(1500, 0x4000, 1000)
     for time, tid in [(500, 1), (1500, 1), (1500, 2), (2500, 1)]:
         access(other, time, 0x1000, tid=tid)
     trace = script.write()
@@ -116,13 +107,13 @@ def test_filters_choose_what_happened_inside_ranges(nv, script):
 
 def test_short_lives_lost_frees_and_late_stacks(nv, script):
     main = script.process().thread(1)
-    alloc(main, 1, 0x1000, 8, stack=0)
-    free(main, 1_000_000, 0x1000)
-    alloc(main, 2_000_000, 0x1000, 8, stack=0)
+    main.alloc(1, 0x1000, 8, stack=0)
+    main.free(1_000_000, 0x1000)
+    main.alloc(2_000_000, 0x1000, 8, stack=0)
     main.loss(2_000_001, "a full ring", count=1)
-    alloc(main, 3_000_000, 0x1000, 8)
-    free(main, 3_000_001, 0x9000)
-    alloc(main, 3_000_002, 0x2000, 2**63, site=0, stack=0)
+    main.alloc(3_000_000, 0x1000, 8)
+    main.free(3_000_001, 0x9000)
+    main.alloc(3_000_002, 0x2000, 2**63, site=0, stack=0)
     unknown, known = tables(nv, script.write())["Allocations by site"]
     assert (unknown["Site"], unknown["Allocated (bytes)"]) == (None, "invalid")
     assert [known[key] for key in [*FIGURES, "Short-lived"]] == [3, 24, 8, 8, 1]

@@ -15,7 +15,6 @@ from timelines import read_chrome, read_perfetto
 
 pytestmark = unsanitized("the recorder is preloaded, ahead of the sanitizer's runtime")
 
-OS_CALL = 43
 EVERY_CALL = ["-t", "nvtx,osrt", "--osrt-threshold", 0]
 WAITS = {"usleep": 3, "nanosleep": 1, "poll": 2, "pthread_cond_timedwait": 1, "sem_timedwait": 1}
 
@@ -44,6 +43,8 @@ def test_a_program_that_never_calls_nvtx(nv, blocking):
 def test_it_is_off_unless_asked_for(nv):
     assert "LD_PRELOAD" not in nv("-r", "none", "env").stdout
     assert "record with -t osrt" in nv("-r", "osrt_sum", "sleep", "0.01").stderr
+    printed = nv("-t", "osrt,memory", "sleep", "0.01").stderr
+    assert "nanosleep" in printed and "llocations" in printed
 
 
 def test_quick_calls_are_left_out(nv, blocking):
@@ -65,7 +66,13 @@ def test_only_a_lock_that_is_taken_counts(nv, blocking):
     (wait,) = (event for event in events if event["name"] == "pthread_mutex_lock")
     (update,) = (e for e in events if e["name"] == "update" and e["thread"] == wait["thread"])
     assert wait["slots"][0] == int(address, 16)
-    assert 19_000_000 <= wait["end"] - wait["start"] <= update["end"] - update["start"] + 100_000
+    assert 190_000_000 <= wait["end"] - wait["start"] <= update["end"] - update["start"] + 100_000
+
+
+def test_hints_name_the_lock_and_the_range(nv, blocking):
+    address = nv("-r", "none", "-o", "t", "-t", "nvtx,osrt", blocking, "contended").stdout.strip()
+    (row,) = nv.report("hints", "--name", "lock_waits", "t.nvtl")
+    assert (row["Subject"], row["Range"]) == (f"the lock at {address}", "update")
 
 
 def test_locks_fail_as_they_would(nv, blocking):

@@ -32,7 +32,14 @@ def write_the_rest(script, path):
     cupti.event(37, {"correlation": 0}, 1950, 2000, "stream", correlation=5)
     cupti.event(38, {"graph": 4}, 2000, 2100, graph=6)
     cupti.sample(2200, "power", 71.5, "W", gpu=0).sample(2100, "depth", -3, domain="app")
+    write_interposed(process.thread(44, "libc"))
     script.write(path)
+
+
+def write_interposed(thread):
+    thread.alloc(10, 0x7F00_0000_1010, 4096).alloc(11, 0x5500_0010, 2**20, stack=0, outside=1)
+    thread.free(12, 0x5500_0010).free(13, 0x5500_0010, undone=1)
+    thread.os_call(14, 2000, "pthread_mutex_lock", 0x5500_4040)
 
 
 def test_make_a_set(nv, script):

@@ -104,8 +104,11 @@ int cli_run(int argc, char **argv)
     bool implied = strcmp(argv[0], "run") != 0;
     parse(&request, argc, argv);
     char fitting[64];
-    snprintf(fitting, sizeof fitting, "%s%s%s", usual, nvl_option_on("sample") ? ",hotspots" : "",
-             nvl_option_on("cpuctxsw") ? ",wait_sum" : "");
+    snprintf(fitting, sizeof fitting, "%s%s%s%s%s", usual,
+             nvl_option_on("sample") ? ",hotspots" : "",
+             nvl_option_on("cpuctxsw") ? ",wait_sum" : "",
+             nvl_option_has("trace", "osrt") ? ",osrt_sum" : "",
+             nvl_option_has("trace", "memory") ? ",memory" : "");
     if (request.reports == usual)
         request.reports = fitting;
     if (!strcmp(request.reports, "list")) {

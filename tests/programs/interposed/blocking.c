@@ -26,7 +26,7 @@ static void *take_lock(void *unused)
     return unused;
 }
 
-/* The one wait lasts at least 20 ms. */
+/* The one wait lasts at least 200 ms. */
 static void contended(void)
 {
     pthread_t thread;
@@ -36,7 +36,7 @@ static void contended(void)
     CHECK(!pthread_create(&thread, NULL, take_lock, NULL));
     while (__atomic_load_n(&mutex.__data.__lock, __ATOMIC_RELAXED) != 2)
         sched_yield();
-    usleep(20000);
+    usleep(200000);
     pthread_mutex_unlock(&mutex);
     pthread_join(thread, NULL);
     printf("%p\n", (void *)&mutex);
