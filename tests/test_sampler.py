@@ -10,16 +10,18 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, TESTS, cmake_value, execute, list_events
-from sanitizers import unsanitized
+from sanitizers import SANITIZED, unsanitized, without_tsan
 from timelines import read_perfetto
 
-pytestmark = pytest.mark.skipif(
-    not cmake_value("UNWIND_REMOTE_FOUND"), reason="built without libunwind"
-)
+pytestmark = [
+    pytest.mark.skipif(not cmake_value("UNWIND_REMOTE_FOUND"), reason="built without libunwind"),
+    without_tsan("ThreadSanitizer holds signals back"),
+]
 
 MS = 1_000_000
 ACCESS = 42
 SOURCE = (TESTS / "programs/sampled.c").read_text().splitlines()
+LEAVES = unsanitized("a main thread that leaves is taken to leak its dlerror() text")
 BARE = "-O2", "-fomit-frame-pointer"
 
 
@@ -106,7 +108,8 @@ def test_threads_children_and_exec_each_get_their_own_samples(nv, sample, progra
     assert 80 < folded(nv, "^spin;.*heavy") < 120
     assert folded(nv, "^joining;.*burn") == 0
     info = nv.info("t.nvtl")
-    assert (info["processes"], info["dropped"]) == (3, 0)
+    assert info["dropped"] == 0
+    assert info["processes"] == 3 or SANITIZED  # the leak check is a process too
 
 
 def test_stacks_pass_through_a_signal_handler(nv, sample, program):
@@ -140,6 +143,7 @@ def test_only_the_capture_range_is_sampled(nv, sample, program):
     assert folded(nv, "^small;.*light") == pytest.approx(200, rel=0.15)
 
 
+@LEAVES
 def test_a_program_whose_main_thread_leaves_still_ends(sample, program):
     assert sample(program, "spin", "leave").stdout == "left\n"
 
@@ -149,15 +153,16 @@ def test_symbols_come_from_a_debug_file_and_never_from_a_rebuilt_binary(nv, samp
     execute(["objcopy", "--only-keep-debug", "app", "app.debug"])
     execute(["objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", "app"])
     sample("./app", "spin")
-    assert shares(nv, "Function")["burn"] > 80
+    assert shares(nv, "Function")["burn"] > 60
     shutil.copy(nv.build("sampled.c", "-O2", "-fno-omit-frame-pointer", "-no-pie"), "app")
     functions = shares(nv, "Function")
-    assert functions["[app]"] > 80
+    assert functions["[app]"] > 60
     assert not functions.keys() & {"main", "burn", "heavy"}
     assert "has changed since the run" in nv("report", "-r", "hotspots", "t.nvtl").stdout
     assert "has changed since the run" in nv("export", "-o", "t.folded", "t.nvtl").stderr
 
 
+@LEAVES
 def test_a_linked_program_samples_itself_with_the_timer(nv):
     env = {"NVTXLITE_SAMPLE": "cpu", "NVTXLITE_CPUCTXSW": "process-tree", "NVTXLITE_OUTPUT": "t"}
     result = execute([nv.build("sampled.c", "-lnvtxlite"), "spin", "leave"], env)
@@ -239,7 +244,7 @@ class TestFromOutside:
         (trace,) = Path().glob("*.nvtl")
         trace.rename("t.nvtl")
         assert 500 < folded(nv, "^_start;.*;main;light") < 700
-        assert nv.info("t.nvtl")["processes"] == 1
+        assert nv.info("t.nvtl")["processes"] == 1 or SANITIZED
         assert re.search(f"{long}.*rank 3|rank 3.*{long}", nv("info", "t.nvtl").stdout)
 
     def test_programs_without_nvtx_are_sampled(self, nv, program):

@@ -123,11 +123,18 @@ static int read_event(struct nvl_feed *scan, size_t site, struct nvtxlite_event 
         return malformed(scan);
     if (!from->site.present)
         return 0;
-    if (event->kind >= NVTXLITE_FIRST_SPAN && !(scan->visitor->kinds >> event->kind & 1))
+    bool unwanted =
+        event->kind >= NVTXLITE_FIRST_SPAN && !(scan->visitor->kinds >> event->kind & 1);
+    /* The tally counts the threads that these name. */
+    bool counted =
+        scan->tallies && event->kind >= NVTXLITE_CPU_SAMPLE && event->kind <= NVTXLITE_ACCESS;
+    if (unwanted && !counted)
         return nvl_decoder_skip_fields(&scan->decoder, from) ? malformed(scan) : 0;
     if (nvl_decoder_fields(&scan->decoder, from, fields))
         return malformed(scan);
     event->fields = fields;
+    if (unwanted)
+        return 0;
     for (uint32_t slots = from->site.present & from->texts; slots; slots &= slots - 1) {
         const char **text = &fields->text[__builtin_ctz(slots)];
         if (*text && !(*text = keep_text(scan, *text)))
