@@ -105,7 +105,7 @@ int cli_cut(int argc, char **argv)
         cli_output_check(path, argc - first, argv + first))
         return CLI_FAILED;
     struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first);
-    struct nvl_cut_window window;
+    struct nvl_cut_window window = {0};
     int fd = !trace || (choice.range ? find_instances : find_times)(trace, &choice, &window)
                  ? -1
                  : cli_output_open(path);
