@@ -115,6 +115,15 @@ def test_file_size_limit(nv, launch, way):
     assert not launch.arenas()
 
 
+@pytest.mark.parametrize("way", ["injected", "linked"])
+def test_no_proc(nv, launch, way):
+    if cmake_value("CMAKE_C_FLAGS").count("-fsanitize"):
+        pytest.skip("a sanitizer needs /proc")
+    before = after_mounting("mount -t tmpfs none /proc")
+    assert launch.run(way, "tree", "workers", "fork", before=before).stderr == ""
+    assert nv.counts(TRACE) == {":parent": 10, ":child": 400} and whole(nv.info(TRACE))
+
+
 def test_read_only_folder(launch):
     before = after_mounting("mkdir -p ro; mount -t tmpfs -o ro none ro; cd ro")
     for way, status in (("injected", 3), ("run", 2)):

@@ -20,6 +20,8 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+extern char __libc_single_threaded __attribute__((weak, visibility("default"))); /* glibc 2.32 */
+
 struct nvl_session nvl_session;
 
 static struct nvl_membership membership;
@@ -132,7 +134,9 @@ bool nvl_setenv_if_alone(const char *name, const char *value, bool replace)
     struct nvl_proc_stat stat;
     if (!replace && getenv(name))
         return true;
-    return nvl_proc_stat(0, &stat) && stat.threads == 1 && !setenv(name, value, 1);
+    /* libc knows only that there has never been a thread, and /proc may not be there. */
+    bool alone = (&__libc_single_threaded && __libc_single_threaded) || (nvl_proc_stat(0, &stat) && stat.threads == 1);
+    return alone && !setenv(name, value, 1);
 }
 
 bool nvl_session_disabled(void)

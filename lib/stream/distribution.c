@@ -184,8 +184,9 @@ int nvl_distribution_add_spans(struct nvl_distribution *d, const int64_t *times,
                                int64_t *budget)
 {
     for (size_t i = 0; i < count; i++) {
-        if (count - i > 1 && nvl_spread_of(d) && d->spread->shorts)
-            i += add_shorts(d->spread, times + 2 * i, count - i);
+        struct nvl_spread *spread = nvl_spread_of(d);
+        if (count - i > 1 && spread && spread->short_limit)
+            i += add_shorts(spread, times + 2 * i, count - i);
         if (i < count && nvl_distribution_add(d, times[2 * i + 1] - times[2 * i], budget))
             return -ENOMEM;
     }

@@ -86,7 +86,8 @@ int nvl_distribution_add_spans(struct nvl_distribution *d, const int64_t *times,
 static inline struct nvl_moments nvl_distribution_moments(const struct nvl_distribution *d)
 {
     int64_t only = (int64_t)(d->word >> 1);
-    return nvl_spread_of(d) ? d->spread->moments
+    const struct nvl_spread *spread = nvl_spread_of(d);
+    return spread ? spread->moments
                             : (struct nvl_moments){(int64_t)(d->word & 1), only, only, only};
 }
 
