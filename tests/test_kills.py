@@ -74,8 +74,6 @@ def test_every_acknowledged_range_is_there_once(nv, launch, seed):
     # The header is written once before anything is recorded, and once to close the trace.
     count = 2 if plan.endswith("header") else 1 if plan in CLOSING else rng.randint(1, 4)
     env = launch.faults(KILL_POINT=plan, KILL_COUNT=count)
-    if plan == "growing-ring":
-        env["KILL_COUNT"] += 1
     victim = Victim(launch, way, rng, env)
     if plan in CLOSING and way != "run" and len(victim.workers) > 2:
         wait_for(lambda: all(victim.pids()), "the workers to start")

@@ -47,6 +47,7 @@ enum nvl_brief_verdict nvl_brief_judge(const struct nvl_brief *brief, const stru
         bool ends = first.kind == NVTXLITE_POP || first.kind == NVTXLITE_END;
         return ends && first.word & STRUCK ? NVL_BRIEF_SKIP : NVL_BRIEF_KEEP;
     }
+    bool in_the_way = brief->short_of_room && at / NVL_BLOCK_WORDS != head / NVL_BLOCK_WORDS;
     bool nests = first.kind == NVTXLITE_PUSH;
     uint64_t deadline = nvl_record_ticks(epoch, first.word) + brief->shortest, depth = 1;
     uint64_t reach = nests ? (uint64_t)arena->block_limit * NVL_BLOCK_WORDS : START_REACH;
@@ -64,5 +65,5 @@ enum nvl_brief_verdict nvl_brief_judge(const struct nvl_brief *brief, const stru
         epoch = next.kind == NVL_RECORD_EPOCH ? next.id : epoch;
         at = next.kind == NVL_RECORD_NEXT ? (next.word >> 32) * NVL_BLOCK_WORDS : at + next.words;
     }
-    return deadline <= brief->settled ? NVL_BRIEF_KEEP : NVL_BRIEF_WAIT;
+    return in_the_way || deadline <= brief->settled ? NVL_BRIEF_KEEP : NVL_BRIEF_WAIT;
 }

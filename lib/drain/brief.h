@@ -9,8 +9,9 @@
 #include "record/arena.h"
 
 struct nvl_brief {
-    uint64_t shortest; /* ticks; 0 keeps everything */
-    uint64_t settled;  /* what ended before this tick is within the heads that have been read */
+    uint64_t shortest;  /* ticks; 0 keeps everything */
+    uint64_t settled;   /* what ended before this tick is within the heads that have been read */
+    bool short_of_room; /* so no range may hold back more than the block being filled */
 };
 
 enum nvl_brief_verdict {

@@ -245,14 +245,14 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
     uint64_t settled = nvl_timebase_ticks(&drainer->timebase, now - SETTLING_TIME);
     nvl_roster_update(drainer);
     drainer->transcoder.horizon = nvl_clock_ticks(drainer->arena->clock) + (UINT64_C(1) << 32);
-    bool starved = urgent && !drainer->spent_in_pass;
     drainer->spent_in_pass = 0;
     for (size_t i = 0; i < drainer->sources.count; i++) {
         struct nvl_source *source = drainer->sources.items[i];
         if (!source)
             continue;
-        bool hurry = flush || starved || source->member->watch.dead;
-        drainer->transcoder.brief = (struct nvl_brief){shortest, hurry ? UINT64_MAX : settled};
+        bool hurry = flush || source->member->watch.dead;
+        drainer->transcoder.brief =
+            (struct nvl_brief){shortest, hurry ? UINT64_MAX : settled, urgent};
         drain(drainer, source);
     }
     for (bool fetch = flush; drainer->guests && nvl_guests_add(drainer, fetch); fetch = false)

@@ -6,6 +6,8 @@
  *   old-kernel    no close_range, pidfd_open or MADV_POPULATE_WRITE
  *   clock-step    CLOCK_MONOTONIC_RAW steps back by 1 ms at every 50th reading
  */
+#include "record/layout.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -79,7 +81,7 @@ int madvise(void *start, size_t size, int advice)
     if (advice == POPULATE_WRITE && is("FAULT", "old-kernel"))
         return errno = EINVAL, -1;
     int result = REAL(madvise)(start, size, advice);
-    if (advice == POPULATE_WRITE && size > 8192)
+    if (advice == POPULATE_WRITE && size == NVL_BLOCK_BYTES)
         pass("growing-ring");
     return result;
 }
