@@ -55,3 +55,8 @@ def test_todays_version_has_a_set_with_every_kind(script):
     traces = (GOLDEN / f"v{format_version(script)}").glob("*.nvtl")
     kinds = {event["kind"] for trace in traces for event in expected(trace)[1]}
     assert kinds == spec.KNOWN_KINDS - {spec.POP, spec.END}
+
+
+def test_a_flight_recorders_statistics_still_count(nv):
+    (row,) = nv.report("nvtx_sum", GOLDEN / "v1/sampled.nvtl")
+    assert [row[key] for key in ("Instances", "Total Time (ns)", "Max (ns)")] == ["2", "30", "20"]

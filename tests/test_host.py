@@ -42,6 +42,7 @@ def test_a_servers_log_holds_none_of_our_bytes(nv, launch, way, fault):
     assert nv.counts(TRACE) == {":starting": 1, ":serving": 1_000_000}
 
 
+@without_tsan("closing a descriptor that another thread uses is the race being tested")
 def test_descriptors_that_the_program_closes_are_opened_again(nv, launch):
     launch.run("injected", "host", "server", "log", "any", env=launch.faults(FAULT="shared-table"))
     assert Path("log").read_bytes() == b"mine\n"

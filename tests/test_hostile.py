@@ -22,6 +22,7 @@ from launching import (
     warnings,
     whole,
 )
+from sanitizers import unsanitized
 
 ROUNDS = 60_000
 EMITTED = 3 * ROUNDS * 6
@@ -301,6 +302,7 @@ def test_another_users_folder_holds_no_arena(nv, launch):
 
 
 @as_root
+@unsanitized("the leak checker cannot trace a set-uid program")
 def test_a_set_uid_program_ignores_our_variables(nv, launch, shared_folder):
     if os.statvfs(shared_folder).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary folder is mounted nosuid")

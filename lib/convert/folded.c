@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "convert/export.h"
 #include "stream/distribution.h"
+#include "trace/scan.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -101,7 +102,7 @@ static int write_folded(struct nvtxlite_trace *trace, struct nvl_output *output,
     for (size_t i = 0; i < folding.samples.bins.count && !status; i++)
         status = fold(&folding, &folding.samples.bins.items[i]);
     if (status)
-        nvl_fail(error, status, "cannot read the trace: %s", strerror(-status));
+        nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status));
     else if (!folding.lines.count)
         status = nvl_fail(error, -ENODATA, "the trace has no CPU samples; record with -s cpu");
     else

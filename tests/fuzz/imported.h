@@ -30,7 +30,7 @@ static inline void check_import(const char *path, size_t size)
         const struct nvl_exporter *const *exporter = nvl_exporters;
         while (size--)
             exporter = exporter[1] ? exporter + 1 : nvl_exporters;
-        REQUIRE(!(*exporter)->write(trace, &output, &error) && !nvl_output_flush(&output));
+        REQUIRE(exported((*exporter)->write(trace, &output, &error)) && !nvl_output_flush(&output));
         nvl_buffer_free(&output.buffer);
         close(output.fd);
         snprintf(error.text, sizeof error.text, "%" PRIu64 " ranges, %" PRIu64 " kernels",

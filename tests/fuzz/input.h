@@ -6,6 +6,7 @@
 #ifndef FUZZ_INPUT_H
 #define FUZZ_INPUT_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -40,5 +41,11 @@ static inline bool next_part(struct part *part, const uint8_t *end)
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* An exporter may find nothing of its kind in the trace, or be left out of the build. */
+static inline int exported(int status)
+{
+    return !status || status == -ENODATA || status == -ENOTSUP;
+}
 
 #endif

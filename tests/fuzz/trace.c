@@ -102,7 +102,7 @@ static void use(struct nvtxlite_trace *trace, size_t size)
             REQUIRE(
                 !nvl_reports_print(trace, reports[i], NULL, format, show ? stdout : sink, &error));
         else
-            REQUIRE(!nvl_exporters[i - NVL_COUNT(reports)]->write(trace, &output, &error));
+            REQUIRE(exported(nvl_exporters[i - NVL_COUNT(reports)]->write(trace, &output, &error)));
         nvl_buffer_free(&output.buffer);
     }
     fclose(sink);

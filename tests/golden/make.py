@@ -33,6 +33,7 @@ def write_the_rest(script, path):
     cupti.event(38, {"graph": 4}, 2000, 2100, graph=6)
     cupti.sample(2200, "power", 71.5, "W", gpu=0).sample(2100, "depth", -3, domain="app")
     write_interposed(process.thread(44, "libc"))
+    write_sampled(process.thread(45, "sampler"))
     script.write(path)
 
 
@@ -40,6 +41,18 @@ def write_interposed(thread):
     thread.alloc(10, 0x7F00_0000_1010, 4096).alloc(11, 0x5500_0010, 2**20, stack=0, outside=1)
     thread.free(12, 0x5500_0010).free(13, 0x5500_0010, undone=1)
     thread.os_call(14, 2000, "pthread_mutex_lock", 0x5500_4040)
+
+
+def write_sampled(thread):
+    thread.cpu_sample(100, 42, 1_000_000, stack="0:11a3\n5c1e0f7d /opt/app")
+    thread.off_cpu(200, 900, 42, preempted=True)
+    thread.event(42, {"address": 0, "tid": 1}, 300, 300, address=0x7F00_0000_1010, tid=42)
+    thread.event(44, {"bytes": 17}, 400, 400, "allocate", bytes=2**21)
+    earlier = {"facts": 0, "times": 6}
+    thread.event(48, earlier, 0, 0, facts=(0, 0, 0, 0, 5), times="0 0")
+    thread.event(
+        48, earlier, 0, 0, "step", facts=(0, 1, 0, 30, 7), times="2 30 10 20 0 500 10 1 20 1"
+    )
 
 
 def test_make_a_set(nv, script):

@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExtSync.h>
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +20,9 @@ static _Noreturn void hang(void)
         pause();
 }
 
-static void segfault(void)
+__attribute__((no_sanitize("undefined"))) static void segfault(void)
 {
+    signal(SIGSEGV, SIG_DFL); /* not a sanitizer's handler */
     static int *volatile nowhere;
     *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
