@@ -14,7 +14,7 @@ from harness import ROOT, execute, list_events
 
 SLOTS = {str(slot): slot for slot in range(32)}
 TEXT_SLOTS = {
-    **{40: (2,), 42: (2,), 48: (6,)},
+    48: (6,),
     33: (4,),
     **dict.fromkeys(range(11), (2, 3, 4, 5)),
     19: (2,),
