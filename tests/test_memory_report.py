@@ -118,3 +118,18 @@ def test_short_lives_lost_frees_and_late_stacks(nv, script):
     assert (unknown["Site"], unknown["Allocated (bytes)"]) == (None, "invalid")
     assert [known[key] for key in [*FIGURES, "Short-lived"]] == [3, 24, 8, 8, 1]
     assert "Events were lost" in nv("report", "-r", "memory", "script.nvtl").stdout
+
+
+def test_a_cut_keeps_earlier_stacks_and_large_objects(nv, script):
+    main = script.process().thread(1)
+    main.alloc(0, 0x1000, 8, site=1).alloc(1, 1 << 20, 1 << 20, site=2)
+    main.alloc(2, 2 << 20, 1 << 20, site=3).free(3, 2 << 20)
+    main.alloc(1000, 0x2000, 16, site=1, stack=0)
+    for address in (1 << 20, 2 << 20):
+        access(main, 1001, address)
+    nv("cut", "--from", "500ns", "-o", "part.nvtl", script.write())
+    found = tables(nv, "part.nvtl")
+    (site,) = found["Allocations by site"]
+    assert (site["Site"], site["Allocated (bytes)"]) == ("0x1", 16)
+    objects = [row["Object"] for row in found["Page faults by object"]]
+    assert objects == ["0x2", "(in no tracked block)"]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import clients
 import pytest
+from cuda_double import Script
 from harness import execute, list_events
 from sanitizers import unsanitized
 from timelines import read_chrome, read_perfetto
@@ -153,6 +154,15 @@ def test_nsys_easys_command_line(nv, blocking):
     result = nv(*typed.split())
     assert "wrote out.nvtl" in result.stderr
     assert calls(nv.report("osrt_sum", "out.nvtl")).items() >= WAITS.items()
+
+
+def test_with_gpu_work(nv, gpu):
+    """The CUPTI collector has a thread that waits on a condition."""
+    flags = ["-t", "cuda,osrt", "-s", "none", "-c", "none", "-r", "cuda_gpu_kernel_sum"]
+    trace = gpu.record(Script().init().launch("_Z4stepv"), flags=[*flags, "--osrt-threshold", 0])
+    assert "step()" in gpu.stderr
+    found = calls(nv.report("osrt_sum", trace))
+    assert "fopen" in found and "pthread_cond_timedwait" not in found
 
 
 @pytest.mark.parametrize("form, read", [("chrome", read_chrome), ("perfetto", read_perfetto)])

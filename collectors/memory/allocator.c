@@ -11,10 +11,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* Programs set up their arrays before the part that is recorded. Blocks this large are noted even
- * then, so that sampled addresses find their objects. */
-#define OBJECT_BYTES ((size_t)256 << 10)
-
 #define CALLER __builtin_return_address(0)
 
 #define FUNCTIONS(X)                                                                               \
@@ -54,7 +50,7 @@ NVL_INLINE bool ready(void)
 NVL_INLINE const struct nvl_host *begin(size_t size)
 {
     const struct nvl_host *host = recorder;
-    return host && (size >= OBJECT_BYTES || !host->off()) && host->enter() ? host : NULL;
+    return host && (size >= NVL_OBJECT_BYTES || !host->off()) && host->enter() ? host : NULL;
 }
 
 NVL_INLINE void *finish(const struct nvl_host *host, void *block, size_t size, const void *caller)

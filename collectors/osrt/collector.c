@@ -66,7 +66,9 @@ static any_function *find(unsigned call)
     if (!found)
         dlerror();
     errno = saved;
-    return next[call] = found ? (any_function *)found : missing;
+    any_function *function = found ? (any_function *)found : missing;
+    next[call] = function;
+    return function;
 }
 
 /* Ahead of use, since a signal handler must not call dlsym. */

@@ -11,6 +11,10 @@
 /* The mask bit for a member of union nvtxlite_fields, such as NVL_SLOT(range.stack). */
 #define NVL_SLOT(member) (UINT32_C(1) << (offsetof(union nvtxlite_fields, member) / 8))
 
+/* Programs set up their arrays before the part that is recorded. Blocks this large are noted even
+ * then, so that sampled addresses find their objects. */
+#define NVL_OBJECT_BYTES ((size_t)256 << 10)
+
 static inline bool nvl_kind_known(unsigned kind)
 {
     return kind == NVTXLITE_EARLIER || kind <= NVTXLITE_FREE ||

@@ -6,6 +6,7 @@
 
 #include "analysis/lens.h"
 #include "analysis/units.h"
+#include "base/schema.h"
 #include "record/control.h"
 #include "stream/gpu_join.h"
 #include "trace/trace.h"
@@ -28,6 +29,7 @@ struct cut {
     struct nvl_gpu_join join;  /* of the work in the window */
     struct nvl_map calls;      /* (process, correlation) of those in the window */
     struct nvl_map odd_pushes; /* by their number in a scan */
+    struct nvl_map blocks;     /* addresses of large ones, and sites, from before the window */
     struct nvl_dict odd_halves;
     uint64_t pushes;
     bool told_of_unknown_loss;
@@ -186,6 +188,29 @@ static bool keeps(const struct cut *cut, const struct nvtxlite_event *event)
     }
 }
 
+/* Before the window: keeps each site's stack, and the large blocks that samples may fall in. */
+static int write_earlier_block(struct cut *cut, struct nvtxlite_event event)
+{
+    union nvtxlite_fields fields = *event.fields;
+    uint64_t key = 2 * (uint64_t)event.thread->process->index;
+    event.fields = &fields;
+    if (event.kind == NVTXLITE_FREE) {
+        if (!nvl_map_get(&cut->blocks, key, fields.block.address))
+            return 0;
+        nvl_map_remove(&cut->blocks, key, fields.block.address);
+        return write_event(cut, event);
+    }
+    bool large = fields.block.size >= NVL_OBJECT_BYTES;
+    if (!large && (!fields.block.stack || nvl_map_get(&cut->blocks, key + 1, fields.block.site)))
+        return 0;
+    if (!large)
+        fields.block.address = fields.block.size = 0;
+    fields.block.outside = 1;
+    int status = nvl_map_put(&cut->blocks, key + !large,
+                             large ? fields.block.address : fields.block.site, 1);
+    return status ? status : write_event(cut, event);
+}
+
 static int write_other(void *context, const struct nvtxlite_event *event)
 {
     struct cut *cut = context;
@@ -197,6 +222,9 @@ static int write_other(void *context, const struct nvtxlite_event *event)
         edge.start = edge.end = cut->window.to;
         return write_event(cut, edge);
     }
+    if ((event->kind == NVTXLITE_ALLOC || event->kind == NVTXLITE_FREE) &&
+        event->start < cut->window.from)
+        return write_earlier_block(cut, *event);
     return keeps(cut, event) ? write_event(cut, *event) : 0;
 }
 
@@ -260,6 +288,7 @@ int nvl_cut(struct nvtxlite_trace *trace, struct nvl_cut_window window, int fd)
     nvl_gpu_join_free(&cut.join);
     nvl_map_free(&cut.calls);
     nvl_map_free(&cut.odd_pushes);
+    nvl_map_free(&cut.blocks);
     nvl_dict_free(&cut.odd_halves);
     free(cut.processes.items);
     free(cut.lanes.items);
