@@ -264,8 +264,11 @@ static void finish(void)
     if (!active() || atomic_exchange(&finishing, true))
         return;
     int saved = errno;
+    bool entered = host->enter(); /* the wait is not the program's */
     if (!nvl_flusher_flush(true))
         nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI hung in its last flush");
+    if (entered)
+        host->leave();
     closed = true;
     errno = saved;
 }
