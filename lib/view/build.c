@@ -230,10 +230,11 @@ static void on_instant(void *context, const struct nvl_track *track, const struc
     if (!own)
         return;
     /* A loss is recorded after the fact. What was lost came after the thread's previous event. */
-    int64_t *latest = &owner_of(builder->store, own->row)->latest;
+    struct nvl_store_row *owner = owner_of(builder->store, own->row);
     bool lost = track->holds == NVL_HOLDS_OTHER && !strcmp(item->name, "events lost");
-    int64_t start = lost ? NVL_MIN(*latest, item->start) : item->start;
-    *latest = item->start;
+    int64_t start = lost && owner->kind == NVL_ROW_KIND_THREAD ? NVL_MIN(owner->latest, item->start)
+                                                               : item->start;
+    owner->latest = item->start;
     add_slice(builder, lane_of(builder, own, &own->instants, -1), item, start,
               lost ? NVL_LOOK_GAP : NVL_LOOK_INSTANT);
 }

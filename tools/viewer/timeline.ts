@@ -210,16 +210,22 @@ export class Timeline implements View {
     }
   }
 
-  /** Events that a thread lost may belong on any of its rows. */
+  /** Events that a thread or a process lost may belong on any of its rows. */
   private drawGaps(context: Context, painter: Painter, trace: Trace, lanes: LaneBox[]): void {
     context.fillStyle = hatch(context, ink("danger"));
-    for (const box of lanes.filter(({ row }) => row.kind === "other" && row.instants)) {
-      const owner = this.layout.rows.find(({ index }) => index === box.row.parent);
-      const top = owner && trace.overview.rows[owner.index].kind === "thread" ? owner.top : box.top;
-      for (const [start, duration, , , style] of this.slices.lanes[box.lane] ?? []) {
+    for (const { lane, row } of lanes.filter(
+      (box) => box.row.kind === "other" && box.row.instants,
+    )) {
+      const gaps = (this.slices.lanes[lane] ?? []).filter(
+        (one) => this.slices.styles[one[4]].state === "gap",
+      );
+      if (!gaps.length) continue;
+      const owner = trace.overview.rows[row.parent];
+      const rows = this.layout.rows.filter(({ index }) => trace.pathOf(index).includes(owner));
+      const [first, last] = [rows[0], rows[rows.length - 1]];
+      for (const [start, duration] of gaps) {
         const [left, width] = painter.edges(start, start + duration);
-        if (this.slices.styles[style].state === "gap")
-          context.fillRect(left, top, width, box.top - top);
+        context.fillRect(left, first.top, Math.max(width, 3), last.top + last.height - first.top);
       }
     }
   }
@@ -255,8 +261,8 @@ export class Timeline implements View {
     const painter = new Painter(context, scale, this.slices);
     context.translate(0, -scrollTop);
     this.drawBackground(context, trace, rows);
-    for (const box of lanes) painter.lane(box);
     this.drawGaps(context, painter, trace, lanes);
+    for (const box of lanes) painter.lane(box);
     this.drawSelection(painter);
     context.translate(0, scrollTop);
     drawWindow(context, scale, this.surface.height);
