@@ -122,7 +122,8 @@ class Viewer:
     def rows(self):
         """The first table, with the exact values that its cells have as titles."""
         return self.page.evaluate("""{
-            const [head, ...rows] = document.querySelector("table")?.rows ?? [];
+            const table = document.querySelector("main > :not([hidden]) table");
+            const [head, ...rows] = table?.rows ?? [];
             rows.map((row) => Object.fromEntries(
                 [...row.cells].map((cell, i) => [head.cells[i].textContent, cell.title])));
         }""")

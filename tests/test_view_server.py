@@ -1,5 +1,6 @@
 """`nvtxlite view` without a browser: whom it answers, and what its index says."""
 
+import itertools
 import json
 import os
 import random
@@ -179,7 +180,7 @@ def test_projections_are_those_of_the_report(nv, profiles):
             answer = server.ask(
                 "slices", lanes=lanes, columns=4096, to=start + step, **{"from": start}
             )
-            for _, duration, _, count, style, _ in sum(answer["lanes"].values(), []):
+            for _, duration, _, count, style, _ in itertools.chain(*answer["lanes"].values()):
                 found[answer["styles"][str(style)]["name"]] = duration if count == 1 else None
     assert len(expected) > 5000
     assert {name: found.get(name) for name in expected} == expected

@@ -60,8 +60,8 @@ def pick(rows, *columns):
 def test_the_timeline_has_every_kind_of_row(show, script, form):
     v = show(form, training(script))
     assert v.texts(".title .name") == [
-        *["train", "main", "CUDA API", "loader", "start/end", "sync", "memory (bytes)"],
-        *["GPU 0 stream 7", "Ranges", "GPU 0 stream 8"],
+        *["train", "main", "CUDA API", "loader", "start/end", "sync"],
+        *["GPU 0 stream 7", "Ranges", "GPU 0 stream 8", "memory (bytes)"],
     ]
     assert v.text(".measured") == "100 ms in view"
     assert v.hover(v.lane("main", 0.3)) == ["step 1", "25.0 ms · NVTX"]
@@ -173,6 +173,23 @@ def test_the_flame_graph(show, script, form):
     assert v.click("Durations").text(".heatmaps .bar:has(select) .remark").startswith("4 events")
 
 
+@both_forms
+def test_samples_on_the_timeline_and_in_the_flame_graph(nv, show, script, form):
+    thread = script.process().thread(1, "main").range(1, 60 * MS, "solve").mark(100 * MS, "end")
+    for ms in range(5, 100, 10):
+        thread.cpu_sample(ms * MS, 1, 10 * MS, kernel=int(ms < 40))
+    trace = script.write()
+    v = show(form, trace)
+    assert v.hover(v.lane("CPU samples", 0.15))[0] == "[kernel]"
+    v.press("2")
+    assert v.hover(v.point("Flame", 0.1, 33))[:2] == ["solve", "60.0 ms, 60.0% of all"]
+    rows = [row for row in nv.report("hotspots", trace) if row["Scope"] == "Function"]
+    assert pick(v.rows(), "Name", "Self") == pick(rows, "Name", "Self Time (ns)")
+    if form == "view":
+        v.drag(v.point("Time axis", 0.2, 9), v.point("Time axis", 0.5, 9))
+        assert v.hover(v.point("Flame", 0.1, 55))[:2] == ["[kernel]", "20.0 ms, 66.7% of all"]
+
+
 def test_the_flame_graph_shows_a_difference(nv, show):
     before, after = training(Script(nv), "before.nvtl"), training(Script(nv), slowdown=4)
     v = show("view", "--baseline", before, after, view="flame")
@@ -218,7 +235,7 @@ def test_tables(nv, show, script, form):
     assert list(saved[0]) == list(expected[0])
     assert pick(saved, "Range", "Avg (ns)") == pick(expected, "Range", "Avg (ns)")
     assert json.loads(v.save("Save JSON"))["tables"][0]["rows"][0]["Range"] == ":backward"
-    assert "is not a duration" in v.enter("At most", "long").text(".results")
+    assert "is not a duration" in v.enter("At most", "long").text(".tables .results")
     assert v.enter("At most", "").click(":backward").text("output") == "4 found"
 
 
@@ -337,6 +354,7 @@ def test_a_large_trace_says_what_it_merges(nv, show):
     assert Path("sent.html").stat().st_size < 8 << 20
     assert "summaries of the rest" in v.page.locator(".notice:visible").first().textContent()
     assert pick(v.press("4").rows(), "Count") == [[count]]
+    assert "use `nvtxlite report" in v.click("nvtx_pushpop_trace").text(".tables .results")
 
 
 def test_a_trace_that_is_still_being_written(nv, show):

@@ -1,4 +1,6 @@
 /* folded.c - CPU samples for flame graphs: the open ranges, then the frames, then microseconds. */
+#include "convert/folded.h"
+
 #include "analysis/samples.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -79,24 +81,30 @@ static int by_text(const void *left, const void *right)
     return strcmp(((const struct line *)left)->text, ((const struct line *)right)->text);
 }
 
-static int write_lines(struct folding *folding, struct nvl_output *output)
+static int by_time(const void *left, const void *right)
+{
+    int order = NVL_ORDER(((const struct line *)right)->time, ((const struct line *)left)->time);
+    return order ? order : by_text(left, right);
+}
+
+static int give_lines(struct folding *folding, size_t top, nvl_stack_taker *take, void *context)
 {
     const char *note;
     for (size_t i = 0; (note = nvl_symbolizer_note(folding->samples.symbolizer, i)); i++)
         nvl_trace_note(folding->trace, "symbols", NVTXLITE_WARNING, "%s", note);
-    qsort(folding->lines.items, folding->lines.count, sizeof(struct line), by_text);
-    for (size_t i = 0; i < folding->lines.count && !nvl_output_check(output); i++)
-        nvl_buffer_printf(&output->buffer, "%s %" PRId64 "\n", folding->lines.items[i].text,
-                          folding->lines.items[i].time / 1000);
-    return output->status;
+    qsort(folding->lines.items, folding->lines.count, sizeof(struct line), top ? by_time : by_text);
+    int status = 0;
+    for (size_t i = 0; i < folding->lines.count && (!top || i < top) && !status; i++)
+        status = take(context, folding->lines.items[i].text, folding->lines.items[i].time);
+    return status;
 }
 
-static int write_folded(struct nvtxlite_trace *trace, struct nvl_output *output,
-                        struct nvtxlite_error *error)
+int nvl_fold_samples(struct nvtxlite_trace *trace, const struct nvl_query *query,
+                     nvl_stack_taker *take, void *context, struct nvtxlite_error *error)
 {
     struct folding folding = {trace};
     struct nvl_lens lens;
-    int status = nvl_lens_open(&lens, trace, NULL);
+    int status = nvl_lens_open(&lens, trace, query);
     if (!status)
         status = nvl_samples_load(&folding.samples, &lens);
     for (size_t i = 0; i < folding.samples.bins.count && !status; i++)
@@ -106,7 +114,7 @@ static int write_folded(struct nvtxlite_trace *trace, struct nvl_output *output,
     else if (!folding.lines.count)
         status = nvl_fail(error, -ENODATA, "the trace has no CPU samples; record with -s cpu");
     else
-        status = write_lines(&folding, output);
+        status = give_lines(&folding, (size_t)lens.query.top, take, context);
     nvl_samples_free(&folding.samples);
     nvl_lens_free(&lens);
     nvl_dict_free(&folding.texts);
@@ -115,6 +123,19 @@ static int write_folded(struct nvtxlite_trace *trace, struct nvl_output *output,
     free(folding.lines.items);
     free(folding.labels.items);
     return status;
+}
+
+static int write_line(void *context, const char *stack, int64_t time)
+{
+    struct nvl_output *output = context;
+    nvl_buffer_printf(&output->buffer, "%s %" PRId64 "\n", stack, time / 1000);
+    return nvl_output_check(output);
+}
+
+static int write_folded(struct nvtxlite_trace *trace, struct nvl_output *output,
+                        struct nvtxlite_error *error)
+{
+    return nvl_fold_samples(trace, NULL, write_line, output, error);
 }
 
 const struct nvl_exporter nvl_folded_exporter = {"folded", ".folded", false, write_folded};

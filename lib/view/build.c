@@ -14,6 +14,7 @@
 
 struct track {
     uint32_t row;
+    bool hidden; /* the notes on the trace, which the page has elsewhere */
     uint32_t depth;
     uint32_t instants;         /* its lane for them, plus 1 */
     NVL_ARRAY(uint32_t) lanes; /* by depth, plus 1 */
@@ -107,6 +108,9 @@ static void on_track(void *context, const struct nvl_track *track)
         nvl_store_fail(store, builder->output.status = -ENOMEM);
         return;
     }
+    own->hidden = track->parent ? builder->tracks.items[track->parent].hidden : !track->process;
+    if (own->hidden)
+        return;
     uint64_t place = (uint64_t)track->parent << 32 | track->order;
     uint64_t row = nvl_map_get(&builder->rows, place, (uintptr_t)track->name);
     if (!row || track->type != NVL_TRACK_OTHER) {
@@ -120,11 +124,13 @@ static void on_track(void *context, const struct nvl_track *track)
     own->row = (uint32_t)row - 1;
 }
 
-/* Returns NULL, and stops the timeline, once anything has failed. */
+/* Returns NULL for a hidden track. Once anything has failed, does so for all and stops the
+ * timeline. */
 static struct track *track_of(struct builder *builder, const struct nvl_track *track)
 {
     builder->output.status = builder->store->status;
-    return builder->output.status ? NULL : &builder->tracks.items[track->number];
+    struct track *own = builder->output.status ? NULL : &builder->tracks.items[track->number];
+    return own && !own->hidden ? own : NULL;
 }
 
 static uint32_t lane_of(struct builder *builder, const struct track *track, uint32_t *known,

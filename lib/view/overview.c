@@ -30,7 +30,7 @@ static void put_rows(const struct nvl_store *store, const struct nvtxlite_totals
             first = first ? first : store->lanes.items[row->lanes.items[j]];
         }
         nvl_put(out, first && first->rank < 0 ? "],\"instants\":true" : "]");
-        if (totals && row->kind == NVL_ROW_KIND_PROCESS && row->id)
+        if (totals && row->kind == NVL_ROW_KIND_PROCESS)
             nvl_buffer_printf(out, ",\"first\":%" PRId64, totals->start + row->shift);
         if (first && first->samples) {
             const struct nvl_stretch *all = &first->stretches.items[first->stretches.count - 1];
@@ -101,8 +101,9 @@ static void put_note(struct nvl_buffer *out, uint32_t severity, const char *text
 static void put_totals(const struct nvl_store *store, const struct nvtxlite_totals *totals,
                        struct nvl_buffer *out)
 {
-    nvl_buffer_printf(out, "{\"live\":%s,\"whole\":%s,\"line\":", totals->live ? "true" : "false",
-                      nvl_is_complete(totals) ? "true" : "false");
+    nvl_buffer_printf(out, "{\"live\":%s,\"whole\":%s,\"sampled\":%s,\"line\":",
+                      totals->live ? "true" : "false", nvl_is_complete(totals) ? "true" : "false",
+                      totals->kinds[NVTXLITE_CPU_SAMPLE] ? "true" : "false");
     nvl_text_json(out, nvl_completeness_line(totals).text);
     nvl_put(out, ",\"notes\":[");
     for (size_t i = 0; i < totals->note_count; i++)

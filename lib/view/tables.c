@@ -3,12 +3,17 @@
 #include "analysis/report.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "convert/folded.h"
 #include "view/answers.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define MAX_ROWS 10000 /* of each table in a single file */
+
+#define MAX_LISTED 1000000 /* events, for the reports that hold each one in memory */
 
 #define NVL_REPORT(name, alias, description) {#name, description},
 static const char *const reports[][2] = {
@@ -30,15 +35,61 @@ int nvl_answer_report_list(struct nvl_buffer *out)
     return 0;
 }
 
+static int put_stack(void *context, const char *stack, int64_t time)
+{
+    nvl_put_comma(context);
+    nvl_put(context, "{\"Stack\":");
+    nvl_text_json(context, stack);
+    nvl_buffer_printf(context, ",\"Time (ns)\":%" PRId64 "}", time);
+    return 0;
+}
+
+static int put_stacks(struct nvtxlite_trace *trace, const struct nvl_query *query,
+                      struct nvl_buffer *out, struct nvtxlite_error *error)
+{
+    size_t before = out->size;
+    nvl_put(out, "{\"reports\":[{\"notes\":[],\"tables\":[{\"title\":\"Stacks\","
+                 "\"columns\":[\"Stack\",\"Time (ns)\"],\"rows\":[");
+    int status = nvl_fold_samples(trace, query, put_stack, out, error);
+    nvl_put(out, "]}]}]}");
+    if (!status || status == -ENODATA)
+        return 0;
+    out->size = before;
+    return status;
+}
+
+static int check_size(struct nvtxlite_trace *trace, const char *name, struct nvtxlite_error *error)
+{
+    const struct nvtxlite_totals *totals;
+    if (nvtxlite_trace_totals(trace, &totals))
+        return 0; /* the report will say why */
+    const uint64_t *kinds = totals->kinds;
+    uint64_t listed = !strcmp(name, "nvtx_pushpop_trace") ? totals->ranges
+                      : !strcmp(name, "cuda_gpu_trace")
+                          ? kinds[NVTXLITE_KERNEL] + kinds[NVTXLITE_MEMCPY] + kinds[NVTXLITE_MEMSET]
+                          : 0;
+    return listed <= MAX_LISTED
+               ? 0
+               : nvl_fail(error, -EINVAL,
+                          "this report lists %" PRIu64
+                          " events, and the viewer at most %d; use `nvtxlite report -r %s`",
+                          listed, MAX_LISTED, name);
+}
+
 int nvl_answer_report(struct nvtxlite_trace *trace, const char *name, const struct nvl_query *query,
                       struct nvl_buffer *out, struct nvtxlite_error *error)
 {
+    if (!strcmp(name, "folded"))
+        return put_stacks(trace, query, out, error);
+    int status = check_size(trace, name, error);
+    if (status)
+        return status;
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
         return nvl_fail(error, -ENOMEM, "out of memory");
-    int status = nvl_reports_print(trace, name, query, NVL_FORMAT_JSON, stream, error);
+    status = nvl_reports_print(trace, name, query, NVL_FORMAT_JSON, stream, error);
     bool failed = ferror(stream);
     if (fclose(stream) || failed)
         status = nvl_fail(error, -ENOMEM, "out of memory");
@@ -65,6 +116,8 @@ int nvl_answer_all_reports(struct nvtxlite_trace *trace, struct nvl_buffer *out)
     }
     nvl_put(out, ",\"summary --fold\":");
     put_whole(trace, "summary", true, out);
+    nvl_put(out, ",\"folded\":");
+    put_whole(trace, "folded", false, out);
     nvl_put(out, "}");
     return 0;
 }

@@ -10,12 +10,12 @@
 /* An object of each report's description. */
 int nvl_answer_report_list(struct nvl_buffer *out);
 
-/* What `report -f json` prints. */
+/* What `report -f json` prints. The name "folded" gives the stacks of CPU samples, in that form. */
 int nvl_answer_report(struct nvtxlite_trace *trace, const char *name, const struct nvl_query *query,
                       struct nvl_buffer *out, struct nvtxlite_error *error);
 
-/* An object of that for every report and a folded summary, up to a limit of rows. One that fails
- * has its message instead. */
+/* An object of that for every report and what flame graphs need, up to a limit of rows. One that
+ * fails has its message instead. */
 int nvl_answer_all_reports(struct nvtxlite_trace *trace, struct nvl_buffer *out);
 
 #endif

@@ -4,16 +4,30 @@ import { interpolateRdBu } from "d3-scale-chromatic";
 import { drawText, snap, Surface } from "./canvas";
 import { ink, type Paint, paintOf, paintOfName } from "./colors";
 import { button, fill, h, labelled, menu, offer, showTip, toggleOf } from "./dom";
-import type { Options } from "./protocol";
+import type { Options, Report } from "./protocol";
 import { isSelected, state, update } from "./state";
 import type { Trace, View } from "./trace";
-import { follow, type Frame, inverted, newRoot, pathOf, treeOfRanges, weightsOf } from "./tree";
+import {
+  follow,
+  type Frame,
+  inverted,
+  newRoot,
+  pathOf,
+  treeOfRanges,
+  treeOfSamples,
+  weightsOf,
+} from "./tree";
 import { plural, showPercent, showValue, withoutUnit } from "./units";
 import { heaviest, showChange } from "./heaviest";
 import { Latest } from "./work";
 
 const HEIGHT = 22;
-const MAX_FRAMES = "50000";
+const MAX_FRAMES = 10_000; // as many as a single file has
+const SAMPLES = "CPU samples (ns)";
+const TITLES = new Map([
+  ["Total (ns)", "time"],
+  ["GPU (ns)", "GPU time"],
+]);
 const FULL_CHANGE = 0.5; // gets the strongest colour
 
 interface Box {
@@ -160,26 +174,32 @@ export class Flame implements View {
     return lines;
   }
 
-  private async read(trace: Trace, options: Options): Promise<Frame> {
+  private async read(trace: Trace, window: Options): Promise<Frame> {
+    const options = { ...window, top: String(MAX_FRAMES) };
     const summary = await trace.source.report("summary", {
       ...options,
       ...(!state.apart && { fold: "1" }),
-      top: MAX_FRAMES,
     });
-    if (!options.baseline) {
-      const weights = weightsOf(summary);
-      this.weight = weights.includes(state.weight) ? state.weight : weights[0];
-      const title = (weight: string): string =>
-        ({ Total: "time", GPU: "GPU time" })[withoutUnit(weight)] ?? weight;
-      offer(
-        this.weights,
-        weights.map((weight) => [weight, title(weight)]),
-        this.weight,
-      );
-      const cut = summary.notes.some((note) => note.includes("--top"));
-      this.remark.textContent = `${trace.scope()}${cut ? "; the lightest ranges are left out" : ""}`;
-    }
-    return treeOfRanges(summary, this.weight);
+    if (!window.baseline) this.offerWeights(trace, summary);
+    const stacks =
+      this.weight === SAMPLES && (await trace.source.report("folded", options)).tables[0].rows;
+    const cut = stacks
+      ? stacks.length >= MAX_FRAMES
+      : summary.notes.some((note) => note.includes("--top"));
+    if (!window.baseline)
+      this.remark.textContent = `${trace.scope()}${cut ? "; the lightest are left out" : ""}`;
+    return stacks ? treeOfSamples(stacks) : treeOfRanges(summary, this.weight);
+  }
+
+  private offerWeights(trace: Trace, summary: Report): void {
+    const weights = [...(trace.overview.totals?.sampled ? [SAMPLES] : []), ...weightsOf(summary)];
+    const title = (weight: string): string => TITLES.get(weight) ?? withoutUnit(weight);
+    this.weight = weights.includes(state.weight) ? state.weight : weights[0];
+    offer(
+      this.weights,
+      weights.map((weight) => [weight, title(weight)]),
+      this.weight,
+    );
   }
 
   private fetch(trace: Trace): void {

@@ -26,7 +26,7 @@ interface Line {
 
 /** The outermost ranges of threads, and each lane of streams and of CUDA calls. */
 function linesOf({ overview: { rows } }: Trace): Line[] {
-  const several = rows.filter((row) => row.kind === "process" && row.id).length > 1;
+  const several = rows.filter((row) => row.kind === "process").length > 1;
   let process = "";
   return ordered(rows).flatMap((index) => {
     const row = rows[index];

@@ -79,9 +79,10 @@ export class Painter {
     if (style.state === "gap") return this.gap(left, width, box);
     context.fillStyle = fill;
     context.globalAlpha = alpha;
-    if (style.state === "instant" && width < 4) return this.mark(left, box);
+    if (style.state === "instant" && width < 4 && style.category !== "cpu_sample")
+      return this.mark(left, box);
     if (count > 1) context.globalAlpha = alpha * (0.55 + (0.45 * busy) / Math.max(duration, 1));
-    const shown = width > 4 ? width - 1 : width;
+    const shown = width > 4 ? width - 1 : style.state === "instant" ? 3 : width;
     context.fillRect(left, box.top, shown, box.height - 1);
     if (style.state === "unfinished" || (count > 1 && width > 4)) {
       context.fillStyle = this.stripes;

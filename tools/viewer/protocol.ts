@@ -29,6 +29,7 @@ export interface Row {
 export interface Totals {
   live: boolean;
   whole: boolean;
+  sampled: boolean; // it has CPU samples
   line: string;
   notes: [severity: number, text: string][];
 }

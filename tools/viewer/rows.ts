@@ -30,17 +30,17 @@ export interface Layout {
   height: number;
 }
 
-/** Each row is followed by those that belong to it. Notes on the trace have another place. */
+/** Each row is followed by those that belong to it. Counters come last. */
 export function ordered(rows: Row[]): number[] {
   const children = rows.map((): number[] => []);
   const processes: number[] = [];
   rows.forEach((row, index) => {
-    if (row.parent >= 0) children[row.parent].push(index);
-    else if (row.id || row.name !== "nvtxlite") processes.push(index);
+    (row.parent >= 0 ? children[row.parent] : processes).push(index);
   });
+  const rank = (index: number): number => rows[index].order + (rows[index].extent ? 2 ** 32 : 0);
   const walk = (index: number): number[] => [
     index,
-    ...children[index].sort((a, b) => rows[a].order - rows[b].order).flatMap(walk),
+    ...children[index].sort((a, b) => rank(a) - rank(b)).flatMap(walk),
   ];
   return processes.flatMap(walk);
 }

@@ -20,9 +20,9 @@ const DEFAULTS = {
   max: "",
   occupancy: "",
   fold: "", // whether tables merge names that differ only in numbers
-  flame: "ranges",
+
   apart: "", // whether the flame graph and the heatmap keep such names apart
-  weight: "",
+  weight: "", // of the flame graph
   direction: "down",
   compare: "this",
   focus: "", // the flame graph's root, as a JSON list of names

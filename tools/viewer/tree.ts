@@ -1,5 +1,5 @@
 // The trees that a flame graph draws.
-import type { Report, Table } from "./protocol";
+import type { Report, Table, TableRow } from "./protocol";
 
 const MAX_CALLERS = 64; // levels of a bottom-up tree
 
@@ -61,6 +61,18 @@ export function treeOfRanges(summary: Report, weight: string): Frame {
     frame.value += Number(row[weight]) || 0;
     frame.count = (frame.count ?? 0) + Number(row.Count ?? 0);
     path[depth + 1] = frame;
+  }
+  return settle(root);
+}
+
+export function treeOfSamples(stacks: TableRow[]): Frame {
+  const root = newRoot();
+  for (const row of stacks) {
+    let frame = root;
+    for (const name of String(row.Stack).split(";")) {
+      frame = childOf(frame, name);
+      frame.value += Number(row["Time (ns)"]);
+    }
   }
   return settle(root);
 }
