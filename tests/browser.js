@@ -38,7 +38,9 @@ for await (const line of createInterface({ input: process.stdin })) {
   try {
     const method = path.pop();
     const result = await path.reduce((owner, key) => owner[key], target)[method](...args);
-    const answer = isData(result) ? { value: result ?? null } : { object: objects.push(result) - 1 };
+    const answer = isData(result)
+      ? { value: result ?? null }
+      : { object: objects.push(result) - 1 };
     console.log(JSON.stringify(answer));
   } catch (error) {
     console.log(JSON.stringify({ error: String(error) }));

@@ -187,7 +187,7 @@ def test_samples_on_the_timeline_and_in_the_flame_graph(nv, show, script, form):
     assert pick(v.rows(), "Name", "Self") == pick(rows, "Name", "Self Time (ns)")
     if form == "view":
         v.drag(v.point("Time axis", 0.2, 9), v.point("Time axis", 0.5, 9))
-        assert v.hover(v.point("Flame", 0.1, 55))[:2] == ["[kernel]", "20.0 ms, 66.7% of all"]
+        assert v.hover(v.point("Flame", 0.1, 77))[:2] == ["[kernel]", "20.0 ms, 66.7% of all"]
 
 
 def test_the_flame_graph_shows_a_difference(nv, show):
@@ -208,6 +208,7 @@ def test_heatmaps(show, script, form):
     v.click_at(v.lane("main", 0.3)).press("3")
     shares = dict(zip(v.texts(".lines .name"), v.texts(".lines .detail"), strict=True))
     assert (shares["main 100"], shares["GPU 0 stream 7"]) == ("100.0%", "32.0%")
+    assert (shares["loader: start/end"], shares["loader: start/end, lane 2"]) == ("50.0%", "40.0%")
     y = 20 * list(shares).index("GPU 0 stream 7") + 10
     # The first kernel begins 4 ms into the run, and so 0.25 ms into the column that begins at 3.75.
     assert v.hover(v.point("Utilisation", 0.04, y))[:2] == ["GPU 0 stream 7", "60.0% busy"]
@@ -403,6 +404,20 @@ def test_dropping_files(nv, show, script):
     assert drop(v, trace, "chrome.json").text(".file") == "training.nvtl, chrome.json"
     assert v.text("[role=alert]") == ""
     assert "nvtxlite view" in drop(show("file", trace), trace).text("[role=alert]")
+
+
+def test_a_page_follows_what_another_tab_opens(nv, show, script):
+    v = show("view", training(script))
+    other = Script(nv)
+    other.process().thread(1, "other").range(1, 1001, "work")
+    body = list(Path(other.write("other.nvtl")).read_bytes())
+    v.page.evaluate(f"""(async () => {{
+        const body = new Uint8Array({body});
+        await fetch("upload?number=0&name=other.nvtl", {{ method: "POST", body }});
+        await fetch("open", {{ method: "POST" }});
+        while ((await (await fetch("state")).json()).busy);
+    }})()""")
+    assert v.press("w").text(".file") == "other.nvtl"
 
 
 def test_an_empty_trace_and_a_cut_file(show, script):

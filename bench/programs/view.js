@@ -34,7 +34,10 @@ async function query(address) {
   return events;
 }
 
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+const browser = await chromium.launch({
+  executablePath,
+  args: ["--disable-gpu", "--disable-quic"],
+});
 const page = await browser.newPage({ viewport: { width: 1400, height: 800 } });
 const settle = () => page.waitForSelector('body[aria-busy="false"]', { timeout: 0 });
 await page.setContent("<canvas></canvas>The browser is running, with its fonts loaded.");
@@ -61,7 +64,9 @@ try {
   }
   const session = await browser.newBrowserCDPSession();
   const { processInfo } = await session.send("SystemInfo.getProcessInfo");
-  const pages = processInfo.filter(({ type }) => type === "renderer").map(({ id }) => peakBytes(id));
+  const pages = processInfo
+    .filter(({ type }) => type === "renderer")
+    .map(({ id }) => peakBytes(id));
   const memory = { serverBytes: peakBytes(server.pid), pageBytes: Math.max(...pages) };
   console.log(JSON.stringify({ events, pictureMs, indexedMs, queryMs, ...memory }));
 } finally {

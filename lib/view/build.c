@@ -85,7 +85,8 @@ static enum nvl_row_kind kind_of_track(const struct nvl_track *track)
     return track->type == NVL_TRACK_PROCESS      ? NVL_ROW_KIND_PROCESS
            : track->type == NVL_TRACK_THREAD     ? NVL_ROW_KIND_THREAD
            : track->type == NVL_TRACK_COUNTER    ? NVL_ROW_KIND_COUNTER
-           : track->holds <= NVL_HOLDS_START_END ? NVL_ROW_KIND_RANGES
+           : track->holds == NVL_HOLDS_PUSH_POP  ? NVL_ROW_KIND_RANGES
+           : track->holds == NVL_HOLDS_START_END ? NVL_ROW_KIND_STARTED
                                                  : NVL_ROW_KIND_OTHER;
 }
 
@@ -284,7 +285,8 @@ static int fill(struct builder *builder, struct nvtxlite_trace *trace, struct nv
         return status;
     for (size_t i = 0; i < builder->tracks.count && !store->status; i++)
         if (builder->tracks.items[i].sampled)
-            end_sample(builder, &builder->tracks.items[i], builder->tracks.items[i].time);
+            end_sample(builder, &builder->tracks.items[i],
+                       NVL_MAX(builder->tracks.items[i].time, store->end));
     nvl_store_seal(store, 0);
     if (!store->status && store->arrows)
         nvl_store_project(store);

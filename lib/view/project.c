@@ -68,7 +68,8 @@ static void place(struct projector *projector, const struct source *range,
             store, store->arrows, false,
             &(struct nvl_place){range->lane, range->reader.index, slice->start, slice->end});
         nvl_store_append(
-            store, lane, &(struct nvl_slice){extent->start, extent->end, slice->style, {extra, end}});
+            store, lane,
+            &(struct nvl_slice){extent->start, extent->end, slice->style, {extra, end}});
         return;
     }
     store->unprojected++;
@@ -125,7 +126,8 @@ static void take_call(struct projector *projector, const struct nvl_slice *call)
 static void open_sources(struct projector *projector, const struct nvl_store_row *row)
 {
     bool calls = row->kind == NVL_ROW_KIND_CALLS;
-    if (!calls && row->kind != NVL_ROW_KIND_THREAD && row->kind != NVL_ROW_KIND_RANGES)
+    if (!calls && row->kind != NVL_ROW_KIND_THREAD && row->kind != NVL_ROW_KIND_RANGES &&
+        row->kind != NVL_ROW_KIND_STARTED)
         return;
     for (size_t i = 0; i < row->lanes.count; i++) {
         uint32_t lane = row->lanes.items[i];

@@ -42,7 +42,8 @@ static int add_path(struct nvl_files *files, char *path, struct nvtxlite_error *
     char **slot = path ? NVL_ARRAY_PUSH(files->paths) : NULL;
     if (!slot) {
         free(path);
-        return nvl_fail(error, -ENOMEM, "out of memory");
+        nvl_fail(error, -ENOMEM, "out of memory");
+        return -ENOMEM;
     }
     *slot = path;
     return 0;
@@ -96,7 +97,9 @@ static int preview(struct nvl_viewing *viewing, const struct nvtxlite_trace *who
                    struct nvtxlite_error *error)
 {
     struct nvtxlite_trace *trace = nvtxlite_trace_new();
-    int status = trace ? 0 : nvl_fail(error, -ENOMEM, "out of memory");
+    if (!trace)
+        return nvl_fail(error, -ENOMEM, "out of memory");
+    int status = 0;
     for (size_t i = 0; i < whole->files.count && !status; i++)
         status = nvtxlite_trace_add_fd(trace, whole->files.items[i].fd, whole->files.items[i].name,
                                        error);
@@ -128,7 +131,8 @@ static int read_files(struct nvl_viewing *viewing, struct nvtxlite_trace **trace
                       struct nvtxlite_error *error)
 {
     struct nvl_progress progress = {on_import, viewing};
-    int status = (*trace = nvtxlite_trace_new()) ? 0 : nvl_fail(error, -ENOMEM, "out of memory");
+    *trace = nvtxlite_trace_new();
+    int status = *trace ? 0 : -ENOMEM;
     for (size_t i = 0; i < viewing->files.paths.count && !status; i++)
         status = nvl_trace_add_any(*trace, viewing->files.paths.items[i], &progress, error);
     viewing->imported = -1;
@@ -147,7 +151,7 @@ static void hide_folder(char *text, const char *folder)
 static void *open_files(void *context)
 {
     struct nvl_viewing *viewing = context;
-    struct nvtxlite_error error = {""};
+    struct nvtxlite_error error = {"out of memory"};
     struct nvtxlite_trace *trace = viewing->opened;
     struct nvl_store *store = NULL;
     bool again = !trace && !*viewing->files.folder;

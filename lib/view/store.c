@@ -61,7 +61,7 @@ NVL_INLINE struct nvl_stretch stretch_of(const struct nvl_lane *lane, const stru
 {
     int64_t duration = slice->end - slice->start;
     double value = 0;
-    if (lane->samples)
+    if (lane->samples && slice->extra.at)
         memcpy(&value, slice->extra.at, sizeof value);
     return (struct nvl_stretch){slice->start,
                                 slice->end,

@@ -23,6 +23,7 @@
     X(PROCESS, "process")                                                                          \
     X(THREAD, "thread")                                                                            \
     X(RANGES, "ranges")                                                                            \
+    X(STARTED, "started")                                                                          \
     X(CALLS, "calls")                                                                              \
     X(STREAM, "stream")                                                                            \
     X(PROJECTED, "projected")                                                                      \

@@ -74,8 +74,9 @@ static void print_address(unsigned port)
     gethostname(host, sizeof host - 1);
     printf("http://127.0.0.1:%u%s\n", port, viewer.root);
     fflush(stdout);
-    fprintf(stderr, "From another machine, first run: ssh -N -L %u:127.0.0.1:%u %s\nCtrl-C stops.\n",
-            port, port, host);
+    fprintf(stderr,
+            "From another machine, first run: ssh -N -L %u:127.0.0.1:%u %s\nCtrl-C stops.\n", port,
+            port, host);
 }
 
 int cli_view(int argc, char **argv)
@@ -113,7 +114,10 @@ int cli_view(int argc, char **argv)
     sigaddset(&stops, SIGINT);
     sigaddset(&stops, SIGTERM);
     sigaddset(&stops, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, &stops, &before);
+    /* Whoever reads the address may stop reading then. */
+    sigset_t blocked = stops;
+    sigaddset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
     if (trace && nvl_viewing_show(&viewer.viewing, trace, argc - first, argv + first, &error))
         return cli_error("%s", error.text);
     if (nvl_routes_open(&viewer) || !serve(socket, &handler))

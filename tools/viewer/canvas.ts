@@ -29,10 +29,14 @@ export class Surface {
   /** Clears it. Units are CSS pixels. */
   begin(): Context {
     const { element } = this;
-    element.width = Math.round(this.width * devicePixelRatio);
-    element.height = Math.round(this.height * devicePixelRatio);
+    const [width, height] = [this.width, this.height].map((size) =>
+      Math.round(size * devicePixelRatio),
+    );
+    if (width !== element.width || height !== element.height)
+      Object.assign(element, { width, height });
     const context = element.getContext("2d");
     if (!context) throw new Error("this browser cannot draw on a canvas");
+    context.reset();
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = FONT;
     context.textBaseline = "middle";

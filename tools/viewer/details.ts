@@ -124,6 +124,7 @@ export class Inspector {
       const [lane, index] = [Number(wanted?.[1]), Number(wanted?.[2])];
       const slices = wanted && (await trace.source.slice(lane, index));
       const one = slices?.lanes[lane]?.[0];
+      if (!one && !this.selected) return;
       this.selected = undefined;
       if (slices && one) {
         const style = slices.styles[one[4]];

@@ -24,7 +24,7 @@ interface Line {
   parts: number[]; // of each column, that it was busy
 }
 
-/** The outermost ranges of threads, and each lane of streams and of CUDA calls. */
+/** The outermost ranges of threads, and each lane of the rows whose events may overlap. */
 function linesOf({ overview: { rows } }: Trace): Line[] {
   const several = rows.filter((row) => row.kind === "process").length > 1;
   let process = "";
@@ -32,7 +32,7 @@ function linesOf({ overview: { rows } }: Trace): Line[] {
     const row = rows[index];
     if (row.kind === "process") process = titleOf(rows, row).join(" ");
     const all = row.lanes.slice(row.instants ? 1 : 0);
-    const overlapping = row.kind === "stream" || row.kind === "calls";
+    const overlapping = ["stream", "calls", "started"].includes(row.kind);
     const lanes = overlapping
       ? all
       : row.kind === "thread" || row.kind === "ranges"

@@ -34,7 +34,11 @@ function changeTheme(): void {
 }
 
 class Page {
-  private readonly redraw = eachFrame(() => this.render());
+  // The first picture takes several turns, and need not wait for a frame in each.
+  private readonly redraw: () => void = eachFrame(
+    () => this.render(),
+    () => state.view === "timeline" && !this.timeline.drawn,
+  );
   private readonly inspector = new Inspector(this.redraw);
   private readonly search = new Search(this.inspector);
   private readonly ruler = new Ruler(this.redraw);

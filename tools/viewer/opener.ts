@@ -22,6 +22,7 @@ function progressOf(status: Status): string {
 
 export class Opener {
   trace?: Trace;
+  private following = 0;
   readonly progress = h("div.notice", { role: "status", hidden: true });
   readonly notices = h("div");
   readonly completeness = h("span.completeness");
@@ -31,6 +32,7 @@ export class Opener {
     private readonly source: Source,
     private readonly redraw: () => void,
   ) {
+    if (source instanceof Server) source.onStale = () => this.following || start(this.follow());
     this.picker.onchange = () => start(this.open([...(this.picker.files ?? [])]));
     document.ondragover = (event) => event.preventDefault();
     document.ondrop = (event) => {
@@ -73,6 +75,11 @@ export class Opener {
 
   /** Shows each new picture until the server has finished. `fresh` is called before the first. */
   async follow(fresh?: () => void): Promise<void> {
+    this.following++;
+    await this.poll(fresh).finally(() => this.following--);
+  }
+
+  private async poll(fresh?: () => void): Promise<void> {
     for (;;) {
       const status = await this.source.status();
       if (status.generation && status.generation !== this.trace?.status.generation) {

@@ -16,7 +16,16 @@ export interface Status {
 
 export interface Row {
   name: string;
-  kind: "other" | "process" | "thread" | "ranges" | "calls" | "stream" | "projected" | "counter";
+  kind:
+    | "other"
+    | "process"
+    | "thread"
+    | "ranges"
+    | "started"
+    | "calls"
+    | "stream"
+    | "projected"
+    | "counter";
   parent: number; // among the rows, or -1
   order: number;
   id: number;

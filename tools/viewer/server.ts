@@ -42,10 +42,12 @@ function upload(file: File, number: number, progress: (part: number) => void): P
 export class Server implements P.Source {
   readonly resolution = 0;
   generation = 0;
+  onStale?: () => void; // another tab may have opened another trace
 
   private async ask<T>(route: string, query: Query): Promise<T | null> {
     const { generation } = this;
     const answer = await get<T | null>(route, { ...query, generation });
+    if (!answer) this.onStale?.();
     return generation === this.generation ? answer : null;
   }
 

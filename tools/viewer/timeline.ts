@@ -31,6 +31,7 @@ function visible<Box extends { top: number; height: number }>(
 export class Timeline implements View {
   readonly element: HTMLElement;
   readonly remark = h("span.remark");
+  drawn = false; // it has shown slices
   private readonly surface: Surface;
   private readonly titles = h("div.titles");
   private readonly fetcher = new Latest();
@@ -271,7 +272,8 @@ export class Timeline implements View {
       : painter.merged
         ? `${plural(painter.merged, "short event")} in view are drawn merged`
         : "";
-    if (this.slices !== NOTHING && !performance.getEntriesByName("picture").length)
-      performance.mark("picture");
+    if (this.drawn || this.slices === NOTHING) return;
+    this.drawn = true;
+    performance.mark("picture"); // for the benchmark
   }
 }

@@ -21,14 +21,15 @@ export function start(work: Promise<unknown>): void {
     .finally(() => (document.body.ariaBusy = String(--pending > 0)));
 }
 
-/** Returns a function that has `draw` called once, before the next frame. */
-export function eachFrame(draw: () => void): () => void {
+/** Returns a function that has `draw` called once: before the next frame, or at once if `urgent`. */
+export function eachFrame(draw: () => void, urgent: () => boolean): () => void {
   let due = false;
   return () => {
     if (due) return;
     due = true;
+    const turn = urgent() ? Promise.resolve() : new Promise(requestAnimationFrame);
     start(
-      new Promise(requestAnimationFrame).then(() => {
+      turn.then(() => {
         due = false;
         draw();
       }),
