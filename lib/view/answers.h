@@ -6,6 +6,7 @@
 #ifndef NVL_ANSWERS_H
 #define NVL_ANSWERS_H
 
+#include "convert/json_values.h"
 #include "view/store.h"
 
 struct nvl_window {
@@ -44,11 +45,6 @@ int nvl_answer_durations(const struct nvl_store *store, const char *name, struct
 
 /* search.c: the style's name as `--fold` spells it, to free(); or NULL. */
 char *nvl_style_folded(const struct nvl_store *store, uint32_t style);
-
-static inline void nvl_put(struct nvl_buffer *out, const char *text)
-{
-    nvl_buffer_append(out, text, __builtin_strlen(text));
-}
 
 /* Appends a comma, unless a list or an object has just begun. */
 static inline void nvl_put_comma(struct nvl_buffer *out)

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+
 #include "convert/timeline.h"
 #include "symbols/demangle.h"
 
@@ -91,15 +92,20 @@ static int put_details(struct writer *writer, uint64_t index)
 static int put_stretch(void *context, const struct nvl_stretch *stretch)
 {
     struct writer *writer = context;
-    use(writer, STYLES, stretch->style);
-    nvl_put_comma(writer->out);
-    nvl_buffer_printf(writer->out, "[%" PRId64 ",%" PRId64 ",%" PRIu64 ",%" PRIu64, stretch->start,
-                      stretch->end - stretch->start, stretch->first, stretch->count);
-    if (writer->store->lanes.items[writer->lane]->samples) {
-        nvl_buffer_printf(writer->out, ",%.17g,%.17g]", stretch->low, stretch->high);
+    struct nvl_buffer *out = writer->out;
+    bool samples = writer->store->lanes.items[writer->lane]->samples;
+    uint64_t numbers[] = {stretch->start, stretch->end - stretch->start,       stretch->first,
+                          stretch->count, use(writer, STYLES, stretch->style), stretch->busy};
+    nvl_put_comma(out);
+    for (size_t i = 0; i < (samples ? 4 : NVL_COUNT(numbers)); i++) {
+        nvl_put(out, i ? "," : "[");
+        nvl_put_decimal(out, numbers[i], 0);
+    }
+    if (samples) {
+        nvl_buffer_printf(out, ",%.17g,%.17g]", stretch->low, stretch->high);
         return 0;
     }
-    nvl_buffer_printf(writer->out, ",%" PRIu32 ",%" PRId64 "]", stretch->style, stretch->busy);
+    nvl_put(out, "]");
     return writer->request->details && stretch->count == 1 ? put_details(writer, stretch->first)
                                                            : 0;
 }
