@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 from harness import BUILD, execute, list_events
+from sanitizers import SANITIZED
 
 FOLDER = BUILD / "tests/cupti_double"
 UNKNOWN = 2**64 - 1
@@ -72,6 +73,8 @@ class Double:
 
     def record(self, script, way="run", env=None, status=0, flags=()):
         """Plays a script by one of the ways in, and returns the trace. Sets self.stderr."""
+        if SANITIZED and any(line.startswith("fork") for line in script.lines):
+            pytest.skip("a sanitizer's allocator may be left locked by a fork beside the flusher")
         env = {**self.env, "NVTXLITE_OUTPUT": "t.nvtl", **(env or {})}
         command = [self.player("-lnvtxlite") if way == "linked" else self.player(), script.save()]
         if way == "run":

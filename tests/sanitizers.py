@@ -37,5 +37,7 @@ class Reports:
         for text in texts:
             if re.search(r"(ERROR|WARNING|FATAL): \w+Sanitizer|CHECK failed|runtime error", text):
                 pytest.fail(text[:6000], pytrace=False)
+        if any("RTLD_DEEPBIND" in text for text in texts):
+            pytest.skip("a sanitizer refuses the way that CUPTI loads its library for metrics")
         if any("starting new threads after multi-threaded fork" in text for text in texts):
             pytest.skip("ThreadSanitizer ends a child that makes a thread, as a drainer needs")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import TESTS, cmake_value, execute
+from sanitizers import unsanitized
 
 pytestmark = pytest.mark.skipif(not cmake_value("UNWIND_FOUND"), reason="built without libunwind")
 
@@ -118,6 +119,7 @@ def test_separate_debug_files_are_found_without_the_network(nv, copy, monkeypatc
     check_simple_program(nv, trace)
 
 
+@unsanitized("a sanitizer gives each plugin an address of its own")
 def test_plugins_that_take_turns_at_one_address(nv, copy, plugins):
     shutil.copy(plugins[1], "relative.so")
     command = [copy, "plugins", plugins[0], "./relative.so"]
