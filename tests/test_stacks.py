@@ -12,10 +12,6 @@ from sanitizers import unsanitized
 pytestmark = pytest.mark.skipif(not cmake_value("UNWIND_FOUND"), reason="built without libunwind")
 
 SOURCE = (TESTS / "programs/stacked.cpp").read_text().splitlines()
-# The sanitizers' own runtimes are not safe in these cases.
-unsanitized = pytest.mark.skipif(
-    "-fsanitize" in cmake_value("CMAKE_C_FLAGS"), reason="does not run under a sanitizer"
-)
 
 
 def at(mark):
@@ -139,7 +135,7 @@ def test_reused_descriptors_are_left_alone(nv, copy):
     assert sum(frame.startswith("recurse(int)") for frame in frames) == 201
 
 
-@unsanitized
+@unsanitized("a sanitizer's own runtime is not safe here")
 @pytest.mark.parametrize("hazard", ["signals", "forks"])
 def test_no_deadlock_with_the_loader_malloc_or_throws(nv, copy, plugins, hazard):
     result = nv("run", "--stacks", "-r", "none", "-o", "t", copy, hazard, *plugins, timeout=60)
@@ -148,7 +144,7 @@ def test_no_deadlock_with_the_loader_malloc_or_throws(nv, copy, plugins, hazard)
     assert any("churn" in "".join(frames) for _, frames in stacks(nv, "t.nvtl", "caught"))
 
 
-@unsanitized
+@unsanitized("a sanitizer's own runtime is not safe here")
 def test_a_child_that_cannot_unwind_still_records(nv, copy):
     trace = record(nv, copy, "locked")
     ((count, frames),) = stacks(nv, trace, "child")
