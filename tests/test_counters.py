@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from counting import need_software_events, papi_flags, with_double
 from harness import cmake_value, execute
+from sanitizers import without_tsan
 
 pytestmark = pytest.mark.skipif(not cmake_value("PAPI_LIBRARY"), reason="built without PAPI")
 
@@ -77,6 +78,7 @@ def test_an_event_that_cannot_be_counted_fails_a_strict_run(nv, sde_program):
 
 
 @pytest.mark.usefixtures("software_events")
+@without_tsan("its own page faults and descriptors would be counted")
 class TestSoftwareEvents:
     def test_beside_software_defined_ones(self, nv, sde_program):
         counted = Counted(nv, [FAULTS, ITEMS, "perf::TASK-CLOCK"], sde_program, "sde")

@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 from cuda_double import Script, events
 from harness import ROOT, execute
+from sanitizers import without_tsan
 from test_gpu_tracks import needs_nvml, needs_sampling
+
+pytestmark = without_tsan("the script and the CUDA examples have no sanitizer")
 
 CLAIM = "range=work kernels=1 copies=1 memsets=0 bytes=64 ms=10000"
 

@@ -22,7 +22,7 @@ from launching import (
     warnings,
     whole,
 )
-from sanitizers import unsanitized
+from sanitizers import unsanitized, without_tsan
 
 ROUNDS = 60_000
 EMITTED = 3 * ROUNDS * 6
@@ -176,6 +176,7 @@ def test_far_more_events_than_the_memory_limit_holds(nv, launch, way):
 
 @both_drainers
 @pytest.mark.parametrize("seed", range(4))
+@without_tsan("the race is the point")
 def test_a_host_that_scribbles_on_its_ring(nv, launch, way, seed):
     process = launch.start(way, "scribbler", seed, env={"NVTXLITE_BUFFER": "256K"})
     meet(process)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from counting import need_software_events, with_double
 from harness import execute
+from sanitizers import without_tsan
 
 LIBPFM = os.environ.get("NVTXLITE_TEST_LIBPFM", "libpfm.so.4")
 
@@ -242,6 +243,7 @@ def test_doctor_lists_only_what_advances(nv, step):
     assert "Software: perf::TASK-CLOCK perf::PAGE-FAULTS" in text
 
 
+@without_tsan("its own page faults would be counted")
 def test_os_needs_no_papi(nv):
     Path("alone").mkdir()
     shutil.copy(nv.lib / "nvtxlite/os.so", "alone")

@@ -6,6 +6,7 @@ import pytest
 from harness import cmake_value, execute, list_events
 from nvtx_random import random_script
 from nvtx_script import MARK, NAMERS, PUSH, Attributes, Script, Wide
+from sanitizers import without_tsan
 from timelines import READERS
 
 
@@ -212,6 +213,7 @@ def test_a_huge_name_is_cut_and_marked(nv, calls):
 
 
 @pytest.mark.parametrize("kind", ["plain", "registered"])
+@without_tsan("it takes minutes there")
 def test_three_million_names(nv, kind):
     steps = nv.build("nvtx/steps.c")
     run = nv("run", "-r", "none", "--buffer", "4M", "-o", "t.nvtl", "--", steps, kind, 3_000_000)

@@ -11,6 +11,7 @@ import clients
 import format_reader as spec
 import pytest
 from harness import TESTS, execute
+from sanitizers import unsanitized
 from test_ways_in import SANITIZED, pkg_config, preloaded
 from timelines import READERS
 
@@ -314,6 +315,7 @@ def nccl_client(nv):
     ]
 
 
+@unsanitized("Python is not built with the sanitizer")
 def test_python(nv):
     records = {"data[0].a": 1, "data[0].b": 2.5, "data[0].c": "é"}
     records |= {"data[1].a": 3, "data[1].b": 4.5, "data[1].c": "b"}

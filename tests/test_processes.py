@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import execute, list_events
 from launching import TRACE, as_root, both_drainers, every_way, finish, meet, wait_for, whole
-from sanitizers import unsanitized
+from sanitizers import unsanitized, without_tsan
 
 
 @every_way
@@ -35,7 +35,10 @@ def test_endings(nv, launch, way, how, status):
 
 
 @every_way
-@pytest.mark.parametrize("how", ["fork", "clone", "vfork", "spawn"])
+@pytest.mark.parametrize(
+    "how",
+    ["fork", pytest.param("clone", marks=without_tsan("it knows only fork()")), "vfork", "spawn"],
+)
 def test_workers(nv, launch, way, how):
     launch.run(way, "tree", "workers", how)
     assert nv.counts(TRACE) == {":parent": 10, ":child": 400}

@@ -15,7 +15,7 @@
 
 #define GPU_DELAY (5 * NVL_SECOND) /* how far past the fold late GPU records are looked for */
 #define RETRY_TIME (10 * NVL_SECOND)
-#define LEAST_BACKLOG ((uint64_t)16 << 20)
+#define LEAST_BACKLOG ((uint64_t)1 << 19)
 
 static const char *second_path(char name[NVL_PATH_SIZE + 8], const char *path)
 {
@@ -128,7 +128,8 @@ static int step(struct nvl_rotation *rotation, const struct nvl_policy *policy,
     struct nvl_chunks *chunks = &rotation->chunks;
     if (rotation->running) {
         /* Wait for a thread that cannot keep up, or the file would grow without bound. */
-        bool behind = trace->file->length - chunks->end > NVL_MAX(chunks->end, LEAST_BACKLOG);
+        uint64_t window = chunks->end - chunks->all.items[rotation->folded].offset;
+        bool behind = trace->file->length - chunks->end > NVL_MAX(window / 2, LEAST_BACKLOG);
         return rotation->done || behind ? complete(rotation, trace) : -EAGAIN;
     }
     if (!may_start || nvl_clock_now() < rotation->not_before)

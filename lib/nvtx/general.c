@@ -138,8 +138,10 @@ nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attrib
 int nvl_general_pop(uint32_t domain)
 {
     int level = 0;
-    enum nvl_choice choice =
-        nvl_gate(domain) & NVL_GATE_SELECTIVE ? nvl_choose_pop(domain, &level) : NVL_UNDECIDED;
+    unsigned gate = nvl_gate(domain);
+    enum nvl_choice choice = gate & NVL_GATE_SELECTIVE ? nvl_choose_pop(domain, &level)
+                             : gate                    ? NVL_UNDECIDED
+                                                       : NVL_RECORD_IT;
     if (choice == NVL_LEFT_OUT ||
         (choice == NVL_RECORD_IT &&
          nvl_fast(-1, domain, nvl_short_tag(NVL_FORM_POP, domain, 0), NULL, 1, &level)))

@@ -2,6 +2,7 @@
  *
  * Each function makes one attempt inline, and otherwise jumps to general.c.
  */
+#define NVL_LEAF_CALLS
 #include "nvtx/general.h"
 #include "nvtx/quick.h"
 #include "record/lookup.h"

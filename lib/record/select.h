@@ -10,11 +10,13 @@
 #include "record/filter.h"
 #include "record/session.h"
 
-/* For a process that records. */
+/* Acquire pairs with the store in session.c. NVTX's own tables are read with plain loads. */
 NVL_INLINE unsigned nvl_gate(uint32_t domain)
 {
+    const _Atomic uint32_t *stopped =
+        atomic_load_explicit(&nvl_session.stopped, memory_order_acquire);
     return atomic_load_explicit(&nvl_gates[domain], memory_order_relaxed) |
-           atomic_load_explicit(&nvl_session.arena.header->control.stopped, memory_order_relaxed);
+           atomic_load_explicit(stopped, memory_order_relaxed);
 }
 
 /* Counts a push (step 1) or pop (-1) of a domain that is stopped or excluded. */

@@ -22,7 +22,8 @@
 
 extern char __libc_single_threaded __attribute__((weak, visibility("default"))); /* glibc 2.32 */
 
-struct nvl_session nvl_session;
+static const _Atomic uint32_t never;
+struct nvl_session nvl_session = {.stopped = &never};
 
 static struct nvl_membership membership;
 static _Atomic(struct nvl_process_slot *) own_slot;
@@ -135,7 +136,8 @@ bool nvl_setenv_if_alone(const char *name, const char *value, bool replace)
     if (!replace && getenv(name))
         return true;
     /* libc knows only that there has never been a thread, and /proc may not be there. */
-    bool alone = (&__libc_single_threaded && __libc_single_threaded) || (nvl_proc_stat(0, &stat) && stat.threads == 1);
+    bool alone = (&__libc_single_threaded && __libc_single_threaded) ||
+                 (nvl_proc_stat(0, &stat) && stat.threads == 1);
     return alone && !setenv(name, value, 1);
 }
 
@@ -171,6 +173,7 @@ static void begin(void)
     nvl_filter_init();
     nvl_session_process();
     pthread_atfork(NULL, NULL, forked);
+    nvl_session.stopped = &nvl_session.arena.header->control.stopped;
     nvl_session.recording = true;
     nvl_service_start();
     nvl_hooks_start();

@@ -7,8 +7,9 @@
 #include <stdbool.h>
 
 struct nvl_session {
-    struct nvl_arena arena; /* fixed once recording has begun */
-    _Atomic bool recording; /* its store publishes the arena */
+    struct nvl_arena arena;                    /* fixed once recording has begun */
+    _Atomic bool recording;                    /* its store publishes the arena */
+    _Atomic(const _Atomic uint32_t *) stopped; /* the arena's flag, or until then a 0 */
 };
 
 extern struct nvl_session nvl_session __attribute__((visibility("hidden")));

@@ -73,6 +73,10 @@ NVL_INLINE struct nvl_thread_hot *nvl_hot(void)
         __asm__ volatile("mov %%fs:(%1), %0" : "=r"(hot) : "r"(offset));
         return hot;
     }
+#ifdef NVL_LEAF_CALLS /* even an unused call would cost each entry point a stack frame */
+    static struct nvl_thread_hot declining = {.busy = 1};
+    return &declining;
+#endif
 #endif
     return nvl_self;
 }
