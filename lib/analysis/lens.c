@@ -184,8 +184,9 @@ static int pass_range(const struct pass *pass, struct nvtxlite_range *range, boo
     const char *name = range->event.name;
     uint32_t label = range->event.label;
     int status = fold_event(pass->lens, &range->event);
-    if (!status && (visitor->enter || nvl_lens_keeps(pass->lens, &range->event)))
-        status = (entering ? visitor->enter : visitor->leave)(visitor->context, range);
+    int (*visit)(void *, struct nvtxlite_range *) = entering ? visitor->enter : visitor->leave;
+    if (!status && visit && (visitor->enter || nvl_lens_keeps(pass->lens, &range->event)))
+        status = visit(visitor->context, range);
     range->event.name = name;
     range->event.label = label;
     return status;

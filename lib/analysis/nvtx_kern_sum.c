@@ -116,9 +116,9 @@ static int by_range(const void *left, const void *right, void *context)
     const struct row *x = left, *y = right;
     const struct owner *owners = context, *a = &owners[x->owner], *b = &owners[y->owner];
     int order = NVL_ORDER(!!a->process + !!a->name, !!b->process + !!b->name);
-    if (!order && a->name)
+    if (!order && a->name && b->name)
         order = a->domain != b->domain ? strcmp(a->domain, b->domain) : strcmp(a->name, b->name);
-    if (!order && a->process)
+    if (!order && a->process && b->process)
         order = a->process->pid != b->process->pid ? NVL_ORDER(a->process->pid, b->process->pid)
                                                    : NVL_ORDER(a->tid, b->tid);
     if (!order)

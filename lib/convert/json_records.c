@@ -226,7 +226,8 @@ static void feed(struct reader *reader, yajl_handle parser, gzFile file, uint64_
     struct nvl_json_repair repair = {0};
     gzrewind(file);
     bool first = true;
-    for (int got; !stage->status && (got = gzread(file, block, BLOCK)) > 0; first = false) {
+    for (int got; block && !stage->status && (got = gzread(file, block, BLOCK)) > 0;
+         first = false) {
         size_t mark = first && got >= 3 && !memcmp(block, "\xef\xbb\xbf", 3) ? 3 : 0;
         repair.out.size = 0;
         nvl_json_repair(&repair, block + mark, (size_t)got - mark);

@@ -306,7 +306,7 @@ void nvl_stage_device(struct nvl_stage *stage, const char *model,
         nvl_stage_fail(stage, -E2BIG, "%s lists more than the limit of %d devices; split it",
                        stage->path, MAX_DEVICES);
     struct nvl_staged *staged = stage->status ? NULL : NVL_ARRAY_PUSH(stage->devices);
-    if (!nvl_stage_check(stage, staged ? 0 : -ENOMEM))
+    if (!nvl_stage_check(stage, staged ? 0 : -ENOMEM) && staged)
         pack(stage, REMARKS, &event, staged);
 }
 

@@ -88,7 +88,7 @@ static inline struct nvl_moments nvl_distribution_moments(const struct nvl_distr
     int64_t only = (int64_t)(d->word >> 1);
     const struct nvl_spread *spread = nvl_spread_of(d);
     return spread ? spread->moments
-                            : (struct nvl_moments){(int64_t)(d->word & 1), only, only, only};
+                  : (struct nvl_moments){(int64_t)(d->word & 1), only, only, only};
 }
 
 /* The least value that `percent` of all do not exceed. As the next three, it needs a value. */

@@ -50,9 +50,9 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct nvl_
     return result;
 }
 
-static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
-                                  const char *method, const char *version, const char *data,
-                                  size_t *size, void **state)
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *data, size_t *size, void **state)
 {
     (void)version;
     struct exchange *exchange = *state;
