@@ -19,18 +19,26 @@
 
 static volatile uint64_t sink;
 
-static double cpu_ms(void)
+static double now_ms(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    clock_gettime(clock, &time);
     return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
 }
 
+static double cpu_ms(void)
+{
+    return now_ms(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* Asks for its CPU time seldom. Each time is a chance to be switched out between two ticks, and
+ * the kernel looks at a CPU timer only on a tick. */
 static inline __attribute__((always_inline)) void burn(double ms)
 {
-    for (double end = cpu_ms() + ms; cpu_ms() < end;)
-        for (uint64_t i = 0; i < 200000; i++) // at loop
-            sink = sink * 3 + i;              // at body
+    for (double end = cpu_ms() + ms, left; (left = end - cpu_ms()) > 0;)
+        for (double until = now_ms(CLOCK_MONOTONIC) + left; now_ms(CLOCK_MONOTONIC) < until;)
+            for (uint64_t i = 0; i < 200000; i++) // at loop
+                sink = sink * 3 + i;              // at body
 }
 
 APART static void heavy(double ms)

@@ -7,8 +7,18 @@ __attribute__((noinline)) static void NAME(void)
         continue;
 }
 
+static double now_ms(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+/* Asks for its CPU time seldom, as burn() in sampled.c does. */
 void run(double ms)
 {
-    for (clock_t end = clock() + (clock_t)(ms * CLOCKS_PER_SEC / 1000); clock() < end;)
-        NAME();
+    const clockid_t cpu = CLOCK_THREAD_CPUTIME_ID;
+    for (double end = now_ms(cpu) + ms, left; (left = end - now_ms(cpu)) > 0;)
+        for (double until = now_ms(CLOCK_MONOTONIC) + left; now_ms(CLOCK_MONOTONIC) < until;)
+            NAME();
 }
