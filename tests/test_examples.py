@@ -4,6 +4,7 @@ import re
 
 import pytest
 from harness import BUILD
+from sanitizers import without_tsan
 from timelines import READERS
 
 
@@ -105,6 +106,7 @@ def test_domains_timeline(nv, form):
 
 
 @pytest.mark.parametrize("form", READERS)
+@without_tsan("libunwind's thread destructor runs after the sanitizer's own")
 def test_pipeline_stacks_in_a_timeline(nv, form):
     if not (nv.lib / "nvtxlite/stacks.so").exists():
         pytest.skip("built without libunwind")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import TESTS, cmake_value, execute
-from sanitizers import unsanitized
+from sanitizers import unsanitized, without_tsan
 
 pytestmark = pytest.mark.skipif(not cmake_value("UNWIND_FOUND"), reason="built without libunwind")
 
@@ -130,6 +130,7 @@ def test_plugins_that_take_turns_at_one_address(nv, copy, plugins):
     assert f"{Path.cwd()}/relative.so" in nv("report", "-r", "stack_sum", "t.nvtl").stdout
 
 
+@without_tsan("libunwind's thread destructor runs after the sanitizer's own")
 def test_reused_descriptors_are_left_alone(nv, copy):
     ((_, frames),) = stacks(nv, record(nv, copy, "descriptors"), "deep")
     assert sum(frame.startswith("recurse(int)") for frame in frames) == 201

@@ -115,7 +115,8 @@ static void put_name(const struct nvl_places *places, const struct nvl_step *ste
     const char *domain, *name;
     nvtxlite_trace_label(places->lens->trace, step->label, &domain, &name);
     name = *name ? name : "(no name)";
-    int size = (int)strnlen(name, MAX_NAME);
+    size_t length = strlen(name);
+    int size = (int)NVL_MIN(length, MAX_NAME);
     while (size && (name[size] & 0xc0) == 0x80)
         size--;
     nvl_buffer_printf(out, "%s%s%.*s%s%s", domain, *domain ? ":" : "", size, name,
