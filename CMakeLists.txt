@@ -6,6 +6,7 @@ option(NVTXLITE_TOOLS "Build the command, which needs more libraries than record
 option(NVTXLITE_EXAMPLES "Build the examples" ON)
 option(NVTXLITE_TESTS "Build the tests and benchmarks" OFF)
 option(NVTXLITE_WERROR "Treat warnings as errors" OFF)
+option(NVTXLITE_PYTHON "Build the Python package, if Cython is found" ${NVTXLITE_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -58,6 +59,10 @@ add_subdirectory(lib)
 add_subdirectory(collectors)
 if(NVTXLITE_TOOLS)
   add_subdirectory(tools)
+endif()
+# A sanitizer's runtime cannot be loaded into a Python that was built without it.
+if(NVTXLITE_PYTHON AND NVTXLITE_TOOLS AND NOT CMAKE_C_FLAGS MATCHES -fsanitize)
+  add_subdirectory(python)
 endif()
 if(NVTXLITE_EXAMPLES OR NVTXLITE_TESTS)
   add_subdirectory(examples)

@@ -10,6 +10,7 @@ import sanitizers
 from cuda_double import Double
 from harness import BUILD, Installation
 from launching import Launcher
+from pythons import Python
 from scripted import Script
 
 
@@ -78,3 +79,15 @@ def launch(nv):
         launcher = Launcher(nv, Path(folder))
         yield launcher
         launcher.stop_all()
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs Python with the build's package; see pythons.py."""
+    return Python()
+
+
+@pytest.fixture(scope="session")
+def package(python):
+    """The build's package, imported here. Only for reading: to record, use `python`."""
+    return python.imported()

@@ -1,0 +1,31 @@
+"""Record NVTX ranges from Python, and read traces.
+
+Importing this records nothing, and loads no module until one of its names is used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+# Each public name is listed twice: for type checkers, and with the module that defines it.
+if TYPE_CHECKING:
+    from .installation import prefix as prefix
+
+_HOMES = {
+    "prefix": "installation",
+}
+_SUBMODULES = ("dask", "papi")
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBMODULES:
+            return importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_SUBMODULES])
