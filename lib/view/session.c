@@ -4,7 +4,7 @@
 #include "base/io.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "convert/import.h"
+#include "convert/inputs.h"
 #include "trace/trace.h"
 #include "view/answers.h"
 
@@ -131,10 +131,9 @@ static int read_files(struct nvl_viewing *viewing, struct nvtxlite_trace **trace
                       struct nvtxlite_error *error)
 {
     struct nvl_progress progress = {on_import, viewing};
-    *trace = nvtxlite_trace_new();
-    int status = *trace ? 0 : -ENOMEM;
-    for (size_t i = 0; i < viewing->files.paths.count && !status; i++)
-        status = nvl_trace_add_any(*trace, viewing->files.paths.items[i], &progress, error);
+    struct nvl_inputs inputs = {viewing->files.paths.count,
+                                (const char **)viewing->files.paths.items, NULL, &progress};
+    int status = nvl_trace_open(&inputs, trace, error);
     viewing->imported = -1;
     remove_uploads(&viewing->files);
     return status;

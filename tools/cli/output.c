@@ -2,6 +2,7 @@
 
 #include "analysis/completeness.h"
 #include "cli.h"
+#include "convert/inputs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -104,11 +105,14 @@ static bool is_an_input(const char *path, int count, char **inputs)
     struct stat output, input;
     if (strcmp(path, "-") != 0 ? stat(path, &output) : fstat(STDOUT_FILENO, &output))
         return false;
-    for (int i = 0; i < count; i++)
-        if (!stat(inputs[i], &input) && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return true;
-    return false;
+    struct nvl_paths paths = {0};
+    bool found = false;
+    nvl_inputs_list(&(struct nvl_inputs){(size_t)count, (const char **)inputs}, &paths, NULL);
+    for (size_t i = 0; i < paths.all.count && !found; i++)
+        found = !stat(paths.all.items[i], &input) && input.st_dev == output.st_dev &&
+                input.st_ino == output.st_ino;
+    nvl_paths_free(&paths);
+    return found;
 }
 
 int cli_output_check(const char *path, int count, char **inputs)

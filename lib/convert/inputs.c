@@ -1,0 +1,118 @@
+#include "convert/inputs.h"
+
+#include "base/error.h"
+#include "base/pattern.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* A folder gives only the first sort that it has: the others are likely made from those. */
+static const char *const sorts[] = {"*.nvtl", "*.sqlite,*.nvprof,*.nvvp", "*.nsys-rep",
+                                    "*.json,*.json.gz"};
+
+static int add_path(struct nvl_paths *paths, const char *folder, const char *name)
+{
+    char *path, **entry;
+    const char *slash = *folder && folder[strlen(folder) - 1] != '/' ? "/" : "";
+    if (asprintf(&path, "%s%s%s", folder, slash, name) < 0)
+        return -ENOMEM;
+    if (!(entry = NVL_ARRAY_PUSH(paths->all))) {
+        free(path);
+        return -ENOMEM;
+    }
+    *entry = path;
+    return 0;
+}
+
+static int is_shown(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
+}
+
+static int add_folder(struct nvl_paths *paths, const char *folder, struct nvtxlite_error *error)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_shown, versionsort), status = 0;
+    if (count < 0)
+        return nvl_fail(error, -errno, "cannot read %s: %s", folder, strerror(errno));
+    size_t before = paths->all.count;
+    for (size_t sort = 0; sort < NVL_COUNT(sorts) && paths->all.count == before; sort++)
+        for (int i = 0; i < count && !status; i++)
+            if (nvl_patterns_match(sorts[sort], entries[i]->d_name))
+                status = add_path(paths, folder, entries[i]->d_name);
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free(entries);
+    return status || paths->all.count > before
+               ? status
+               : nvl_fail(error, -ENOENT,
+                          "the folder %s holds no .nvtl trace and no profile; name the folder "
+                          "that has them, or the files",
+                          folder);
+}
+
+int nvl_inputs_list(const struct nvl_inputs *inputs, struct nvl_paths *paths,
+                    struct nvtxlite_error *error)
+{
+    int status = 0;
+    for (size_t i = 0; i < inputs->count && !status; i++) {
+        struct stat st;
+        const char *path = inputs->paths[i];
+        status = !stat(path, &st) && S_ISDIR(st.st_mode) ? add_folder(paths, path, error)
+                                                         : add_path(paths, "", path);
+    }
+    return status == -ENOMEM ? nvl_fail(error, status, "out of memory") : status;
+}
+
+void nvl_paths_free(struct nvl_paths *paths)
+{
+    for (size_t i = 0; i < paths->all.count; i++)
+        free(paths->all.items[i]);
+    free(paths->all.items);
+}
+
+/* The progress of one file, as that of them all. */
+struct share {
+    const struct nvl_progress *whole;
+    size_t done, count;
+};
+
+static int report_share(void *context, double fraction)
+{
+    const struct share *share = context;
+    return share->whole->report(share->whole->context,
+                                ((double)share->done + fraction) / (double)share->count);
+}
+
+static int add_files(struct nvtxlite_trace *trace, const struct nvl_inputs *inputs,
+                     struct nvtxlite_error *error)
+{
+    struct nvl_paths paths = {0};
+    int status = nvl_inputs_list(inputs, &paths, error);
+    struct share share = {inputs->progress, 0, paths.all.count};
+    struct nvl_progress progress = {report_share, &share};
+    for (; share.done < share.count && !status; share.done++)
+        status = nvl_trace_add_any(trace, paths.all.items[share.done],
+                                   inputs->progress ? &progress : NULL, error);
+    nvl_paths_free(&paths);
+    return status;
+}
+
+int nvl_trace_open(const struct nvl_inputs *inputs, struct nvtxlite_trace **trace,
+                   struct nvtxlite_error *error)
+{
+    *trace = NULL;
+    if (!inputs->count)
+        return nvl_fail(error, -EINVAL, "name a trace to read; `nvtxlite PROGRAM` records one");
+    *trace = nvtxlite_trace_new();
+    int status =
+        *trace ? add_files(*trace, inputs, error) : nvl_fail(error, -ENOMEM, "out of memory");
+    if (status) {
+        nvtxlite_trace_free(*trace);
+        *trace = NULL;
+    }
+    return status;
+}
