@@ -90,7 +90,9 @@ def test_ctl_errors(nv, arguments, message):
 
 
 def switched(gpu, verb):
-    return sorted(kind for _, name, kind in gpu.calls() if name == f"cuptiActivity{verb}")
+    """Apart from unified memory, which stays on."""
+    kinds = (kind for _, name, kind in gpu.calls() if name == f"cuptiActivity{verb}")
+    return sorted(kind for kind in kinds if kind != "25")
 
 
 def test_cupti_is_on_only_inside_the_capture_range(gpu):

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from cuda_double import UNKNOWN, Script, complaints, events
 from harness import cmake_value
+from sanitizers import SANITIZED
 
 
 def has(event, **fields):
@@ -102,9 +103,22 @@ def test_work_that_precedes_its_launch_is_reported_as_skew(gpu, work_first):
 
 def test_only_cuptis_own_overhead_is_a_stall(gpu):
     lazy_loading = 5 << 16
-    trace = gpu.record(Script().init().overhead(ns=4321).overhead(type=lazy_loading, ns=99))
-    stalls = [stall for stall in events(trace).stall if "CUPTI" in stall.name]
-    assert [(s.name, s.end - s.start) for s in stalls] == [("CUPTI buffer flush", 4321)]
+    script = Script().init().overhead(ns=4321).overhead(type=lazy_loading, ns=99)
+    trace = gpu.record(script.overhead(type=8 << 16, ns=7))
+    stalls = [(s.name, s.end - s.start) for s in events(trace).stall if "CUPTI" in s.name]
+    assert stalls == [("CUPTI buffer flush", 4321), ("CUPTI unified memory setup", 7)]
+
+
+@pytest.mark.skipif(SANITIZED, reason="it asks glibc's allocator")
+def test_the_details_of_a_full_command_buffer_are_freed(gpu):
+    gpu.record(Script().init().overhead(type=6 << 16, details=100 << 20).reset().heap())
+    (mebibytes,) = (int(size) for _, name, size in gpu.calls() if name == "heap")
+    assert mebibytes < 100
+
+
+def test_a_poll_that_finds_work_unfinished_is_no_synchronisation(gpu):
+    trace = gpu.record(Script().init().sync(type=1, event=4, ready=0).sync(type=1, event=5))
+    assert [sync.value for sync in events(trace).sync] == [5]
 
 
 def test_a_named_stream_gets_the_id_that_its_work_has(gpu):

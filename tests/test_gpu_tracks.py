@@ -135,6 +135,13 @@ def test_a_window_leaves_events_out_and_keeps_the_total(gpu):
     assert [c.bytes for c in events(trace).memcpy] == [2]
 
 
+def test_migrations_that_cupti_reports_late_go_by_their_own_time(gpu):
+    script = Script().init().unified(value=1, held=1)
+    script.push("window").unified(value=2, held=1).pop().unified(value=3, held=1)
+    trace = gpu.record(script, flags=["--capture-range", "window"])
+    assert [c.bytes for c in events(trace).memcpy] == [2]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -213,8 +220,15 @@ def test_nvml_rests_while_recording_is_off(gpu):
 
 
 @needs_nvml
+def test_a_driver_with_no_present_power_gives_its_mean(gpu, nv):
+    trace = gpu.record(step(50), env={"NVML_DOUBLE_FAIL": "POWER_INSTANT=3"}, flags=NVML)
+    assert means(nv, trace)["0", "power"] == 70 and not complaints(trace)
+
+
+@needs_nvml
 def test_what_nvml_cannot_give_is_unknown(gpu, nv):
-    env = {"NVML_DOUBLE_FAIL": "nvmlDeviceGetTotalEnergyConsumption=3,nvmlDeviceGetPowerUsage=15"}
+    failing = "nvmlDeviceGetTotalEnergyConsumption=3,nvmlDeviceGetPowerUsage=15"
+    env = {"NVML_DOUBLE_FAIL": f"{failing},nvmlDeviceGetFieldValues=15"}
     trace = gpu.record(step(50), env=env, flags=NVML)
     assert {name for _, name in means(nv, trace)} & {"energy", "power", "SM clock"} == {"SM clock"}
     assert len(complaints(trace)) == 1 and "the power" in complaints(trace)[0]
@@ -312,6 +326,7 @@ def test_samples_are_on_the_clock_of_the_trace(gpu, env):
         ({"CUDA_DOUBLE_FAIL": "cuptiPmSamplingGetCounterAvailability=35"}, "CAP_SYS_ADMIN"),
         ({"CUDA_DOUBLE_FAIL": "cuptiPmSamplingEnable=7"}, "dcgmi profile --pause"),
         ({"CUDA_DOUBLE_CHIP": "GV100"}, "Turing or newer"),
+        ({"CUDA_DOUBLE_CHIP": "GZ100"}, "a libcupti as new as the GPU"),
         ({"CUDA_DOUBLE_VERSION": 22}, "CUDA 12.6 or newer"),
     ],
 )

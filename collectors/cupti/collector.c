@@ -168,7 +168,7 @@ static void follow(void)
         if (paused)
             nvl_calls_mute_trivial();
         paused = !paused;
-        nvl_unified_pause(paused);
+        nvl_unified_pause(host, paused);
         nvl_allocations_pause(host, paused);
     }
     pthread_mutex_unlock(&lock);
@@ -300,6 +300,9 @@ static int enable(struct nvtxlite_error *error)
     if (status)
         return status;
     nvl_calls_mute_trivial();
+    /* Otherwise each poll of an event or stream that is not ready counts as a synchronisation. */
+    if (nvl_cupti.ActivityEnableAllSyncRecords)
+        nvl_cupti.ActivityEnableAllSyncRecords(0);
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
                              CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     nvl_allocations_start(host);

@@ -134,6 +134,7 @@ int nvl_cupti_load(const char *chosen, int driver, struct nvtxlite_error *error)
 #define FIND(name) (nvl_cupti.name = (__typeof__(nvl_cupti.name))dlsym(library, "cupti" #name))
 #define REQUIRE(name) missing = FIND(name) ? missing : "cupti" #name;
     NVL_CUPTI_FUNCTIONS(REQUIRE)
+    FIND(ActivityEnableAllSyncRecords);
     FIND(ActivityEnableAndDump);
     FIND(ActivityEnableDriverApi);
     FIND(ActivityEnableRuntimeApi);

@@ -37,6 +37,7 @@ struct nvl_cupti {
 #define NVL_CUPTI_MEMBER(name) __typeof__(cupti##name) *(name);
     NVL_CUPTI_FUNCTIONS(NVL_CUPTI_MEMBER)
     /* NULL in older versions. */
+    CUptiResult (*ActivityEnableAllSyncRecords)(uint8_t enable);
     CUptiResult (*ActivityEnableAndDump)(CUpti_ActivityKind kind);
     CUptiResult (*ActivityEnableDriverApi)(CUpti_CallbackId id, uint8_t enable);
     CUptiResult (*ActivityEnableRuntimeApi)(CUpti_CallbackId id, uint8_t enable);

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define INVALID_CHIP_NAME 46 /* a result that the headers of CUDA 12.6 lack */
+
 struct nvl_pm nvl_pm;
 
 /* Sampling has one pass, and the usual lts__t_sector_hit_rate takes two on every chip. Turing and
@@ -41,7 +43,7 @@ int nvl_sampler_load(struct nvtxlite_error *error)
     load_beside_cupti("libnvperf_host.so");
     load_beside_cupti("libnvperf_target.so");
     bool found = true;
-#define FIND(name)                                                                                 \
+#define FIND(name, type, last)                                                                     \
     found &= !!(nvl_pm.name = (__typeof__(nvl_pm.name))dlsym(nvl_cupti.handle, "cupti" #name));
     NVL_PM_FUNCTIONS(FIND)
     dlerror();
@@ -128,7 +130,7 @@ static int attempt(struct nvl_pm_plan *plan, const char *chip, const uint8_t *av
                       .pChipName = chip, .pCounterAvailabilityImage = availability);
     CUptiResult result = nvl_pm.ProfilerHostInitialize(evaluator);
     if (result != CUPTI_SUCCESS)
-        return result == CUPTI_ERROR_NOT_SUPPORTED
+        return result == CUPTI_ERROR_NOT_SUPPORTED || (int)result == INVALID_CHIP_NAME
                    ? -ENODEV
                    : nvl_pm_check(result, "cuptiProfilerHostInitialize", error);
     plan->evaluator = evaluator->pHostObject;

@@ -9,37 +9,47 @@
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
 
+/* Each function, its parameters, and their last member in CUDA 12.6. A libcupti refuses a size that
+ * is newer than itself, and the one that is loaded may be older than these headers. */
 #define NVL_PM_FUNCTIONS(X)                                                                        \
-    X(PmSamplingEnable)                                                                            \
-    X(DeviceGetChipName)                                                                           \
-    X(PmSamplingCounterDataGetSampleInfo)                                                          \
-    X(PmSamplingCounterDataImageInitialize)                                                        \
-    X(PmSamplingDecodeData)                                                                        \
-    X(PmSamplingDisable)                                                                           \
-    X(PmSamplingGetCounterAvailability)                                                            \
-    X(PmSamplingGetCounterDataInfo)                                                                \
-    X(PmSamplingGetCounterDataSize)                                                                \
-    X(PmSamplingSetConfig)                                                                         \
-    X(PmSamplingStart)                                                                             \
-    X(PmSamplingStop)                                                                              \
-    X(ProfilerHostConfigAddMetrics)                                                                \
-    X(ProfilerHostDeinitialize)                                                                    \
-    X(ProfilerHostEvaluateToGpuValues)                                                             \
-    X(ProfilerHostGetConfigImage)                                                                  \
-    X(ProfilerHostGetConfigImageSize)                                                              \
-    X(ProfilerHostGetMetricProperties)                                                             \
-    X(ProfilerHostGetNumOfPasses)                                                                  \
-    X(ProfilerHostInitialize)                                                                      \
-    X(ProfilerInitialize)
+    X(PmSamplingEnable, PmSampling_Enable, pPmSamplingObject)                                      \
+    X(DeviceGetChipName, Device_GetChipName, pChipName)                                            \
+    X(PmSamplingCounterDataGetSampleInfo, PmSampling_CounterData_GetSampleInfo, endTimestamp)      \
+    X(PmSamplingCounterDataImageInitialize, PmSampling_CounterDataImage_Initialize, pCounterData)  \
+    X(PmSamplingDecodeData, PmSampling_DecodeData, overflow)                                       \
+    X(PmSamplingDisable, PmSampling_Disable, pPmSamplingObject)                                    \
+    X(PmSamplingGetCounterAvailability, PmSampling_GetCounterAvailability,                         \
+      pCounterAvailabilityImage)                                                                   \
+    X(PmSamplingGetCounterDataInfo, PmSampling_GetCounterDataInfo, numCompletedSamples)            \
+    X(PmSamplingGetCounterDataSize, PmSampling_GetCounterDataSize, counterDataSize)                \
+    X(PmSamplingSetConfig, PmSampling_SetConfig, triggerMode)                                      \
+    X(PmSamplingStart, PmSampling_Start, pPmSamplingObject)                                        \
+    X(PmSamplingStop, PmSampling_Stop, pPmSamplingObject)                                          \
+    X(ProfilerHostConfigAddMetrics, Profiler_Host_ConfigAddMetrics, numMetrics)                    \
+    X(ProfilerHostDeinitialize, Profiler_Host_Deinitialize, pHostObject)                           \
+    X(ProfilerHostEvaluateToGpuValues, Profiler_Host_EvaluateToGpuValues, pMetricValues)           \
+    X(ProfilerHostGetConfigImage, Profiler_Host_GetConfigImage, pConfigImage)                      \
+    X(ProfilerHostGetConfigImageSize, Profiler_Host_GetConfigImageSize, configImageSize)           \
+    X(ProfilerHostGetMetricProperties, Profiler_Host_GetMetricProperties, metricType)              \
+    X(ProfilerHostGetNumOfPasses, Profiler_Host_GetNumOfPasses, numOfPasses)                       \
+    X(ProfilerHostInitialize, Profiler_Host_Initialize, pHostObject)                               \
+    X(ProfilerInitialize, Profiler_Initialize, pPriv)
 
 /* Filled by nvl_sampler_load(). */
 extern struct nvl_pm {
-    NVL_PM_FUNCTIONS(NVL_CUPTI_MEMBER)
+#define NVL_PM_MEMBER(name, type, last) NVL_CUPTI_MEMBER(name)
+    NVL_PM_FUNCTIONS(NVL_PM_MEMBER)
 } nvl_pm;
+
+enum {
+#define NVL_PM_SIZE(name, type, last)                                                              \
+    NVL_PM_SIZE_##type = CUPTI_PROFILER_STRUCT_SIZE(CUpti_##type##_Params, last),
+    NVL_PM_FUNCTIONS(NVL_PM_SIZE)
+};
 
 /* A pointer to the parameters of a call, which last until the end of the block. */
 #define NVL_PM_PARAMS(type, ...)                                                                   \
-    (&(CUpti_##type##_Params){.structSize = CUpti_##type##_Params_STRUCT_SIZE, __VA_ARGS__})
+    (&(CUpti_##type##_Params){.structSize = NVL_PM_SIZE_##type, __VA_ARGS__})
 
 /* Makes a call. Gives 0, or a negative errno with `error` set. */
 #define NVL_PM(function, params) nvl_pm_check(nvl_pm.function(params), "cupti" #function, error)

@@ -14,6 +14,8 @@
 #include "skew.h"
 #include "unified.h"
 
+#include <stdlib.h>
+
 _Static_assert(offsetof(CUpti_ActivityKernel9, name) == 104 &&
                    offsetof(CUpti_ActivityKernel9, graphId) == 156 &&
                    offsetof(CUpti_ActivityMemcpy5, correlationId) == 44,
@@ -197,8 +199,10 @@ static const char *stall_cause(uint32_t kind)
         return "CUPTI instrumentation";
     case CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE:
         return "CUPTI resources";
-    case 7 << 16: /* ACTIVITY_BUFFER_REQUEST, which the headers of 12.4 lack */
+    case 7 << 16: /* ACTIVITY_BUFFER_REQUEST; the headers of 12.4 lack it and the next */
         return "CUPTI buffer request";
+    case 8 << 16: /* UVM_ACTIVITY_INIT */
+        return "CUPTI unified memory setup";
     default:
         return NULL;
     }
@@ -211,6 +215,11 @@ static void emit_overhead(struct decoder *decoder, const CUpti_ActivityOverhead 
                 nvl_flusher_is(overhead->objectId.pt.threadId);
     if (cause && !ours)
         emit_span(decoder, NVTXLITE_STALL, cause, overhead->start, overhead->end, NULL);
+#if CUPTI_API_VERSION >= 22
+    /* Its details are ours to free, and it may come with every launch. */
+    if (overhead->overheadKind == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL)
+        free(((const CUpti_ActivityOverhead3 *)overhead)->overheadData);
+#endif
 }
 
 static void emit_device(struct decoder *decoder, const CUpti_ActivityDevice4 *device)

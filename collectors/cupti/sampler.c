@@ -64,9 +64,6 @@ static int reserve(struct nvl_sampler *sampler, const char *chip, int64_t interv
         .hardwareBufferSize = (size_t)2 * samples * RECORD_BYTES, .samplingInterval = interval,
         .triggerMode = by_cycles ? CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL
                                  : CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
-    if (nvl_cupti.version < CUPTI_API_VERSION) /* it may not know the members after this one */
-        config->structSize =
-            CUPTI_PROFILER_STRUCT_SIZE(CUpti_PmSampling_SetConfig_Params, triggerMode);
     __auto_type size =
         NVL_PM_PARAMS(PmSampling_GetCounterDataSize, .pPmSamplingObject = sampler->object,
                       .pMetricNames = sampler->plan.names, .numMetrics = sampler->plan.count,

@@ -1,13 +1,16 @@
 #include "unified.h"
 
+#include "base/buffer.h"
 #include "base/error.h"
+#include "base/futex.h"
 #include "library.h"
+#include "records.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
-#define KIND CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER
+#define LONGEST_DELAY (60 * NVL_SECOND) /* between a migration and its record */
 #define COUNTER(name) CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_##name
 
 static const struct {
@@ -19,8 +22,13 @@ static const struct {
     {"gpu-faults", COUNTER(GPU_PAGE_FAULT)},
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these two */
-static bool configured, paused;
+struct turn {
+    int64_t time;
+    bool paused;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static NVL_ARRAY(struct turn) turns; /* the recent ones, in order; under the lock */
 
 static void complain(const struct nvl_host *host, CUptiResult result)
 {
@@ -59,28 +67,46 @@ void nvl_unified_start(const struct nvl_host *host)
     if (!count)
         return;
     CUptiResult result = nvl_cupti.ActivityConfigureUnifiedMemoryCounter(config, count);
-    pthread_mutex_lock(&lock);
-    if (result == CUPTI_SUCCESS && !paused)
-        result = nvl_cupti.ActivityEnable(KIND);
-    configured = result == CUPTI_SUCCESS;
-    pthread_mutex_unlock(&lock);
+    if (result == CUPTI_SUCCESS)
+        result = nvl_cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
     if (result != CUPTI_SUCCESS)
         complain(host, result);
 }
 
-void nvl_unified_pause(bool pause)
+void nvl_unified_pause(const struct nvl_host *host, bool pause)
+{
+    int64_t now = host->now();
+    pthread_mutex_lock(&lock);
+    size_t half = turns.count / 2;
+    if (half && turns.items[half].time < now - LONGEST_DELAY) {
+        turns.count -= half;
+        memmove(turns.items, turns.items + half, turns.count * sizeof *turns.items);
+    }
+    struct turn *turn = NVL_ARRAY_PUSH(turns);
+    if (turn)
+        *turn = (struct turn){now, pause};
+    pthread_mutex_unlock(&lock);
+    if (!turn)
+        nvl_records_lost(host, NVTXLITE_UNKNOWN, "no memory to follow a start or stop");
+}
+
+static bool paused_at(int64_t time)
 {
     pthread_mutex_lock(&lock);
-    if (configured)
-        (pause ? nvl_cupti.ActivityDisable : nvl_cupti.ActivityEnable)(KIND);
-    paused = pause;
+    size_t before = turns.count;
+    while (before && turns.items[before - 1].time > time)
+        before--;
+    bool paused = before && turns.items[before - 1].paused;
     pthread_mutex_unlock(&lock);
+    return paused;
 }
 
 /* No call launches these, so they have neither a correlation nor a stream. */
 void nvl_unified_emit(const struct nvl_host *host,
                       const CUpti_ActivityUnifiedMemoryCounter2 *record)
 {
+    if (paused_at(record->start ? (int64_t)record->start : INT64_MAX))
+        return;
     union nvtxlite_fields fields = {0};
     fields.gpu.stream = NVTXLITE_UNKNOWN;
     fields.gpu.device = record->srcId;

@@ -9,9 +9,11 @@
 #include <stdio.h>
 
 #define LIBRARY "libnvidia-ml.so.1"
+#define POWER_INSTANT 186 /* a field that the headers of CUDA 11 lack */
 
 #define FUNCTIONS(X)                                                                               \
     X(DeviceGetClockInfo)                                                                          \
+    X(DeviceGetFieldValues)                                                                        \
     X(DeviceGetHandleByIndex_v2)                                                                   \
     X(DeviceGetHandleByUUID)                                                                       \
     X(DeviceGetMemoryInfo_v2)                                                                      \
@@ -86,6 +88,17 @@ int nvl_nvml_find(const char *uuid, struct nvl_nvml_gpu *gpu, struct nvtxlite_er
                           nvml.ErrorString(result));
 }
 
+/* From GA10x on, nvmlDeviceGetPowerUsage() gives the mean of the last second. */
+static nvmlReturn_t read_power(nvmlDevice_t gpu, unsigned *milliwatts)
+{
+    nvmlFieldValue_t field = {.fieldId = POWER_INSTANT};
+    if (nvml.DeviceGetFieldValues(gpu, 1, &field) != NVML_SUCCESS ||
+        field.nvmlReturn != NVML_SUCCESS || field.valueType != NVML_VALUE_TYPE_UNSIGNED_INT)
+        return nvml.DeviceGetPowerUsage(gpu, milliwatts);
+    *milliwatts = field.value.uiVal;
+    return NVML_SUCCESS;
+}
+
 static nvmlReturn_t read_gauge(nvmlDevice_t gpu, enum gauge gauge, unsigned long long *value)
 {
     nvmlReturn_t result;
@@ -100,7 +113,7 @@ static nvmlReturn_t read_gauge(nvmlDevice_t gpu, enum gauge gauge, unsigned long
         *value = memory.used;
         return result;
     case POWER:
-        result = nvml.DeviceGetPowerUsage(gpu, &small);
+        result = read_power(gpu, &small);
         break;
     case BUSY:
     case MEMORY_BUSY:

@@ -12,6 +12,7 @@
 #include <cupti_runtime_cbid.h>
 #include <cupti_version.h>
 #include <dlfcn.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -30,9 +31,17 @@ static bool kernel_thread_ids, reset_callback, fatal_callback, profiler_callback
 static bool resource_callbacks[64], counters[16];
 static atomic_size_t dropped;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the buffer */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static uint8_t *buffer;
 static size_t capacity, used;
+/* What the driver has yet to hand to CUPTI. */
+static struct {
+    uint64_t words[32];
+    size_t size;
+} held[16];
+static size_t held_count;
+
+bool double_all_syncs = CUPTI_API_VERSION >= 26;
 
 void *double_real(const char *name)
 {
@@ -126,6 +135,16 @@ void double_append(const void *record, size_t size)
     pthread_mutex_unlock(&lock);
 }
 
+void double_hold(const void *record, size_t size)
+{
+    pthread_mutex_lock(&lock);
+    if (enabled[((const CUpti_Activity *)record)->kind]) {
+        memcpy(held[held_count].words, record, size);
+        held[held_count++].size = size;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 void double_append_raw(const void *bytes, size_t size)
 {
     pthread_mutex_lock(&lock);
@@ -189,6 +208,8 @@ static void perform(const char *line)
         call_resource(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, 0);
     } else if (double_is(line, "context")) {
         call_resource(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, double_number(line, "device", 0));
+    } else if (double_is(line, "heap")) {
+        double_called("heap", (unsigned)(mallinfo2().hblkhd >> 20));
     } else if (double_is(line, "reset")) {
         reset_device();
     } else if (double_is(line, "fatal")) {
@@ -293,10 +314,22 @@ CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind)
     return CUPTI_SUCCESS;
 }
 
+#if CUPTI_API_VERSION >= 26
+CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
+{
+    double_all_syncs = enable;
+    return CUPTI_SUCCESS;
+}
+#endif
+
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
     ENTER(kind);
+    pthread_mutex_lock(&lock);
     enabled[kind] = false;
+    if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
+        held_count = 0;
+    pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }
 
@@ -304,6 +337,9 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
     ENTER(flag);
     pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < held_count; i++)
+        append(held[i].words, held[i].size);
+    held_count = 0;
     deliver();
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;

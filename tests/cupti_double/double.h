@@ -16,6 +16,10 @@ uint32_t double_thread_id(void);
 void double_append(const void *record, size_t size);    /* unless its kind is off */
 void double_append_raw(const void *bytes, size_t size); /* as a buffer of its own */
 
+void double_hold(const void *record, size_t size); /* until a flush, or its kind goes off */
+
+extern bool double_all_syncs; /* whether a query that is not ready makes a record */
+
 void *double_real(const char *name);  /* from NVIDIA's libcupti */
 bool double_counts(unsigned counter); /* whether this unified-memory counter was configured */
 

@@ -1,6 +1,6 @@
 /* A libnvidia-ml.so.1 with four GPUs. GPU n draws 100 (n + 1) W, and its energy moves every 10 ms.
  *
- *   NVML_DOUBLE_FAIL=nvmlInit_v2=9   that function gives that result
+ *   NVML_DOUBLE_FAIL=nvmlInit_v2=9   that function gives that result; POWER_INSTANT, that field
  */
 #include <nvml.h>
 #include <stdio.h>
@@ -58,9 +58,21 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t gpu, unsigned long
     return outcome(__func__);
 }
 
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t gpu, int count, nvmlFieldValue_t *fields)
+{
+    for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
+        field->nvmlReturn = field->fieldId == NVML_FI_DEV_POWER_INSTANT ? outcome("POWER_INSTANT")
+                                                                        : NVML_ERROR_NOT_SUPPORTED;
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+        field->value.uiVal = 100000 * number(gpu);
+    }
+    return outcome(__func__);
+}
+
+/* A mean over a second, part of which was idle. */
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t gpu, unsigned *power)
 {
-    *power = 100000 * number(gpu);
+    *power = 70000 * number(gpu);
     return outcome(__func__);
 }
 

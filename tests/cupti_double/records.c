@@ -171,8 +171,9 @@ static void make_unified(const char *line)
         .srcId = GET("source", UINT32_MAX),
         .dstId = GET("target", UINT32_MAX),
     };
+    SET_TIMES(record);
     if (double_counts(record.counterKind))
-        APPEND_SPAN(record);
+        (GET("held", 0) ? double_hold : double_append)(&record, sizeof record);
 }
 
 static void make_memory(const char *line, CUpti_ActivityMemoryOperationType operation)
@@ -211,6 +212,10 @@ static void replay(const char *path)
             memcpy(data + offset, (const void *)&name, sizeof name);
             text += strlen(text) + 1;
         }
+        CUpti_Activity *record = NULL;
+        while (!cuptiActivityGetNextRecord((uint8_t *)data, header.buffer_size, &record))
+            if (record->kind == CUPTI_ACTIVITY_KIND_OVERHEAD) /* the client would free it */
+                ((CUpti_ActivityOverhead3 *)record)->overheadData = NULL;
         double_append_raw(data, header.buffer_size);
         free(data);
     }
@@ -253,13 +258,15 @@ void double_make_record(const char *line)
             .streamId = GET("stream", UINT32_MAX),
             .cudaEventId = GET("event", UINT32_MAX),
         };
-        APPEND_SPAN(sync);
+        if (GET("ready", 1) || double_all_syncs)
+            APPEND_SPAN(sync);
     } else if (double_is(line, "overhead")) {
         CUpti_ActivityOverhead3 overhead = {
             .kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
             .overheadKind = GET("type", CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH),
             .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
             .objectId.pt = {getpid(), double_thread_id()},
+            .overheadData = GET("details", 0) ? malloc(GET("details", 0)) : NULL,
         };
         APPEND_SPAN(overhead);
     } else if (double_is(line, "device")) {

@@ -2,8 +2,8 @@
  * are made up, at steady rates.
  *
  *   CUDA_DOUBLE_CHIP=GH100     the chip
- *   CUDA_DOUBLE_PM_CLOCK=wall  stamps samples with CLOCK_REALTIME; any other word, with neither
- * clock CUDA_DOUBLE_PM_OVERFLOW=1  the first buffer overflows
+ *   CUDA_DOUBLE_PM_CLOCK=wall  stamps samples with CLOCK_REALTIME; another word, with neither
+ *   CUDA_DOUBLE_PM_OVERFLOW=1  the first buffer overflows
  */
 #include "double.h"
 
@@ -97,6 +97,8 @@ CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *params)
         CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE, NULL, params->configSize,
         (uint8_t *)params->pConfig};
     bool has_timer = strncmp(chip(), "TU", 2) != 0 && strcmp(chip(), "GA100") != 0;
+    if (params->structSize != CUPTI_PROFILER_STRUCT_SIZE(__typeof__(*params), triggerMode))
+        return CUPTI_ERROR_INVALID_PARAMETER; /* as CUPTI 12.6 would */
     if (cuptiProfilerHostGetNumOfPasses(&passes) != CUPTI_SUCCESS || passes.numOfPasses != 1 ||
         (params->triggerMode == CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL && !has_timer))
         return CUPTI_ERROR_NOT_SUPPORTED;
