@@ -10,6 +10,9 @@
 #define PRECISE_FIELDS                                                                             \
     (PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC)
 #define IBS_COUNT_OPERATIONS (1u << 19) /* rather than cycles */
+/* Of a data source; headers before Linux 5.16 lack them. */
+#define HOPS(source) ((source) >> 43 & 7)
+#define SAME_NODE 1
 
 enum {
     LOADS_BETWEEN = 20011,           /* a prime, so as not to keep step with a loop */
@@ -74,6 +77,8 @@ enum nvtxlite_level nvl_precise_level(uint64_t data_source)
                                          [PERF_MEM_LVLNUM_L2] = NVTXLITE_LEVEL_L2,
                                          [PERF_MEM_LVLNUM_L3] = NVTXLITE_LEVEL_L3,
                                          [PERF_MEM_LVLNUM_L4] = NVTXLITE_LEVEL_L3,
+                                         [5 /* L2's miss buffer */] = NVTXLITE_LEVEL_FILL_BUFFER,
+                                         [6 /* a memory-side cache */] = NVTXLITE_LEVEL_L3,
                                          [8 /* uncached */] = NVTXLITE_LEVEL_OTHER,
                                          [9 /* CXL */] = NVTXLITE_LEVEL_OTHER,
                                          [10 /* I/O */] = NVTXLITE_LEVEL_OTHER,
@@ -93,6 +98,10 @@ enum nvtxlite_level nvl_precise_level(uint64_t data_source)
     union perf_mem_data_src source = {data_source};
     if (source.mem_lvl & PERF_MEM_LVL_MISS) /* says only where it was not */
         return NVTXLITE_LEVEL_UNKNOWN;
+    /* IBS calls another core's cache remote, though it may be in the same node. */
+    if ((source.mem_remote && HOPS(data_source) == SAME_NODE) ||
+        (source.mem_lvl & PERF_MEM_LVL_L3 && source.mem_lvl & PERF_MEM_LVL_REM_CCE1))
+        return NVTXLITE_LEVEL_L3;
     if (source.mem_remote)
         return NVTXLITE_LEVEL_REMOTE;
     if (numbered[source.mem_lvl_num])

@@ -223,6 +223,17 @@ static bool follow(union rule rule, const struct nvl_snapshot *snapshot,
            (!rule.ip_slot || load(snapshot, sp + (uint64_t)rule.ip_slot, &caller->ip));
 }
 
+/* With pointer authentication, a saved return address has a signature in its upper bits. */
+static uint64_t strip_signature(uint64_t address)
+{
+#ifdef __aarch64__
+    register uint64_t link __asm__("x30") = address;
+    __asm__("hint #7" : "+r"(link)); /* XPACLRI, which does nothing on a CPU without it */
+    address = link;
+#endif
+    return address;
+}
+
 static struct nvl_stack_writer writer;
 
 static void add_frame(const struct nvl_mapping *mapping, uint64_t address)
@@ -263,6 +274,7 @@ const char *nvl_unwind_snapshot(const struct nvl_code *code, const struct nvl_sn
         if (rule.how == REAL_STEP ? step(&machine, &caller, &exact) <= 0
                                   : !follow(rule, snapshot, &at, &caller))
             break;
+        caller.ip = strip_signature(caller.ip);
         if (caller.sp == at.sp && caller.ip == at.ip)
             break;
         at = caller;
