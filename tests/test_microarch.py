@@ -17,7 +17,7 @@ LIBPFM = os.environ.get("NVTXLITE_TEST_LIBPFM", "libpfm.so.4")
 # Each event: its step on the scripted PMU, and the control word that its maker's tables give it.
 STALLS = {
     "CYCLE_ACTIVITY:STALLS_MEM_ANY": (250, 0x140014A3),
-    "EXE_ACTIVITY:BOUND_ON_STORES": (50, None),  # its threshold differs by CPU
+    "EXE_ACTIVITY:BOUND_ON_STORES": (50, 0x40A6),
     "CYCLE_ACTIVITY:STALLS_TOTAL": (290, 0x040004A3),
     "EXE_ACTIVITY:1_PORTS_UTIL": (40, 0x02A6),
     "EXE_ACTIVITY:2_PORTS_UTIL": (100, 0x04A6),
@@ -36,7 +36,14 @@ SLOTS = {
     "IDQ_UOPS_NOT_DELIVERED:CORE": (440, 0x019C),
     "perf_raw::r02a4": (2560, 0x02A4),
 }
-ICE_LAKE = {**SLOTS, "INT_MISC:UOP_DROPPING": (40, 0x100D), **STALLS}
+ICE_LAKE = {
+    **SLOTS,
+    **STALLS,
+    "perf_raw::r02a4": (2460, 0x02A4),
+    "INT_MISC:UOP_DROPPING": (40, 0x100D),
+    "INT_MISC:CLEARS_COUNT": (20, 0x0104010D),
+    "EXE_ACTIVITY:BOUND_ON_STORES": (50, 0x020040A6),
+}
 SAPPHIRE = {**SLOTS, "INT_MISC:UOP_DROPPING": (40, 0x10AD), "perf_raw::r10a4": (1920, 0x10A4)}
 ZEN = {
     "CYCLES_NOT_IN_HALT": (1000, 0x0076),
@@ -54,7 +61,7 @@ INTEL_FLOPS = {
     "perf_raw::r60c7": (75, 0x60C7),
     "FP_ARITH_INST_RETIRED:512B_PACKED_SINGLE": (25, 0x80C7),
 }
-ZEN_FLOPS = {"RETIRED_SSE_AVX_FLOPS:ANY": (2000, None)}
+ZEN_FLOPS = {"RETIRED_SSE_AVX_FLOPS:ANY": (2000, 0x0F03)}
 GENERIC = {
     "perf::CYCLES": 4000,
     "perf::INSTRUCTIONS": 5000,
@@ -78,7 +85,7 @@ TOPDOWN = {
 FLOPS = {
     pmu: ZEN_FLOPS if pmu.startswith("amd") else INTEL_FLOPS
     for pmu in [*TOPDOWN, "amd64_fam17h_zen2", "amd64_fam19h_zen3"]
-}
+} | {"amd64_fam19h_zen4": {"RETIRED_SSE_AVX_FLOPS:ANY": (2000, 0x1F03)}}
 
 
 def full_name(pmu, event):
@@ -174,9 +181,7 @@ def test_libpfm_encodes_each_event_as_its_maker_does(pmu, monkeypatch):
     ):
         pytest.skip(f"this libpfm is older than {pmu}; set NVTXLITE_TEST_LIBPFM to a newer one")
     for event, (_, code) in {**TOPDOWN.get(pmu, ({},))[0], **FLOPS[pmu]}.items():
-        encoded = encode(full_name(pmu, event))
-        assert encoded is not None, event
-        assert code in (None, encoded), event
+        assert encode(full_name(pmu, event)) == code, event
     assert None not in map(encode, GENERIC)
 
 

@@ -61,25 +61,25 @@ static void skylake(const double *n, double time, double *f)
     split_by_stalls(n + 5, f);
 }
 
-static void share_intel_slots(const double *n, double *f)
+static void share_intel_slots(const double *n, double back_end, double *f)
 {
     f[NVL_RETIRING] = share(n[1], n[0]);
     f[NVL_FRONT_END] = share(n[2] - n[3], n[0]);
-    f[NVL_BACK_END] = share(n[4], n[0]);
+    f[NVL_BACK_END] = share(back_end, n[0]);
     f[NVL_BAD_SPECULATION] = remainder_of(f[NVL_RETIRING], f[NVL_FRONT_END], f[NVL_BACK_END]);
 }
 
 static void ice_lake(const double *n, double time, double *f)
 {
     (void)time;
-    share_intel_slots(n, f);
-    split_by_stalls(n + 5, f);
+    share_intel_slots(n, n[4] + 5 * n[5], f); /* Intel's formula adds a cycle for each clear */
+    split_by_stalls(n + 6, f);
 }
 
 static void sapphire_rapids(const double *n, double time, double *f)
 {
     (void)time;
-    share_intel_slots(n, f);
+    share_intel_slots(n, n[4], f);
     split_back_end(n[5], n[4], f);
 }
 
@@ -158,7 +158,8 @@ const struct nvl_recipe nvl_recipes[] = {
     {"topdown", "Top-down, Skylake", SKYLAKE, skylake, 5,
      {"CPU_CLK_THREAD_UNHALTED:THREAD_P", "UOPS_RETIRED:RETIRE_SLOTS",
       "IDQ_UOPS_NOT_DELIVERED:CORE", "UOPS_ISSUED:ANY", "INT_MISC:RECOVERY_CYCLES", INTEL_STALLS}},
-    {"topdown", "Top-down, Ice Lake", ICE_LAKE, ice_lake, 5, {INTEL_SLOTS, INTEL_STALLS}},
+    {"topdown", "Top-down, Ice Lake", ICE_LAKE, ice_lake, 6,
+     {INTEL_SLOTS, "INT_MISC:CLEARS_COUNT", INTEL_STALLS}},
     {"topdown", "Top-down, Sapphire Rapids and later", SAPPHIRE_RAPIDS, sapphire_rapids, 6,
      {INTEL_SLOTS, "perf_raw::r10a4" /* TOPDOWN.MEMORY_BOUND_SLOTS */}},
     {"topdown", "Top-down, Zen 4", ZEN_4, zen_4, 5, {ZEN_SLOTS}},

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define NVL_RECIPE_EVENTS 10
+#define NVL_RECIPE_EVENTS 11
 #define NVL_ESTIMATE_MARK '~' /* in a trace, begins the name of a multiplexed counter */
 
 /* In the order of their events. The collector of that name counts these without PAPI. */

@@ -23,6 +23,7 @@ static const char *const carriers[] = {
     "perf::FAULTS",
     "perf::MINOR-FAULTS",
     "perf::MAJOR-FAULTS",
+    "perf::MIGRATIONS",
     "perf::PERF_COUNT_SW_CPU_CLOCK",
     "perf::PERF_COUNT_SW_TASK_CLOCK",
     "perf::PERF_COUNT_SW_PAGE_FAULTS",
