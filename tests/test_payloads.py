@@ -221,6 +221,8 @@ def test_limits(nv, build):
 
 def test_deferred_events_are_counted_as_lost(nv, build):
     assert nv.info(record(nv, build("liar"), "deferred"))["dropped"] == 10
+    paused = nv.record(build("liar"), "deferred", flags=["-t", "nvtx", "--paused"])
+    assert nv.info(paused)["dropped"] == 0
 
 
 def packed(layout, data):

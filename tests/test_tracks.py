@@ -74,7 +74,7 @@ def test_counters_become_tracks(nv, recorded):
         "GPU 1 app: GPU[CUDAID:1]/board.fan[1]": [2],
     }
     assert {name: [value for _, value in tracks[name]] for name in expected} == expected
-    for name in ("app: each", "app: wall", "app: inside.value"):
+    for name in ("app: each", "app: wall", "app: host/scoped", "app: inside.value"):
         first = tracks[name][0][0]
         assert tracks[name] == [(first, 1), (first + 1000, 2), (first + 2000, 3)]
         assert abs(first - now.start) < 10**9
@@ -103,6 +103,15 @@ def test_regions_keep_their_names_and_sizes(nv, recorded):
         ["pool", "4096", "leak", "1", "64", "64", "1"],
         ["inner", "1024", "node", "2", "48", "32", "0"],
     ]
+
+
+def test_an_early_draft_of_the_counters_is_refused_and_heaps_go_on(nv):
+    clients.nvtx_extensions()
+    program = nv.build("extensions/counters.c", "-DNVTX_EXT_COUNTERS_COMPATID=0x0101", "-O0")
+    trace = nv.record(program, flags=["-t", "nvtx"])
+    tracks = [row["Track"] for row in nv.report("track_sum", trace)]
+    assert tracks and all("heap" in track for track in tracks)
+    assert "an early draft" in " ".join(nv("report", trace).stdout.split())
 
 
 def test_an_excluded_domain_has_no_tracks(nv):

@@ -74,6 +74,11 @@ int InitializeInjectionNvtxExtension(struct nvl_abi_module_info *module)
     if (!module || module->size < sizeof *module || !module->segment_count || !start() ||
         (module->module == NVL_MODULE_MEMORY && !nvl_memory_start()))
         return 0;
+    if (module->module == NVL_MODULE_COUNTERS && module->compatibility < NVL_OLDEST_COUNTERS) {
+        NVL_MISUSE("counters are left out, since the program has an early draft of "
+                   "nvToolsExtCounters.h; build it with the headers of CUDA 13 or later");
+        return 0;
+    }
     for (size_t i = 0; i < NVL_COUNT(extension_entries); i++) {
         const struct extension_entry *entry = &extension_entries[i];
         if (entry->module == module->module && entry->slot < module->segments->slot_count)

@@ -40,10 +40,15 @@ void nvl_emit_object(const struct nvl_draft *draft, struct nvl_object object)
     nvl_emit(&whole);
 }
 
+bool nvl_domain_off(uint32_t domain)
+{
+    unsigned gate = nvl_gate(domain);
+    return gate & NVL_GATE_SELECTIVE ? nvl_control_off(&nvl_session.arena.header->control) : gate;
+}
+
 void nvl_emit_sample(struct nvl_draft draft, uint64_t value, const char *unit, uint64_t gpu)
 {
-    unsigned gate = nvl_gate(draft.domain);
-    if (gate & NVL_GATE_SELECTIVE ? nvl_control_off(&nvl_session.arena.header->control) : gate)
+    if (nvl_domain_off(draft.domain))
         return;
     union nvtxlite_fields fields;
     fields.track.value = value;

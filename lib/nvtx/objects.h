@@ -16,4 +16,7 @@ void nvl_emit_object(const struct nvl_draft *draft, struct nvl_object object);
  * its domain is excluded. Likewise. */
 void nvl_emit_sample(struct nvl_draft draft, uint64_t value, const char *unit, uint64_t gpu);
 
+/* Whether the domain is excluded, or recording is off. */
+bool nvl_domain_off(uint32_t domain);
+
 #endif

@@ -14,6 +14,9 @@ enum nvl_abi_module {
     NVL_MODULE_COUNTERS = 4,
 };
 
+/* An earlier draft of the counters has other structures and other functions in the same slots. */
+#define NVL_OLDEST_COUNTERS 0x0102
+
 struct nvl_abi_module_info {
     uint16_t nvtx_version, size, module, compatibility;
     size_t segment_count;

@@ -31,9 +31,9 @@ struct track {
 
 struct counter {
     uint32_t domain;
-    size_t size; /* of a sample */
-    uint64_t clock;
-    struct track time; /* its type is NULL if samples hold no time */
+    size_t size;           /* of a sample */
+    uint64_t clock, scope; /* with no clock of its own, it has that of its scope */
+    struct track time;     /* its type is NULL if samples hold no time */
     NVL_ARRAY(struct track) tracks;
     unsigned steps; /* taken to find them */
 };
@@ -108,7 +108,8 @@ uint64_t nvl_CounterRegister(nvtxDomainHandle_t domain, const struct nvl_abi_cou
     const struct nvl_type *type = nvl_type_of(nvl_domain_of(domain), given->schema);
     struct nvl_meaning meaning = {.scope = given->scope};
     nvl_meaning_read(&meaning, given->semantics);
-    struct counter counter = {nvl_domain_of(domain), type ? type->size : 0, meaning.clock};
+    struct counter counter = {nvl_domain_of(domain), type ? type->size : 0, meaning.clock,
+                              meaning.scope};
     uint64_t id = 0;
     if ((!type && given->schema) || !add_tracks(&counter, (struct track){type, 0, name}, meaning) ||
         !counter.tracks.count) {
@@ -258,7 +259,9 @@ void nvl_CounterBatchSubmit(nvtxDomainHandle_t domain, const struct nvl_abi_coun
             "a batch of counter samples is no whole number of samples, so some are left out; "
             "give the counter a static schema, and check the size of the batch");
     int64_t offset = 0;
-    bool readable = nvl_clock_offset(counter->domain, counter->clock, &offset);
+    uint64_t clock =
+        counter->clock ? counter->clock : nvl_scope_of(counter->domain, counter->scope).clock;
+    bool readable = nvl_clock_offset(counter->domain, clock, &offset);
     size_t count = counter->size && batch->size != SIZE_MAX ? batch->size / counter->size : 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t theirs;

@@ -1,6 +1,7 @@
 /* payloads.c - the calls whose events have nothing but payloads. */
 #include "nvtx/extensions/types.h"
 #include "nvtx/general.h"
+#include "nvtx/objects.h"
 #include "nvtx/quick.h"
 #include "record/filter.h"
 
@@ -63,14 +64,13 @@ static void lose_deferred(uint64_t count)
 void nvl_EventSubmit(nvtxDomainHandle_t domain, const struct nvl_abi_payload *payloads,
                      size_t count)
 {
-    (void)domain;
-    if (payloads && count)
+    if (payloads && count && !nvl_domain_off(nvl_domain_of(domain)))
         lose_deferred(1);
 }
 
 void nvl_EventBatchSubmit(nvtxDomainHandle_t domain, const struct nvl_abi_event_batch *batch)
 {
-    if (!batch || !batch->size)
+    if (!batch || !batch->size || nvl_domain_off(nvl_domain_of(domain)))
         return;
     const struct nvl_type *type = nvl_type_of(nvl_domain_of(domain), batch->schema);
     lose_deferred(type && type->size <= batch->size ? batch->size / type->size : NVTXLITE_UNKNOWN);

@@ -28,7 +28,11 @@ struct nvl_scope nvl_scope_of(uint32_t domain, uint64_t id)
 {
     const struct nvl_scope *scope = nvl_registered(NVL_SPACE_SCOPES, domain, id);
     bool per_thread = id == NVL_SCOPE_THREAD || id == NVL_SCOPE_INNERMOST_SOFTWARE;
-    return scope ? *scope : (struct nvl_scope){"", 0, per_thread};
+    if (!scope)
+        return (struct nvl_scope){"", 0, per_thread};
+    /* Pairs with the release in nvl_TimeDomainRegister(). */
+    return (struct nvl_scope){scope->path, scope->gpu, scope->per_thread,
+                              __atomic_load_n(&scope->clock, __ATOMIC_ACQUIRE)};
 }
 
 uint64_t nvl_ScopeRegister(nvtxDomainHandle_t domain, const struct nvl_abi_scope *given)
@@ -61,8 +65,14 @@ uint64_t nvl_TimeDomainRegister(nvtxDomainHandle_t domain, const struct nvl_abi_
 {
     if (!given)
         return 0;
-    return nvl_register(NVL_SPACE_CLOCKS, nvl_domain_of(domain), given->id,
-                        given->source ? source_of(given->source) : &unreadable, sizeof unreadable);
+    uint64_t id =
+        nvl_register(NVL_SPACE_CLOCKS, nvl_domain_of(domain), given->id,
+                     given->source ? source_of(given->source) : &unreadable, sizeof unreadable);
+    struct nvl_scope *scope =
+        (struct nvl_scope *)nvl_registered(NVL_SPACE_SCOPES, nvl_domain_of(domain), given->scope);
+    if (scope)
+        __atomic_store_n(&scope->clock, id, __ATOMIC_RELEASE);
+    return id;
 }
 
 int64_t nvl_TimestampGet(void)

@@ -9,6 +9,7 @@ struct nvl_scope {
     const char *path; /* "" for a predefined scope */
     uint64_t gpu;     /* as in a track's fields */
     bool per_thread;
+    uint64_t clock; /* the time domain that was registered for it, or 0 */
 };
 
 /* An unknown id gives a scope that says nothing. */

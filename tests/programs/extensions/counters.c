@@ -57,6 +57,13 @@ static void batches(void)
                              (int64_t[]){unix_time + 2000, 1000},  16};
     nvtxCounterBatchSubmit(domain, &batch);
 
+    nvtxScopeAttr_t host = {sizeof host, "host"};
+    uint64_t scope = nvtxScopeRegister(domain, &host);
+    batch.counterId = counter("scoped", T(INT64), scope, NULL);
+    nvtxTimeDomainRegister(
+        domain, &(nvtxTimeDomainAttr_t){scope, NVTX_TIMESTAMP_TYPE_CPU_CLOCK_GETTIME_REALTIME});
+    nvtxCounterBatchSubmit(domain, &batch);
+
     int64_t rows[] = {times[0], 1, times[1], 2, times[2], 3};
     uint64_t schema = SCHEMA(STATIC, 16, {F(TIMESTAMP), T(INT64), "time"}, {0, T(INT64), "value"});
     batch = (nvtxCounterBatch_t){counter("inside", schema, 0, NULL), rows, sizeof rows};
