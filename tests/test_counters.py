@@ -62,6 +62,15 @@ def test_software_defined_events_are_exact(nv, sde_program):
     assert "falling sde:::T::level 1 invalid invalid" in counted.text
 
 
+def test_a_recorder_is_no_number_and_callbacks_run_one_at_a_time(nv, sde_program):
+    events = ["sde:::T::sizes", "sde:::T::sizes:CNT", "sde:::T::alone"]
+    counted = Counted(nv, events, sde_program, "sde kinds")
+    assert counted.unknown("recording", "sde:::T::sizes")
+    assert "it is a list" in counted.text
+    assert counted.pair("recording", "sde:::T::sizes:CNT") == (3, 3)
+    assert counted.rows["at once", "sde:::T::alone"]["Measured"] == "100"
+
+
 def test_cycles_are_counted_or_explained_but_never_zero(nv):
     counted = Counted(nv, ["PAPI_TOT_CYC"], nv.build("counted.c"), "threads")
     if counted.unknown("inner", "PAPI_TOT_CYC"):
@@ -126,6 +135,10 @@ class TestSoftwareEvents:
         assert counted.unknown("after shutdown", FAULTS)
         assert "shut PAPI down" in counted.text
 
+    def test_a_program_that_started_papi_first_keeps_its_sets(self, nv):
+        program = nv.build("counted.c", "-DWITH_PAPI", *papi_flags("PAPI_LIBRARY"))
+        Counted(nv, [FAULTS], program, "papi first").faults("both", 2000)
+
     def test_the_rest_are_counted_when_some_cannot_be(self, nv):
         absent = "PAPI_L3_ICW"  # a preset that no current CPU has
         events = [absent, FAULTS, "nosuch:::event", "perf::PAGE-FALTS"]
@@ -156,8 +169,9 @@ class TestSoftwareEvents:
         assert counted.unknown("inner", FAULTS)
         assert "perf_event_paranoid" in counted.text
 
-    def test_a_native_typo_is_refused(self, nv):
-        result = nv("run", "-e", "perf::TASK-CLOK", "touch", "ran", status=None)
+    @pytest.mark.parametrize("typo", ["perf::TASK-CLOK", "perf::TASK-CLOCK:u=7"])
+    def test_a_native_typo_is_refused(self, nv, typo):
+        result = nv("run", "-e", typo, "touch", "ran", status=None)
         assert "did you mean 'perf::TASK-CLOCK'" in result.stderr
         assert result.returncode and not Path("ran").exists()
 
@@ -166,12 +180,13 @@ class TestSoftwareEvents:
     ("events", "message"),
     [
         ("PAPI_TOT_CYS", "did you mean 'PAPI_TOT_CYC'"),
+        ("PAPI_TOT_CYC:u=1:k=1", "takes no qualifier"),
         ("sde:::items", "LIBRARY::COUNTER"),
         (",".join(f"sde:::T::c{i}" for i in range(25)), "at most 24"),
         ("x" * 300, "longer than"),
         (",", "names no event"),
     ],
-    ids=["typo", "sde", "many", "long", "empty"],
+    ids=["typo", "qualified preset", "sde", "many", "long", "empty"],
 )
 def test_a_bad_list_is_refused_before_the_program_starts(nv, events, message):
     result = nv("run", "-e", events, "touch", "ran", status=None)

@@ -68,14 +68,14 @@ def test_itt_with_nobody_listening(nv, monkeypatch):
 @needs_sde
 def test_a_program_reads_its_ranges_through_papi(nv):
     program = nv.build("relayed.c", "-DWITH_PAPI", *papi_flags("PAPI_LIBRARY"))
-    names = ["work.count", "request.count", "solver/step.count", "solver/step.time"]
+    names = ["work.count", "request.count", "solver/step.count", "a/b.count", "solver/step.time"]
     events = [f"sde:::nvtxlite::{name}" for name in names]
     result = nv("run", "--sde", "-o", "t", program, *events, status=None)
     if result.returncode == 77:
         pytest.skip("this PAPI has no sde component")
     assert result.returncode == 0, result.stderr
     *counts, time = map(int, result.stdout.split())
-    assert counts == [1000, 1, 1]
+    assert counts == [1000, 1, 1, 2]
     [step] = [row for row in nv.report("nvtx_sum", "t.nvtl") if row["Range"] == "solver:step"]
     [request] = [row for row in nv.report("nvtx_sum", "t.nvtl") if row["Range"] == ":request"]
     assert 20e6 <= int(step["Total Time (ns)"]) <= time + 1e5

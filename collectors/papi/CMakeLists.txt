@@ -1,5 +1,7 @@
-find_path(PAPI_INCLUDE_DIR papi.h)
-find_library(PAPI_LIBRARY papi)
+# As nvtxlite.papi looks when it is imported: PAPI_PATH, then pkg-config, then the system.
+pkg_check_modules(PAPI_PC QUIET papi)
+find_path(PAPI_INCLUDE_DIR papi.h HINTS $ENV{PAPI_PATH} ${PAPI_PC_INCLUDEDIR} PATH_SUFFIXES include)
+find_library(PAPI_LIBRARY papi HINTS $ENV{PAPI_PATH} ${PAPI_PC_LIBDIR} PATH_SUFFIXES lib lib64)
 if(NOT PAPI_INCLUDE_DIR OR NOT PAPI_LIBRARY)
   message(STATUS "No PAPI (libpapi-dev): leaving out the collector for counters")
   return()

@@ -33,14 +33,17 @@ struct counting {
 };
 
 /* Only now is it certain that a counter will not be registered. */
-static void report_unregistered(void)
+static void report_unread(void)
 {
-    for (int i = 0; i < events.count; i++)
-        if (software_defined[i].state == NVL_SDE_AWAITED)
-            host->note(SOURCE, NVTXLITE_FAILURE,
-                       "cannot count %s: no range began or ended while it was registered; check "
-                       "the name, and that the program links the shared libsde",
-                       events.names[i]);
+    for (int i = 0; i < events.count; i++) {
+        int state = software_defined[i].state;
+        if (state == NVL_SDE_AWAITED || state == NVL_SDE_LIST)
+            host->note(SOURCE, NVTXLITE_FAILURE, "cannot count %s: %s", events.names[i],
+                       state == NVL_SDE_LIST
+                           ? NVL_SDE_LIST_REMEDY
+                           : "no range began or ended while it was registered; check the name, "
+                             "and that the program links the shared libsde");
+    }
 }
 
 static void open_software_defined(void)
@@ -52,7 +55,7 @@ static void open_software_defined(void)
         if (why)
             host->note(SOURCE, NVTXLITE_FAILURE, "cannot count %s: %s", events.names[i], why);
     }
-    atexit(report_unregistered);
+    atexit(report_unread);
 }
 
 static void report_absent_groups(void)

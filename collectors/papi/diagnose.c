@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define NO_DESCRIPTOR "no descriptor is free; raise `ulimit -n`"
 #define PERMISSION_REMEDY                                                                          \
     "lower kernel.perf_event_paranoid (2 for user mode, 1 for the kernel's share) or grant "       \
     "CAP_PERFMON, which a container needs too"
@@ -38,7 +39,7 @@ const char *nvl_cpu_obstacle(void)
 {
     int refusal = kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
     if (refusal == EMFILE || refusal == ENFILE)
-        return "no descriptor is free; raise `ulimit -n`";
+        return NO_DESCRIPTOR;
     if (refusal == EACCES || refusal == EPERM)
         return "perf_event_open is forbidden; " PERMISSION_REMEDY;
     if (refusal)
@@ -81,20 +82,18 @@ static void offer_events(struct nvl_nearest *nearest, struct nvl_dict *kept, int
     }
 }
 
-static int suggest(const char *name, struct nvtxlite_error *reason)
+static int suggest(const char *name, const struct nvl_asker *asker, struct nvtxlite_error *reason)
 {
     struct nvl_nearest nearest = {.typed = name};
     struct nvl_dict kept = {0};
-    for (const struct nvl_recipe *recipe = nvl_recipes; recipe->group; recipe++)
+    for (const struct nvl_recipe *recipe = nvl_recipes; asker->groups && recipe->group; recipe++)
         nvl_nearest_offer(&nearest, recipe->group);
     offer_events(&nearest, &kept, PAPI_PRESET_MASK, 0);
     for (int i = 0; i < PAPI_num_components(); i++)
         if (!PAPI_get_component_info(i)->disabled)
             offer_events(&nearest, &kept, PAPI_NATIVE_MASK, i);
-    nvl_fail(reason, 0,
-             "PAPI has no event '%s' here; did you mean '%s'? papi_avail and papi_native_avail "
-             "list them",
-             name, nearest.best ? nearest.best : "PAPI_TOT_CYC");
+    nvl_fail(reason, 0, "PAPI has no event '%s' here; did you mean '%s'? %s and %s list them", name,
+             nearest.best ? nearest.best : "PAPI_TOT_CYC", asker->presets, asker->natives);
     nvl_dict_free(&kept);
     return -EINVAL;
 }
@@ -104,7 +103,17 @@ static int cannot_count(const char *name, const char *why, struct nvtxlite_error
     return nvl_fail(reason, -ENOTSUP, "cannot count %s: %s", name, why);
 }
 
-static int explain_component(const char *name, int status, struct nvtxlite_error *reason)
+/* PAPI_strerror() reads past its table for a code that it does not have. */
+static int pass_on(const char *name, int status, struct nvtxlite_error *reason)
+{
+    const char *text = status < 0 && status >= PAPI_EMULPASS ? PAPI_strerror(status) : NULL;
+    return nvl_fail(reason, -ENOTSUP,
+                    "cannot count %s: %s (PAPI's error %d); try `papi_command_line` on it", name,
+                    text ? text : "it failed", status);
+}
+
+static int explain_component(const char *name, int status, const struct nvl_asker *asker,
+                             struct nvtxlite_error *reason)
 {
     char prefix[NVL_EVENT_NAME_SIZE];
     snprintf(prefix, sizeof prefix, "%.*s", (int)(strstr(name, ":::") - name), name);
@@ -112,60 +121,70 @@ static int explain_component(const char *name, int status, struct nvtxlite_error
         PAPI_get_component_info(PAPI_get_component_index(prefix));
     if (!component)
         return nvl_fail(reason, -ENOTSUP,
-                        "cannot count %s: this PAPI has no component '%s'; papi_component_avail "
-                        "lists those it has",
-                        name, prefix);
-    if (component->disabled)
+                        "cannot count %s: this PAPI has no component '%s'; %s lists those it has",
+                        name, prefix, asker->components);
+    /* Some components start only at the first lookup, and are marked as off until then. */
+    int code, found = nvl_papi_find(name, &code);
+    if (component->disabled && component->disabled != PAPI_EDELAY_INIT)
         return cannot_count(name, component->disabled_reason, reason);
-    int code;
-    return PAPI_event_name_to_code(name, &code) == PAPI_OK
-               ? cannot_count(name, PAPI_strerror(status), reason)
-               : suggest(name, reason);
+    return found == PAPI_OK ? pass_on(name, status, reason) : suggest(name, asker, reason);
 }
 
-static int explain(const char *name, int status, struct nvtxlite_error *reason)
+int nvl_papi_explain_event(const char *name, int status, const struct nvl_asker *asker,
+                           struct nvtxlite_error *reason)
 {
     if (PAPI_register_thread() != PAPI_OK)
         return cannot_count(name, "the program has shut PAPI down", reason);
     if (status == PAPI_EISRUN)
         return cannot_count(name, "the program is counting with the same PAPI component", reason);
+    if (status == PAPI_ECOMBO)
+        return cannot_count(name, "it is the same as an event before it; leave one out", reason);
     if (strstr(name, ":::"))
-        return explain_component(name, status, reason);
+        return explain_component(name, status, asker, reason);
 
+    int code, found = nvl_papi_find(name, &code);
+    bool preset = !strncmp(name, "PAPI_", strlen("PAPI_"));
+    if (preset && found == PAPI_EATTR)
+        return nvl_fail(reason, -EINVAL,
+                        "the preset in '%s' takes no qualifier; drop it, or name a native event",
+                        name);
     /* With the CPU component off, PAPI knows the names of its presets and no others. */
-    int code;
     const char *obstacle = nvl_cpu_obstacle();
-    if (PAPI_event_name_to_code(name, &code) != PAPI_OK &&
-        (!obstacle || !strncmp(name, "PAPI_", strlen("PAPI_"))))
-        return suggest(name, reason);
+    if (found != PAPI_OK && (!obstacle || preset))
+        return suggest(name, asker, reason);
     if (obstacle)
         return cannot_count(name, obstacle, reason);
     if (status == PAPI_EPERM)
         return cannot_count(name, "no permission; " PERMISSION_REMEDY, reason);
-    if (status == PAPI_ECNFLCT || status == PAPI_ECOUNT)
-        return cannot_count(name,
-                            "it does not fit in the CPU's counters beside the events before it; "
-                            "count it in another run, or accept estimates with --multiplex",
-                            reason);
+    if (status == PAPI_ECOUNT) /* PAPI's word for EMFILE */
+        return cannot_count(name, NO_DESCRIPTOR, reason);
+    if (status == PAPI_ECNFLCT)
+        return nvl_fail(reason, -ENOTSUP,
+                        "cannot count %s: it does not fit in the CPU's counters beside the events "
+                        "before it; count it in another run, or accept estimates with %s",
+                        name, asker->multiplex);
     if (status != PAPI_ENOEVNT)
-        return cannot_count(name, PAPI_strerror(status), reason);
+        return pass_on(name, status, reason);
     obstacle = nvl_hardware_obstacle();
-    return cannot_count(
-        name, obstacle ? obstacle : "this CPU does not have it; `papi_avail -a` lists what it has",
-        reason);
+    return obstacle ? cannot_count(name, obstacle, reason)
+                    : nvl_fail(reason, -ENOTSUP,
+                               "cannot count %s: this CPU does not have it; %s lists what it has",
+                               name, asker->presets);
 }
 
 int nvl_papi_explain(const struct nvl_events *events, int index, int status,
                      struct nvtxlite_error *reason)
 {
+    static const struct nvl_asker option = {"--multiplex", "papi_component_avail", "papi_avail",
+                                            "papi_native_avail", .groups = true};
     const char *name = events->names[index], *group = events->groups[index];
     if (!group)
-        return explain(name, status, reason);
+        return nvl_papi_explain_event(name, status, &option, reason);
     /* What stops all of a group is said once, since equal notes are merged. */
     const char *obstacle = status == PAPI_ENOEVNT ? any_obstacle() : NULL;
     if (obstacle)
         return cannot_count(group, obstacle, reason);
-    if (explain(name, status, reason) == -EINVAL)
+    if (nvl_papi_explain_event(name, status, &option, reason) == -EINVAL)
         cannot_count(name, "this PAPI's libpfm does not know it; build against a newer PAPI",
                      reason);
     return -ENOTSUP;

@@ -10,8 +10,19 @@ const char *nvl_cpu_obstacle(void);
 /* NULL, or what keeps hardware events alone from counting. */
 const char *nvl_hardware_obstacle(void);
 
-/* Words the PAPI error that one of the events gave. Returns -EINVAL when the user mistyped its
- * name, and -ENOTSUP when the event is real, or might be. */
+/* What the remedies are called, where the user is. */
+struct nvl_asker {
+    const char *multiplex;
+    const char *components, *presets, *natives; /* what lists each */
+    bool groups;                                /* a group's name would do for an event's */
+};
+
+/* Words the PAPI error that an event gave. Returns -EINVAL when the user mistyped its name, and
+ * -ENOTSUP when the event is real, or might be. */
+int nvl_papi_explain_event(const char *name, int status, const struct nvl_asker *asker,
+                           struct nvtxlite_error *reason);
+
+/* The same for one of the events of `-e`. */
 int nvl_papi_explain(const struct nvl_events *events, int index, int status,
                      struct nvtxlite_error *reason);
 

@@ -2,11 +2,11 @@
 #ifndef NVL_PAPI_EVENTS_H
 #define NVL_PAPI_EVENTS_H
 
+#include "calls.h"
+
 #include <nvtxlite/event.h>
 
 #include <stdbool.h>
-
-#define NVL_EVENT_NAME_SIZE 256
 
 struct nvl_events {
     int count;

@@ -9,14 +9,13 @@
 #include <papi.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
-    /* PAPI keeps a record of each stand-in for ever, in a list. */
-    PRECAUTIONARY_STAND_INS = 1024,
+    /* For so many threads we allow for a host that loads PAPI later. That costs two records which
+     * PAPI keeps for ever, the thread's and its stand-in's. */
+    PRECAUTIONARY_THREADS = 1024,
     START_ATTEMPTS = 8,
     CPU_COMPONENT = 0,
     /* Room for a whole set of the host's, should one take over a handle of ours. */
@@ -26,8 +25,9 @@ enum {
 /* Held while sets are made and destroyed, and across fork, so a child finds PAPI unlocked. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool shared; /* the host loaded PAPI before we did */
-static pid_t initialised_in;
-static int stand_ins;
+static long threads_opened;
+/* This thread forked, and its places in PAPI may be taken by the parent's sets. */
+static _Thread_local bool inherited;
 /* PAPI still lists a set that is lost. Unregistering a thread could close its old descriptors. */
 static atomic_bool abandoned;
 
@@ -41,9 +41,10 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-static unsigned long thread_id(void)
+static void forked(void)
 {
-    return (unsigned long)pthread_self();
+    inherited = true;
+    drop_lock();
 }
 
 /* The loader lists modules in the order in which they came. */
@@ -59,22 +60,15 @@ static bool host_has_papi(void)
     return PAPI_is_initialized() != PAPI_NOT_INITED;
 }
 
-static int initialise(void)
-{
-    initialised_in = getpid();
-    int version = PAPI_library_init(PAPI_VER_CURRENT);
-    if (version != PAPI_VER_CURRENT)
-        return version < 0 ? version : PAPI_EINVAL;
-    return PAPI_thread_init(thread_id);
-}
-
 int nvl_sets_init(struct nvtxlite_error *error)
 {
     static int status;
-    if (!initialised_in) {
+    static bool tried;
+    if (!tried) {
+        tried = true;
         shared = host_has_papi();
-        status = initialise();
-        pthread_atfork(take_lock, drop_lock, drop_lock);
+        status = nvl_papi_start(PAPI_VERSION);
+        pthread_atfork(take_lock, drop_lock, forked);
     }
     if (status == PAPI_EINVAL)
         return nvl_fail(error, -ENOTSUP,
@@ -87,31 +81,14 @@ int nvl_sets_init(struct nvtxlite_error *error)
     return 0;
 }
 
-/* PAPI counts in user mode unless told otherwise, where these would always read 0. */
-static bool happens_in_kernel(const char *name)
+static bool host_may_count(void)
 {
-    static const char *const endings[] = {"CONTEXT-SWITCHES", "CONTEXT_SWITCHES", "MIGRATIONS",
-                                          "::CS"};
-    size_t length = strlen(name);
-    for (size_t i = 0; i < NVL_COUNT(endings); i++)
-        if (length >= strlen(endings[i]) &&
-            !strcasecmp(name + length - strlen(endings[i]), endings[i]))
-            return true;
-    return !strcasecmp(name, "CS");
+    return shared || threads_opened <= PRECAUTIONARY_THREADS;
 }
 
-static int find_code(const char *name, int *code)
-{
-    char full[NVL_EVENT_NAME_SIZE + 16];
-    snprintf(full, sizeof full, "%s%s", name, happens_in_kernel(name) ? ":u=1:k=1" : "");
-    return PAPI_event_name_to_code(full, code);
-}
-
-/* A host that does not have PAPI yet may load it later. */
 static bool needs_stand_in(const PAPI_component_info_t *component)
 {
-    return !strcmp(component->name, "perf_event") &&
-           (shared || stand_ins++ < PRECAUTIONARY_STAND_INS);
+    return inherited || (!strcmp(component->name, "perf_event") && host_may_count());
 }
 
 static void destroy(struct nvl_set *set)
@@ -141,7 +118,7 @@ static int start_once(struct nvl_set *set, const PAPI_component_info_t *componen
     nvl_descriptors_expect(&set->descriptors);
     int added = 0;
     for (int i = 0; i < set->count; i++) {
-        statuses[set->slots[i]] = PAPI_add_event(set->handle, set->codes[i]);
+        statuses[set->slots[i]] = nvl_papi_add(set->handle, set->codes[i]);
         if (statuses[set->slots[i]] == PAPI_OK) {
             set->codes[added] = set->codes[i];
             set->slots[added++] = set->slots[i];
@@ -174,7 +151,7 @@ static void start(struct nvl_set *set, int *statuses)
 /* Puts an event in the set of its component. */
 static int sort_event(struct nvl_sets *sets, const char *name, int slot)
 {
-    int code, status = find_code(name, &code);
+    int code, status = nvl_papi_find(name, &code);
     if (status != PAPI_OK)
         return status;
     int component = PAPI_get_event_component(code), i = 0;
@@ -199,10 +176,7 @@ void nvl_sets_open(struct nvl_sets *sets, const struct nvl_events *events)
 {
     *sets = (struct nvl_sets){0};
     take_lock();
-    /* In the child of a fork, initialising again makes PAPI forget the parent's sets without
-     * touching their counters. It would forget the host's too. */
-    if (!shared && initialised_in != getpid())
-        initialise();
+    threads_opened++;
     int status = PAPI_register_thread(); /* looking up a name crashes without this */
     for (int i = 0; i < events->count; i++)
         if (!(events->software_defined >> i & 1))
@@ -259,8 +233,8 @@ void nvl_sets_close(struct nvl_sets *sets)
         else if (set->handle != PAPI_NULL)
             destroy(set);
     }
-    /* This destroys all of the thread's sets, and the host may not be done with its own. */
-    if (!shared && !abandoned)
+    /* This frees what the thread's sets refer to, and the host may not be done with its own. */
+    if (!host_may_count() && !abandoned)
         PAPI_unregister_thread();
     drop_lock();
     free(sets->items);

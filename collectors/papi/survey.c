@@ -29,7 +29,7 @@ static bool try_events(const struct nvl_events *events, int *status)
         sum = sum + i;
     bool lost = nvl_sets_read(&sets, after);
     nvl_sets_close(&sets);
-    PAPI_register_thread(); /* closing undid that, and looking up a name crashes without it */
+    PAPI_register_thread(); /* closing may undo that, and looking up a name crashes without it */
     return !lost && memcmp(before, after, sizeof before) != 0;
 }
 

@@ -2,6 +2,7 @@
 #include "record/collector.h"
 
 #include "base/buffer.h"
+#include "base/dict.h"
 #include "base/error.h"
 #include "record/relay.h"
 
@@ -9,6 +10,7 @@
 #include <errno.h>
 #include <sde_lib.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #define SOURCE "sde"
 #define LIBRARY "nvtxlite"
@@ -18,7 +20,7 @@ static struct totals {
     _Alignas(64) atomic_llong count;
     atomic_llong time;
 } totals[NVL_RELAY_NAMES + 1];
-static size_t used;
+static struct nvl_dict stems; /* numbers the totals */
 static const struct nvl_host *host;
 static papi_handle_t library;
 
@@ -27,23 +29,32 @@ static long long read_total(void *total)
     return atomic_load_explicit((atomic_llong *)total, memory_order_relaxed);
 }
 
-static void publish(const char *domain, const char *name, const char *ending, atomic_llong *total)
+static void publish(const char *stem, const char *ending, atomic_llong *total)
 {
     struct nvl_buffer full = {0};
-    nvl_buffer_printf(&full, "%s%s%s.%s", domain, *domain ? "/" : "", name, ending);
+    nvl_buffer_printf(&full, "%s.%s", stem, ending);
     if (full.failed ||
         papi_sde_register_counter_cb(library, (char *)full.data, PAPI_SDE_RO | PAPI_SDE_DELTA,
                                      PAPI_SDE_long_long, read_total, total))
-        host->note(SOURCE, NVTXLITE_WARNING, "libsde refused the events of '%.100s'", name);
+        host->note(SOURCE, NVTXLITE_WARNING, "libsde refused the events of '%.100s'", stem);
     nvl_buffer_free(&full);
 }
 
+/* "b" in the domain "a" and a plain "a/b" share their totals: libsde ignores a second
+ * registration of a name, and says that it succeeded. */
 static void *make_totals(const char *domain, const char *name)
 {
-    struct totals *made = &totals[used++];
-    publish(domain, name, "count", &made->count);
-    publish(domain, name, "time", &made->time);
-    return made;
+    struct nvl_buffer stem = {0};
+    nvl_buffer_printf(&stem, "%s%s%s", domain, *domain ? "/" : "", name);
+    size_t known = nvl_dict_count(&stems);
+    const char *text = stem.data ? (char *)stem.data : "";
+    int64_t number = stem.failed ? -ENOMEM : nvl_dict_add(&stems, 0, text, strlen(text));
+    if (number == (int64_t)known) {
+        publish(text, "count", &totals[number].count);
+        publish(text, "time", &totals[number].time);
+    }
+    nvl_buffer_free(&stem);
+    return number < 0 ? NULL : &totals[number];
 }
 
 static int probe(const struct nvl_host *recorder, struct nvtxlite_error *verdict)

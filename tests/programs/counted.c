@@ -157,6 +157,28 @@ static void own_papi(void)
         PAPI_shutdown();
     }
 }
+
+static void *start_set(void *set)
+{
+    int failed = PAPI_register_thread() || PAPI_create_eventset(set) ||
+                 PAPI_add_named_event(*(int *)set, "perf::PAGE-FAULTS") || PAPI_start(*(int *)set);
+    assert(!failed);
+    return NULL;
+}
+
+/* Before recording begins, two threads count without PAPI_thread_init(). */
+static void papi_first(void)
+{
+    int set = PAPI_NULL, other = PAPI_NULL;
+    long long faults = 0;
+    setenv("PAPI_ALLOW_STOLEN", "1", 1);
+    PAPI_library_init(PAPI_VER_CURRENT);
+    in_thread(start_set, &other);
+    start_set(&set);
+    range("both", 2000);
+    int failed = PAPI_stop(set, &faults);
+    assert(!failed && faults >= 2000);
+}
 #endif
 
 #ifdef WITH_SDE
@@ -214,6 +236,40 @@ static void software_defined(void)
     level = 20;
     nvtxRangePop();
 }
+
+static long long alone(void *unused)
+{
+    static _Atomic int inside;
+    (void)unused;
+    int others = inside++;
+    assert(!others);
+    usleep(200);
+    inside--;
+    return 0;
+}
+
+static void *some_ranges(void *unused)
+{
+    for (int i = 0; i < 50; i++)
+        range("at once", 1);
+    return unused;
+}
+
+static void other_kinds(void)
+{
+    void *recorder;
+    papi_handle_t library = papi_sde_init("T");
+    papi_sde_register_counter_cb(library, "alone", PAPI_SDE_DELTA, PAPI_SDE_long_long, alone, NULL);
+    papi_sde_create_recorder(library, "sizes", sizeof items, papi_sde_compare_long_long, &recorder);
+    nvtxRangePushA("recording");
+    for (int i = 0; i < 3; i++)
+        papi_sde_record(recorder, sizeof items, &items);
+    nvtxRangePop();
+    pthread_t thread;
+    pthread_create(&thread, NULL, some_ranges, NULL);
+    some_ranges(NULL);
+    pthread_join(thread, NULL);
+}
 #endif
 
 int main(int argc, char **argv)
@@ -222,13 +278,13 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } programs[] = {
-        {"threads", threads},         {"many", many_threads},    {"fork", forks},
+        {"threads", threads},         {"many", many_threads},     {"fork", forks},
         {"descriptors", descriptors}, {"sleep", sleep_and_spin},
 #ifdef WITH_PAPI
-        {"papi", own_papi},
+        {"papi", own_papi},           {"papi first", papi_first},
 #endif
 #ifdef WITH_SDE
-        {"sde", software_defined},
+        {"sde", software_defined},    {"sde kinds", other_kinds},
 #endif
     };
     for (size_t i = 0; argc == 2 && i < sizeof programs / sizeof *programs; i++) {

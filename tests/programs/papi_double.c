@@ -82,9 +82,10 @@ int PAPI_add_event(int set, int code)
     const char *size = getenv("DOUBLE_COUNTERS");
     if (getenv("DOUBLE_FORBIDS"))
         return PAPI_EPERM;
+    /* PAPI passes on the kernel's EINVAL for a group that is too large. */
     return multiplexed || REAL(PAPI_num_events)(set) < (size ? strtol(size, NULL, 10) : 4)
                ? REAL(PAPI_add_event)(set, code)
-               : PAPI_ECNFLCT;
+               : PAPI_EINVAL;
 }
 
 int PAPI_read(int set, long long *values)

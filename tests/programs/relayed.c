@@ -88,6 +88,14 @@ static void watch(int count, char **names)
         failed |= PAPI_add_named_event(set, names[i]);
     failed |= PAPI_start(set);
     assorted();
+    range("a/b"); /* has the same events as the next */
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("a");
+    nvtxEventAttributes_t b = {.version = NVTX_VERSION,
+                               .size = sizeof b,
+                               .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                               .message.ascii = "b"};
+    nvtxDomainRangePushEx(domain, &b);
+    nvtxDomainRangePop(domain);
     failed |= PAPI_stop(set, values);
     assert(!failed);
     for (int i = 0; i < count; i++)
