@@ -261,12 +261,13 @@ void double_make_record(const char *line)
         if (GET("ready", 1) || double_all_syncs)
             APPEND_SPAN(sync);
     } else if (double_is(line, "overhead")) {
+        size_t details = GET("details", 0);
         CUpti_ActivityOverhead3 overhead = {
             .kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
             .overheadKind = GET("type", CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH),
             .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
             .objectId.pt = {getpid(), double_thread_id()},
-            .overheadData = GET("details", 0) ? malloc(GET("details", 0)) : NULL,
+            .overheadData = details ? malloc(details) : NULL,
         };
         APPEND_SPAN(overhead);
     } else if (double_is(line, "device")) {
