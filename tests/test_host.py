@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from format_reader import MARK, PUSH
 from harness import execute, list_events
 from launching import TRACE, both_drainers, every_way, whole
 from sanitizers import SANITIZED, without_tsan
@@ -96,6 +97,21 @@ def test_many_threads(nv, launch, way):
     assert nv.counts(TRACE) == {":together": 1000, ":a": short, ":b": 2 * short}
     info = nv.info(TRACE)
     assert whole(info) and (info["threads"], info["open_ranges"]) == (short + 1000, 1000)
+
+
+def test_no_thread_local_variable_has_an_initial_value(nv):
+    """glibc leaves them zero in a thread that is being created while the library is loaded."""
+    for library in [nv.library, *Path(nv.library).parent.glob("nvtxlite/*.so")]:
+        sections = execute(["readelf", "--sections", "--wide", library]).stdout
+        assert ".text" in sections and ".tdata" not in sections, library
+
+
+@pytest.mark.parametrize("change", ["b", ""], ids=["a letter", "cut short"])
+def test_a_name_that_changes_where_it_lies(launch, change):
+    names = launch.run("injected", "host", "changing-names", change).stdout.splitlines()
+    events = sorted(list_events(TRACE), key=lambda event: event["start"])
+    for kind in (MARK, PUSH):
+        assert [event["name"] or "" for event in events if event["kind"] == kind] == names
 
 
 @pytest.mark.parametrize("clock", ["auto", "system"])

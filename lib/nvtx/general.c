@@ -135,8 +135,9 @@ nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attrib
     return begin_attributes(NVTXLITE_START, domain, attributes);
 }
 
-int nvl_general_pop(uint32_t domain)
+int nvl_general_pop(nvtxDomainHandle_t handle)
 {
+    uint32_t domain = nvl_domain_of(handle);
     int level = 0;
     unsigned gate = nvl_gate(domain);
     enum nvl_choice choice = gate & NVL_GATE_SELECTIVE ? nvl_choose_pop(domain, &level)

@@ -21,7 +21,7 @@ nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attrib
 uint64_t nvl_general_payloads(const struct nvl_draft *draft, uint64_t id,
                               const struct nvl_abi_payload *payloads, size_t count);
 
-int nvl_general_pop(uint32_t domain);
+int nvl_general_pop(nvtxDomainHandle_t handle);
 void nvl_general_end(uint32_t domain, nvtxRangeId_t id);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "nvtx/objects.h"
 #include "record/filter.h"
-#include "record/lookup.h"
+#include "record/literals.h"
 #include "record/notes.h"
 #include "record/session.h"
 #include "record/spill.h"
@@ -11,13 +11,21 @@
 
 _Atomic uint32_t nvl_domain_limit = 1;
 
+static uint32_t name_of(const char *text)
+{
+    uint32_t id;
+    enum nvl_literal_answer answer = nvl_literal_find(text, &id);
+    if (answer != NVL_LITERAL_FOUND && !nvl_lookup_quick(text, &id))
+        id = nvl_lookup(&nvl_session.arena, text, NVL_TIER_PLAIN);
+    if (answer == NVL_LITERAL_NEWS)
+        nvl_literal_learn(text, id);
+    return id;
+}
+
 void nvl_name_draft(struct nvl_draft *draft, const char *text)
 {
     /* The stock headers find us with a plain load, so this acquire is what shows us the arena. */
-    if (!text || !nvl_session_recording())
-        draft->name = 0;
-    else if (!nvl_lookup_quick(text, &draft->name))
-        draft->name = nvl_lookup(&nvl_session.arena, text, NVL_TIER_PLAIN);
+    draft->name = text && nvl_session_recording() ? name_of(text) : 0;
     draft->text = draft->name == NVL_NO_NAME ? text : NULL;
 }
 

@@ -64,21 +64,21 @@ NVL_INLINE bool nvl_quick_begin(enum nvtxlite_kind kind, uint32_t domain, uint32
                     level);
 }
 
-/* An end, or a step of a sync object. `id` is not 0. */
+/* An end, or a step of a sync object, whose gate is 0. `id` is not 0. */
 NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
                                   uint64_t id)
 {
     int level;
     uint64_t more[] = {nvl_label_word(domain, name, NVL_SLOT(range.id)), 0, id};
-    return !nvl_gate(domain) && nvl_fast(0, domain, nvl_long_tag(kind, 4, 0, 0), more, 4, &level);
+    return nvl_fast(0, domain, nvl_long_tag(kind, 4, 0, 0), more, 4, &level);
 }
 
 /* As nvl_fast(), but the id is taken while the thread is busy, out of a signal handler's reach. */
 NVL_INLINE bool nvl_quick_start(uint32_t domain, uint32_t name, struct nvl_style style,
                                 uint64_t *id)
 {
-    struct nvl_thread_hot *hot = nvl_hot();
-    if (NVL_UNLIKELY(hot->busy))
+    struct nvl_thread_hot *hot = nvl_idle();
+    if (NVL_UNLIKELY(!hot))
         return false;
     hot->busy = 1;
     atomic_signal_fence(memory_order_seq_cst);
@@ -88,10 +88,10 @@ NVL_INLINE bool nvl_quick_start(uint32_t domain, uint32_t name, struct nvl_style
         nvl_long_tag(NVTXLITE_START, style.payload ? 5 : 4, style.flags, style.payload_type);
     uint32_t present = NVL_SLOT(range.id) | (style.payload ? NVL_SLOT(range.payload) : 0);
     uint64_t label = nvl_label_word(domain, name, present), look = nvl_style_word(style);
-    bool done =
-        NVL_LIKELY(*id % NVL_ID_BLOCK) &&
-        (style.payload ? nvl_fast_store(hot, tag, (uint64_t[]){label, look, style.payload, *id}, 5)
-                       : nvl_fast_store(hot, tag, (uint64_t[]){label, look, *id}, 4));
+    bool done = NVL_LIKELY(*id % NVL_ID_BLOCK) &&
+                (style.payload ? nvl_fast_store(hot, true, tag,
+                                                (uint64_t[]){label, look, style.payload, *id}, 5)
+                               : nvl_fast_store(hot, true, tag, (uint64_t[]){label, look, *id}, 4));
     if (NVL_LIKELY(done))
         thread->next_id = *id + 1;
     atomic_signal_fence(memory_order_seq_cst);

@@ -39,6 +39,20 @@ NVL_INLINE uint64_t nvl_counter(void)
 #endif
 }
 
+/* The same in two halves, which is how x86 gives it. */
+NVL_INLINE uint32_t nvl_counter_halves(uint32_t *high)
+{
+#if defined(__x86_64__)
+    uint32_t low;
+    __asm__ volatile("rdtsc" : "=a"(low), "=d"(*high));
+    return low;
+#else
+    uint64_t ticks = nvl_counter();
+    *high = (uint32_t)(ticks >> 32);
+    return (uint32_t)ticks;
+#endif
+}
+
 static inline uint64_t nvl_clock_ticks(enum nvl_clock clock)
 {
     return clock == NVL_CLOCK_COUNTER ? nvl_counter() : (uint64_t)nvl_clock_now();

@@ -207,7 +207,7 @@ static NVL_NOINLINE int emit_selected(struct nvl_thread *thread, struct nvl_draf
 int nvl_emit(struct nvl_draft *draft)
 {
     struct nvl_thread *thread = (struct nvl_thread *)nvl_hot();
-    if (NVL_UNLIKELY(!thread->hot.attached)) {
+    if (NVL_UNLIKELY(!thread || !thread->hot.attached)) {
         int saved = errno;
         thread = nvl_thread();
         errno = saved;

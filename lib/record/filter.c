@@ -5,6 +5,7 @@
 #include "record/names.h"
 #include "record/options.h"
 #include "record/session.h"
+#include "record/thread.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #define MAX_NAMED_CATEGORIES 256
 
 _Atomic uint8_t nvl_gates[NVL_MAX_DOMAINS];
+const _Atomic uint32_t *_Atomic nvl_doors[NVL_MAX_DOMAINS];
 
 /* Lists of patterns. An empty `in` lets everything in. */
 struct lists {
@@ -78,9 +80,14 @@ static const char *domain_spelling(const char *name)
 
 void nvl_filter_domain(uint32_t domain, const char *name)
 {
-    nvl_gates[domain] = !passes(filter.domains, domain_spelling(name)) ? NVL_GATE_EXCLUDED
-                        : filter.selective                             ? NVL_GATE_SELECTIVE
-                                                                       : 0;
+    static const _Atomic uint32_t excluded = NVL_GATE_EXCLUDED, selective = NVL_GATE_SELECTIVE;
+    const _Atomic uint32_t *shut = !passes(filter.domains, domain_spelling(name)) ? &excluded
+                                   : filter.selective                             ? &selective
+                                                                                  : NULL;
+    nvl_gates[domain] = shut ? (uint8_t)*shut : 0;
+    nvl_doors[domain] = !nvl_leaf_calls_work() ? &selective
+                        : shut                 ? shut
+                                               : &nvl_session.arena.header->control.stopped;
 }
 
 void nvl_filter_category(uint32_t domain, uint64_t category, const char *name)

@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 /* Changes with any change to this file or to records.h. */
-#define NVL_ARENA_MAGIC UINT64_C(0x03616e6572614c4e)
+#define NVL_ARENA_MAGIC UINT64_C(0x04616e6572614c4e)
 
 #define NVL_BLOCK_WORDS 2048u
 #define NVL_BLOCK_BYTES ((size_t)8 * NVL_BLOCK_WORDS)

@@ -3,7 +3,6 @@
 #include "base/hash.h"
 
 #define PROBES 4
-#define HINT_BITS 13
 
 struct nvl_cache_slot nvl_name_cache[1u << NVL_CACHE_BITS];
 
@@ -29,35 +28,25 @@ static void remember(const struct nvl_key *key, uint32_t id)
 
 uint32_t nvl_lookup(const struct nvl_arena *arena, const char *text, enum nvl_name_tier tier)
 {
-    /* A long name is most often a literal, so first try the one that was at this address. */
-    static _Atomic uint32_t hints[1u << HINT_BITS];
-    _Atomic uint32_t *hint = &hints[(uintptr_t)text * 0x9e3779b97f4a7c15 >> (64 - HINT_BITS)];
-    uint32_t guess = atomic_load_explicit(hint, memory_order_acquire);
-    if (guess && !strcmp(nvl_name_at(arena, guess)->text, text))
-        return guess;
-
     size_t size = strnlen(text, NVL_MAX_NAME + 1);
     if (!size || size > NVL_MAX_NAME)
         return size ? NVL_NO_NAME : 0;
-    /* A long name's key is its hash and size, with a last byte that no short one has. */
+    /* A long name's key is its hash, and has no NUL. */
     struct nvl_key key = {0};
     bool exact = size < sizeof key;
     if (exact)
         memcpy(&key, text, size);
     else
-        key = (struct nvl_key){{nvl_hash_bytes(text, size, 0) | 1, size, UINT64_MAX}};
+        key = (struct nvl_key){
+            {nvl_hash_bytes(text, size, 0) | NVL_BYTE_ONES, UINT64_MAX, UINT64_MAX}};
 
     for (size_t step = 0; step < PROBES; step++) {
         struct nvl_cache_slot *slot = probe(&key, step);
-        if (!nvl_cache_match(slot, &key))
+        if (!nvl_cache_match(slot, &key, 3))
             continue;
         uint32_t id = atomic_load_explicit(&slot->id, memory_order_relaxed);
-        if (!exact && memcmp(nvl_name_at(arena, id)->text, text, size) != 0)
-            continue;
-        /* Not for a buffer whose text keeps changing: the line would pass from core to core. */
-        if (!exact && !guess)
-            atomic_store_explicit(hint, id, memory_order_release);
-        return id;
+        if (exact || !strcmp(nvl_name_at(arena, id)->text, text))
+            return id;
     }
     uint32_t id = nvl_name_intern(arena, text, size, tier);
     if (id != NVL_NO_NAME)

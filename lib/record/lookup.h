@@ -35,22 +35,14 @@ extern struct nvl_cache_slot nvl_name_cache[1u << NVL_CACHE_BITS]
 #define NVL_WORD_READS 1
 #endif
 
-/* Returns false when the text is too long for a key, or too near the end of its page. */
-NVL_INLINE bool nvl_key_of(const char *text, struct nvl_key *key)
+#define NVL_SMALLEST_PAGE 4096u
+#define NVL_BYTE_ONES UINT64_C(0x0101010101010101)
+
+NVL_INLINE uint64_t nvl_word_at(const char *text)
 {
-    *key = (struct nvl_key){0};
-    if (!NVL_WORD_READS || NVL_UNLIKELY(((uintptr_t)text & 4095) > 4096 - sizeof *key))
-        return false;
-#pragma GCC unroll 3
-    for (size_t i = 0; i < 3; i++) {
-        uint64_t word;
-        __builtin_memcpy(&word, text + 8 * i, 8);
-        uint64_t zeros = (word - 0x0101010101010101) & ~word & 0x8080808080808080;
-        key->words[i] = word & (zeros ^ (zeros - 1));
-        if (zeros)
-            return true;
-    }
-    return false;
+    uint64_t word;
+    __builtin_memcpy(&word, text, 8);
+    return word;
 }
 
 NVL_INLINE size_t nvl_key_home(const struct nvl_key *key)
@@ -60,24 +52,46 @@ NVL_INLINE size_t nvl_key_home(const struct nvl_key *key)
            (64 - NVL_CACHE_BITS);
 }
 
-NVL_INLINE bool nvl_cache_match(struct nvl_cache_slot *slot, const struct nvl_key *key)
+/* Compares the first `count` words, which is enough if the last of them has the NUL. */
+NVL_INLINE bool nvl_cache_match(struct nvl_cache_slot *slot, const struct nvl_key *key, int count)
 {
     return atomic_load_explicit(&slot->words[0], memory_order_acquire) == key->words[0] &&
-           atomic_load_explicit(&slot->words[1], memory_order_relaxed) == key->words[1] &&
-           atomic_load_explicit(&slot->words[2], memory_order_relaxed) == key->words[2];
+           (count < 2 ||
+            atomic_load_explicit(&slot->words[1], memory_order_relaxed) == key->words[1]) &&
+           (count < 3 ||
+            atomic_load_explicit(&slot->words[2], memory_order_relaxed) == key->words[2]);
 }
 
-/* Sets *id if the name is short and in its first place in the cache. */
-NVL_INLINE bool nvl_lookup_quick(const char *text, uint32_t *id)
+/* Takes word `i` of the text into the key. Returns whether it has the NUL. */
+NVL_INLINE bool nvl_key_ends(struct nvl_key *key, const char *text, size_t i)
 {
-    struct nvl_key key;
-    if (!nvl_key_of(text, &key))
-        return false;
-    struct nvl_cache_slot *slot = &nvl_name_cache[nvl_key_home(&key)];
-    if (!nvl_cache_match(slot, &key))
+    uint64_t word = nvl_word_at(text + 8 * i);
+    uint64_t zeros = (word - NVL_BYTE_ONES) & ~word & NVL_BYTE_ONES << 7;
+    key->words[i] = zeros ? word & (zeros ^ (zeros - 1)) : word;
+    return zeros;
+}
+
+NVL_INLINE bool nvl_cache_find(const struct nvl_key *key, int count, uint32_t *id)
+{
+    struct nvl_cache_slot *slot = &nvl_name_cache[nvl_key_home(key)];
+    if (NVL_UNLIKELY(!nvl_cache_match(slot, key, count)))
         return false;
     *id = atomic_load_explicit(&slot->id, memory_order_relaxed);
     return true;
+}
+
+/* Sets *id if the name is short, not near the end of its page, and in its first place. */
+NVL_INLINE bool nvl_lookup_quick(const char *text, uint32_t *id)
+{
+    struct nvl_key key = {0};
+    if (!NVL_WORD_READS ||
+        NVL_UNLIKELY((uintptr_t)text % NVL_SMALLEST_PAGE > NVL_SMALLEST_PAGE - sizeof key))
+        return false;
+    if (nvl_key_ends(&key, text, 0))
+        return nvl_cache_find(&key, 1, id);
+    if (nvl_key_ends(&key, text, 1))
+        return nvl_cache_find(&key, 2, id);
+    return nvl_key_ends(&key, text, 2) && nvl_cache_find(&key, 3, id);
 }
 
 /* The id of any name, interning it if it is new, or NVL_NO_NAME. */

@@ -41,7 +41,7 @@ bool nvl_own_try(void)
     }
     /* Attaching in the child of a vfork would take it for a fork, and upset its parent. */
     const struct nvl_thread_hot *hot = nvl_hot();
-    if (own.depth || (hot->attached ? hot->busy : nvl_session_in_child()))
+    if (own.depth || (hot && hot->attached ? hot->busy : nvl_session_in_child()))
         return false;
     own.depth++;
     return true;

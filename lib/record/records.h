@@ -41,15 +41,10 @@ enum nvl_record_kind {
 #define NVL_THREAD_WORDS 6
 #define NVL_GAP_WORDS 3
 
-/* A thread leaves its fast path when this many low bits of the clock roll over. Fewer than 32, so
- * that even a slow thread looks round for a missing drainer about twice a second. */
-#define NVL_EPOCH_BITS 30
-
 /* The whole clock of a record, from its first word and that of the last EPOCH record. */
 static inline uint64_t nvl_record_ticks(uint64_t epoch, uint64_t word)
 {
-    const uint64_t low = (UINT64_C(1) << NVL_EPOCH_BITS) - 1;
-    return (epoch & ~low) | (word >> 32 & low);
+    return epoch >> 32 << 32 | word >> 32;
 }
 
 static inline uint32_t nvl_short_tag(enum nvl_form form, uint32_t domain, uint32_t name)

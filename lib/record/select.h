@@ -38,9 +38,8 @@ NVL_INLINE bool nvl_skip_on(struct nvl_thread *thread, int step, uint32_t domain
 /* The whole of such a call, with no clock and no name. Returns false if it takes more. */
 NVL_INLINE bool nvl_skip(int step, uint32_t domain, unsigned gate, int *level)
 {
-    struct nvl_thread_hot *hot = nvl_hot();
-    return NVL_LIKELY(!(gate & NVL_GATE_SELECTIVE) && !hot->busy) &&
-           nvl_skip_on((struct nvl_thread *)hot, step, domain, gate, level);
+    struct nvl_thread_hot *hot = NVL_LIKELY(!(gate & NVL_GATE_SELECTIVE)) ? nvl_idle() : NULL;
+    return NVL_LIKELY(hot) && nvl_skip_on((struct nvl_thread *)hot, step, domain, gate, level);
 }
 
 enum nvl_choice {
@@ -52,9 +51,9 @@ enum nvl_choice {
 /* For a push (step 1), or a mark or start (0), under a selective gate: the common verdicts. */
 NVL_INLINE enum nvl_choice nvl_choose_begin(int step, uint32_t domain, uint32_t name, int *level)
 {
-    struct nvl_thread *thread = (struct nvl_thread *)nvl_hot();
+    struct nvl_thread *thread = (struct nvl_thread *)nvl_idle();
     unsigned facts = atomic_load_explicit(&nvl_name_facts[name], memory_order_relaxed);
-    if (thread->hot.busy || !facts || facts & NVL_NAME_WANTED)
+    if (!thread || !facts || facts & NVL_NAME_WANTED)
         return NVL_UNDECIDED;
     if (!(facts & NVL_NAME_EXCLUDED) && !thread->hiding &&
         !nvl_control_off(&nvl_session.arena.header->control))
@@ -76,8 +75,8 @@ NVL_INLINE enum nvl_choice nvl_choose_begin(int step, uint32_t domain, uint32_t 
 /* The same for a pop. */
 NVL_INLINE enum nvl_choice nvl_choose_pop(uint32_t domain, int *level)
 {
-    struct nvl_thread *thread = (struct nvl_thread *)nvl_hot();
-    if (thread->hot.busy)
+    struct nvl_thread *thread = (struct nvl_thread *)nvl_idle();
+    if (!thread)
         return NVL_UNDECIDED;
     uint32_t count = thread->special_count;
     const struct nvl_special *top = count ? &thread->special[count - 1] : NULL;

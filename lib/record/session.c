@@ -7,6 +7,7 @@
 #include "record/filter.h"
 #include "record/hooks.h"
 #include "record/identity.h"
+#include "record/literals.h"
 #include "record/notes.h"
 #include "record/options.h"
 #include "record/own.h"
@@ -170,6 +171,7 @@ static void begin(void)
         nvl_setenv_if_alone(NVL_CAPTURE_VARIABLE, membership.variable, true);
     own_pid = getpid();
     rank = nvl_rank();
+    nvl_literals_init();
     nvl_filter_init();
     nvl_session_process();
     pthread_atfork(NULL, NULL, forked);

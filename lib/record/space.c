@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #define STALL_WORDS (NVL_EVENT_WORDS + 2)
+/* Ticks after which even a slow thread looks round for a missing drainer: under half a second. */
+#define LOOK_ROUND (1u << 30)
 
 static void publish(struct nvl_thread *thread, uint64_t *end)
 {
@@ -29,12 +31,18 @@ void nvl_space_publish(struct nvl_thread *thread, uint64_t *end)
     thread->hot.limit = fast ? thread->hot.block_end - NVL_RESERVE_WORDS : NULL;
 }
 
+static void begin_epoch(struct nvl_thread *thread, uint64_t ticks)
+{
+    thread->hot.epoch = (uint32_t)(ticks >> 32);
+    thread->hot.until = (uint32_t)ticks | (LOOK_ROUND - 1);
+}
+
 uint64_t *nvl_space_stamp(struct nvl_thread *thread, uint64_t ticks)
 {
     uint64_t *at = thread->hot.cursor;
-    if (NVL_LIKELY(ticks >> NVL_EPOCH_BITS == thread->hot.epoch))
+    if (NVL_LIKELY(ticks >> 32 == thread->hot.epoch && (uint32_t)ticks <= thread->hot.until))
         return at;
-    thread->hot.epoch = ticks >> NVL_EPOCH_BITS;
+    begin_epoch(thread, ticks);
     at[0] = nvl_long_tag(NVL_RECORD_EPOCH, NVL_EPOCH_WORDS, 0, 0);
     at[1] = ticks;
     nvl_service_check(false);
@@ -140,7 +148,7 @@ static bool announce(struct nvl_thread *thread)
     at[3] = (uint64_t)syscall(SYS_gettid);
     at[4] = at[5] = 0;
     prctl(PR_GET_NAME, at + 4);
-    thread->hot.epoch = at[1] >> NVL_EPOCH_BITS;
+    begin_epoch(thread, at[1]);
     publish(thread, at + NVL_THREAD_WORDS);
     thread->announced = true;
     return true;

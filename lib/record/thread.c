@@ -16,8 +16,8 @@
 #define EXIT_ROUNDS 3
 #define FIRST_SWEEP 64 /* states */
 
-static struct nvl_thread_hot unattached = {.busy = 1}, muted = {.busy = 1};
-__attribute__((used)) _Thread_local struct nvl_thread_hot *nvl_self = &unattached;
+static struct nvl_thread_hot muted = {.busy = 1};
+__attribute__((used)) _Thread_local struct nvl_thread_hot *nvl_self;
 intptr_t nvl_self_offset;
 
 /* States are never freed: a new thread takes one over, with its ring. */
@@ -92,12 +92,12 @@ static struct nvl_thread *find_state(void)
 struct nvl_thread *nvl_thread(void)
 {
     struct nvl_thread_hot *hot = nvl_self;
-    if (NVL_LIKELY(hot->attached))
+    if (NVL_LIKELY(hot && hot->attached))
         return (struct nvl_thread *)hot;
     if (hot == &muted || !nvl_session_recording())
         return NULL;
     nvl_session_notice_fork();
-    if (hot != &unattached)
+    if (hot)
         return (struct nvl_thread *)hot;
 
     struct nvl_thread *thread = find_state();
@@ -105,7 +105,8 @@ struct nvl_thread *nvl_thread(void)
         nvl_session_drop(NVL_DROP_NO_RING);
         return NULL;
     }
-    if (nvl_self != &unattached) { /* a signal handler got there first */
+    atomic_signal_fence(memory_order_seq_cst);
+    if (nvl_self) { /* a signal handler got there first */
         thread->in_use = false;
         return (struct nvl_thread *)nvl_self;
     }
@@ -132,7 +133,7 @@ static void detach(void *state)
     thread->hot.busy = 1;
     nvl_hooks_thread_stop(thread);
     nvl_select_reset(thread, true);
-    nvl_self = &unattached;
+    nvl_self = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     release(thread);
     errno = saved;
@@ -174,7 +175,7 @@ int nvl_threads_init(void)
 void nvl_threads_forked(void)
 {
     threads = NULL;
-    if (nvl_self == &unattached || nvl_self == &muted)
+    if (!nvl_self || nvl_self == &muted)
         return;
     struct nvl_thread *thread = (struct nvl_thread *)nvl_self;
     thread->hot = (struct nvl_thread_hot){.attached = 1};

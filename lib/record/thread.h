@@ -19,10 +19,11 @@
 struct nvl_thread_hot {
     _Alignas(64) uint64_t *cursor;
     uint64_t *limit; /* the fast path needs cursor < limit; NULL keeps it shut */
-    uint64_t epoch;  /* the clock's high bits, as last recorded */
+    uint32_t epoch;  /* the clock's high half, as last recorded */
+    uint32_t until;  /* the low half after which only a pop takes the fast path */
     struct nvl_ring *ring;
     /* Set inside a call, so that a signal handler's call is counted and not interleaved. */
-    volatile uint32_t busy;
+    uint32_t busy;
     uint32_t attached;
     uint64_t *block_end;
 };
@@ -57,39 +58,59 @@ struct nvl_thread {
     } special[NVL_MAX_SPECIAL];
 };
 
-/* Never NULL: until the thread has state of its own, this is a stand-in that is always busy. */
+/* NULL until the thread has state. No thread-local variable may begin as anything but 0: glibc
+ * fails to initialise them in a thread that is being created while dlopen() loads us. */
 extern _Thread_local struct nvl_thread_hot *nvl_self __attribute__((visibility("hidden")));
 
 /* Where nvl_self lies from the thread pointer, if that is the same for every thread; else 0. */
 extern intptr_t nvl_self_offset __attribute__((visibility("hidden")));
 
-/* nvl_self. A TLS descriptor costs an indirect call, which the usual case can do without. */
+/* Whether code that is compiled with NVL_LEAF_CALLS can find nvl_self. */
+static inline bool nvl_leaf_calls_work(void)
+{
+#if defined(__x86_64__)
+    return nvl_self_offset;
+#else
+    return true;
+#endif
+}
+
+/* nvl_self. A TLS descriptor costs an indirect call, and even an unused one a stack frame. */
 NVL_INLINE struct nvl_thread_hot *nvl_hot(void)
 {
 #if defined(__x86_64__)
-    intptr_t offset = nvl_self_offset;
-    if (NVL_LIKELY(offset)) {
-        struct nvl_thread_hot *hot;
-        __asm__ volatile("mov %%fs:(%1), %0" : "=r"(hot) : "r"(offset));
-        return hot;
-    }
-#ifdef NVL_LEAF_CALLS /* even an unused call would cost each entry point a stack frame */
-    static struct nvl_thread_hot declining = {.busy = 1};
-    return &declining;
+#ifndef NVL_LEAF_CALLS
+    if (NVL_UNLIKELY(!nvl_self_offset))
+        return nvl_self;
 #endif
-#endif
+    struct nvl_thread_hot *hot;
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(hot) : "r"(nvl_self_offset));
+    return hot;
+#else
     return nvl_self;
+#endif
+}
+
+/* The same, or NULL while the thread is inside one of our calls. */
+NVL_INLINE struct nvl_thread_hot *nvl_idle(void)
+{
+    struct nvl_thread_hot *hot = nvl_hot();
+    return NVL_LIKELY(hot && !hot->busy) ? hot : NULL;
 }
 
 /* Records a short record, or a long one of `words` words whose later words are `more`. */
-NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, uint32_t tag, const uint64_t *more,
-                               unsigned words)
+NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, bool look_round, uint32_t tag,
+                               const uint64_t *more, unsigned words)
 {
-    uint64_t ticks = nvl_counter(), *at = hot->cursor;
-    if (NVL_UNLIKELY((uintptr_t)at >= (uintptr_t)hot->limit ||
-                     ticks >> NVL_EPOCH_BITS != hot->epoch))
+    uint64_t *at = hot->cursor;
+    if (NVL_UNLIKELY((uintptr_t)at >= (uintptr_t)hot->limit))
         return false;
-    at[0] = ticks << 32 | tag;
+    uint32_t high, low = nvl_counter_halves(&high);
+    if (NVL_UNLIKELY(high != hot->epoch) || NVL_UNLIKELY(look_round && low > hot->until))
+        return false;
+    uint32_t __attribute__((may_alias)) *halves = (void *)at;
+    halves[0] = tag;
+    halves[1] = low;
     for (unsigned i = 1; i < words; i++)
         at[i] = more[i - 1];
     hot->cursor = at + words;
@@ -102,14 +123,14 @@ NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, uint32_t tag, const u
 NVL_INLINE bool nvl_fast(int step, uint32_t domain, uint32_t tag, const uint64_t *more,
                          unsigned words, int *level)
 {
-    struct nvl_thread_hot *hot = nvl_hot();
-    if (NVL_UNLIKELY(hot->busy))
+    struct nvl_thread_hot *hot = nvl_idle();
+    if (NVL_UNLIKELY(!hot))
         return false;
     hot->busy = 1;
     atomic_signal_fence(memory_order_seq_cst);
     uint32_t *depth = &((struct nvl_thread *)hot)->depth[domain];
     uint32_t at = step ? *depth - (step < 0) : 0;
-    bool done = NVL_LIKELY(at < NVL_MAX_DEPTH) && nvl_fast_store(hot, tag, more, words);
+    bool done = NVL_LIKELY(at < NVL_MAX_DEPTH) && nvl_fast_store(hot, step >= 0, tag, more, words);
     if (NVL_LIKELY(done) && step)
         *depth = at + (step > 0);
     atomic_signal_fence(memory_order_seq_cst);

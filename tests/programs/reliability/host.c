@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/time.h>
 
@@ -308,6 +309,36 @@ static void clocks(char **arguments)
     }
 }
 
+/* Each text is used twice and then changed at one place, at an address that no other has had. The
+ * last lie at the end of a page with none behind it. Prints what it marked. */
+static void changing_names(char **arguments)
+{
+    enum {
+        PAGE = 65536,
+        LONGEST = 34
+    };
+    char *page = mmap(NULL, 2L * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(page != MAP_FAILED && !munmap(page + PAGE, PAGE));
+    char *text = page, change = *arguments[0];
+    for (int at_end = 0; at_end < 2; at_end++) {
+        for (int size = 0; size <= LONGEST; size++) {
+            for (int place = 0; place <= size - at_end; place++) {
+                text = at_end ? page + PAGE - size - 1 : text + 5;
+                memset(text, 'a', (size_t)size + !at_end + 1);
+                text[size] = text[size + !at_end] = '\0';
+                for (int use = 0; use < 4; use++) {
+                    if (use == 2)
+                        text[place] = change;
+                    nvtxMarkA(text);
+                    nvtxRangePushA(text);
+                    nvtxRangePop();
+                    puts(text);
+                }
+            }
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
@@ -316,7 +347,7 @@ int main(int argc, char **argv)
         {"untouched", untouched},   {"in-handlers", in_handlers},
         {"plugins", plugins},       {"late-plugin", late_plugin},
         {"threads", threads},       {"mixed", mixed},
-        {"clocks", clocks},
+        {"clocks", clocks},         {"changing-names", changing_names},
     };
     (void)argc;
     return run_case(cases, COUNT(cases), argv);

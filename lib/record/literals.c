@@ -1,0 +1,35 @@
+#include "record/literals.h"
+
+#include <string.h>
+
+/* No string lies here, and this address does not fall on the slot that NULL does. */
+#define TAKEN ((uintptr_t)4)
+
+struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS];
+
+void nvl_literal_learn(const char *text, uint32_t id)
+{
+    struct nvl_literal *slot = nvl_literal_slot(text);
+    uintptr_t address = slot->address;
+    /* Another thread may have been here first. */
+    if (address && (address != (uintptr_t)text || slot->id == id))
+        return;
+    if (!atomic_compare_exchange_strong(&slot->address, &address, TAKEN) || address ||
+        id == NVL_NO_NAME || !NVL_WORD_READS)
+        return;
+    const struct nvl_name *name = nvl_name_at(&nvl_session.arena, id);
+    size_t size = strlen(text), head = size & ~(size_t)7;
+    /* The next text at this address may be shorter, and the page after it gone. */
+    if ((uintptr_t)text % NVL_SMALLEST_PAGE + head + 8 > NVL_SMALLEST_PAGE)
+        return;
+    slot->mask = UINT64_MAX >> (56 - 8 * (size - head));
+    memcpy(&slot->tail, name->text + head, size - head);
+    slot->id = id;
+    slot->head = (uint32_t)head;
+    atomic_store_explicit(&slot->address, (uintptr_t)text, memory_order_release);
+}
+
+void nvl_literals_init(void)
+{
+    nvl_literal_slot(NULL)->address = TAKEN;
+}

@@ -1,0 +1,65 @@
+/* literals.h - from a string to its id by its address, for strings that stay the same.
+ *
+ * The address only says where to look: the text is compared on every use, since callers reuse
+ * buffers and unload libraries. A slot serves the first address that falls on it, until the text
+ * there changes; after that its addresses take lookup.h. Lock-free and signal-safe; keeps errno.
+ */
+#ifndef NVL_LITERALS_H
+#define NVL_LITERALS_H
+
+#include "record/lookup.h"
+#include "record/session.h"
+
+#define NVL_LITERAL_BITS 14
+
+struct nvl_literal {
+    /* 0 while it is free. Stored last: its release pairs with the acquire in nvl_literal_find(). */
+    _Alignas(32) _Atomic uintptr_t address;
+    uint64_t tail, mask; /* the word that has the NUL, and its bytes up to there */
+    uint32_t id;
+    uint32_t head; /* bytes before that word */
+};
+
+extern struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS]
+    __attribute__((visibility("hidden")));
+
+/* A program's literals lie side by side, and so do their slots. */
+NVL_INLINE struct nvl_literal *nvl_literal_slot(const char *text)
+{
+    return &nvl_literals[(uintptr_t)text / 4 % NVL_COUNT(nvl_literals)];
+}
+
+enum nvl_literal_answer {
+    NVL_LITERAL_FOUND,
+    NVL_LITERAL_OTHER, /* the slot is not to be had */
+    NVL_LITERAL_NEWS,  /* it is free, or its text has changed: call nvl_literal_learn() */
+};
+
+/* `text` may be NULL. Reads no word beyond the one that has its NUL. */
+NVL_INLINE enum nvl_literal_answer nvl_literal_find(const char *text, uint32_t *id)
+{
+    struct nvl_literal *slot = nvl_literal_slot(text);
+    uintptr_t address = atomic_load_explicit(&slot->address, memory_order_acquire);
+    if (NVL_UNLIKELY(address != (uintptr_t)text))
+        return address ? NVL_LITERAL_OTHER : NVL_LITERAL_NEWS;
+    size_t head = slot->head;
+    *id = slot->id;
+    if (head) {
+        const char *copy = nvl_name_at(&nvl_session.arena, *id)->text;
+        size_t at = 0;
+        do {
+            if (NVL_UNLIKELY(nvl_word_at(text + at) != nvl_word_at(copy + at)))
+                return NVL_LITERAL_NEWS;
+        } while ((at += 8) < head);
+    }
+    return NVL_LIKELY((nvl_word_at(text + head) & slot->mask) == slot->tail) ? NVL_LITERAL_FOUND
+                                                                             : NVL_LITERAL_NEWS;
+}
+
+/* `id` is the text's, or NVL_NO_NAME. */
+void nvl_literal_learn(const char *text, uint32_t id);
+
+/* Once, before any thread records. */
+void nvl_literals_init(void);
+
+#endif
