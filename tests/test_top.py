@@ -39,7 +39,8 @@ def test_one_snapshot_when_output_is_no_terminal(nv, way):
         assert (lookup["Per Second"], lookup["Run Count"]) == (0, 100) and "p50 (ns)" not in lookup
 
 
-def test_a_terminal_follows_a_flight_recorder_until_the_program_ends(nv):
+def test_a_terminal_follows_a_flight_recorder_until_the_program_ends(nv, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()
     with open(ours, "rb", buffering=0) as terminal:
 

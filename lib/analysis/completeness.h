@@ -2,13 +2,14 @@
 #ifndef NVL_COMPLETENESS_H
 #define NVL_COMPLETENESS_H
 
-#include "base/buffer.h"
+#include "analysis/terminal.h"
 
 #include <nvtxlite/reader.h>
 
 /* Not yet fit for a terminal: it may hold any bytes that the trace does. */
 struct nvl_line {
     char text[2048];
+    enum nvl_tone tone;
 };
 
 /* Whether nothing was lost, left out, left open or delayed, and no collector failed. */

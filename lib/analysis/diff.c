@@ -135,6 +135,10 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
         fill_counts(printing, change, cells);
     if (change->verdict || (change->kind != NVL_CHANGE_TOTAL && change->kind != NVL_CHANGE_MARK))
         cells[VERDICT] = NVL_TEXT_CELL(verdicts[change->verdict]);
+    cells[VERDICT].tone = change->verdict == NVL_SLOWER   ? NVL_BAD
+                          : change->verdict == NVL_FASTER ? NVL_GOOD
+                          : change->verdict == NVL_NOISY  ? NVL_DOUBTFUL
+                                                          : NVL_PLAIN;
     if (change->kind == NVL_CHANGE_MARK)
         return;
     bool known = true; /* a range that never finished has no time */

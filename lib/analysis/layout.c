@@ -7,7 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #define GAP 2
 #define MAX_ROWS 200
@@ -25,18 +24,8 @@ struct layout {
     struct nvl_cell *cells;
     size_t *widths; /* 0 for a column that is not shown */
     size_t indents; /* at most */
-    bool markdown, estimated;
+    bool markdown, colored, estimated;
 };
-
-size_t nvl_terminal_width(FILE *out)
-{
-    struct winsize size;
-    if (ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col)
-        return size.ws_col;
-    const char *columns = getenv("COLUMNS");
-    long width = columns ? strtol(columns, NULL, 10) : 0;
-    return width > 0 ? (size_t)width : 0;
-}
 
 /* Keeps the heaviest rows, and of equals the first. */
 static void choose_rows(struct layout *layout)
@@ -219,7 +208,10 @@ static void put_row(struct layout *layout, bool rule)
         } else {
             size_t used = show_cell(layout, i, limit, NULL), padding = width - NVL_MIN(used, width);
             repeat(line, ' ', left ? 0 : padding);
+            size_t text = line->size;
             show_cell(layout, i, limit, line);
+            if (layout->colored)
+                nvl_terminal_tint(line, text, layout->cells[i].tone);
             repeat(line, ' ', left ? padding : 0);
         }
         repeat(line, ' ', layout->markdown ? 1 : GAP);
@@ -287,6 +279,7 @@ int nvl_layout_print(struct nvl_page *page, const struct nvl_table *table)
         .widths = calloc(table->column_count, sizeof *layout.widths),
         .indents = page->width ? NVL_MIN(page->width / 10, MAX_INDENTS) : MAX_INDENTS,
         .markdown = page->format == NVL_FORMAT_MARKDOWN,
+        .colored = page->format == NVL_FORMAT_TABLE && nvl_terminal_colored(page->out),
     };
     int status = -ENOMEM;
     if (layout.cells && layout.widths) {

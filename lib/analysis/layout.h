@@ -7,7 +7,4 @@
 /* nvl_table_print() for the formats table and markdown. */
 int nvl_layout_print(struct nvl_page *page, const struct nvl_table *table);
 
-/* The width of the terminal that `out` is, else $COLUMNS, else 0. */
-size_t nvl_terminal_width(FILE *out);
-
 #endif

@@ -1,7 +1,6 @@
 #include "analysis/report.h"
 
 #include "analysis/completeness.h"
-#include "analysis/layout.h"
 #include "analysis/order.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -62,15 +61,23 @@ void nvl_reports_list(FILE *out)
 }
 
 /* Prints what is not a table: as a paragraph in Markdown, and beside the data with CSV. */
-static int print_remark(struct nvl_page *page, const char *text)
+static int print_remark(struct nvl_page *page, const char *text, enum nvl_tone tone)
 {
     bool markdown = page->format == NVL_FORMAT_MARKDOWN, csv = page->format == NVL_FORMAT_CSV;
     nvl_buffer_printf(&page->line, "%s", markdown ? "\n" : csv ? "nvtxlite: " : "");
+    size_t start = page->line.size;
     (markdown ? nvl_text_markdown : nvl_text_terminal)(&page->line, text, SIZE_MAX);
+    if (tone && !markdown && nvl_terminal_colored(csv ? stderr : page->out))
+        nvl_terminal_tint(&page->line, start, tone);
     nvl_buffer_append(&page->line, "\n", 1);
     if (csv)
         fflush(page->out);
     return nvl_page_flush(page, csv ? stderr : page->out);
+}
+
+static int print_line(struct nvl_page *page, struct nvl_line line)
+{
+    return print_remark(page, line.text, line.tone);
 }
 
 static int print_notes(struct nvl_page *page)
@@ -87,7 +94,7 @@ static int print_notes(struct nvl_page *page)
         return status;
     }
     for (size_t at = 0; at < page->notes.size && !status; at += strlen(notes + at) + 1)
-        status = print_remark(page, notes + at);
+        status = print_remark(page, notes + at, NVL_PLAIN);
     return status;
 }
 
@@ -96,7 +103,7 @@ static int print_footer(struct nvl_page *page, const struct nvtxlite_totals *tot
     int status = print_notes(page);
     if (status || !nvl_page_for_people(page))
         return status;
-    return print_remark(page, nvl_completeness_line(totals).text);
+    return print_line(page, nvl_completeness_line(totals));
 }
 
 /* CSV shows no counts, only what is missing, so a report on the GPU need not read the ranges. */
@@ -131,7 +138,7 @@ static int print_trace_notes(struct nvl_page *page, const struct nvtxlite_totals
     int status = 0;
     for (size_t i = 0; i < totals->note_count && !status; i++)
         if (totals->notes[i].severity >= least && !nvl_note_is_omission(&totals->notes[i]))
-            status = print_remark(page, nvl_note_line(&totals->notes[i]).text);
+            status = print_line(page, nvl_note_line(&totals->notes[i]));
     return status;
 }
 
@@ -148,7 +155,7 @@ static int print_ending(struct nvl_page *page)
         return nvl_page_flush(page, page->out);
     }
     if (page->format == NVL_FORMAT_CSV && !nvl_is_complete(totals))
-        status = print_remark(page, nvl_completeness_line(totals).text);
+        status = print_line(page, nvl_completeness_line(totals));
     return status ? status : print_trace_notes(page, totals, NVTXLITE_INFO);
 }
 

@@ -33,6 +33,7 @@ struct run {
 
 struct nvl_sorter {
     size_t words, budget;
+    uint64_t count;
     struct nvl_buffer packed;
     NVL_ARRAY(struct entry) entries;
     int fd; /* -1 while everything fits in memory */
@@ -124,9 +125,15 @@ int nvl_sorter_add(struct nvl_sorter *sorter, struct nvl_sort_key key, const voi
         out = nvl_put_varint(out, words[__builtin_ctzll(mask)]);
     *entry = (struct entry){key, (uint32_t)packed->size, (uint32_t)(out - start)};
     packed->size += entry->size;
+    sorter->count++;
 
     bool full = packed->size + sorter->entries.count * sizeof *entry >= sorter->budget;
     return full ? write_run(sorter) : 0;
+}
+
+uint64_t nvl_sorter_count(const struct nvl_sorter *sorter)
+{
+    return sorter->count;
 }
 
 static void take_key(struct nvl_cursor *at, struct nvl_sort_key *key)

@@ -27,6 +27,9 @@ int nvl_sorter_add(struct nvl_sorter *sorter, struct nvl_sort_key key, const voi
 /* Returns 1 with the next record and its key, 0 after the last, or a negative errno. */
 int nvl_sorter_next(struct nvl_sorter *sorter, struct nvl_sort_key *key, void *record);
 
+/* How many records have been added. */
+uint64_t nvl_sorter_count(const struct nvl_sorter *sorter);
+
 /* Accepts NULL. */
 void nvl_sorter_free(struct nvl_sorter *sorter);
 

@@ -7,6 +7,7 @@
 #define NVL_TABLE_H
 
 #include "analysis/lens.h"
+#include "analysis/terminal.h"
 
 #include <nvtxlite/reader.h>
 
@@ -55,6 +56,7 @@ enum nvl_cell_type {
 struct nvl_cell {
     enum nvl_cell_type type;
     bool estimated;
+    uint8_t tone;   /* an enum nvl_tone */
     uint32_t depth; /* of text in a tree, shown to people as indentation */
     union {
         int64_t integer;

@@ -5,18 +5,13 @@
 #ifndef NVL_IMPORT_H
 #define NVL_IMPORT_H
 
+#include "base/progress.h"
+
 #include <nvtxlite/reader.h>
 
 /* The `clock` of an imported process. Its times may count from anywhere, so only its own wall
  * offset relates them to those of another file. */
 #define NVL_IMPORTED_CLOCK "imported"
-
-/* `report` is called now and then with a fraction that rises to 1. If it returns nonzero, the
- * import ends with -ECANCELED. */
-struct nvl_progress {
-    int (*report)(void *context, double fraction);
-    void *context;
-};
 
 /* Writes the profile as a trace into `fd`, an empty and seekable file. Returns -ENOEXEC for a file
  * in no format that we import. `progress` may be NULL. */

@@ -261,7 +261,11 @@ static void draw_spans(struct nvl_layout *layout)
     struct nvl_span span;
     struct nvl_item item;
     int more = 0;
-    while (!check(layout) && (more = nvl_sorter_next(layout->by_time, &key, &span)) > 0) {
+    double count = (double)nvl_sorter_count(layout->by_time);
+    for (uint64_t done = 0;
+         !check(layout) && (more = nvl_sorter_next(layout->by_time, &key, &span)) > 0; done++) {
+        if (done % 16384 == 0)
+            nvl_layout_fail(layout, nvl_trace_progress(layout->trace, (double)done / count));
         span.event.fields = &span.fields;
         if (span.event.kind == NVTXLITE_TRACK) {
             draw_sample(layout, &span.event);
@@ -333,6 +337,7 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
         if (totals->kinds[NVTXLITE_ALLOC])
             nvl_heap_track_queue(layout);
         draw_spans(layout);
+        nvl_trace_progress(layout->trace, 1);
         draw_notes(layout, totals);
     }
     status = check(layout);

@@ -32,6 +32,7 @@ struct nvl_feed {
     bool live;      /* the present file is still being written */
     bool malformed; /* tells the chunk's -EBADMSG from a visitor's */
     uint32_t next_label;
+    size_t chunks_passed, chunk_count;
     struct nvl_pairing pairing;
     NVL_ARRAY(struct form) forms;
     NVL_ARRAY(struct nvl_trace_thread *)
@@ -344,13 +345,22 @@ static int scan_chunk(struct nvl_feed *scan, int fd, uint64_t offset)
     return status;
 }
 
+int nvl_trace_progress(const struct nvtxlite_trace *trace, double fraction)
+{
+    const struct nvl_progress *progress = trace->progress;
+    return progress && progress->report(progress->context, fraction) ? -ECANCELED : 0;
+}
+
 static int scan_file(struct nvl_feed *scan, struct nvl_trace_file *file)
 {
     scan->live = file->live;
     for (size_t i = 0; i < file->chunks.count; i++) {
         struct nvl_chunk_place *chunk = &file->chunks.items[i];
+        double fraction = (double)scan->chunks_passed++ / (double)scan->chunk_count;
         if (!scan->pairs && !(chunk->kinds & scan->visitor->kinds))
             continue;
+        if (nvl_trace_progress(scan->trace, fraction))
+            return -ECANCELED;
         scan->malformed = false;
         int status = scan_chunk(scan, file->fd, chunk->offset);
         if (status && !scan->malformed)
@@ -416,6 +426,9 @@ static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visito
     if (scan->tallies)
         nvl_tally_begin(trace);
 
+    for (size_t i = 0; i < trace->files.count; i++)
+        scan->chunk_count += trace->files.items[i].chunks.count;
+
     int status = 0;
     for (size_t i = 0; i < trace->files.count && !status; i++)
         status = scan_file(scan, &trace->files.items[i]);
@@ -427,6 +440,7 @@ static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visito
         status = nvl_tally_finish(trace, &scan->pairing);
 
     end_scan(scan);
+    nvl_trace_progress(trace, 1);
     return status;
 }
 

@@ -18,6 +18,9 @@ int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals *
  * are all that bears on what it saw. */
 int nvl_trace_losses(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals);
 
+/* Tells the trace's `progress`, if it has one. Returns 0 or -ECANCELED. */
+int nvl_trace_progress(const struct nvtxlite_trace *trace, double fraction);
+
 /* Adds a note, unless one with that text is there. Returns 0 or -ENOMEM. */
 int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
                    enum nvtxlite_severity severity, const char *format, ...) NVL_PRINTF(4, 5);

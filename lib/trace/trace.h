@@ -3,6 +3,7 @@
 #define NVL_TRACE_H
 
 #include "base/dict.h"
+#include "base/progress.h"
 #include "stream/pairing.h"
 #include "trace/scan.h"
 
@@ -56,6 +57,7 @@ struct nvtxlite_trace {
     int (*rename)(struct nvtxlite_trace *trace, struct nvtxlite_event *event);
     const void *rename_context;
     bool shows_halves; /* a visitor's `event` also gets starts and ends, each at its own time */
+    const struct nvl_progress *progress; /* hears of each scan, between chunks; may be NULL */
 
     /* Gathered by the first full scan; see tally.h. */
     bool tallied;

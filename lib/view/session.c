@@ -158,10 +158,12 @@ static void *open_files(void *context)
     if (!status && !again && count_chunks(trace) > PREVIEW_ABOVE)
         status = preview(viewing, trace, &error);
     status = status ? status : nvl_store_build(trace, &viewing->indexed, &store, &error);
-    if (status)
+    if (status) {
         nvtxlite_trace_free(trace);
-    else
+    } else {
+        trace->progress = NULL; /* whoever waits for a table is looking at the page */
         status = publish(viewing, store, trace, 0, &error);
+    }
     hide_folder(error.text, viewing->files.folder);
 
     pthread_rwlock_wrlock(&viewing->lock);

@@ -2,6 +2,7 @@
 #ifndef CLI_H
 #define CLI_H
 
+#include "analysis/terminal.h"
 #include "base/compiler.h"
 
 #include <nvtxlite/reader.h>
@@ -24,6 +25,7 @@ struct cli_flag {
     const char **value;   /* gets the argument, or "1" for a switch; untouched if not given */
     const char *choices;  /* comma-separated, of which the argument must be one; or NULL */
     const char *fallback; /* the default, for help only; or NULL */
+    bool checked_later;   /* so `choices` is only for help and completion */
 };
 
 struct cli_syntax {
@@ -35,13 +37,17 @@ struct cli_syntax {
 };
 
 /* Sets the flags' values, and returns the index in argv of the first operand, with the rest
- * after it. Does not return after printing help, or an error with the nearest valid name. */
+ * after it. Does not return after printing help, or an error with the nearest valid name.
+ * A command does nothing before this call but fill its tables; see describe.h. */
 int cli_parse(const struct cli_syntax *syntax, int argc, char **argv);
 
 /* The position of `word` among comma-separated choices, or -1. */
 int cli_choice(const char *choices, const char *word);
 
-/* Prints one line on stderr, safe for a terminal whatever it quotes. Returns CLI_FAILED. */
+/* Prints one line on stderr, safe for a terminal whatever it quotes. */
+void cli_say(enum nvl_tone tone, const char *format, ...) NVL_PRINTF(2, 3);
+
+/* The same for an error. Returns CLI_FAILED. */
 int cli_error(const char *format, ...) NVL_PRINTF(1, 2);
 
 /* Opens the files as one trace. Prints the error and returns NULL if there is none, or one

@@ -1,7 +1,6 @@
 /* doctor.c - what can be collected here, and the remedy for what cannot. */
 #include "cli.h"
 
-#include "analysis/layout.h"
 #include "analysis/units.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -89,7 +88,12 @@ static void print_verdict(const char *subject, int status, struct nvtxlite_error
 {
     size_t width = nvl_terminal_width(stdout), column = INDENT;
     struct nvl_buffer line = {0};
-    nvl_buffer_printf(&line, "%-*s%-4s", INDENT - 4, subject, status ? "no" : "ok");
+    nvl_buffer_printf(&line, "%-*s", INDENT - 4, subject);
+    size_t start = line.size;
+    nvl_buffer_printf(&line, "%s", status ? "no" : "ok");
+    if (status && nvl_terminal_colored(stdout))
+        nvl_terminal_tint(&line, start, NVL_DOUBTFUL);
+    nvl_buffer_printf(&line, "  ");
     for (char *rest = verdict->text; rest;) {
         const char *word = strsep(&rest, " ");
         if (width && column > INDENT && column + nvl_text_terminal(NULL, word, SIZE_MAX) >= width) {

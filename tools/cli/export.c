@@ -3,6 +3,7 @@
 #include "output.h"
 
 #include "convert/export.h"
+#include "trace/trace.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +16,9 @@ static int export_to(const struct nvl_exporter *exporter, struct nvtxlite_trace 
     struct nvl_output output = {.fd = cli_output_open(path)};
     if (output.fd < 0)
         return CLI_FAILED;
+    /* A bar would come between the lines that a terminal shows, directly or through a pipe. */
+    if (!strcmp(path, "-") && lseek(output.fd, 0, SEEK_CUR) < 0)
+        trace->progress = NULL;
     int status = exporter->write(trace, &output, &error);
     if (!status)
         nvl_output_flush(&output);

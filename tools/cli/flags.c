@@ -1,9 +1,10 @@
 /* flags.c - parsing and help, both from a subcommand's table of flags. */
-#include "cli.h"
+#include "describe.h"
 
 #include "base/error.h"
 
 #include <getopt.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,13 @@ struct parser {
     int count;
 };
 
+/* Set while cli_describe() runs a command. */
+static struct {
+    void (*visit)(const struct cli_syntax *syntax, void *context);
+    void *context;
+    jmp_buf done;
+} describing;
+
 static void add_flag(struct parser *parser, const struct cli_flag *flag)
 {
     int i = parser->count++;
@@ -32,12 +40,30 @@ static void add_flag(struct parser *parser, const struct cli_flag *flag)
         sprintf(strchr(parser->letters, 0), "%c%s", flag->letter, flag->argument ? ":" : "");
 }
 
+static void prepare(struct parser *parser, const struct cli_syntax *syntax)
+{
+    *parser = (struct parser){syntax};
+    stpcpy(parser->letters, syntax->stop_at_operand ? "+:" : ":");
+    for (int i = 0; i < MAX_FLAGS && syntax->flags && syntax->flags[i].name; i++)
+        add_flag(parser, &syntax->flags[i]);
+    add_flag(parser, &help_flag);
+}
+
 static const struct cli_flag *find_flag(const struct parser *parser, int code)
 {
     for (int i = 0; i < parser->count; i++)
         if (parser->options[i].val == code)
             return parser->flags[i];
     return NULL;
+}
+
+void cli_flag_help(struct nvl_buffer *out, const struct cli_flag *flag)
+{
+    nvl_buffer_printf(out, "%s", flag->help);
+    if (flag->choices)
+        nvl_buffer_printf(out, ": %s", flag->choices);
+    if (flag->fallback && *flag->fallback)
+        nvl_buffer_printf(out, " (default %s)", flag->fallback);
 }
 
 static int print_help(const struct parser *parser)
@@ -51,12 +77,10 @@ static int print_help(const struct parser *parser)
         used += printf("--%s %s", flag->name, flag->argument ? flag->argument : "");
         if (used >= HELP_COLUMN)
             printf("\n%*s", HELP_COLUMN, "");
-        printf("%*s%s", NVL_MAX(HELP_COLUMN - used, 0), "", flag->help);
-        if (flag->choices)
-            printf(": %s", flag->choices);
-        if (flag->fallback && *flag->fallback)
-            printf(" (default %s)", flag->fallback);
-        putchar('\n');
+        struct nvl_buffer help = {0};
+        cli_flag_help(&help, flag);
+        printf("%*s%.*s\n", NVL_MAX(HELP_COLUMN - used, 0), "", (int)help.size, (char *)help.data);
+        nvl_buffer_free(&help);
     }
     return fflush(stdout) ? cli_error("cannot write the help: %m") : 0;
 }
@@ -104,21 +128,45 @@ int cli_choice(const char *choices, const char *word)
 
 int cli_parse(const struct cli_syntax *syntax, int argc, char **argv)
 {
-    struct parser parser = {syntax};
-    stpcpy(parser.letters, syntax->stop_at_operand ? "+:" : ":");
-    for (int i = 0; i < MAX_FLAGS && syntax->flags && syntax->flags[i].name; i++)
-        add_flag(&parser, &syntax->flags[i]);
-    add_flag(&parser, &help_flag);
-
+    if (describing.visit) {
+        describing.visit(syntax, describing.context);
+        longjmp(describing.done, 1);
+    }
+    struct parser parser;
+    prepare(&parser, syntax);
     for (int code; (code = getopt_long(argc, argv, parser.letters, parser.options, NULL)) != -1;) {
         const struct cli_flag *flag = find_flag(&parser, code);
         if (!flag)
             exit(refuse_flag(&parser, code, argv[optind - 1]));
         if (flag == &help_flag)
             exit(print_help(&parser));
-        if (flag->argument && flag->choices && cli_choice(flag->choices, optarg) < 0)
+        if (flag->argument && flag->choices && !flag->checked_later &&
+            cli_choice(flag->choices, optarg) < 0)
             exit(refuse_value(flag, optarg));
         *flag->value = flag->argument ? optarg : "1";
     }
     return optind;
+}
+
+void cli_describe(const struct cli_command *command,
+                  void (*visit)(const struct cli_syntax *syntax, void *context), void *context)
+{
+    describing.visit = visit;
+    describing.context = context;
+    if (!setjmp(describing.done))
+        command->run(1, (char *[]){(char *)command->name, NULL});
+    describing.visit = NULL;
+}
+
+struct cli_place cli_locate(const struct cli_syntax *syntax, int argc, char **argv)
+{
+    struct parser parser;
+    struct cli_place place = {0};
+    const char *last = argv[argc - 1], *end = strchr(last, 0);
+    prepare(&parser, syntax);
+    for (int code; (code = getopt_long(argc, argv, parser.letters, parser.options, NULL)) != -1;)
+        if (optarg && strchr(optarg, 0) == end)
+            place = (struct cli_place){find_flag(&parser, code), optarg};
+    place.first_operand = optind;
+    return place;
 }

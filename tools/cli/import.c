@@ -1,6 +1,7 @@
 /* import.c - nvtxlite import. */
 #include "cli.h"
 #include "output.h"
+#include "progress.h"
 
 #include "convert/import.h"
 
@@ -26,7 +27,7 @@ int cli_import(int argc, char **argv)
     if (fd < 0)
         return CLI_FAILED;
     struct nvtxlite_error error;
-    int failed = nvl_import(argv[first], fd, NULL, &error);
+    int failed = nvl_import(argv[first], fd, cli_progress(CLI_IMPORTING), &error);
     if (cli_output_close(path, fd, 0, failed ? &error : NULL))
         return CLI_FAILED;
 

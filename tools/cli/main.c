@@ -1,37 +1,16 @@
 /* main.c - choosing the subcommand. */
-#include "cli.h"
-
-#include "base/text.h"
+#include "describe.h"
 
 #include <errno.h>
 #include <locale.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-struct command {
-    const char *name, *description;
-    int (*run)(int argc, char **argv);
-};
-
 #define CLI_COMMAND(name, description) {#name, description, cli_##name},
-static const struct command commands[] = {
+const struct cli_command cli_commands[] = {
 #include "commands.def"
+    {0},
 };
-
-int cli_error(const char *format, ...)
-{
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    struct nvl_buffer line = {0};
-    nvl_text_terminal(&line, text, SIZE_MAX);
-    fprintf(stderr, "nvtxlite: %.*s\n", (int)line.size, line.data ? (char *)line.data : "");
-    nvl_buffer_free(&line);
-    return CLI_FAILED;
-}
 
 static void print_help(FILE *out)
 {
@@ -40,18 +19,18 @@ static void print_help(FILE *out)
           "Records a program's NVTX ranges, GPU work and counters, and shows where the time "
           "went.\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < NVL_COUNT(commands); i++)
-        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].description);
+    for (const struct cli_command *command = cli_commands; command->name; command++)
+        fprintf(out, "  %-8s %s\n", command->name, command->description);
     fputs("\n`nvtxlite COMMAND --help` lists a command's options; `nvtxlite --version` gives the "
           "version.\n",
           out);
 }
 
-static const struct command *find_command(const char *name)
+const struct cli_command *cli_find_command(const char *name)
 {
-    for (size_t i = 0; i < NVL_COUNT(commands); i++)
-        if (!strcmp(name, commands[i].name))
-            return &commands[i];
+    for (const struct cli_command *command = cli_commands; command->name; command++)
+        if (!strcmp(name, command->name))
+            return command;
     return NULL;
 }
 
@@ -69,7 +48,11 @@ static int dispatch(int argc, char **argv)
         puts("nvtxlite " NVL_VERSION);
         return 0;
     }
-    const struct command *command = find_command(argv[1]);
+    if (!strcmp(argv[1], "--man"))
+        return cli_man();
+    if (!strcmp(argv[1], "--complete"))
+        return cli_complete(argc - 1, argv + 1);
+    const struct cli_command *command = cli_find_command(argv[1]);
     if (command)
         return command->run(argc - 1, argv + 1);
     return cli_run(argc, argv);

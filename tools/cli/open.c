@@ -2,12 +2,19 @@
 #include "cli.h"
 
 #include "convert/inputs.h"
+#include "progress.h"
+#include "trace/trace.h"
 
 struct nvtxlite_trace *cli_open_trace(int count, char **paths)
 {
     struct nvtxlite_trace *trace;
     struct nvtxlite_error error;
-    if (nvl_trace_open(&(struct nvl_inputs){(size_t)count, (const char **)paths}, &trace, &error))
+    struct nvl_inputs inputs = {(size_t)count, (const char **)paths,
+                                .progress = cli_progress(CLI_IMPORTING)};
+    if (nvl_trace_open(&inputs, &trace, &error))
         cli_error("%s", error.text);
+    else
+        trace->progress = cli_progress(CLI_READING);
+    cli_progress_erase();
     return trace;
 }

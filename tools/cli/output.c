@@ -128,8 +128,8 @@ void cli_print_warnings(struct nvtxlite_trace *trace)
     if (nvtxlite_trace_totals(trace, &totals))
         return;
     if (!nvl_is_complete(totals))
-        cli_error("%s", nvl_completeness_line(totals).text);
+        cli_say(NVL_DOUBTFUL, "%s", nvl_completeness_line(totals).text);
     for (size_t i = 0; i < totals->note_count; i++)
         if (totals->notes[i].severity != NVTXLITE_INFO)
-            cli_error("%s", nvl_note_line(&totals->notes[i]).text);
+            cli_say(NVL_DOUBTFUL, "%s", nvl_note_line(&totals->notes[i]).text);
 }

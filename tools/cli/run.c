@@ -33,9 +33,14 @@ static void parse(struct request *request, int argc, char **argv)
     };
     for (size_t i = 0; i < MAX_OPTIONS && nvl_options[i].name; i++) {
         const struct nvl_option *option = &nvl_options[i];
-        flags[i + 2] = (struct cli_flag){
-            option->name, option->letter, option->argument,
-            option->help, &values[i],     .fallback = option->argument ? option->fallback : NULL};
+        flags[i + 2] = (struct cli_flag){option->name,
+                                         option->letter,
+                                         option->argument,
+                                         option->help,
+                                         &values[i],
+                                         option->choices,
+                                         option->argument ? option->fallback : NULL,
+                                         true};
     }
     const struct cli_syntax syntax = {
         "run", "[--] PROGRAM [ARGUMENT...]",
@@ -90,7 +95,7 @@ static bool show(const struct request *request, const struct cli_recording *reco
     if (status)
         cli_error("%s", error.text);
     if (!quiet)
-        cli_error("wrote %s", path);
+        cli_say(NVL_PLAIN, "wrote %s", path);
     bool well = !status && !(request->strict && has_warning(trace));
     nvtxlite_trace_free(trace);
     return well;

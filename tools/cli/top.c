@@ -1,7 +1,6 @@
 /* top.c - nvtxlite top: following a capture's file while it grows. */
 #include "cli.h"
 
-#include "analysis/layout.h"
 #include "analysis/report.h"
 #include "attach.h"
 #include "base/quantity.h"
@@ -39,7 +38,7 @@ static int draw(const struct top *top, int64_t now, bool flushed)
         return cli_error("out of memory");
     if (top->refreshes) {
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal);
-        fputs(CLEAR, page.out);
+        fputs(nvl_terminal_capable(stdout) ? CLEAR : "\n", page.out);
     }
     if (top->format == NVL_FORMAT_TABLE)
         page.width = nvl_terminal_width(stdout);

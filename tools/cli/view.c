@@ -1,7 +1,9 @@
 /* view.c - nvtxlite view. */
 #include "cli.h"
 
+#include "progress.h"
 #include "record/install.h"
+#include "trace/trace.h"
 #include "view/page.h"
 #include "view/routes.h"
 
@@ -72,11 +74,14 @@ static void print_address(unsigned port)
 {
     char host[HOST_NAME_MAX + 1] = "HOST";
     gethostname(host, sizeof host - 1);
+    flockfile(stderr);
+    cli_progress_erase();
     printf("http://127.0.0.1:%u%s\n", port, viewer.root);
     fflush(stdout);
     fprintf(stderr,
             "From another machine, first run: ssh -N -L %u:127.0.0.1:%u %s\nCtrl-C stops.\n", port,
             port, host);
+    funlockfile(stderr);
 }
 
 int cli_view(int argc, char **argv)
@@ -109,6 +114,9 @@ int cli_view(int argc, char **argv)
         (first < argc && !(trace = cli_open_trace(argc - first, argv + first))))
         return CLI_FAILED;
 
+    if (baseline)
+        viewer.viewing.baseline->progress = NULL;
+
     sigset_t stops, before;
     sigemptyset(&stops);
     sigaddset(&stops, SIGINT);
@@ -127,6 +135,8 @@ int cli_view(int argc, char **argv)
         open_browser(port, &before);
     sigwait(&stops, &(int){0});
     nvl_viewing_abandon(&viewer.viewing);
+    flockfile(stderr);
+    cli_progress_erase();
     /* Other threads may be in the libraries that exit() would shut down. */
     _exit(0);
 }
