@@ -39,24 +39,14 @@ if(NOT NVTX_INCLUDE_DIR)
   message(STATUS "No NVTX headers here: fetching NVIDIA's NVTX 3.1.0")
   include(FetchContent)
   # SOURCE_SUBDIR names a folder with no CMakeLists.txt: only the headers are wanted.
-  FetchContent_Declare(nvtx GIT_REPOSITORY https://github.com/NVIDIA/NVTX.git
+  FetchContent_Declare(nvl_nvtx GIT_REPOSITORY https://github.com/NVIDIA/NVTX.git
                        GIT_TAG a1ceb0677f67371ed29a2b1c022794f077db5fe7 # v3.1.0-c-cpp
                        SOURCE_SUBDIR include)
-  FetchContent_MakeAvailable(nvtx)
-  set(NVTX_INCLUDE_DIR ${nvtx_SOURCE_DIR}/include CACHE PATH "Folder that holds nvtx3/" FORCE)
+  FetchContent_MakeAvailable(nvl_nvtx)
+  set(NVTX_INCLUDE_DIR ${nvl_nvtx_SOURCE_DIR}/include CACHE PATH "Folder that holds nvtx3/" FORCE)
 endif()
 add_library(nvl_nvtx_headers INTERFACE)
 target_include_directories(nvl_nvtx_headers SYSTEM INTERFACE ${NVTX_INCLUDE_DIR})
-
-# Installed too, so that a program can be annotated on a machine with no toolkit. Conda links to
-# the files, and a link would not outlive its environment.
-file(GLOB_RECURSE nvtx_headers RELATIVE ${NVTX_INCLUDE_DIR} FOLLOW_SYMLINKS
-     ${NVTX_INCLUDE_DIR}/nvtx3/*)
-foreach(header ${nvtx_headers})
-  get_filename_component(file ${NVTX_INCLUDE_DIR}/${header} REALPATH)
-  get_filename_component(folder ${header} DIRECTORY)
-  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${folder})
-endforeach()
 
 # CUPTI's headers include those of the driver and the runtime; prefer the ones beside them.
 find_path(CUPTI_INCLUDE_DIR cupti_activity.h HINTS ${nvidia_includes})

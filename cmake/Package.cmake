@@ -20,7 +20,7 @@ target_link_libraries(nvtxlite INTERFACE
 set(static_flags -Wl,-u,InitializeInjectionNvtx2,--export-dynamic-symbol=InitializeInjectionNvtx2)
 string(APPEND static_flags ,--export-dynamic-symbol=InitializeInjectionNvtxExtension)
 target_link_options(nvtxlite_static INTERFACE ${static_flags})
-target_link_libraries(nvtxlite_static INTERFACE $<BUILD_INTERFACE:PkgConfig::ZSTD>
+target_link_libraries(nvtxlite_static INTERFACE $<BUILD_INTERFACE:PkgConfig::NVL_ZSTD>
                       $<INSTALL_INTERFACE:zstd> pthread m)
 
 # The same names for a project that adds this one as a subdirectory.
@@ -36,6 +36,16 @@ install(EXPORT nvtxlite NAMESPACE nvtxlite:: FILE nvtxliteConfig.cmake
         DESTINATION ${package_folder})
 write_basic_package_version_file(nvtxliteConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/nvtxliteConfigVersion.cmake DESTINATION ${package_folder})
+
+# NVTX's headers too, so that a program can be annotated on a machine with no toolkit. Conda links
+# to the files, and a link would not outlive its environment.
+file(GLOB_RECURSE nvtx_headers RELATIVE ${NVTX_INCLUDE_DIR} FOLLOW_SYMLINKS
+     ${NVTX_INCLUDE_DIR}/nvtx3/*)
+foreach(header ${nvtx_headers})
+  get_filename_component(file ${NVTX_INCLUDE_DIR}/${header} REALPATH)
+  get_filename_component(folder ${header} DIRECTORY)
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${folder})
+endforeach()
 
 file(RELATIVE_PATH pc_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 function(nvl_pkg_config name description libs)

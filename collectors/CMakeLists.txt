@@ -7,6 +7,10 @@ function(nvl_add_collector name)
   # For lib/base only: the recorder is reached through struct nvl_host.
   target_link_libraries(nvl_${name} PRIVATE nvl_core)
   target_link_options(nvl_${name} PRIVATE LINKER:--as-needed)
+  if(NOT top_level)
+    add_dependencies(nvtxlite nvl_${name})
+    add_dependencies(nvtxlite_static nvl_${name})
+  endif()
   install(TARGETS nvl_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/nvtxlite)
 endfunction()
 

@@ -43,7 +43,7 @@ def test_reading_is_measured(nv):
     assert "Missed: repeated, nvtx_sum: CPU, x floor" in result.stdout
 
 
-@pytest.mark.skipif(not cmake_value("UNWIND_REMOTE_FOUND"), reason="built without libunwind")
+@pytest.mark.skipif(not cmake_value("NVL_UNWIND_REMOTE_FOUND"), reason="built without libunwind")
 def test_sampling_is_measured(nv):
     if not re.search(r"^sampler +ok", nv("doctor").stdout, re.MULTILINE):
         pytest.skip("perf_event_open is forbidden here")

@@ -9,7 +9,7 @@ from timelines import read_chrome, read_perfetto
 
 pytestmark = [
     unsanitized("the recorder is preloaded, ahead of the sanitizer's runtime"),
-    pytest.mark.skipif(not cmake_value("UNWIND_FOUND"), reason="built without libunwind"),
+    pytest.mark.skipif(not cmake_value("NVL_UNWIND_FOUND"), reason="built without libunwind"),
 ]
 
 FIGURES = ["Allocations", "Allocated (bytes)", "Peak (bytes)", "Live (bytes)"]

@@ -14,7 +14,9 @@ from sanitizers import SANITIZED, unsanitized, without_tsan
 from timelines import read_perfetto
 
 pytestmark = [
-    pytest.mark.skipif(not cmake_value("UNWIND_REMOTE_FOUND"), reason="built without libunwind"),
+    pytest.mark.skipif(
+        not cmake_value("NVL_UNWIND_REMOTE_FOUND"), reason="built without libunwind"
+    ),
     without_tsan("ThreadSanitizer holds signals back"),
 ]
 

@@ -9,7 +9,9 @@ import pytest
 from harness import TESTS, cmake_value, execute
 from sanitizers import unsanitized, without_tsan
 
-pytestmark = pytest.mark.skipif(not cmake_value("UNWIND_FOUND"), reason="built without libunwind")
+pytestmark = pytest.mark.skipif(
+    not cmake_value("NVL_UNWIND_FOUND"), reason="built without libunwind"
+)
 
 SOURCE = (TESTS / "programs/stacked.cpp").read_text().splitlines()
 

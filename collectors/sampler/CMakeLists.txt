@@ -1,9 +1,9 @@
-pkg_check_modules(UNWIND_REMOTE QUIET IMPORTED_TARGET libunwind-generic)
-if(NOT UNWIND_REMOTE_FOUND)
+pkg_check_modules(NVL_UNWIND_REMOTE QUIET IMPORTED_TARGET libunwind-generic)
+if(NOT NVL_UNWIND_REMOTE_FOUND)
   message(STATUS "No libunwind (libunwind-dev): leaving out the CPU sampler")
   return()
 endif()
 
 nvl_add_collector(sampler)
-target_link_libraries(nvl_sampler PRIVATE PkgConfig::UNWIND_REMOTE)
+target_link_libraries(nvl_sampler PRIVATE PkgConfig::NVL_UNWIND_REMOTE)
 set_target_properties(nvl_sampler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

@@ -1,9 +1,9 @@
-pkg_check_modules(UNWIND QUIET IMPORTED_TARGET libunwind)
-if(NOT UNWIND_FOUND)
+pkg_check_modules(NVL_UNWIND QUIET IMPORTED_TARGET libunwind)
+if(NOT NVL_UNWIND_FOUND)
   message(STATUS "No libunwind (libunwind-dev): leaving out the collector for call stacks")
   return()
 endif()
 
 nvl_add_collector(stacks)
-target_link_libraries(nvl_stacks PRIVATE PkgConfig::UNWIND)
+target_link_libraries(nvl_stacks PRIVATE PkgConfig::NVL_UNWIND)
 set_target_properties(nvl_stacks PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

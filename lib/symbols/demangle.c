@@ -3,8 +3,14 @@
 #include <stdbool.h>
 #include <string.h>
 
+#ifdef NVL_HAVE_IBERTY
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares its own, which clashes with glibc's */
 #include <libiberty/demangle.h>
+#define DEMANGLE(name) cplus_demangle(name, DMGL_PARAMS | DMGL_ANSI)
+#else
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+#define DEMANGLE(name) __cxa_demangle(name, NULL, NULL, NULL)
+#endif
 #ifdef NVL_HAVE_CUFILT
 #include <nv_decode.h>
 #endif
@@ -18,7 +24,7 @@ static bool worth_trying(const char *name)
 
 char *nvl_demangle(const char *name)
 {
-    char *text = worth_trying(name) ? cplus_demangle(name, DMGL_PARAMS | DMGL_ANSI) : NULL;
+    char *text = worth_trying(name) ? DEMANGLE(name) : NULL;
     return text ? text : strdup(name);
 }
 

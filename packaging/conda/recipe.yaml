@@ -1,0 +1,70 @@
+# rattler-build build --recipe packaging/conda --channel conda-forge --output-dir build-conda
+package:
+  name: nvtxlite
+  version: 0.1.0
+
+source:
+  path: ../..
+
+build:
+  script:
+    - npm ci --ignore-scripts
+    - export CUDAToolkit_ROOT=$PREFIX
+    - $PYTHON -m pip install . --no-deps --no-build-isolation -v
+
+requirements:
+  build:
+    - ${{ compiler("c") }}
+    - ${{ compiler("cxx") }} # for libstdc++'s demangler
+    - ${{ stdlib("c") }}
+    - cmake
+    - ninja
+    - pkg-config
+    - nodejs >=20
+  host:
+    - python
+    - pip
+    - cython >=3.0
+    - scikit-build-core >=0.10
+    - zstd
+    - zlib
+    - libsqlite
+    - yajl
+    - elfutils
+    - libmicrohttpd
+    - libunwind
+    - papi
+    - cuda-version 12.9.*
+    - cuda-nvtx-dev
+    - cuda-cupti-dev
+    - cuda-cudart-dev
+    - cuda-crt-dev_${{ target_platform }}
+    - cuda-nvml-dev
+    - cuda-cuxxfilt
+  run:
+    - python
+    - numpy
+    - pyarrow
+  # Only their headers are used: CUPTI and NVML are loaded from the CUDA that a program brings.
+  ignore_run_exports:
+    from_package:
+      - cuda-version
+      - cuda-nvtx-dev
+      - cuda-cupti-dev
+      - cuda-cudart-dev
+      - cuda-nvml-dev
+
+tests:
+  - python:
+      imports: [nvtxlite]
+  - requirements:
+      run: [nvtx]
+    script:
+      - nvtxlite -o t python -c "import nvtx; nvtx.push_range('work'); nvtx.pop_range()"
+      - nvtxlite report -r nvtx_sum t.nvtl | grep work
+      - nvtxlite export -o t.html t.nvtl
+
+about:
+  summary: Low-overhead NVTX recorder with its own collector
+  license: Apache-2.0
+  license_file: LICENSE
