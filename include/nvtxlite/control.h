@@ -43,6 +43,32 @@ struct nvtxlite_range_totals {
 NVTXLITE_API int nvtxlite_query(const char *domain, const char *name,
                                 struct nvtxlite_range_totals *totals);
 
+/* A stretch of the program that gets a trace of its own. Its texts last until it ends. */
+struct nvtxlite_block {
+    const char *path; /* of the trace; until the end, a link to the file that is being written */
+    /* What NVTXLITE_CAPTURE must be for child processes to be recorded. The library sets that only
+     * in a program with no other thread. */
+    const char *capture;
+    /* Loaded files whose NVTX calls are lost, since they made one before there was a tool. One on
+     * each line. */
+    const char *missed;
+    int spooled; /* 1 if the process records only inside blocks */
+};
+
+/* Begins a block, and sets *block. `output` is a name as for NVTXLITE_OUTPUT, "" for the default,
+ * or NULL to write no trace. If this is the process's first call of NVTX or of this header, it
+ * will record only inside blocks; otherwise it goes on as before. Blocks may overlap. These three
+ * functions may change errno, and describe a failure in `error` unless that is NULL. */
+NVTXLITE_API int nvtxlite_block_begin(const char *output, struct nvtxlite_block **block,
+                                      struct nvtxlite_error *error);
+
+/* As nvtxlite_snapshot(), for what has been recorded since the block began. */
+NVTXLITE_API int nvtxlite_block_snapshot(const struct nvtxlite_block *block, const char *path,
+                                         struct nvtxlite_error *error);
+
+/* Writes the trace, and frees the block even if that fails. In a forked child it only frees. */
+NVTXLITE_API int nvtxlite_block_end(struct nvtxlite_block *block, struct nvtxlite_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* Chunks this recent are folded again for each answer, since their GPU work may be yet to come. */
 #define UNSETTLED_TIME (2 * NVL_SECOND)
@@ -25,38 +24,13 @@ static struct memory {
     struct nvl_buffer ledger;
 } memory;
 
-/* A ledger as a file, which is what a scan reads. */
-struct spread {
-    struct nvl_chunks chunks;
-    struct nvl_shelf shelf;
-};
-
-static int spread_out(struct spread *spread, const struct nvl_buffer *ledger)
-{
-    const uint64_t start = sizeof(struct nvl_file_header);
-    int fd = memfd_create("nvtxlite-ledger", MFD_CLOEXEC);
-    int status = fd < 0 ? -errno : nvl_write_at(fd, ledger->data, ledger->size, start);
-    *spread = (struct spread){.shelf.fd = fd};
-    if (!status)
-        status = nvl_chunks_extend(&spread->chunks, fd, start + ledger->size);
-    spread->shelf = (struct nvl_shelf){fd, spread->chunks.all.items, spread->chunks.all.count};
-    return status;
-}
-
-static void put_away(struct spread *spread)
-{
-    if (spread->shelf.fd >= 0)
-        close(spread->shelf.fd);
-    free(spread->chunks.all.items);
-}
-
 static int fold_into(struct nvl_buffer *out, struct nvl_shelf part, struct nvl_shelf ahead)
 {
-    struct spread before;
-    int status = spread_out(&before, &memory.ledger);
+    struct nvl_ledger_file before;
+    int status = nvl_ledger_spread(&before, &memory.ledger);
     if (!status && (part.count || before.shelf.count))
         status = nvl_ledger_fold(&(struct nvl_fold){{before.shelf, part}, ahead}, out);
-    put_away(&before);
+    nvl_ledger_put_away(&before);
     return status;
 }
 
@@ -93,16 +67,16 @@ static int add_path(void *context, const struct nvtxlite_event *event)
 
 static int look_up(const struct nvl_buffer *ledger, struct question *question)
 {
-    struct spread spread;
+    struct nvl_ledger_file spread;
     struct nvtxlite_visitor visitor = {question, .event = add_path,
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_EARLIER)};
     struct nvtxlite_trace *trace = nvtxlite_trace_new();
     struct nvl_feed *feed = trace ? nvl_feed_new(trace, &visitor, NULL) : NULL;
-    int status = spread_out(&spread, ledger);
+    int status = nvl_ledger_spread(&spread, ledger);
     for (size_t i = 0; i < spread.shelf.count && !status; i++)
         status =
             feed ? nvl_feed_chunk(feed, spread.shelf.fd, spread.shelf.chunks[i].offset) : -ENOMEM;
-    put_away(&spread);
+    nvl_ledger_put_away(&spread);
     nvl_feed_free(feed);
     nvtxlite_trace_free(trace);
     free(question->inside.items);
@@ -141,22 +115,43 @@ static int answer_from(int fd, bool gpu, struct question *question)
     return status;
 }
 
-int nvl_answer(const struct nvl_arena *arena, const char *domain, const char *name, bool gpu,
-               struct nvtxlite_range_totals *totals)
+/* A lock that names its holder, since the child of a fork may find it taken. */
+static void take_memory(void)
 {
-    /* A lock that names its holder, since the child of a fork may find it taken. */
     pid_t self = getpid();
     while (atomic_exchange(&memory.user, self) == self)
         usleep(100);
     if (memory.busy)
         memory = (struct memory){self};
     memory.busy = true;
+}
+
+static void release_memory(void)
+{
+    memory.busy = false;
+    memory.user = 0;
+}
+
+void nvl_answer_since(const struct nvl_excerpt *excerpt)
+{
+    take_memory();
+    memory.shift = excerpt->shift;
+    memory.folded = excerpt->from;
+    nvl_buffer_clear(&memory.ledger);
+    if (excerpt->lead.size)
+        nvl_buffer_append(&memory.ledger, excerpt->lead.data, excerpt->lead.size);
+    release_memory();
+}
+
+int nvl_answer(const struct nvl_arena *arena, const char *domain, const char *name, bool gpu,
+               struct nvtxlite_range_totals *totals)
+{
+    take_memory();
     *totals = (struct nvtxlite_range_totals){0};
     int fd = nvl_open(arena->header->path, O_RDONLY | O_NONBLOCK, 0);
     int status = fd < 0 ? fd : answer_from(fd, gpu, &(struct question){domain, name, totals});
     if (fd >= 0)
         close(fd);
-    memory.busy = false;
-    memory.user = 0;
+    release_memory();
     return status;
 }

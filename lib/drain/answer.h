@@ -2,6 +2,7 @@
 #ifndef NVL_ANSWER_H
 #define NVL_ANSWER_H
 
+#include "drain/excerpt.h"
 #include "record/arena.h"
 
 #include <nvtxlite/control.h>
@@ -10,5 +11,8 @@
  * all. `gpu` says that GPU work may be on its way. Any thread. Returns 0 or a negative errno. */
 int nvl_answer(const struct nvl_arena *arena, const char *domain, const char *name, bool gpu,
                struct nvtxlite_range_totals *totals);
+
+/* Makes this process's answers count only from where the excerpt begins. */
+void nvl_answer_since(const struct nvl_excerpt *excerpt);
 
 #endif

@@ -30,6 +30,7 @@ struct request {
     char path[NVL_PATH_SIZE];
     struct nvtxlite_error *error;
     struct nvl_policy policy;
+    bool spool;
 };
 
 /* Besides a negative errno. */
@@ -93,6 +94,7 @@ static int create(struct request *request, int fd, struct nvl_file_header *file,
     nvl_boot_id(header->boot);
     stpcpy(header->path, request->path);
     describe_launch(request, &arena->processes[0]);
+    header->spooled = request->spool;
     nvl_control_init(arena);
     nvl_policy_store(arena, &request->policy);
     uint64_t end = length ? length + nvl_origin_read(fd).shift : sizeof *file;
@@ -223,10 +225,14 @@ int nvl_capture_join(struct nvl_arena *arena, struct nvl_membership *membership,
         name_capture(&request, membership);
         return 0;
     }
-    if (!request.inherited) {
+    if (!request.inherited && membership->spool) {
+        request.spool = true;
+        request.launch = nvl_launch_self();
+        status = nvl_output_temporary(request.path, error);
+    } else if (!request.inherited) {
         request.launch = nvl_launch_find();
-        status =
-            nvl_output_name(request.path, request.program, getpid(), request.launch.pid, error);
+        status = nvl_output_name(request.path, nvl_option("output"), request.program, getpid(),
+                                 request.launch.pid, error);
     }
     return status ? status : settle(&request, membership);
 }
@@ -235,6 +241,6 @@ int nvl_capture_command(struct nvl_arena *arena, struct nvl_membership *membersh
                         const char *program, pid_t pid, struct nvtxlite_error *error)
 {
     struct request request = {arena, NULL, program, {nvl_launch_self().id, pid}, .error = error};
-    int status = nvl_output_name(request.path, program, pid, pid, error);
+    int status = nvl_output_name(request.path, nvl_option("output"), program, pid, pid, error);
     return status ? status : settle(&request, membership);
 }

@@ -163,7 +163,8 @@ int nvl_carry_finish(struct nvl_carry *carry)
     for (size_t i = 0; i < carry->events.count; i++) {
         struct nvtxlite_event *event = &carry->events.items[i].event;
         if (event->kind > NVTXLITE_END)
-            event->start = event->end = NVL_MAX(event->start, event->thread->last);
+            event->start = event->end =
+                NVL_MAX(NVL_MAX(event->start, event->thread->last), carry->not_before);
     }
     if (carry->events.count)
         qsort(carry->events.items, carry->events.count, sizeof *carry->events.items,

@@ -18,6 +18,7 @@ struct nvl_carry {
     struct nvl_lane lane;
     struct nvl_buffer packed, *out;
     const struct nvtxlite_trace *trace;
+    int64_t not_before; /* the earliest time for what is written, apart from ranges */
 };
 
 /* Takes any event, and keeps it if it matters. */

@@ -318,6 +318,12 @@ static void close_trace(struct nvl_drainer *drainer)
     cut_file(drainer, drainer->file.length);
     nvl_file_header_write(drainer->trace.fd, &drainer->file);
     drainer->arena->header->closed = 1;
+    /* Its blocks have been saved, unless a process died inside one. */
+    const struct nvl_arena_header *header = drainer->arena->header;
+    struct stat st;
+    if (header->spooled && !header->blocks && !header->unsaved && !lstat(drainer->path, &st) &&
+        st.st_ino == drainer->trace.inode)
+        unlink(drainer->path);
     nvl_arena_remove(drainer->arena->folder);
 }
 

@@ -1,11 +1,14 @@
 #include "drain/ledger.h"
 
+#include "base/io.h"
 #include "drain/carry.h"
 #include "stream/distribution.h"
 #include "stream/gpu_join.h"
 #include "trace/scan.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define MAX_PATHS 8192
 #define BUDGET (2 << 20) /* bytes of durations, before they go into histograms */
@@ -271,6 +274,48 @@ static int fold_events(struct ledger *ledger, struct nvl_buffer *out)
     return status ? status : nvl_carry_finish(&ledger->carry);
 }
 
+static int keep_event(void *context, const struct nvtxlite_event *event)
+{
+    return nvl_carry_event(&((struct ledger *)context)->carry, event);
+}
+
+static int keep_start(void *context, struct nvtxlite_range *range)
+{
+    return range->event.kind == NVTXLITE_START
+               ? nvl_carry_open(&((struct ledger *)context)->carry, &range->event)
+               : 0;
+}
+
+static int pass_range(void *context, struct nvtxlite_range *range)
+{
+    (void)context, (void)range;
+    return 0;
+}
+
+static int pass_leaves(void *context, const struct nvl_leaves *leaves)
+{
+    (void)context, (void)leaves;
+    return 0;
+}
+
+static int fold_afresh(struct ledger *ledger, struct nvl_buffer *out)
+{
+    const uint64_t lasting = BIT(NAME) | BIT(UNNAME) | BIT(SYNC_CREATE) | BIT(SYNC_DESTROY) |
+                             BIT(DEVICE) | BIT(NOTE) | BIT(THREAD_END) | BIT(PROCESS_END);
+    struct nvtxlite_visitor visitor = {ledger, NULL, pass_range, keep_event, lasting};
+    struct nvl_feed *scan = nvl_feed_new(ledger->trace, &visitor, pass_leaves);
+    int status = feed(ledger, scan, ledger->fold->parts, NVL_COUNT(ledger->fold->parts),
+                      lasting | BIT(START) | BIT(END));
+    if (!status)
+        status = nvl_feed_each_open(scan, keep_start, ledger);
+    nvl_feed_free(scan);
+    if (status || !ledger->carry.events.count)
+        return status;
+    ledger->carry.not_before = ledger->fold->afresh;
+    status = nvl_carry_begin_writing(&ledger->carry, ledger->trace, out);
+    return status ? status : nvl_carry_finish(&ledger->carry);
+}
+
 int nvl_ledger_fold(const struct nvl_fold *fold, struct nvl_buffer *out)
 {
     struct ledger *ledger = calloc(1, sizeof *ledger);
@@ -280,8 +325,10 @@ int nvl_ledger_fold(const struct nvl_fold *fold, struct nvl_buffer *out)
     ledger->budget = BUDGET;
     ledger->trace = nvtxlite_trace_new();
     const struct path *root = NVL_ARRAY_PUSH(ledger->paths);
-    int status = ledger->trace && root ? join_gpu(ledger) : -ENOMEM;
-    if (!status)
+    int status = ledger->trace && root ? 0 : -ENOMEM;
+    if (!status && fold->afresh)
+        status = fold_afresh(ledger, out);
+    else if (!status && !(status = join_gpu(ledger)))
         status = fold_events(ledger, out);
     nvl_carry_free(&ledger->carry);
     for (size_t i = 0; i < ledger->paths.count; i++)
@@ -295,4 +342,23 @@ int nvl_ledger_fold(const struct nvl_fold *fold, struct nvl_buffer *out)
     nvtxlite_trace_free(ledger->trace);
     free(ledger);
     return status;
+}
+
+int nvl_ledger_spread(struct nvl_ledger_file *spread, const struct nvl_buffer *ledger)
+{
+    const uint64_t start = sizeof(struct nvl_file_header);
+    int fd = memfd_create("nvtxlite-ledger", MFD_CLOEXEC);
+    int status = fd < 0 ? -errno : nvl_write_at(fd, ledger->data, ledger->size, start);
+    *spread = (struct nvl_ledger_file){.shelf.fd = fd};
+    if (!status)
+        status = nvl_chunks_extend(&spread->chunks, fd, start + ledger->size);
+    spread->shelf = (struct nvl_shelf){fd, spread->chunks.all.items, spread->chunks.all.count};
+    return status;
+}
+
+void nvl_ledger_put_away(struct nvl_ledger_file *spread)
+{
+    if (spread->shelf.fd >= 0)
+        close(spread->shelf.fd);
+    free(spread->chunks.all.items);
 }

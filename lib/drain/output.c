@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "record/identity.h"
-#include "record/options.h"
 #include "trace/format.h"
 
 #include <errno.h>
@@ -52,10 +51,10 @@ static const char *expand(struct nvl_buffer *name, const char *at, pid_t pid)
     return at + NVL_MAX(length, 1);
 }
 
-int nvl_output_name(char path[NVL_PATH_SIZE], const char *program, pid_t pid, pid_t launch,
-                    struct nvtxlite_error *error)
+int nvl_output_name(char path[NVL_PATH_SIZE], const char *pattern, const char *program, pid_t pid,
+                    pid_t launch, struct nvtxlite_error *error)
 {
-    const char *pattern = nvl_option("output"), *at = pattern;
+    const char *at = pattern;
     if (*pattern != '/' && !getcwd(path, NVL_PATH_SIZE))
         return nvl_output_fail(error, -errno, "in the current folder");
     struct nvl_buffer name = {0};
@@ -90,6 +89,19 @@ int nvl_output_name(char path[NVL_PATH_SIZE], const char *program, pid_t pid, pi
         nvl_output_tag(path, "", nvl_rank());
     nvl_buffer_free(&name);
     return status;
+}
+
+int nvl_output_temporary(char path[NVL_PATH_SIZE], struct nvtxlite_error *error)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    snprintf(path, NVL_PATH_SIZE, "%.2900s/nvtxlite-spool-XXXXXX" SUFFIX,
+             folder && *folder == '/' ? folder : "/tmp");
+    int fd = mkostemps(path, sizeof SUFFIX - 1, O_CLOEXEC);
+    if (fd < 0)
+        return nvl_fail(error, -errno, "cannot make %s: %s; set TMPDIR to a writable folder", path,
+                        strerror(errno));
+    close(fd);
+    return 0;
 }
 
 void nvl_output_tag(char path[NVL_PATH_SIZE], const char *tag, int64_t number)

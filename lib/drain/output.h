@@ -16,10 +16,13 @@ enum nvl_file_lock {
     NVL_FILE_WRITER, /* held by its drainer, for those who cannot see the arena */
 };
 
-/* Makes an absolute path from the output option. `pid` stands for %p, and the default name has
- * `program` and `launch`. Returns 0 or a negative errno. */
-int nvl_output_name(char path[NVL_PATH_SIZE], const char *program, pid_t pid, pid_t launch,
-                    struct nvtxlite_error *error);
+/* Makes an absolute path from a value of the output option. `pid` stands for %p, and the default
+ * name has `program` and `launch`. Returns 0 or a negative errno. */
+int nvl_output_name(char path[NVL_PATH_SIZE], const char *pattern, const char *program, pid_t pid,
+                    pid_t launch, struct nvtxlite_error *error);
+
+/* Makes an empty file in $TMPDIR that only this user can read. Returns 0 or a negative errno. */
+int nvl_output_temporary(char path[NVL_PATH_SIZE], struct nvtxlite_error *error);
 
 /* Turns NAME.nvtl into NAME.TAGNUMBER.nvtl, for which nvl_output_name() has left room. */
 void nvl_output_tag(char path[NVL_PATH_SIZE], const char *tag, int64_t number);

@@ -15,14 +15,25 @@
 #include <unistd.h>
 
 /* Stops at a chunk that is still being written, and does not chase a busy drainer. */
-static int copy_chunks(int from, int to, struct nvl_file_header *file)
+static int copy_chunks(int from, int to, const struct nvl_excerpt *excerpt,
+                       struct nvl_file_header *file)
 {
-    struct nvl_chunks chunks = {0};
+    /* Where --keep has let its beginning go, the file's ledger stands for that, and for more. */
+    struct nvl_origin origin = nvl_origin_read(from);
+    uint64_t start = excerpt ? excerpt->from + excerpt->shift - origin.shift : 0;
+    if ((int64_t)start < (int64_t)origin.ledger_end) {
+        excerpt = NULL;
+        start = sizeof *file;
+    }
+    size_t lead = excerpt ? excerpt->lead.size : 0;
+    struct nvl_chunks chunks = {.end = start};
     int status = nvl_chunks_extend(&chunks, from, (uint64_t)lseek(from, 0, SEEK_END));
     free(chunks.all.items);
+    if (!status && lead)
+        status = nvl_write_at(to, excerpt->lead.data, lead, sizeof *file);
     if (!status)
-        status = nvl_chunks_copy(from, sizeof *file, chunks.end, to, sizeof *file);
-    file->length = chunks.end;
+        status = nvl_chunks_copy(from, start, chunks.end, to, sizeof *file + lead);
+    file->length = sizeof *file + lead + (chunks.end - start);
     file->flags |= NVL_FILE_COMPLETE;
     file->capture = nvl_random();
     file->launch = 0;
@@ -30,7 +41,7 @@ static int copy_chunks(int from, int to, struct nvl_file_header *file)
     return status ? status : nvl_file_header_write(to, file);
 }
 
-static bool in_use(const char *path)
+bool nvl_trace_in_use(const char *path)
 {
     struct nvl_file_header file;
     int fd = nvl_open(path, O_RDONLY | O_NONBLOCK, 0);
@@ -41,14 +52,15 @@ static bool in_use(const char *path)
     return used;
 }
 
-static int save(int from, struct nvl_file_header *file, const char *path)
+static int save(int from, const struct nvl_excerpt *excerpt, struct nvl_file_header *file,
+                const char *path)
 {
     char partial[NVL_PATH_SIZE + 32];
     snprintf(partial, sizeof partial, "%s.%" PRIx64 ".part", path, nvl_random());
-    int to = in_use(path) ? -EBUSY : nvl_open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    int to = nvl_open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
     if (to < 0)
         return to;
-    int status = copy_chunks(from, to, file);
+    int status = copy_chunks(from, to, excerpt, file);
     if ((close(to) || (!status && rename(partial, path))) && !status)
         status = -errno;
     if (status)
@@ -56,23 +68,37 @@ static int save(int from, struct nvl_file_header *file, const char *path)
     return status;
 }
 
-int nvl_snapshot(const struct nvl_arena *arena, char path[NVL_PATH_SIZE],
-                 struct nvtxlite_error *error)
+static int cannot_write(struct nvtxlite_error *error, int status, const char *path)
+{
+    return nvl_fail(error, status, "cannot write %s: %s; name another file", path,
+                    strerror(-status));
+}
+
+int nvl_snapshot_excerpt(const struct nvl_arena *arena, const struct nvl_excerpt *excerpt,
+                         const char *path, struct nvtxlite_error *error)
 {
     char trace[NVL_PATH_SIZE] = "";
     memcpy(trace, arena->header->path, sizeof trace - 1);
-    if (!*path) {
-        memcpy(path, trace, sizeof trace);
-        nvl_output_tag(path, "snapshot-", ++arena->header->control.snapshots);
-    }
     struct nvl_file_header file;
     int from = nvl_open(trace, O_RDONLY | O_NONBLOCK, 0), status;
     if (from < 0 || nvl_file_header_read(from, &file) || file.capture != arena->header->capture)
         status = nvl_fail(error, from < 0 ? from : -ESTALE,
                           "cannot read %s, which may have been moved or deleted", trace);
-    else if ((status = save(from, &file, path)))
-        nvl_fail(error, status, "cannot write %s: %s; name another file", path, strerror(-status));
+    else if ((status = save(from, excerpt, &file, path)))
+        cannot_write(error, status, path);
     if (from >= 0)
         close(from);
     return status;
+}
+
+int nvl_snapshot(const struct nvl_arena *arena, char path[NVL_PATH_SIZE],
+                 struct nvtxlite_error *error)
+{
+    if (!*path) {
+        memcpy(path, arena->header->path, NVL_PATH_SIZE - 1);
+        path[NVL_PATH_SIZE - 1] = '\0';
+        nvl_output_tag(path, "snapshot-", ++arena->header->control.snapshots);
+    }
+    return nvl_trace_in_use(path) ? cannot_write(error, -EBUSY, path)
+                                  : nvl_snapshot_excerpt(arena, NULL, path, error);
 }

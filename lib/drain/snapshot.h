@@ -2,6 +2,7 @@
 #ifndef NVL_SNAPSHOT_H
 #define NVL_SNAPSHOT_H
 
+#include "drain/excerpt.h"
 #include "drain/output.h"
 #include "record/arena.h"
 
@@ -9,5 +10,12 @@
  * all; if it is "", it gets the next numbered name. Returns 0 or a negative errno. */
 int nvl_snapshot(const struct nvl_arena *arena, char path[NVL_PATH_SIZE],
                  struct nvtxlite_error *error);
+
+/* Likewise for an excerpt, or for all if that is NULL. It replaces whatever `path` names. */
+int nvl_snapshot_excerpt(const struct nvl_arena *arena, const struct nvl_excerpt *excerpt,
+                         const char *path, struct nvtxlite_error *error);
+
+/* Whether the file is a trace that is being written, or that awaits recovery. */
+bool nvl_trace_in_use(const char *path);
 
 #endif

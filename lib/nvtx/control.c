@@ -3,6 +3,7 @@
 
 #include "drain/answer.h"
 #include "drain/snapshot.h"
+#include "nvtx/flush.h"
 #include "record/control.h"
 #include "record/hooks.h"
 #include "record/own.h"
@@ -16,6 +17,9 @@
 static int perform(int (*action)(const struct nvl_arena *, const void *), const void *argument)
 {
     if (!nvl_session_start())
+        return -ENODEV;
+    const struct nvl_arena_header *header = nvl_session.arena.header;
+    if (header->spooled && !header->blocks)
         return -ENODEV;
     int saved = errno, cancel;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
@@ -50,11 +54,16 @@ static void find_a_drainer(const struct nvl_arena *unused)
     nvl_service_check(true);
 }
 
+int nvl_flush_capture(const struct nvl_arena *arena)
+{
+    nvl_hooks_flush();
+    return nvl_control_flush(arena, find_a_drainer);
+}
+
 static int flush(const struct nvl_arena *arena, const void *unused)
 {
     (void)unused;
-    nvl_hooks_flush();
-    return nvl_control_flush(arena, find_a_drainer);
+    return nvl_flush_capture(arena);
 }
 
 static int snapshot(const struct nvl_arena *arena, const void *name)

@@ -45,20 +45,28 @@ static void log_turn(const struct nvl_arena *arena)
             2 * nvl_clock_now() + !nvl_control_off(&arena->header->control);
 }
 
+/* Returns whether recording is to begin stopped. */
+static bool set_timers(struct nvl_control *control)
+{
+    int64_t delay = nvl_option_time("delay");
+    control->duration = nvl_option_time("duration");
+    control->start_at = delay ? nvl_clock_now() + delay : 0;
+    return delay || nvl_option_on("paused") ||
+           !strcmp(nvl_option("capture-range"), NVL_PROFILER_API);
+}
+
 void nvl_control_init(const struct nvl_arena *arena)
 {
     struct nvl_control *control = &arena->header->control;
     const char *range = nvl_option("capture-range");
-    bool by_cuda = !strcmp(range, NVL_PROFILER_API);
-    int64_t delay = nvl_option_time("delay");
-    if (*range && !by_cuda) {
+    if (*range && strcmp(range, NVL_PROFILER_API) != 0) {
         control->wanted = nvl_name_intern(arena, range, strlen(range), NVL_TIER_NOTE);
         note_option(arena, "capture-range", "all outside '", "' (other ranges are clipped to it)");
     }
     control->shortest = nvl_option_time("min-duration");
-    control->duration = nvl_option_time("duration");
-    control->start_at = delay ? nvl_clock_now() + delay : 0;
-    if (delay || by_cuda || nvl_option_on("paused"))
+    if (arena->header->spooled)
+        control->stopped = 1;
+    else if (set_timers(control))
         nvl_control_stop(arena);
     if (!nvl_control_off(control))
         begin_duration(arena);
@@ -88,6 +96,32 @@ void nvl_control_stop(const struct nvl_arena *arena)
     if (!atomic_exchange(&control->stopped, 1))
         note_stop(arena);
     log_turn(arena);
+}
+
+void nvl_control_open_block(const struct nvl_arena *arena)
+{
+    struct nvl_control *control = &arena->header->control;
+    if (!arena->header->spooled || arena->header->blocks++)
+        return;
+    control->instances = 0;
+    if (set_timers(control))
+        note_stop(arena);
+    else
+        nvl_control_start(arena);
+    nvl_futex_signal(&arena->header->bell);
+}
+
+void nvl_control_close_block(const struct nvl_arena *arena)
+{
+    struct nvl_control *control = &arena->header->control;
+    if (!arena->header->spooled || --arena->header->blocks)
+        return;
+    control->start_at = control->stop_at = control->duration = 0;
+    if (!nvl_control_off(control))
+        control->edge = nvl_clock_ticks(arena->clock);
+    control->stopped = 1;
+    if (arena->header->blocks) /* another process opened one meanwhile */
+        nvl_control_start(arena);
 }
 
 bool nvl_control_enter(const struct nvl_arena *arena, uint64_t skip, uint64_t count)

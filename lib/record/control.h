@@ -19,6 +19,11 @@ void nvl_control_init(const struct nvl_arena *arena);
 void nvl_control_start(const struct nvl_arena *arena);
 void nvl_control_stop(const struct nvl_arena *arena);
 
+/* A spool records while any of its processes has a block open. The first reads the options for
+ * delay and duration, so is not signal-safe. On other captures they do nothing. */
+void nvl_control_open_block(const struct nvl_arena *arena);
+void nvl_control_close_block(const struct nvl_arena *arena);
+
 /* Whether events are left out now: it is stopped, or outside every capture range. */
 static inline bool nvl_control_off(const struct nvl_control *control)
 {

@@ -47,7 +47,8 @@ static void attach_now(bool late)
 {
     asked = true;
     nvl_collector_start("nvml");
-    if (nvl_collector_start("cupti") == 0 && late)
+    /* Nothing before its first block is wanted of a spool. */
+    if (nvl_collector_start("cupti") == 0 && late && !nvl_session.arena.header->spooled)
         nvl_note(SOURCE, NVTXLITE_WARNING,
                  "attached late, at the first NVTX call, so earlier GPU work is missing; " REMEDY);
 }

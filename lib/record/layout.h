@@ -162,6 +162,9 @@ struct nvl_arena_header {
     _Atomic uint32_t gave_up; /* `freed` + 1 when a thread last waited in vain */
     _Atomic uint32_t warned;  /* a bit for each enum nvl_warning that has been printed */
     _Atomic uint32_t closed;
+    uint32_t spooled;         /* it records only for blocks, and into a temporary file */
+    _Atomic uint32_t blocks;  /* that are open, if so */
+    _Atomic uint32_t unsaved; /* one of them could not be written */
 
     _Alignas(128) _Atomic uint32_t bell; /* futex: the drainer sleeps on it */
     _Atomic uint32_t vacancy;            /* futex: those that could take over sleep on it */

@@ -79,3 +79,12 @@ int nvl_module_probe(const struct nvl_module *module, struct nvtxlite_error *ver
     // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): nvl_fail() returns its code
     return status ? status : collector.probe(&host, verdict);
 }
+
+int nvl_modules_check(struct nvtxlite_error *verdict)
+{
+    for (const struct nvl_module *module = nvl_modules; module->name; module++)
+        if (!module->on_demand && nvl_module_wanted(module) &&
+            nvl_module_probe(module, verdict) == -EINVAL)
+            return -EINVAL;
+    return 0;
+}

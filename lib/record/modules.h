@@ -35,4 +35,8 @@ int nvl_module_load(const struct nvl_module *module, struct nvl_collector *colle
 /* Loads it and runs its probe; see struct nvl_collector. */
 int nvl_module_probe(const struct nvl_module *module, struct nvtxlite_error *verdict);
 
+/* Returns -EINVAL if a collector finds its option wrong, else 0. Other failures the recording
+ * process reports, since only it can be sure of them. */
+int nvl_modules_check(struct nvtxlite_error *verdict);
+
 #endif

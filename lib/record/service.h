@@ -10,6 +10,7 @@
 /* A process's membership of a capture. */
 struct nvl_membership {
     struct nvl_life life;
+    _Atomic bool spool;  /* asks that a capture made for this process be a spool */
     char variable[3200]; /* the value for NVL_CAPTURE_VARIABLE */
 };
 

@@ -211,3 +211,10 @@ bool nvl_session_start(void)
     errno = saved;
     return nvl_session_recording();
 }
+
+const char *nvl_session_start_spool(void)
+{
+    if (!nvl_session_recording())
+        membership.spool = true;
+    return nvl_session_start() ? membership.variable : NULL;
+}

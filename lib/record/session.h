@@ -19,6 +19,10 @@ extern struct nvl_session nvl_session __attribute__((visibility("hidden")));
  * is nowhere to write, which the user is told. Any thread; keeps errno; not signal-safe. */
 bool nvl_session_start(void);
 
+/* The same, for a block: if a capture must be made, it is a spool; see record/control.h. Returns
+ * the value of NVL_CAPTURE_VARIABLE, or NULL if this process does not record. */
+const char *nvl_session_start_spool(void);
+
 /* Whether recording is off: by NVTXLITE_DISABLE, or because the program is set-uid. */
 bool nvl_session_disabled(void);
 

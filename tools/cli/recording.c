@@ -92,19 +92,6 @@ static int arrange_injection(void)
     return arrange_preloading(library);
 }
 
-/* Refuses an option that a collector finds wrong. Other failures the program's own process
- * reports, since only it can be sure of them. */
-static int check_collectors(void)
-{
-    for (const struct nvl_module *module = nvl_modules; module->name; module++) {
-        struct nvtxlite_error verdict;
-        if (!module->on_demand && nvl_module_wanted(module) &&
-            nvl_module_probe(module, &verdict) == -EINVAL)
-            return cli_error("%s", verdict.text);
-    }
-    return 0;
-}
-
 static void *drain(void *argument)
 {
     struct capture *capture = argument;
@@ -191,7 +178,8 @@ int cli_record(char **argv, struct cli_recording *recording)
     failure = cli_launch_fork(&launch, argv);
     if (failure)
         return cli_error("cannot start a process: %s", strerror(-failure));
-    failure = check_collectors();
+    struct nvtxlite_error verdict;
+    failure = nvl_modules_check(&verdict) ? cli_error("%s", verdict.text) : 0;
     if (!failure)
         failure = begin(&capture, argv[0], launch.pid, recording->path);
     if (failure) {

@@ -1,0 +1,22 @@
+/* excerpt.h - a place in a growing trace, from which the rest can be saved as a trace of its own.
+ *
+ * Chunks are self-contained but for what was said once: names of threads and categories, devices,
+ * notes, and the starts of ranges that have yet to end. An excerpt leads with those.
+ */
+#ifndef NVL_EXCERPT_H
+#define NVL_EXCERPT_H
+
+#include "base/buffer.h"
+#include "record/arena.h"
+
+/* A zeroed one is the whole trace. */
+struct nvl_excerpt {
+    uint64_t shift, from;   /* an offset in the file that has this shift; see struct nvl_origin */
+    struct nvl_buffer lead; /* chunks */
+};
+
+/* Moves it to the end of the file, reading only what lies between. All that follows happened
+ * after `time`. Returns 0, or a negative errno with the excerpt still valid. */
+int nvl_excerpt_advance(struct nvl_excerpt *excerpt, const struct nvl_arena *arena, int64_t time);
+
+#endif
