@@ -50,3 +50,5 @@ function(nvl_python_module pyx)
 endfunction()
 
 # One line for each module.
+nvl_python_module(_ranges.pyx LIBRARIES nvl_nvtx_headers ${CMAKE_DL_LIBS})
+nvl_python_module(_recorder.pyx LIBRARIES nvl_core)

@@ -8,9 +8,24 @@ from typing import TYPE_CHECKING
 
 # Each public name is listed twice: for type checkers, and with the module that defines it.
 if TYPE_CHECKING:
+    from ._ranges import Range as Range
+    from ._ranges import mark as mark
+    from ._ranges import range as range
+    from .capturing import MissedLibraryWarning as MissedLibraryWarning
+    from .capturing import capture as capture
+    from .capturing import prepare as prepare
+    from .control import flush as flush
+    from .control import query as query
+    from .control import recording as recording
+    from .control import snapshot as snapshot
+    from .control import start as start
+    from .control import stop as stop
     from .installation import prefix as prefix
 
 _HOMES = {
+    **dict.fromkeys(["Range", "mark", "range"], "_ranges"),
+    **dict.fromkeys(["MissedLibraryWarning", "capture", "prepare"], "capturing"),
+    **dict.fromkeys(["flush", "query", "recording", "snapshot", "start", "stop"], "control"),
     "prefix": "installation",
 }
 _SUBMODULES = ("dask", "papi")
