@@ -2,13 +2,12 @@
 
 import ctypes
 import os
-import subprocess
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.session import Command, Failure, check_status
@@ -21,6 +20,7 @@ SAMPLE_SECONDS = 0.002
 class Usage:
     stdout: str
     cpu_ns: float  # user and system
+    elapsed_ns: int
     peak_bytes: int  # resident, of the largest process
 
 
@@ -31,23 +31,30 @@ def run(command: Command, env: dict[str, str], watch: Callable[[], None] | None 
     if libc.prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
         raise OSError(ctypes.get_errno(), "cannot adopt orphaned processes")
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        root = subprocess.Popen(command, env=os.environ | env, stdout=out, stderr=errors)
-        seconds, peak = 0.0, 0
+        streams = [
+            (os.POSIX_SPAWN_DUP2, out.fileno(), 1),
+            (os.POSIX_SPAWN_DUP2, errors.fileno(), 2),
+        ]
+        words, env = list(map(str, command)), os.environ | env
+        seconds, peak, code = 0.0, 0, 0
+        start = end = time.perf_counter_ns()
+        root = os.posix_spawnp(words[0], words, env, file_actions=streams)
         with suppress(ChildProcessError):
             while True:
                 pid, status, usage = os.wait4(-1, os.WNOHANG if watch else 0)
                 if pid:
+                    end = time.perf_counter_ns()
                     seconds += usage.ru_utime + usage.ru_stime
                     peak = max(peak, 1024 * usage.ru_maxrss)
                 elif watch:
                     watch()
                     time.sleep(SAMPLE_SECONDS)
-                if pid == root.pid:
-                    root.returncode = os.waitstatus_to_exitcode(status)
+                if pid == root:
+                    code = os.waitstatus_to_exitcode(status)
         out.seek(0)
         errors.seek(0)
-        check_status(command, root.returncode, errors.read())
-        return Usage(out.read(), seconds * 1e9, peak)
+        check_status(command, code, errors.read())
+        return Usage(out.read(), seconds * 1e9, end - start, peak)
 
 
 def descendants(pid: int) -> Iterator[int]:
@@ -76,23 +83,24 @@ def allocated(folder: Path) -> int:
     return total
 
 
-def peak_memory(command: Command, env: dict[str, str], shared_folder: Path) -> int:
-    """Adds each process's peak to that of the shared memory, which counts once.
+def run_sampled(command: Command, env: dict[str, str], shared_folder: Path) -> Usage:
+    """As `run`, but the peak is of the whole tree at one time, with shared memory counted once.
 
     Files in `shared_folder` count in full, mapped or not. Sampling disturbs the run, so take no
     times from it.
     """
-    own = defaultdict[int, int](int)
-    shared = 0
+    peak = 0
 
     def sample() -> None:
-        nonlocal shared
-        shared = max(shared, allocated(shared_folder))
+        nonlocal peak
+        shared, own = allocated(shared_folder), 0
         for pid in descendants(os.getpid()):
             mapped, rest = resident(pid)
-            shared, own[pid] = max(shared, mapped), max(own[pid], rest)
+            shared, own = max(shared, mapped), own + rest
+        if own:
+            peak = max(peak, shared + own)
 
-    run(command, env, sample)
-    if not any(own.values()):
+    usage = run(command, env, sample)
+    if not peak:
         raise Failure("/proc showed no process of the run, so its memory is unknown")
-    return shared + sum(own.values())
+    return replace(usage, peak_bytes=peak)

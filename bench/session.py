@@ -4,12 +4,14 @@ import importlib
 import os
 import pkgutil
 import subprocess
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
 Command = Sequence[str | Path]
+PROGRAMS = Path(__file__).parent / "programs"
 
 
 class Failure(Exception):
@@ -17,7 +19,7 @@ class Failure(Exception):
 
 
 class Skipped(Exception):
-    """A peer is not installed. The text says how to provide it."""
+    """A peer or a device is missing. The text says how to provide it."""
 
 
 def modules(package: ModuleType) -> dict[str, ModuleType]:
@@ -41,34 +43,26 @@ def output_of(*command: str | Path) -> str:
 class Session:
     prefix: Path
     folder: Path
+    shared_folder: Path  # in shared memory
     rounds: int
     pairs: int
     only: str
+    measures: list[str]
+    tools: list[str]
+    chart: Path | None
+    caliper: Path | None
+    tracy: Path | None
 
     @property
     def nvtxlite(self) -> Path:
         return self.prefix / "bin/nvtxlite"
 
-    def compile(self, name: str, *libraries: str) -> Path:
+    def compile(self, name: str, *options: str, compiler: str = "") -> Path:
         """Builds programs/NAME.c against the installation, as a user would."""
-        source = Path(__file__).parent / f"programs/{name}.c"
-        program, lib = self.folder / "".join([name, *libraries]), self.prefix / "lib"
+        program = self.folder / f"{name}-{zlib.crc32(repr(options).encode()):08x}"
         if not program.exists():
-            flags = ["-O2", f"-I{self.prefix}/include", f"-L{lib}", f"-Wl,-rpath,{lib}"]
-            compiler = os.environ.get("CC", "cc")
-            output_of(compiler, *flags, source, "-o", program, *libraries, "-ldl")
+            lib = self.prefix / "lib"
+            flags = ["-O2", "-pthread", f"-I{self.prefix}/include", f"-L{lib}", f"-Wl,-rpath,{lib}"]
+            compiler = compiler or os.environ.get("CC", "cc")
+            output_of(compiler, *flags, PROGRAMS / f"{name}.c", "-o", program, *options, "-ldl")
         return program
-
-
-@dataclass(frozen=True)
-class Recorder:
-    """One way to record an NVTX program into `output`."""
-
-    label: str
-    output: Path
-    # Reads `output`, and gives the number of ranges with each name. Raises Failure on any loss.
-    counts: Callable[[], dict[str, int]]
-    launcher: Command = ()
-    libraries: Sequence[str] = ()
-    env: dict[str, str] = field(default_factory=dict)
-    slowdown: int = 1  # a slow peer records this many times fewer pairs

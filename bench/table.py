@@ -15,6 +15,19 @@ class Metric:
     summary: Callable[[list[float]], float] = statistics.median
     spread: bool = True
 
+    def show(self, samples: list[float]) -> str:
+        middle, low, high = (
+            f"{pick(samples):,.{self.digits}f}" for pick in (self.summary, min, max)
+        )
+        return f"{middle} ({low}-{high})" if self.spread and len(samples) > 1 else middle
+
+
+def markdown(grid: list[list[str]]) -> list[str]:
+    """The lines of a table that also lines up in a terminal. The first row is its heading."""
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    ruled = [grid[0], ["-" * width for width in widths], *grid[1:]]
+    return [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in ruled]
+
 
 class Table:
     def __init__(self, title: str, metrics: Sequence[Metric]) -> None:
@@ -27,37 +40,33 @@ class Table:
     def add(self, row: str, metric: Metric, sample: float) -> None:
         self.rows[row][metric].append(sample)
 
+    def target(self, metric: Metric) -> float:
+        return metric.target
+
     @property
     def misses(self) -> list[str]:
         return [
             f"Missed: {row}: {metric.heading} is "
-            f"{metric.summary(samples):.{metric.digits + 1}f}, over {metric.target:g}"
+            f"{metric.summary(samples):.{metric.digits + 1}f}, over {self.target(metric):.4g}"
             for row, cells in self.rows.items()
             for metric, samples in cells.items()
             if row not in self.peers
             and (row, metric) not in self.exempt
-            and metric.summary(samples) > metric.target
+            and metric.summary(samples) > self.target(metric)
         ]
 
     def cell(self, row: str, metric: Metric) -> str:
         samples = self.rows[row].get(metric)
-        if not samples:
-            return "unknown"
-        middle, low, high = (
-            f"{pick(samples):,.{metric.digits}f}" for pick in (metric.summary, min, max)
-        )
-        return f"{middle} ({low}-{high})" if metric.spread and len(samples) > 1 else middle
+        return metric.show(samples) if samples else "unknown"
+
+    def grid(self) -> list[list[str]]:
+        return [
+            ["", *(metric.heading for metric in self.metrics)],
+            ["target", *(f"{m.target:g}" if m.target < math.inf else "" for m in self.metrics)],
+            *([row, *(self.cell(row, metric) for metric in self.metrics)] for row in self.rows),
+        ]
 
     def __str__(self) -> str:
-        """Markdown that also lines up in a terminal."""
-        grid = [["", *(metric.heading for metric in self.metrics)]]
-        grid += [
-            ["target", *(f"{m.target:g}" if m.target < math.inf else "" for m in self.metrics)]
-        ]
-        grid += [[row, *(self.cell(row, metric) for metric in self.metrics)] for row in self.rows]
-        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-        grid.insert(1, ["-" * width for width in widths])
-        lines = [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in grid]
         judged = self.rows.keys() - self.peers
         verdict = self.misses or (["Every target is met."] if judged else [])
-        return "\n".join([self.title, "", *lines, "", *self.notes, *verdict])
+        return "\n".join([self.title, "", *markdown(self.grid()), "", *self.notes, *verdict])

@@ -14,26 +14,31 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def bench(prefix, only, status, name="record", pairs=100):
-    options = ["--prefix", prefix, "--pairs", pairs, "--rounds", 1, "--only", only]
-    return execute([sys.executable, "-B", "-m", "bench", name, *options], status=status, cwd=ROOT)
+def bench(prefix, only, status, name="record", pairs=100, flags=(), env=None):
+    options = ["--prefix", prefix, "--pairs", pairs, "--rounds", 1, "--only", only, *flags]
+    command = [sys.executable, "-B", "-m", "bench", name, *options]
+    return execute(command, env=env, status=status, cwd=ROOT)
 
 
-@pytest.mark.parametrize("case", ["run, run-time", "linked, literal", "injected, registered"])
-def test_a_miss_is_named(nv, case):
-    """A file's header alone is more than two bytes for each of 100 pairs."""
-    assert f"Missed: {case}: Bytes a pair" in bench(nv.prefix, case, 1).stdout
+def test_every_measure_has_a_figure_and_a_miss_is_named(nv):
+    """A file's header alone is more than the target for each of 3,000 pairs."""
+    text = bench(nv.prefix, "", 1, pairs=3000, flags=["--tools", "nvtxlite,inlined"]).stdout
+    rows = [line.split("|")[1:] for line in text.splitlines() if line.startswith("|")][2:]
+    assert len(rows) == 20
+    assert all(re.match(r" -?\d", row[2]) for row in rows), text
+    assert "Missed: nvtxlite: File size" in text
+    assert "Missed: Bare" not in text
 
 
 def test_a_file_that_lacks_ranges_gives_no_figures(nv):
-    """This command runs the program with one pair too few."""
+    """This command leaves out one name of the 1,024."""
     prefix = Path(shutil.copytree(nv.prefix, "prefix")).resolve()
     (prefix / "bin/nvtxlite").write_text(
-        f'#!/bin/sh\n[ "$1" != run ] || set -- "$1" "$2" "$3" "$4" "$5" "$6" 99\n'
+        f'#!/bin/sh\n[ "$1" != run ] || export NVTXLITE_EXCLUDE="step 1023"\n'
         f'exec "{nv.command}" "$@"\n'
     )
-    result = bench(prefix, "run, literal", 2)
-    assert "the file has 99 ranges" in result.stderr
+    result = bench(prefix, "", 2, pairs=2048, flags=["--tools", "run", "--measures", "run-time"])
+    assert "the file has 2,046 ranges with 1,023 names" in result.stderr
     assert "|" not in result.stdout
 
 

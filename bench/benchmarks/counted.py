@@ -1,7 +1,7 @@
 """What a counted range costs its thread, against two bare PAPI_read calls."""
 
 from bench import processes
-from bench.benchmarks.record import floor_loop, loop_ns
+from bench.loads import floor_ns, loop_ns
 from bench.session import Command, Failure, Session, output_of
 from bench.table import Metric, Table
 
@@ -42,7 +42,7 @@ def run(session: Session) -> Table:
         if session.only in event and event not in events
     ]
     for _ in range(session.rounds):
-        floor = loop_ns(output_of(session.compile("pairs"), floor_loop(), str(pairs))) / pairs
+        floor = floor_ns(session)
         for event in events:
             reads, cost = bare(event), range_ns(session, event, pairs)
             table.add(event, RANGE, cost)

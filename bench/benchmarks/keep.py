@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import tempfile
 import threading
 from pathlib import Path
 
@@ -29,13 +28,13 @@ def run(session: Session) -> Table:
         sizes, done = [0], threading.Event()
         watcher = threading.Thread(target=watch_disk, args=(trace, sizes, done))
         watcher.start()
-        with tempfile.TemporaryDirectory(dir="/dev/shm") as arena:
-            flags = ["-r", "none", "-o", str(trace), "--keep", "2MB", "--arena-dir", arena]
-            command = [str(session.nvtxlite), *flags, str(session.compile("pairs")), "literal"]
-            try:
-                peak = processes.peak_memory([*command, str(pairs)], {}, Path(arena))
-            finally:
-                done.set()
+        arena = session.shared_folder
+        flags = ["-r", "none", "-o", str(trace), "--keep", "2MB", "--arena-dir", str(arena)]
+        command = [str(session.nvtxlite), *flags, str(session.compile("pairs")), "plain"]
+        try:
+            peak = processes.run_sampled([*command, str(pairs)], {}, arena).peak_bytes
+        finally:
+            done.set()
         watcher.join()
         report = json.loads(
             output_of(session.nvtxlite, "report", "-r", "nvtx_sum", "-f", "json", trace)

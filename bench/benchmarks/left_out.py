@@ -1,7 +1,7 @@
 """What a pair costs when it is not recorded, against a tool whose callbacks are empty."""
 
 from bench import processes
-from bench.benchmarks.record import loop_ns
+from bench.loads import loop_ns
 from bench.session import Failure, Session, output_of
 from bench.table import Metric, Table
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench import processes
-from bench.benchmarks.record import PAIRS, floor_loop, loop_ns
+from bench.loads import floor_ns
 from bench.session import Command, Failure, Session, output_of
 from bench.table import Metric, Table
 
+PAIRS = Metric("Pairs", 0, spread=False)
 CPU = Metric("CPU, x floor", 2, target=0.7)
 SECONDS = Metric("CPU, s", 2, spread=False)
 GROWTH = Metric("Growth", 2, target=2, spread=False)
@@ -85,7 +86,7 @@ def run(session: Session) -> Table:
         raise Failure(f"no case has '{session.only}' in its label; try 'repeated, nvtx_sum'")
     for number in range(session.rounds):
         print(f"read: round {number + 1} of {session.rounds}", file=sys.stderr)
-        bare = output_of(session.compile("pairs"), floor_loop(), str(session.pairs))
+        floor = floor_ns(session)
         for shape, reader in cases:
-            measure(session, shape, reader, max(loop_ns(bare), 1) / session.pairs, table)
+            measure(session, shape, reader, floor, table)
     return table

@@ -1,1 +1,1 @@
-"""Each module here is another tool: `recorders(session)` lists its ways to record, or skips."""
+"""Each module here is another tool: `tool(session)` says how to run it, or skips."""

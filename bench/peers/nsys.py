@@ -3,8 +3,10 @@
 import csv
 import os
 import shutil
+from collections import Counter
 
-from bench.session import Failure, Recorder, Session, Skipped, output_of
+from bench.loads import Reader, Tool, build_pairs
+from bench.session import Command, Failure, Session, Skipped
 
 
 def find_nsys() -> str:
@@ -17,16 +19,21 @@ def find_nsys() -> str:
     return nsys
 
 
-def recorders(session: Session) -> list[Recorder]:
-    nsys = find_nsys()
-    report = session.folder / "pairs.nsys-rep"
+def counts(text: str) -> Counter[str]:
+    rows = csv.DictReader(line for line in text.splitlines() if "," in line)
+    return Counter({row["Range"].partition(":")[2]: int(row["Instances"]) for row in rows})
 
-    def counts() -> dict[str, int]:
-        text = output_of(
-            nsys, "stats", "-q", "--force-export=true", "-r", "nvtx_sum", "-f", "csv", report
-        )
-        rows = csv.DictReader(line for line in text.splitlines() if "," in line)
-        return {row["Range"].removeprefix(":"): int(row["Instances"]) for row in rows}
 
+def tool(session: Session) -> Tool:
+    nsys, report = find_nsys(), session.folder / "pairs.nsys-rep"
     flags = ["--trace=nvtx", "--sample=none", "--cpuctxsw=none", f"--output={report}"]
-    return [Recorder("nsys", report, counts, launcher=[nsys, "profile", *flags], slowdown=40)]
+    stats: Command = [nsys, "stats", "-q", "--force-export=true", "-r", "nvtx_sum", "-f", "csv"]
+    return Tool(
+        "nsys",
+        build_pairs(session),
+        report,
+        Reader([*stats, report], counts),
+        launcher=[nsys, "profile", *flags],
+        slowdown=100,
+        peer=True,
+    )

@@ -1,0 +1,112 @@
+"""Running a load of programs/pairs.c under a tool, and checking that the tool kept all of it."""
+
+import platform
+import re
+import shutil
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench import processes
+from bench.session import Command, Failure, Session, output_of
+
+
+def counter_is_trusted() -> bool:
+    source = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+    counter = {"x86_64": "tsc", "aarch64": "arch_sys_counter"}.get(platform.machine())
+    return source.exists() and source.read_text().strip() == counter
+
+
+def clock_flags() -> list[str]:
+    return ["-DCOUNTER_IS_TRUSTED"] if counter_is_trusted() else []
+
+
+def build_pairs(session: Session, *flags: str, api: str = "nvtx.h", compiler: str = "") -> Path:
+    return session.compile(
+        "pairs", f'-DAPI="apis/{api}"', *clock_flags(), *flags, compiler=compiler
+    )
+
+
+def figures_in(stdout: str) -> dict[str, int]:
+    """A launcher may print more than the program's lines."""
+    return {name: int(value) for name, value in re.findall(r"^(\w+) (\d+)$", stdout, re.MULTILINE)}
+
+
+def loop_ns(stdout: str) -> int:
+    return figures_in(stdout)["loop_ns"]
+
+
+def floor_in(figures: dict[str, int]) -> float:
+    return figures["baseline_ns"] / figures["floors"]
+
+
+def floor_ns(session: Session) -> float:
+    """The CPU time of two reads of the clock."""
+    return floor_in(figures_in(output_of(build_pairs(session), "literal", "20000000")))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A tool's own command that gives statistics for each name in its file."""
+
+    command: Command
+    # From what that printed, the number of ranges with each name. Raises Failure on any loss.
+    counts: Callable[[str], Counter[str]]
+
+
+@dataclass(frozen=True)
+class Tool:
+    label: str
+    program: Path  # pairs.c, built for it
+    output: Path  # a file or a folder
+    reader: Reader | None = None  # None for a bare ring
+    launcher: Sequence[str | Path] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    slowdown: int = 1  # a slow tool records this many times fewer pairs
+    peer: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    usage: processes.Usage
+    figures: dict[str, int]  # what the program and its launcher printed
+    pairs: int
+    file_bytes: int
+    reading_ns: float  # CPU time
+
+    def floors(self, nanoseconds: float) -> float:
+        """A time as a multiple of the floor, for each pair."""
+        return nanoseconds / self.pairs / floor_in(self.figures)
+
+
+def command_for(tool: Tool, load: str, count: int) -> Command:
+    """Removes the last run's output, whose counts must not be taken for this one's."""
+    shutil.rmtree(tool.output, ignore_errors=True)
+    tool.output.unlink(missing_ok=True)
+    return [*tool.launcher, tool.program, load, str(count)]
+
+
+def verified(tool: Tool, load: str, usage: processes.Usage) -> Run:
+    lines = re.findall(r"^made (\d+) (.+)$", usage.stdout, re.MULTILINE)
+    made, figures = Counter({name: int(count) for count, name in lines}), figures_in(usage.stdout)
+    if not made:
+        raise Failure(f"{tool.label}, {load}: the program did not finish:\n{usage.stdout}")
+    reading_ns = 0.0
+    if tool.reader:
+        reading = processes.run(tool.reader.command, {})
+        kept, reading_ns = tool.reader.counts(reading.stdout), reading.cpu_ns
+        if kept != made:
+            raise Failure(
+                f"{tool.label}, {load}: the file has {kept.total():,} ranges with {len(kept):,} "
+                f"names, unlike the program's {made.total():,} with {len(made):,}"
+            )
+    elif figures.get("ring_records") != 2 * made.total():
+        raise Failure(f"{tool.label}, {load}: the ring did not get every push and pop")
+    files = [path for path in [tool.output, *tool.output.rglob("*")] if path.is_file()]
+    size = sum(path.stat().st_size for path in files)
+    return Run(usage, figures, made.total(), size, reading_ns)
+
+
+def record(tool: Tool, load: str, count: int) -> Run:
+    return verified(tool, load, processes.run(command_for(tool, load, count), tool.env))
