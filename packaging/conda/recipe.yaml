@@ -8,9 +8,13 @@ source:
 
 build:
   script:
-    - npm ci --ignore-scripts
-    - export CUDAToolkit_ROOT=$PREFIX
-    - $PYTHON -m pip install . --no-deps --no-build-isolation -v
+    env:
+      # For npm behind a proxy that has its own certificate.
+      NODE_EXTRA_CA_CERTS: ${{ env.get("NODE_EXTRA_CA_CERTS", default="") }}
+    content:
+      - npm ci --ignore-scripts
+      - export CUDAToolkit_ROOT=$PREFIX
+      - $PYTHON -m pip install . --no-deps --no-build-isolation -v
 
 requirements:
   build:
