@@ -52,3 +52,4 @@ endfunction()
 # One line for each module.
 nvl_python_module(_ranges.pyx LIBRARIES nvl_nvtx_headers ${CMAKE_DL_LIBS})
 nvl_python_module(_recorder.pyx LIBRARIES nvl_core)
+include(Papi.cmake)

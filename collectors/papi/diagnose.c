@@ -2,6 +2,7 @@
 
 #include "base/dict.h"
 #include "base/error.h"
+#include "sde.h"
 #include "stream/recipes.h"
 
 #include <errno.h>
@@ -65,7 +66,8 @@ static const char *any_obstacle(void)
     return obstacle ? obstacle : nvl_hardware_obstacle();
 }
 
-/* Offers each event from `code` onwards, also without its prefix, which users often leave out. */
+/* Listing gives some events new codes and voids their old ones, which a running set does not mind.
+ * Offers each event from `code` onwards, also without its prefix, which users often leave out. */
 static void offer_events(struct nvl_nearest *nearest, struct nvl_dict *kept, int code,
                          int component)
 {
@@ -77,7 +79,7 @@ static void offer_events(struct nvl_nearest *nearest, struct nvl_dict *kept, int
         if (!copy)
             continue;
         nvl_nearest_offer(nearest, copy);
-        if (strrchr(copy, ':'))
+        if (strrchr(copy, ':') && strncmp(copy, NVL_SDE_PREFIX, strlen(NVL_SDE_PREFIX)) != 0)
             nvl_nearest_offer(nearest, strrchr(copy, ':') + 1);
     }
 }

@@ -1,0 +1,69 @@
+"""Finding PAPI 7: through PAPI_PATH, then pkg-config, then the system."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+try:
+    from . import _papi
+except ImportError as error:
+    if list(Path(__file__).parent.glob("_papi.*.so")):
+        raise
+    raise ImportError(
+        "this nvtxlite was built without nvtxlite.papi, which needs NumPy and PAPI 7's headers "
+        "(libpapi-dev, or conda-forge's papi): install them or set PAPI_PATH, and build it again"
+    ) from error
+
+# Without its development package, PAPI has only the names with a version.
+_PAPI_NAMES = ["libpapi.so", *(f"libpapi.so.7.{minor}" for minor in (3, 2, 1, 0))]
+_SDE_NAMES = ["libsde.so.1", "libsde.so"]
+
+
+def _in_folders(*folders: Path) -> list[str]:
+    return [str(path) for folder in folders for path in sorted(folder.glob("libpapi.so*"))[:1]]
+
+
+def _candidates() -> Iterator[str]:
+    if prefix := os.environ.get("PAPI_PATH"):
+        root = Path(prefix).absolute()
+        found = _in_folders(root / "lib", root / "lib64", *root.glob("lib/*-linux-*"), root)
+        if not found:
+            raise ImportError(
+                f"PAPI_PATH is {prefix}, which has no lib/libpapi.so: set it to the folder in "
+                "which PAPI 7 is installed, or unset it"
+            )
+        yield from found
+        return
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        ask = ["pkg-config", "--variable=libdir", "papi"]
+        folder = subprocess.check_output(ask, stderr=subprocess.DEVNULL)
+        yield from _in_folders(Path(os.fsdecode(folder.rstrip(b"\n"))))
+    yield from _PAPI_NAMES
+
+
+def _load_papi() -> str:
+    failures = []
+    for path in _candidates():
+        failure = _papi.load_papi(os.fsencode(path))
+        if not failure:
+            return path
+        failures.append(failure)
+    raise ImportError(
+        f"nvtxlite.papi needs PAPI 7 ({failures[0]}): install libpapi-dev or conda-forge's papi, "
+        "or set PAPI_PATH to the folder in which it is installed"
+    )
+
+
+def _load_sde(folder: str) -> bool:
+    """A copy that is in the process already is the one that has its libraries' events."""
+    attempts = [(name, True) for name in _SDE_NAMES]
+    attempts += [(os.path.join(folder, name), False) for name in _SDE_NAMES]
+    return any(not _papi.load_sde(os.fsencode(path), loaded) for path, loaded in attempts)
+
+
+library = _load_papi()
+has_sde = _load_sde(os.path.dirname(library))  # first, or PAPI turns its sde component off
+_version = _papi.start()
+version = (_version >> 24, _version >> 16 & 255, _version >> 8 & 255)
