@@ -152,6 +152,24 @@ def test_counting(check):
     """)
 
 
+def test_an_array_is_reused_only_when_nothing_can_tell(check):
+    check("""
+        import weakref
+        items = papi.Counter("T", "items")
+        with papi.EventSet(items) as counters:
+            kept, weak = [], []
+            for i in range(40):
+                weak.append(weakref.ref(counters.read()))
+                kept.append([np.asarray, np.ravel, memoryview][i % 3](counters.read()))
+                counters.read().flags.writeable = False
+                counters.read().resize((1, 1), refcheck=False)
+                items.add()
+                assert counters.read().tolist() == [i + 1]
+                assert weak[i]() is None or weak[i]()[0] == i
+        assert [each[0] for each in kept] == list(range(40))
+    """)
+
+
 def test_misuse_is_refused_and_costs_no_count(check):
     check("""
         counters = papi.EventSet(FAULTS)

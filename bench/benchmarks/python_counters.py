@@ -33,6 +33,7 @@ def run(session: Session) -> Table:
             if not times:
                 table.notes.append(f"{event} does not count here.")
                 break
+            table.exempt.add((f"{event}, read(), all kept", ADDED))
             from_c = times.pop("C")
             for call, ours in times.items():
                 added = [python - c for python, c in zip(ours, from_c, strict=True)]

@@ -22,6 +22,7 @@ def turns(helper: ctypes.CDLL, count: int, event: str) -> dict[str, list[float]]
     counters = papi.EventSet(event)
     counters.start()
     out = counters.read() * 0
+    kept: list[object] = []
 
     def from_c() -> None:
         if helper.read_often(bare.PAPI_read, handle, ctypes.c_long(CALLS), ctypes.byref(value)):
@@ -31,6 +32,11 @@ def turns(helper: ctypes.CDLL, count: int, event: str) -> dict[str, list[float]]
         for _ in repeat(None, CALLS):
             counters.read()
 
+    def kept_array() -> None:
+        kept.clear()
+        for _ in repeat(None, CALLS):
+            kept.append(counters.read())
+
     def given_array() -> None:
         for _ in repeat(None, CALLS):
             counters.read(out)
@@ -39,6 +45,7 @@ def turns(helper: ctypes.CDLL, count: int, event: str) -> dict[str, list[float]]
         "C": from_c,
         "read()": new_array,
         "read(out)": given_array,
+        "read(), all kept": kept_array,
     }
     times: dict[str, list[float]] = {name: [] for name in loops}
     for _ in range(count):

@@ -1,9 +1,10 @@
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Counts: TypeAlias = NDArray[np.int64 | np.float64]
+_Subclass = TypeVar("_Subclass", bound=Reader)
 
 NAME_SIZE: int
 MAX_EVENTS: int
@@ -37,6 +38,7 @@ class Cell:
         self, library: bytes, name: bytes, description: bytes, real: bool, absolute: bool
     ) -> None: ...
 
+def own_read(kind: type[_Subclass]) -> type[_Subclass]: ...
 def load_papi(path: bytes) -> str | None: ...
 def load_sde(path: bytes, only_if_loaded: bool) -> str | None: ...
 def start() -> int: ...

@@ -18,7 +18,7 @@ cdef str text(const char *bytes):
     return None if bytes == NULL else bytes.decode("utf-8", "replace")
 
 
-cdef int check(int status, str action) except -1:
+cdef inline int check(int status, str action) except -1:
     if status < 0:
         raise failure(status, action)
     return 0

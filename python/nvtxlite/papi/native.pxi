@@ -1,6 +1,14 @@
 # What the module uses of C.
 
+from cpython.object cimport PyObject
 from libc.stdint cimport uint32_t, uint64_t
+
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject *)
+    ctypedef struct PyMethodDef
+    ctypedef struct PyMethodDescrObject:
+        PyMethodDef *d_method
+    object PyDescr_NewMethod(type, PyMethodDef *)
 
 cdef extern from "nvtxlite/event.h":
     struct nvtxlite_error:
@@ -125,9 +133,12 @@ cdef extern from "numpy/arrayobject.h":
         NPY_FLOAT64
     ctypedef Py_ssize_t npy_intp
     ctypedef struct PyArrayObject
+    ctypedef struct PyArrayObject_fields:
+        npy_intp *strides
+        PyObject *weakreflist
     int _import_array() except -1
     object PyArray_SimpleNew(int, npy_intp *, int)
-    bint PyArray_Check(object)
+    bint PyArray_Check(PyObject *)
     bint PyArray_ISBEHAVED(PyArrayObject *)
     bint PyArray_EquivTypenums(int, int)
     int PyArray_NDIM(PyArrayObject *)

@@ -1,10 +1,12 @@
 # The part of an event set that runs while it counts.
 
+from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.string cimport memcpy
 
 cdef enum:
     MOST_EVENTS = 384  # perf_event's own limit
+    RECENT = 4
     WRITE_ROOM = 8192  # PAPI_write() reads a value for each counter that the component has
 
 MAX_EVENTS = MOST_EVENTS
@@ -24,14 +26,25 @@ cdef struct Slot:
     Value base  # 0, unless `relative`
 
 
+cdef inline bint untouched(PyObject *array) noexcept:
+    """Nothing refers to it weakly, and its elements lie where they did."""
+    cdef PyArrayObject_fields *fields = <PyArrayObject_fields *>array
+    return fields.weakreflist == NULL and fields.strides[0] == sizeof(Value)
+
+
 cdef class Reader:
     cdef uint64_t owner  # the thread that is counted, or 0 when stopped
     cdef int part_count, kind
     cdef npy_intp count
     cdef bint any_sde
+    cdef list recent  # arrays that we made
+    cdef int newest
     cdef Part parts[MOST_EVENTS]
     cdef Slot slots[MOST_EVENTS]
     cdef Value raw[MOST_EVENTS]
+
+    def __cinit__(self):
+        self.recent = [None] * RECENT
 
     def _arrange(self, list parts, list slots):
         if len(slots) > MOST_EVENTS:
@@ -53,13 +66,13 @@ cdef class Reader:
             if slot.is_real:
                 self.kind = NPY_FLOAT64
 
-    cdef int intact(self, Part *part) except -1:
+    cdef inline int intact(self, Part *part) except -1:
         """After a PAPI_shutdown() the handle is nobody's, or that of a larger set."""
         if PAPI_num_events(part.handle) != part.count:
             raise failure(PAPI_ECLOST, "use the event set")
         return 0
 
-    cdef int mine(self, str action) except -1:
+    cdef inline int mine(self, str action) except -1:
         if self.owner and self.owner != nvl_thread_serial():
             self._refuse_stranger(action)
         return 0
@@ -72,18 +85,6 @@ cdef class Reader:
             if slot.is_sde and not nvl_sde_value(&slot.sde, &self.raw[slot.position].whole):
                 self._refuse_gone(i)
         return 0
-
-    cdef inline int sample(self) except -1:
-        cdef int i
-        cdef Part *part
-        self.mine("read")
-        if not self.owner:
-            return 0
-        for i in range(self.part_count):
-            part = &self.parts[i]
-            self.intact(part)
-            check(PAPI_read(part.handle, &self.raw[part.first].whole), "read the counters")
-        return self.sample_defined() if self.any_sde else 0
 
     cdef int restart(self) except -1:
         """Counts from 0. What a library added since the last sample is kept."""
@@ -100,18 +101,34 @@ cdef class Reader:
                 self.raw[slot.position].whole = 0
         return 0
 
-    cdef inline object suitable(self, out):
-        if out is None:
-            return PyArray_SimpleNew(1, &self.count, self.kind)
+    cdef inline bint fits(self, PyObject *out) noexcept:
         cdef PyArrayObject *array = <PyArrayObject *>out
-        if not (
+        return (
             PyArray_Check(out)
             and PyArray_NDIM(array) == 1
             and PyArray_DIM(array, 0) == self.count
             and PyArray_ISBEHAVED(array)
-            and PyArray_EquivTypenums(PyArray_TYPE(array), self.kind)
-        ):
-            self._refuse_array(out)
+            and (
+                PyArray_TYPE(array) == self.kind
+                or PyArray_EquivTypenums(PyArray_TYPE(array), self.kind)
+            )
+        )
+
+    cdef inline object suitable(self, out):
+        """Making an array costs more than all the rest, so one that was dropped is used again."""
+        cdef int i
+        cdef PyObject *array
+        if out is not None:
+            if not self.fits(<PyObject *>out):
+                self._refuse_array(out)
+            return out
+        for i in range(RECENT):
+            array = PyList_GET_ITEM(self.recent, i)
+            if Py_REFCNT(array) == 1 and self.fits(array) and untouched(array):
+                return <object>array
+        out = PyArray_SimpleNew(1, &self.count, self.kind)
+        self.newest = (self.newest + 1) % RECENT
+        self.recent[self.newest] = out
         return out
 
     cdef inline void store(self, out, bint adding) noexcept:
@@ -136,25 +153,32 @@ cdef class Reader:
 
         They go into `out` if that is given, and otherwise into a new array.
         """
+        cdef int i
+        cdef Part *part
         out = self.suitable(out)
-        self.sample()
+        if self.owner:
+            self.mine("read")
+            # No helper does this: the kernel's mitigations make each frame that is open across a
+            # system call cost some 50 ns.
+            for i in range(self.part_count):
+                part = &self.parts[i]
+                self.intact(part)
+                check(PAPI_read(part.handle, &self.raw[part.first].whole), "read the counters")
+            if self.any_sde:
+                self.sample_defined()
         self.store(out, False)
         return out
 
     def read_timed(self, out=None):
-        """The counts, and real_cycles() at that moment."""
-        out = self.suitable(out)
-        self.sample()
-        cdef long long cycles = PAPI_get_real_cyc()
-        self.store(out, False)
-        return out, cycles
+        """The counts, and real_cycles() just after them."""
+        return self.read(out), PAPI_get_real_cyc()
 
     def accumulate(self, out):
         """Adds the counts to `out`, resets them, and returns `out`."""
         if out is None:
             self._refuse_array(out)
         self.suitable(out)
-        self.sample()
+        Reader.read(self)
         self.store(out, True)
         self.restart()
         return out
@@ -225,3 +249,10 @@ cdef class Reader:
     @property
     def _owner(self):
         return self.owner
+
+
+def own_read(kind):
+    """Gives a subclass read() as its own, which Python then calls with two frames fewer."""
+    inherited = Reader.read
+    kind.read = PyDescr_NewMethod(kind, (<PyMethodDescrObject *>inherited).d_method)
+    return kind

@@ -37,6 +37,7 @@ def _release(parts: dict[str, Part]) -> None:
         parts.popitem()[1].release()
 
 
+@_papi.own_read
 class EventSet(_papi.Reader):
     """Events of any components, counted together for the thread that starts the set.
 
@@ -52,7 +53,7 @@ class EventSet(_papi.Reader):
         self._positions: list[int] = []
         self._opened_by = 0
         self._multiplexed = False
-        weakref.finalize(self, _release, self._parts)
+        weakref.finalize(self, _release, self._parts).atexit = False  # type: ignore[misc]
         self.add(*events)
 
     @property
