@@ -29,6 +29,7 @@ requirements:
     - python
     - pip
     - cython >=3.0
+    - numpy
     - scikit-build-core >=0.10
     - zstd
     - zlib
