@@ -4,6 +4,7 @@
 #include "analysis/units.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -143,7 +144,7 @@ void nvl_fill_statistics(const struct nvl_distribution *values, struct nvl_cell 
     cells[1].estimated = nvl_distribution_is_merged(values);
     cells[2] = NVL_INTEGER_CELL(moments.min);
     cells[3] = NVL_INTEGER_CELL(moments.max);
-    cells[4] = NVL_REAL_CELL(nvl_distribution_deviation(values));
+    cells[4] = NVL_REAL_CELL(sqrt(nvl_distribution_variance(values)));
 }
 
 struct nvl_cell nvl_label_cell(struct nvl_buffer *buffer, const char *domain, const char *name)

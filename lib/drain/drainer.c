@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define WRITE_PERIOD (400 * NVL_MILLISECOND)
 #define WATCH_PERIOD (20 * NVL_MILLISECOND)
@@ -46,8 +47,11 @@ static bool read_header(struct nvl_drainer *drainer)
 int nvl_drainer_new(const struct nvl_arena *arena, const char *path, bool own_table,
                     struct nvl_drainer **out)
 {
-    struct nvl_drainer *drainer = *out = calloc(1, sizeof *drainer);
-    if (!drainer)
+    /* A short run touches little of it, and calloc() would touch it all. */
+    struct nvl_drainer *drainer =
+        mmap(NULL, sizeof *drainer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *out = drainer == MAP_FAILED ? NULL : drainer;
+    if (!*out)
         return -ENOMEM;
     path = path ? path : arena->header->path;
     memcpy(drainer->path, path, strnlen(path, sizeof drainer->path - 1));
@@ -384,5 +388,5 @@ void nvl_drainer_free(struct nvl_drainer *drainer)
     free(drainer->members.items);
     free(drainer->sources.items);
     free(drainer->spent.items);
-    free(drainer);
+    munmap(drainer, sizeof *drainer);
 }

@@ -40,6 +40,7 @@ static struct service {
     _Atomic uint32_t mail;  /* futex: the keeper sleeps on it */
     _Atomic(struct nvl_life *) leaving;
     _Atomic bool left, host_gone;
+    _Atomic bool alone; /* the keeper got no worker */
     _Atomic int write_error;
     _Atomic int64_t held_back;                  /* when a start was last put off */
     _Atomic(struct nvl_drainer *) shared_table; /* the drainer, if its descriptors are the host's */
@@ -146,6 +147,8 @@ static void *work(void *unused)
         service.left = true;
     }
     service.shared_table = NULL;
+    if (private) /* the process is about to end, and need not wait for the rest */
+        set_stage(ENDED);
     nvl_drainer_free(drainer);
     unlock_awake();
     set_stage(ENDED);
@@ -155,14 +158,12 @@ static void *work(void *unused)
 static void *keep(void *unused)
 {
     prctl(PR_SET_NAME, "nvtxlite-keep");
-    if (!nvl_spawn(work, NULL, NULL)) {
-        set_stage(ENDED);
-        return unused;
-    }
     for (;;) {
         uint32_t mail = service.mail;
         if (service.write_error)
             warn_of_write(service.write_error);
+        if (service.alone)
+            return unused;
         if (service.host_gone)
             exit(0); /* as the host's last thread would have, but for ours */
         nvl_futex_wait(&service.mail, mail, 3600 * NVL_SECOND);
@@ -175,10 +176,13 @@ static void start(void)
     if (!atomic_compare_exchange_strong(&service.stage, &idle, STARTING))
         return;
     /* Its files are open before the host goes on, perhaps to give up its rights to them. */
-    if (nvl_spawn(keep, NULL, NULL))
+    if (nvl_spawn(keep, NULL, NULL) && nvl_spawn(work, NULL, NULL)) {
         await_stage(RUNNING, NVL_SECOND);
-    else
-        set_stage(ENDED);
+        return;
+    }
+    service.alone = true;
+    nvl_futex_signal(&service.mail);
+    set_stage(ENDED);
 }
 
 static bool drainer_stale(void)

@@ -1,10 +1,11 @@
 #include "drain/transcode.h"
 
-#include "base/hash.h"
 #include "record/names.h"
 #include "record/ring.h"
 
 #include <errno.h>
+
+#define SHORT_KEY(tag) ((struct nvl_site_key){tag})
 
 static uint32_t string(struct nvl_transcoder *transcoder, const char *text, size_t size)
 {
@@ -39,45 +40,87 @@ static uint32_t name_string(struct nvl_transcoder *transcoder, uint64_t name, un
     return string(transcoder, text, size);
 }
 
-NVL_INLINE struct nvl_short_site *short_entry(struct nvl_transcoder *transcoder, uint32_t tag)
+static uint32_t short_site(struct nvl_transcoder *transcoder, uint32_t tag)
 {
-    return &transcoder->cache.shorts[tag * 0x9e3779b1u >> (32 - NVL_SHORT_CACHE_BITS)];
-}
-
-static NVL_NOINLINE void learn_short(struct nvl_transcoder *transcoder, uint32_t tag)
-{
+    const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, SHORT_KEY(tag));
+    if (known->tag)
+        return known->site;
     struct nvl_site site = {.kind = NVL_TAG_FORM(tag) - NVL_FORM_PUSH};
     site.name = name_string(transcoder, NVL_TAG_NAME(tag), 0);
     site.domain = domain_string(transcoder, NVL_TAG_DOMAIN(tag));
-    *short_entry(transcoder, tag) =
-        (struct nvl_short_site){tag, nvl_encoder_site(&transcoder->encoder, &site)};
+    uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
+    nvl_sites_add(&transcoder->sites, SHORT_KEY(tag), number);
+    return number;
 }
 
-/* Adds short records for as long as nothing is unusual about them, and returns where it stopped.
- * Nearly all of the drainer's time is spent here and in zstd. */
-static NVL_NOINLINE const uint64_t *add_shorts(struct nvl_transcoder *transcoder, uint64_t epoch,
-                                               const uint64_t *at, const uint64_t *end)
+/* Adds the fields of a long record at a known site, if it is of a range or mark and has only
+ * numbers. Returns its size and sets *open, or returns 0. */
+static NVL_NOINLINE unsigned add_numbers(struct nvl_transcoder *transcoder,
+                                         const volatile uint64_t *at, size_t room, uint32_t tag,
+                                         struct nvl_open *open)
+{
+    unsigned kind = NVL_TAG_KIND(tag), words = NVL_TAG_WORDS(tag);
+    if (kind > NVTXLITE_END || kind == NVTXLITE_POP || words < NVL_EVENT_WORDS || words > room)
+        return 0;
+    struct nvl_site_key key = {tag, at[1], at[2]};
+    const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, key);
+    if (!known->tag || key.label >> 32 & nvl_kind_texts(NVTXLITE_PUSH))
+        return 0;
+    /* A record has had this tag and these slots, so they agree. */
+    open->site = known->site;
+    open->values =
+        nvl_burst_fields(&transcoder->encoder, known->site, (const uint64_t *)at + NVL_EVENT_WORDS);
+    return words;
+}
+
+/* Adds records for as long as nothing is unusual about them, and returns where it stopped. Nearly
+ * all of the drainer's time is spent here and in zstd. */
+static NVL_NOINLINE const uint64_t *add_usual(struct nvl_transcoder *transcoder, uint64_t epoch,
+                                              const uint64_t *at, const uint64_t *end)
 {
     struct nvl_encoder *encoder = &transcoder->encoder;
     struct nvl_burst begun;
     if (!nvl_burst_begin(encoder, (size_t)(end - at), &begun))
         return at;
     struct nvl_burst burst = begun; /* its address is not given away, so it stays in registers */
-    const struct nvl_site *sites = encoder->sites.items;
-    for (; at < end; at++) {
-        uint64_t word = *(const volatile uint64_t *)at;
+    uint32_t pop_tag = 0, pop_site = 0; /* of the last pop */
+    for (end--; at < end; at++) {
+        uint64_t word = *(const volatile uint64_t *)at, ticks = nvl_record_ticks(epoch, word);
         uint32_t tag = (uint32_t)word;
-        __builtin_prefetch(at + 64); /* the words are in another core's cache */
-        const struct nvl_short_site *entry = short_entry(transcoder, tag);
-        if (NVL_UNLIKELY(entry->tag != tag))
+        __builtin_prefetch(at + 128); /* the words are in another core's cache */
+        if (NVL_UNLIKELY(NVL_TAG_FORM(tag) == NVL_FORM_LONG)) {
+            struct nvl_open open;
+            unsigned words = add_numbers(transcoder, at, (size_t)(end - at), tag, &open);
+            if (!words)
+                break;
+            nvl_burst_add(&burst, open.site, ticks);
+            if (NVL_TAG_KIND(tag) == NVTXLITE_PUSH)
+                nvl_burst_open(&burst, open.site, open.values);
+            at += words - 1;
+            continue;
+        }
+        const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, SHORT_KEY(tag));
+        uint32_t site = known->site;
+        if (NVL_UNLIKELY(!known->tag))
             break;
-        uint64_t ticks = nvl_record_ticks(epoch, word);
-        if (NVL_TAG_FORM(tag) == NVL_FORM_PUSH)
-            nvl_burst_push(&burst, entry->site, ticks);
-        else if (NVL_TAG_FORM(tag) == NVL_FORM_MARK)
-            nvl_burst_add(&burst, entry->site, ticks);
-        else if (NVL_UNLIKELY(!tag || !nvl_burst_pop(&burst, sites, entry->site, ticks)))
-            break;
+        if (NVL_TAG_FORM(tag) == NVL_FORM_POP) {
+            if (NVL_UNLIKELY(!nvl_burst_close(&burst, encoder->sites.items, site)))
+                break;
+            pop_tag = tag;
+            pop_site = site;
+        }
+        nvl_burst_add(&burst, site, ticks);
+        if (NVL_TAG_FORM(tag) != NVL_FORM_PUSH)
+            continue;
+        /* A range with nothing inside it need never be open. */
+        word = *(const volatile uint64_t *)(at + 1);
+        if ((uint32_t)word == pop_tag &&
+            pop_tag == nvl_short_tag(NVL_FORM_POP, NVL_TAG_DOMAIN(tag), 0)) {
+            nvl_burst_add(&burst, pop_site, nvl_record_ticks(epoch, word));
+            at++;
+        } else {
+            nvl_burst_open(&burst, site, 0);
+        }
     }
     nvl_burst_end(encoder, burst);
     return at;
@@ -99,9 +142,7 @@ static void add_short(struct nvl_transcoder *transcoder, struct nvl_follower *fo
                       uint64_t word)
 {
     uint32_t tag = (uint32_t)word;
-    if (short_entry(transcoder, tag)->tag != tag)
-        learn_short(transcoder, tag);
-    put(transcoder, follower, NVL_TAG_FORM(tag) - NVL_FORM_PUSH, short_entry(transcoder, tag)->site,
+    put(transcoder, follower, NVL_TAG_FORM(tag) - NVL_FORM_PUSH, short_site(transcoder, tag),
         nvl_record_ticks(follower->place.epoch, word), NULL, NULL);
 }
 
@@ -109,10 +150,10 @@ static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
 {
     uint64_t label = transcoder->record[1], look = transcoder->record[2];
     uint32_t name = (uint32_t)label >> NVL_DOMAIN_BITS;
-    struct nvl_long_site *entry =
-        &transcoder->cache.longs[nvl_hash_pair(label, look ^ tag) >> (64 - NVL_LONG_CACHE_BITS)];
-    if (entry->tag == tag && entry->label == label && entry->look == look)
-        return entry->site;
+    struct nvl_site_key key = {tag, label, look};
+    const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, key);
+    if (known->tag)
+        return known->site;
     struct nvl_site site = {.kind = NVL_TAG_KIND(tag),
                             .flags = NVL_TAG_FLAGS(tag),
                             .payload_type = NVL_TAG_PAYLOAD_TYPE(tag),
@@ -123,7 +164,7 @@ static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
     site.domain = domain_string(transcoder, label % NVL_MAX_DOMAINS);
     uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
     if (name < NVL_INLINE_TEXT)
-        *entry = (struct nvl_long_site){tag, number, label, look};
+        nvl_sites_add(&transcoder->sites, key, number);
     return number;
 }
 
@@ -207,6 +248,17 @@ static bool add_long(struct nvl_transcoder *transcoder, struct nvl_follower *fol
                                   : add_event(transcoder, follower, tag);
 }
 
+/* After a record that took the general path. */
+static const uint64_t *add_more(struct nvl_transcoder *transcoder, struct nvl_follower *follower,
+                                const uint64_t *at, const uint64_t *end)
+{
+    bool usual = end - at > 1 && (NVL_TAG_FORM(*at) || NVL_TAG_KIND(*at) <= NVTXLITE_END) &&
+                 transcoder->encoder.lane == &follower->lane && !follower->excess &&
+                 !transcoder->brief.shortest &&
+                 follower->lane.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN;
+    return usual ? add_usual(transcoder, follower->place.epoch, at, end) : at;
+}
+
 int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *follower)
 {
     const struct nvl_arena *arena = transcoder->arena;
@@ -239,10 +291,7 @@ int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *fo
                 break;
             nvl_encoder_select(&transcoder->encoder, &follower->lane);
             add_short(transcoder, follower, word);
-            if (++at < end && NVL_TAG_FORM(*at) != NVL_FORM_LONG && !follower->excess &&
-                !transcoder->brief.shortest &&
-                follower->lane.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN)
-                at = add_shorts(transcoder, place->epoch, at, end);
+            at = add_more(transcoder, follower, at + 1, end);
         } else if (NVL_TAG_KIND(tag) == NVL_RECORD_NEXT) {
             if (!last && words == 1 && word >> 32 < blocks && word >> 32 != block) {
                 left = (int64_t)block;
@@ -256,7 +305,7 @@ int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *fo
             transcoder->record[words] = 0;
             if (!add_long(transcoder, follower, tag))
                 break;
-            at += words;
+            at = add_more(transcoder, follower, at + words, end);
         }
     }
     follower->ticks = NVL_MAX(follower->ticks, follower->lane.ticks);
@@ -270,5 +319,5 @@ int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *fo
 void nvl_transcoder_next(struct nvl_transcoder *transcoder, bool kept)
 {
     nvl_encoder_next(&transcoder->encoder, kept);
-    memset(&transcoder->cache, 0, sizeof transcoder->cache);
+    nvl_sites_clear(&transcoder->sites);
 }

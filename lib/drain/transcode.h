@@ -3,11 +3,9 @@
 #define NVL_TRANSCODE_H
 
 #include "drain/brief.h"
+#include "drain/sites.h"
 #include "record/arena.h"
 #include "trace/encoder.h"
-
-#define NVL_SHORT_CACHE_BITS 12
-#define NVL_LONG_CACHE_BITS 10
 
 struct nvl_transcoder {
     const struct nvl_arena *arena;
@@ -16,16 +14,7 @@ struct nvl_transcoder {
     bool damaged;     /* something made no sense, and was skipped */
     uint64_t too_deep;
     struct nvl_brief brief;
-    /* The sites of recent records, for the present chunk. */
-    struct nvl_site_cache {
-        struct nvl_short_site {
-            uint32_t tag, site;
-        } shorts[1 << NVL_SHORT_CACHE_BITS];
-        struct nvl_long_site {
-            uint32_t tag, site;
-            uint64_t label, look;
-        } longs[1 << NVL_LONG_CACHE_BITS];
-    } cache;
+    struct nvl_sites sites;
     uint64_t record[NVL_BLOCK_WORDS + 1]; /* a copy that the host cannot change under us */
 };
 

@@ -38,11 +38,6 @@ static bool gpu_expected(void)
     return nvl_options_expect_gpu() || nvl_cuda_in_program();
 }
 
-static enum nvtxlite_severity absence_severity(void)
-{
-    return gpu_expected() ? NVTXLITE_WARNING : NVTXLITE_INFO;
-}
-
 static void attach_now(bool late)
 {
     asked = true;
@@ -55,9 +50,13 @@ static void attach_now(bool late)
 
 static void note_if_missed(void)
 {
-    if (!asked && nvl_cuda_initialised())
+    if (asked)
+        return;
+    if (nvl_cuda_initialised())
         nvl_note(SOURCE, NVTXLITE_FAILURE,
                  "CUDA was loaded after the first NVTX call and was not recorded; " REMEDY);
+    else if (!nvl_cuda_devices_present())
+        nvl_note(SOURCE, NVTXLITE_INFO, NVL_NO_CUDA_DRIVER);
 }
 
 void nvl_cuda_attach(void)
@@ -65,19 +64,19 @@ void nvl_cuda_attach(void)
     if (asked || !nvl_options_follow_cuda() || nvl_fully_static())
         return;
     const char *tool = secure_getenv(VARIABLE);
-    if (!nvl_cuda_driver_present())
-        nvl_note(SOURCE, absence_severity(), NVL_NO_CUDA_DRIVER);
-    else if (tool && *tool && !strstr(basename(tool), "libnvtxlite"))
-        nvl_note(SOURCE, absence_severity(),
+    bool expected = gpu_expected(), named = tool && *tool;
+    /* Even looking for the driver's library would cost a CPU program too much. */
+    if (expected && !nvl_cuda_driver_present())
+        nvl_note(SOURCE, NVTXLITE_WARNING, NVL_NO_CUDA_DRIVER);
+    else if (named && !strstr(basename(tool), "libnvtxlite"))
+        nvl_note(SOURCE, expected ? NVTXLITE_WARNING : NVTXLITE_INFO,
                  VARIABLE " names another tool (%s) and CUPTI serves only one, so no GPU work is "
                           "recorded; unset it, or use -t nvtx",
                  basename(tool));
+    else if (!expected)
+        atexit(note_if_missed);
     else if (nvl_cuda_initialised())
         attach_now(true);
-    else if (tool && *tool)
-        return; /* the driver will call us */
-    else if (gpu_expected())
+    else if (!named) /* or the driver will call us */
         attach_now(false);
-    else
-        atexit(note_if_missed); /* loading CUPTI would cost a CPU program too much */
 }

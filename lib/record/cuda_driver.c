@@ -50,14 +50,20 @@ int nvl_cuda_driver_version(void)
     return ask_driver(0, "cuDriverGetVersion", &version) ? version : 0;
 }
 
+bool nvl_cuda_devices_present(void)
+{
+    static const char *const devices[] = {"/dev/nvidiactl", "/dev/dxg" /* WSL */,
+                                          "/dev/nvmap" /* Jetson */};
+    for (size_t i = 0; i < NVL_COUNT(devices); i++)
+        if (access(devices[i], F_OK) == 0)
+            return true;
+    return false;
+}
+
 bool nvl_cuda_driver_present(void)
 {
-    static const char *const devices[] = {"/dev/nvidiactl", "/dev/dxg" /* WSL */};
-    if (!nvl_library_loaded("libcuda.so", NULL))
-        for (size_t i = 0; i < NVL_COUNT(devices); i++)
-            if (access(devices[i], F_OK) == 0)
-                return true;
-    return nvl_cuda_driver_version() != 0;
+    return (!nvl_library_loaded("libcuda.so", NULL) && nvl_cuda_devices_present()) ||
+           nvl_cuda_driver_version() != 0;
 }
 
 bool nvl_cuda_initialised(void)

@@ -19,6 +19,9 @@ int nvl_cuda_driver_version(void);
 /* Whether there is a driver. Quick, since it loads none on a machine that has a GPU. */
 bool nvl_cuda_driver_present(void);
 
+/* Whether the driver's device files are there. Quick, but its first user may have to make them. */
+bool nvl_cuda_devices_present(void);
+
 /* Whether the program has initialised CUDA. Not for use inside InitializeInjection. */
 bool nvl_cuda_initialised(void);
 

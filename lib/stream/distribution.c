@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -267,7 +266,7 @@ double nvl_distribution_median(const struct nvl_distribution *d)
     return nvl_distribution_moments(d).count % 2 ? lower : (lower + (double)middle(d, 1).low) / 2;
 }
 
-double nvl_distribution_deviation(const struct nvl_distribution *d)
+double nvl_distribution_variance(const struct nvl_distribution *d)
 {
     struct nvl_moments m = nvl_distribution_moments(d);
     if (m.count < 2)
@@ -277,7 +276,7 @@ double nvl_distribution_deviation(const struct nvl_distribution *d)
     __uint128_t about =
         d->spread->squares - (__uint128_t)whole * ((__uint128_t)m.sum + (uint64_t)rest);
     double squares = (double)about - (double)rest * (double)rest / (double)m.count;
-    return sqrt(NVL_MAX(squares, 0) / (double)(m.count - 1));
+    return NVL_MAX(squares, 0) / (double)(m.count - 1);
 }
 
 int nvl_distribution_narrow(struct nvl_distribution *d, size_t room)

@@ -100,8 +100,8 @@ int64_t nvl_distribution_ranked(const struct nvl_distribution *d, int64_t rank, 
 /* The mean of the middle two. Exact once nvl_distribution_narrow() has returned 0. */
 double nvl_distribution_median(const struct nvl_distribution *d);
 
-/* The standard deviation of a sample. */
-double nvl_distribution_deviation(const struct nvl_distribution *d);
+/* Of a sample. Its root is left to the caller, so that the recorder needs no libm. */
+double nvl_distribution_variance(const struct nvl_distribution *d);
 
 /* Whether it no longer knows every value. */
 static inline bool nvl_distribution_is_binned(const struct nvl_distribution *d)

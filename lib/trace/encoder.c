@@ -283,9 +283,10 @@ static bool close_range(struct nvl_encoder *encoder, uint32_t domain)
     return false;
 }
 
-static void put_fields(struct nvl_encoder *encoder, const struct nvl_site *site,
-                       const uint64_t *values)
+uint32_t nvl_burst_fields(struct nvl_encoder *encoder, uint32_t number, const uint64_t *values)
 {
+    const struct nvl_site *site = &encoder->sites.items[number];
+    uint32_t kept = (uint32_t)(encoder->values.size / 8);
     uint64_t *previous = encoder->previous[nvl_kind_row(site->kind)];
     uint32_t texts = nvl_kind_texts(site->kind);
     for (uint32_t slots = site->present; slots; slots &= slots - 1) {
@@ -293,6 +294,8 @@ static void put_fields(struct nvl_encoder *encoder, const struct nvl_site *site,
         struct nvl_buffer *column = &encoder->sections[NVL_SECTION_FIELD + slot];
         uint64_t value = *values++;
         size_t before = column->size;
+        if (site->kind == NVTXLITE_PUSH)
+            nvl_buffer_append(&encoder->values, &value, sizeof value);
         if (texts >> slot & 1) {
             nvl_buffer_varint(column, value);
         } else {
@@ -303,6 +306,8 @@ static void put_fields(struct nvl_encoder *encoder, const struct nvl_site *site,
         if (site->kind == NVTXLITE_LOSS && slot == 0 && value != NVTXLITE_UNKNOWN)
             encoder->reported_loss += value;
     }
+    encoder->failed |= encoder->values.failed;
+    return kept;
 }
 
 int nvl_encoder_put(struct nvl_encoder *encoder, uint32_t number, uint64_t ticks, int64_t start,
@@ -334,14 +339,10 @@ int nvl_encoder_put(struct nvl_encoder *encoder, uint32_t number, uint64_t ticks
         nvl_burst_add(&burst, number, ticks);
         ticks = burst.ticks;
     }
-    if (site->kind == NVTXLITE_PUSH) {
-        *burst.top++ = (struct nvl_open){number, (uint32_t)(encoder->values.size / 8), ticks};
-        nvl_buffer_append(&encoder->values, values, 8 * (size_t)__builtin_popcount(site->present));
-        encoder->failed |= encoder->values.failed;
-    }
+    uint32_t kept = site->present ? nvl_burst_fields(encoder, number, values) : 0;
+    if (site->kind == NVTXLITE_PUSH)
+        *burst.top++ = (struct nvl_open){number, kept, ticks};
     nvl_burst_end(encoder, burst);
-    if (site->present)
-        put_fields(encoder, site, values);
     return 0;
 }
 

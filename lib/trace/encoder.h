@@ -95,9 +95,9 @@ void nvl_encoder_next(struct nvl_encoder *encoder, bool kept);
 /* Release the lanes first. */
 void nvl_encoder_free(struct nvl_encoder *encoder);
 
-/* A burst adds many instants that have no fields. The caller keeps it in local variables, so its
+/* A burst adds many instants. The caller keeps it in local variables, so its
  * loop touches the encoder only at the two ends. Between them it may ask for strings and sites,
- * and nothing else. */
+ * add fields, and nothing else. */
 struct nvl_burst {
     uint8_t *symbols, *times, *wide;
     uint64_t ticks;
@@ -133,21 +133,24 @@ NVL_INLINE void nvl_burst_add(struct nvl_burst *burst, uint32_t site, uint64_t t
     burst->ticks = ticks;
 }
 
-NVL_INLINE void nvl_burst_push(struct nvl_burst *burst, uint32_t site, uint64_t ticks)
+/* Adds the fields of an event, as for nvl_encoder_put(). For a push, returns where they are kept.
+ */
+uint32_t nvl_burst_fields(struct nvl_encoder *encoder, uint32_t site, const uint64_t *values);
+
+/* After adding a push. */
+NVL_INLINE void nvl_burst_open(struct nvl_burst *burst, uint32_t site, uint32_t values)
 {
-    nvl_burst_add(burst, site, ticks);
-    *burst->top++ = (struct nvl_open){.site = site, .ticks = burst->ticks};
+    *burst->top++ = (struct nvl_open){site, values, burst->ticks};
 }
 
-/* Adds a pop if it ends the innermost range. If not, returns false: use nvl_encoder_put(). */
-NVL_INLINE bool nvl_burst_pop(struct nvl_burst *burst, const struct nvl_site *sites, uint32_t site,
-                              uint64_t ticks)
+/* Before adding a pop. Returns false unless it ends the innermost range: use nvl_encoder_put(). */
+NVL_INLINE bool nvl_burst_close(struct nvl_burst *burst, const struct nvl_site *sites,
+                                uint32_t site)
 {
     if (NVL_UNLIKELY(burst->top == burst->bottom ||
                      sites[burst->top[-1].site].domain != sites[site].domain))
         return false;
     burst->top--;
-    nvl_burst_add(burst, site, ticks);
     return true;
 }
 
