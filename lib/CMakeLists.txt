@@ -30,6 +30,12 @@ set_target_properties(nvtxlite PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})
 target_link_libraries(nvtxlite PRIVATE nvl_core nvl_nvtx_headers)
 target_link_options(nvtxlite PRIVATE LINKER:--as-needed LINKER:--version-script=${exports}
                     LINKER:-z,nodelete LINKER:-z,now LINKER:-u,InitializeInjection)
+# For NVL_SPARSE: each page of variables costs a short program a fault.
+include(CheckLinkerFlag)
+check_linker_flag(C LINKER:--sort-section=alignment NVL_HAVE_SORT_SECTION)
+if(NVL_HAVE_SORT_SECTION)
+  target_link_options(nvtxlite PRIVATE LINKER:--sort-section=alignment)
+endif()
 
 add_library(nvtxlite_static STATIC nvtx/static/archive.c $<TARGET_OBJECTS:nvl_nvtx>
             $<TARGET_OBJECTS:nvl_core>)

@@ -6,6 +6,8 @@
 #define NVL_UNLIKELY(x) __builtin_expect(!!(x), 0)
 #define NVL_INLINE static inline __attribute__((always_inline))
 #define NVL_NOINLINE __attribute__((noinline))
+/* For a large table that stays mostly untouched. The linker then puts small variables together. */
+#define NVL_SPARSE __attribute__((aligned(4096)))
 #define NVL_PRINTF(string, first) __attribute__((format(printf, string, first)))
 
 #define NVL_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -142,7 +142,7 @@ void nvl_watch_check(struct nvl_watch *watch, const struct nvl_arena *arena,
         return;
     }
     /* One that is exiting has let go of its lock, but its other threads may still be recording. */
-    enum presence presence = find(slot, &status);
+    enum presence presence = last && slot->ending ? HIDDEN : find(slot, &status);
     watch->since = watch->since ? watch->since : now;
     bool lingers = presence == DYING || (presence != GONE && slot->ending);
     if (lingers && !last && now - watch->since < LONGEST_EXIT)

@@ -29,8 +29,8 @@ static struct {
 } filter;
 
 /* By name id. Pages that no name falls on are never touched. */
-_Atomic uint8_t nvl_name_facts[1u << NVL_NAME_BITS];
-static _Atomic uint32_t instances[1u << NVL_NAME_BITS];
+_Atomic uint8_t nvl_name_facts[1u << NVL_NAME_BITS] NVL_SPARSE;
+static _Atomic uint32_t instances[1u << NVL_NAME_BITS] NVL_SPARSE;
 
 /* Categories whose names an option matches: category:32 domain:16 in:1 out:1. */
 static _Atomic uint64_t named_categories[MAX_NAMED_CATEGORIES];

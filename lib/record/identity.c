@@ -4,7 +4,9 @@
 #include "base/hash.h"
 #include "base/io.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,9 +52,18 @@ uint64_t nvl_pid_space(void)
     return stat("/proc/self/ns/pid", &st) ? 0 : st.st_ino;
 }
 
+static char boot_id[40];
+
+static void read_boot_id(void)
+{
+    nvl_read_text("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+}
+
 void nvl_boot_id(char id[40])
 {
-    nvl_read_text("/proc/sys/kernel/random/boot_id", id, 40);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_boot_id);
+    memcpy(id, boot_id, sizeof boot_id);
 }
 
 static uint64_t launch_seed(void)

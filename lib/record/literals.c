@@ -5,7 +5,7 @@
 /* No string lies here, and this address does not fall on the slot that NULL does. */
 #define TAKEN ((uintptr_t)4)
 
-struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS];
+struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS] NVL_SPARSE;
 
 void nvl_literal_learn(const char *text, uint32_t id)
 {

@@ -4,7 +4,7 @@
 
 #define PROBES 4
 
-struct nvl_cache_slot nvl_name_cache[1u << NVL_CACHE_BITS];
+struct nvl_cache_slot nvl_name_cache[1u << NVL_CACHE_BITS] NVL_SPARSE;
 
 static struct nvl_cache_slot *probe(const struct nvl_key *key, size_t step)
 {

@@ -23,7 +23,7 @@ struct segment {
 static _Atomic(struct segment *) newest;
 
 /* Python's nvtx module registers the same strings again on every call. */
-static _Atomic(const char *) recent[16384];
+static _Atomic(const char *) recent[16384] NVL_SPARSE;
 
 static int open_unnamed(void)
 {
@@ -78,7 +78,7 @@ const char *nvl_spill(const char *text)
     size_t size = strnlen(text, NVL_MAX_NAME + 1);
     uint64_t hash = nvl_hash_bytes(text, size, 0);
     size_t index = hash % NVL_COUNT(recent);
-    static _Atomic uint32_t recent_hashes[NVL_COUNT(recent)];
+    static _Atomic uint32_t recent_hashes[NVL_COUNT(recent)] NVL_SPARSE;
     const char *known = recent[index];
     if (known && recent_hashes[index] == hash >> 32 && !strncmp(known, text, size) && !known[size])
         return known;

@@ -11,7 +11,7 @@
 static struct slot {
     _Atomic uint64_t key;
     void *_Atomic object;
-} slots[2 * NVL_MAX_REGISTERED];
+} slots[2 * NVL_MAX_REGISTERED] NVL_SPARSE;
 
 static uint64_t key_of(enum nvl_space space, uint32_t domain, uint64_t id)
 {
