@@ -43,8 +43,14 @@ enum nvl_gravity nvl_gravity(const struct nvtxlite_process *process)
 
 struct nvl_shown nvl_signal_name(int64_t number)
 {
+    /* sigabbrev_np() needs glibc 2.32, which many clusters lack. */
+    static const char names[][7] = {
+        "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+        "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+        "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+    _Static_assert(NVL_COUNT(names) == SIGSYS, "these are the numbers of x86 and Arm");
     struct nvl_shown shown;
-    const char *name = number > 0 && number < NSIG ? sigabbrev_np((int)number) : NULL;
+    const char *name = number > 0 && number <= SIGSYS ? names[number - 1] : NULL;
     if (name)
         snprintf(shown.text, sizeof shown.text, "SIG%s", name);
     else

@@ -9,6 +9,10 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 /* How long a process may take from giving up its life lock to being gone. */
 #define LONGEST_EXIT (10 * NVL_SECOND)
 

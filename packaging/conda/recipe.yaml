@@ -36,6 +36,7 @@ requirements:
     - libsqlite
     - yajl
     - elfutils
+    - liblzma-devel # which libdw.pc names
     - libmicrohttpd
     - libunwind
     - papi
@@ -50,9 +51,10 @@ requirements:
     - python
     - numpy
     - pyarrow
-  # Only their headers are used: CUPTI and NVML are loaded from the CUDA that a program brings.
+  # None of these is linked: CUPTI and NVML are loaded from the CUDA that a program brings.
   ignore_run_exports:
     from_package:
+      - liblzma-devel
       - cuda-version
       - cuda-nvtx-dev
       - cuda-cupti-dev
