@@ -105,6 +105,19 @@ def test_the_catalog_and_the_timers(check):
     """)
 
 
+def test_a_disabled_component_says_why(check):
+    check(
+        """
+        assert "PAPI_disable_component" in papi.component("perf_event_uncore").disabled
+        refused(papi.UnavailableError, "is disabled", papi.native_events, "perf_event_uncore")
+        refused(papi.UnavailableError, "PAPI_disable", papi.event, "perf_event_uncore:::x")
+        """,
+        first="import ctypes, pathlib\n"
+        "path = next(pathlib.Path(os.environ['PAPI_PATH']).rglob('libpapi.so'))\n"
+        "ctypes.CDLL(str(path)).PAPI_disable_component_by_name(b'perf_event_uncore')",
+    )
+
+
 def test_counting(check):
     check("""
         before = descriptors()

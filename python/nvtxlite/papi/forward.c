@@ -78,14 +78,14 @@ enum {
     NEWEST_KNOWN_MINOR = 3,
     MOST_COMPONENTS = 64,
     /* What PAPI 7.2 changed, after its betas. */
-    ADDED_AFTER_REASON = PAPI_HUGE_STR_LEN + sizeof(int),
+    ADDED_AFTER_DISABLED = PAPI_HUGE_STR_LEN + sizeof(int),
     ADDED_TO_EVENT = 17 * PAPI_HUGE_STR_LEN,
     OLD_ENUM_UMASKS = 15,
     NEW_ENUM_UMASKS = 18,
 };
 
 #define OFFSET(field) offsetof(PAPI_component_info_t, field)
-#define REASON_END (OFFSET(disabled_reason) + PAPI_HUGE_STR_LEN)
+#define DISABLED_END (OFFSET(disabled) + sizeof(int))
 
 static int version;
 
@@ -128,7 +128,7 @@ static bool has_new_layout(void)
     int domain = 0;
     const char *cpu = (const char *)real_PAPI_get_component_info(0);
     if (cpu)
-        memcpy(&domain, cpu + REASON_END + OFFSET(default_domain) - OFFSET(disabled),
+        memcpy(&domain, cpu + DISABLED_END + OFFSET(default_domain) - OFFSET(initialized),
                sizeof domain);
     return PAPI_VERSION_MINOR(version) >= 2 && !domain;
 }
@@ -141,12 +141,12 @@ const PAPI_component_info_t *PAPI_get_component_info(int index)
         return (const PAPI_component_info_t *)info;
     if (index >= MOST_COMPONENTS)
         return NULL;
-    size_t numbers = REASON_END + (has_new_layout() ? ADDED_AFTER_REASON : 0);
-    size_t size = OFFSET(component_type) + sizeof(int) - OFFSET(disabled);
+    size_t numbers = DISABLED_END + (has_new_layout() ? ADDED_AFTER_DISABLED : 0);
+    size_t size = OFFSET(component_type) + sizeof(int) - OFFSET(initialized);
     size_t rest = (numbers + size + sizeof(char *) - 1) / sizeof(char *) * sizeof(char *);
     char *copy = (char *)&copies[index];
-    memcpy(copy, info, REASON_END);
-    memcpy(copy + OFFSET(disabled), info + numbers, size);
+    memcpy(copy, info, DISABLED_END);
+    memcpy(copy + OFFSET(initialized), info + numbers, size);
     memcpy(copy + OFFSET(pmu_names), info + rest, sizeof *copies - OFFSET(pmu_names));
     return &copies[index];
 }
