@@ -1,6 +1,7 @@
 #include "analysis/groups.h"
 
 #include "analysis/earlier.h"
+#include "analysis/sharing.h"
 #include "analysis/units.h"
 
 #include <errno.h>
@@ -200,8 +201,13 @@ int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum)
     size_t count = NVL_COUNT(columns) - !sum->kind;
     columns[count - 1] = columns[NVL_COUNT(columns) - 1];
 
-    int status = gather(&rows.groups, sum);
-    if (!status) {
+    struct nvl_sharing sharing = page->lens.sharing;
+    if (sharing.into)
+        rows.groups.budget = NVL_SHARING_BUDGET;
+    int status = sharing.from ? nvl_groups_restore(&rows.groups) : gather(&rows.groups, sum);
+    if (!status && sharing.into) {
+        status = nvl_groups_save(&rows.groups);
+    } else if (!status) {
         nvl_groups_sort(&rows.groups);
         nvl_groups_note(&rows.groups, page);
         for (size_t i = 0; i < rows.groups.all.count; i++)

@@ -15,12 +15,19 @@
     (NVTXLITE_KIND_BIT(NVTXLITE_KERNEL) | NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) |                     \
      NVTXLITE_KIND_BIT(NVTXLITE_MEMSET) | NVTXLITE_KIND_BIT(NVTXLITE_GRAPH))
 
+/* For a report that is made in several places; see sharing.h. At most one is set. */
+struct nvl_sharing {
+    struct nvl_partial *into;       /* gets what the scan finds, and nothing is printed */
+    const struct nvl_partial *from; /* stands in for the scan */
+};
+
 struct nvl_lens {
     struct nvtxlite_trace *trace;
     struct nvl_query query;
     int64_t from, to; /* the window, on the trace's axis */
     /* Bits by enum nvl_query_option: the filters given, and those that anything has met. */
     unsigned filters, applied;
+    struct nvl_sharing sharing;
 
     NVL_ARRAY(uint32_t) folded; /* by label, the folded one plus 1 */
     struct nvl_dict operations; /* names of GPU work, tagged with its kind */

@@ -2,6 +2,7 @@
 
 #include "analysis/completeness.h"
 #include "analysis/order.h"
+#include "analysis/sharing.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "trace/scan.h"
@@ -63,6 +64,8 @@ void nvl_reports_list(FILE *out)
 /* Prints what is not a table: as a paragraph in Markdown, and beside the data with CSV. */
 static int print_remark(struct nvl_page *page, const char *text, enum nvl_tone tone)
 {
+    if (page->sink)
+        return page->sink->remark(page->sink->context, text);
     bool markdown = page->format == NVL_FORMAT_MARKDOWN, csv = page->format == NVL_FORMAT_CSV;
     nvl_buffer_printf(&page->line, "%s", markdown ? "\n" : csv ? "nvtxlite: " : "");
     size_t start = page->line.size;
@@ -123,6 +126,8 @@ static int print_report(struct nvl_page *page, const struct report *report)
                           report->name);
     page->lens.applied = 0;
     int status = report->print(page);
+    if (!status)
+        status = nvl_share_filters(&page->lens);
     for (unsigned i = 0; i < NVL_QUERY_OPTION_COUNT; i++)
         if ((page->lens.filters & ~page->lens.applied) >> i & 1)
             nvl_page_note(page, "--%s applies to nothing in this report.",
@@ -154,7 +159,7 @@ static int print_ending(struct nvl_page *page)
         nvl_buffer_printf(&page->line, "}\n");
         return nvl_page_flush(page, page->out);
     }
-    if (page->format == NVL_FORMAT_CSV && !nvl_is_complete(totals))
+    if (page->format == NVL_FORMAT_CSV && !page->sink && !nvl_is_complete(totals))
         status = print_line(page, nvl_completeness_line(totals));
     return status ? status : print_trace_notes(page, totals, NVTXLITE_INFO);
 }
@@ -171,28 +176,35 @@ static int finish(struct nvl_page *page, int status, struct nvtxlite_error *erro
     return status;
 }
 
-int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
-                      const struct nvl_query *query, enum nvl_format format, FILE *out,
-                      struct nvtxlite_error *error)
+int nvl_reports_run(struct nvl_page *page, const char *names, const struct nvl_query *query,
+                    struct nvl_sharing sharing, struct nvtxlite_error *error)
 {
-    struct nvl_page page = {.trace = trace, .out = out, .format = format};
     int status = nvl_reports_check(names, error);
     if (!status && query)
         status = nvl_query_check(query, error);
     if (status)
         return status;
-    status = nvl_lens_open(&page.lens, trace, query);
-    if (format == NVL_FORMAT_TABLE)
-        page.width = nvl_terminal_width(out);
-    if (format == NVL_FORMAT_JSON)
-        nvl_buffer_printf(&page.line, "{\"reports\":[");
+    status = nvl_lens_open(&page->lens, page->trace, query);
+    page->lens.sharing = sharing;
+    if (page->format == NVL_FORMAT_TABLE)
+        page->width = nvl_terminal_width(page->out);
+    if (page->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&page->line, "{\"reports\":[");
     while (names && !status) {
         const struct report *report;
         next_report(&names, &report, NULL);
         if (report)
-            status = print_report(&page, report);
+            status = print_report(page, report);
     }
-    return finish(&page, status ? status : print_ending(&page), error);
+    return finish(page, status ? status : print_ending(page), error);
+}
+
+int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
+                      const struct nvl_query *query, enum nvl_format format, FILE *out,
+                      struct nvtxlite_error *error)
+{
+    struct nvl_page page = {.trace = trace, .out = out, .format = format};
+    return nvl_reports_run(&page, names, query, (struct nvl_sharing){0}, error);
 }
 
 void nvl_page_begin(struct nvl_page *page, const char *name)

@@ -26,6 +26,10 @@ int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
                       const struct nvl_query *query, enum nvl_format format, FILE *out,
                       struct nvtxlite_error *error);
 
+/* The same on a page that has its `trace`, `format`, and `out` or `sink`. */
+int nvl_reports_run(struct nvl_page *page, const char *names, const struct nvl_query *query,
+                    struct nvl_sharing sharing, struct nvtxlite_error *error);
+
 /* For one report that is about no single trace: begin a page that has its `out` and `format`, print
  * tables and notes, and end it, which frees it. `status` is that of the printing, and is returned
  * if it is an error. `members` are what JSON gets beside "reports". */

@@ -1,6 +1,7 @@
 /* summary.c - the default report. Its sections share their columns, so its CSV is one table. */
 #include "analysis/figures.h"
 #include "analysis/report.h"
+#include "analysis/sharing.h"
 #include "analysis/tree.h"
 #include "analysis/units.h"
 
@@ -156,12 +157,10 @@ static int print_sections(struct summary *summary, const struct nvl_column *colu
 
 static void note_gpu(const struct nvl_tree *tree, struct nvl_page *page)
 {
-    double sum = 0;
-    for (size_t i = 0; i < tree->join.work.count; i++)
-        sum += (double)(tree->join.work.items[i].end - tree->join.work.items[i].start);
     if (tree->gpu)
         nvl_page_note(page, "GPU busy for %s; its operations sum to %s.",
-                      nvl_show_time((double)tree->all_gpu.busy).text, nvl_show_time(sum).text);
+                      nvl_show_time((double)tree->all_gpu.busy).text,
+                      nvl_show_time((double)tree->gpu_sum).text);
     nvl_groups_note(&tree->operations, page);
 }
 
@@ -172,13 +171,15 @@ int nvl_report_summary(struct nvl_page *page)
     const struct nvl_dict *counters = &summary.tree.counters.names;
     size_t fixed = GPU + (summary.tree.gpu != NULL), count = fixed + nvl_dict_count(counters);
     struct nvl_column *columns = calloc(count, sizeof *columns);
-    if (!status && columns) {
+    if (!status && page->lens.sharing.into) {
+        status = nvl_tree_save(&summary.tree);
+    } else if (!status && columns) {
         memcpy(columns, fixed_columns, fixed * sizeof *columns);
         bool grouped = false;
         for (size_t i = fixed; i < count; i++) {
             columns[i] = (struct nvl_column){nvl_dict_text(counters, i - fixed), NVL_NUMBER};
             /* People get what follows from a group's events in their place. */
-            if (nvl_figures_use(counters, i - fixed)) {
+            if (nvl_figures_use(counters, i - fixed) && !page->lens.sharing.from) {
                 columns[i].audience = NVL_FOR_PROGRAMS;
                 grouped = true;
             }

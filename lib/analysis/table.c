@@ -42,15 +42,20 @@ static void put_text(struct nvl_page *page, const char *text)
     (page->format == NVL_FORMAT_JSON ? nvl_text_json : nvl_text_csv)(&page->line, text);
 }
 
-static void put_heading(struct nvl_page *page, const struct nvl_column *column)
+void nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADING_SIZE])
 {
-    char heading[512];
     static const char *const units[NVL_PROSE + 1] = {
         [NVL_TIME] = " (ns)",           [NVL_INSTANT] = " (ns)",   [NVL_BYTES] = " (bytes)",
         [NVL_PERCENT] = " (%)",         [NVL_RATE] = " (bytes/s)", [NVL_MEGABYTES] = " (MB)",
         [NVL_MEGABYTE_RATE] = " (MB/s)"};
     const char *unit = units[column->unit] ? units[column->unit] : "";
-    stpcpy(mempcpy(heading, column->name, strnlen(column->name, sizeof heading - 16)), unit);
+    stpcpy(mempcpy(heading, column->name, strnlen(column->name, NVL_HEADING_SIZE - 16)), unit);
+}
+
+static void put_heading(struct nvl_page *page, const struct nvl_column *column)
+{
+    char heading[NVL_HEADING_SIZE];
+    nvl_column_heading(column, heading);
     put_text(page, heading);
 }
 
@@ -159,6 +164,10 @@ static int print_data(struct nvl_page *page, const struct nvl_table *table, stru
 
 static int print_rows(struct nvl_page *page, const struct nvl_table *table)
 {
+    if (page->sink) {
+        page->sections++;
+        return page->sink->table(page->sink->context, table);
+    }
     if (nvl_page_for_people(page))
         return nvl_layout_print(page, table);
     struct nvl_cell *cells = calloc(table->column_count, sizeof *cells);

@@ -94,11 +94,20 @@ enum nvl_format {
     NVL_FORMAT_MARKDOWN,
 };
 
+/* Takes a page's tables and sentences in place of its stream. Each returns 0 or a negative errno.
+ */
+struct nvl_sink {
+    void *context;
+    int (*table)(void *context, const struct nvl_table *table);
+    int (*remark)(void *context, const char *text);
+};
+
 /* Where reports go. Reports scan through `lens`; what follows it belongs to the printer. */
 struct nvl_page {
     struct nvtxlite_trace *trace;
     struct nvl_lens lens;
     FILE *out;
+    const struct nvl_sink *sink; /* may be NULL; it goes with the format CSV */
     enum nvl_format format;
     size_t width;            /* of the terminal, or 0 */
     size_t tables;           /* printed so far, in all reports */
@@ -117,6 +126,11 @@ static inline bool nvl_page_for_people(const struct nvl_page *page)
 /* Applies the query's `sort` and `top`. Returns 0 or -ENOMEM. The caller finds write errors with
  * ferror(). */
 int nvl_table_print(struct nvl_page *page, const struct nvl_table *table);
+
+#define NVL_HEADING_SIZE 512
+
+/* What programs get as a column's name, which has its unit. */
+void nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADING_SIZE]);
 
 /* Adds a sentence to be shown under the report's tables. */
 void nvl_page_note(struct nvl_page *page, const char *format, ...) NVL_PRINTF(2, 3);

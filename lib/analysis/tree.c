@@ -1,6 +1,7 @@
 #include "analysis/tree.h"
 
 #include "analysis/earlier.h"
+#include "analysis/sharing.h"
 #include "trace/format.h"
 
 #include <errno.h>
@@ -11,10 +12,6 @@
 #define RADIX_BITS 11
 #define RADIX (1 << RADIX_BITS)
 #define DIGITS (63 / RADIX_BITS + 1)
-
-struct nvl_counter_sum {
-    int64_t value, ranges;
-};
 
 static uint32_t look_up(struct nvl_tree *tree, uint32_t parent, uint32_t label)
 {
@@ -53,22 +50,34 @@ static inline uint32_t child(struct nvl_tree *tree, uint32_t parent, uint32_t la
                                                                 : look_up(tree, parent, label);
 }
 
+uint32_t nvl_tree_child(struct nvl_tree *tree, uint32_t parent, uint32_t label)
+{
+    return child(tree, parent, label);
+}
+
+int nvl_tree_add_counter(struct nvl_tree *tree, uint32_t node, struct nvl_delta delta,
+                         int64_t ranges)
+{
+    uint64_t number = nvl_map_get(&tree->by_counter, node, delta.counter);
+    if (!number) {
+        number = tree->sums.count + 1;
+        if (!NVL_ARRAY_PUSH(tree->sums) ||
+            nvl_map_put(&tree->by_counter, node, delta.counter, number))
+            return -ENOMEM;
+    }
+    struct nvl_counter_sum *sum = &tree->sums.items[number - 1];
+    sum->value = nvl_delta_add(sum->value, delta.value);
+    sum->ranges += ranges;
+    return 0;
+}
+
 static int add_counters(struct nvl_tree *tree, uint32_t node, const struct nvtxlite_range *range)
 {
     struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS];
     int count = nvl_counter_deltas(&tree->counters, range, deltas);
-    for (int i = 0; i < count; i++) {
-        uint64_t number = nvl_map_get(&tree->by_counter, node, deltas[i].counter);
-        if (!number) {
-            number = tree->sums.count + 1;
-            if (!NVL_ARRAY_PUSH(tree->sums) ||
-                nvl_map_put(&tree->by_counter, node, deltas[i].counter, number))
-                return -ENOMEM;
-        }
-        struct nvl_counter_sum *sum = &tree->sums.items[number - 1];
-        sum->value = nvl_delta_add(sum->value, deltas[i].value);
-        sum->ranges++;
-    }
+    for (int i = 0; i < count; i++)
+        if (nvl_tree_add_counter(tree, node, deltas[i], 1))
+            return -ENOMEM;
     return NVL_MIN(count, 0);
 }
 
@@ -92,16 +101,17 @@ static int enter(void *context, struct nvtxlite_range *range)
     return range->user[0].number ? 0 : -ENOMEM;
 }
 
-static int add_unfinished(struct nvl_tree *tree, struct nvl_node *node, int64_t time, bool counts)
+int nvl_tree_add_unfinished(struct nvl_tree *tree, uint32_t number, struct nvl_unfinished more)
 {
+    struct nvl_node *node = &tree->nodes.items[number];
     if (!node->unfinished) {
         if (!NVL_ARRAY_PUSH(tree->unfinished))
             return -ENOMEM;
         node->unfinished = (uint32_t)tree->unfinished.count;
     }
     struct nvl_unfinished *unfinished = &tree->unfinished.items[node->unfinished - 1];
-    unfinished->count += counts;
-    unfinished->time = nvl_add_capped(unfinished->time, time);
+    unfinished->count += more.count;
+    unfinished->time = nvl_add_capped(unfinished->time, more.time);
     return 0;
 }
 
@@ -117,7 +127,8 @@ static int leave(void *context, struct nvtxlite_range *range)
         (tree->join.work.count && nvl_gpu_join_claim(&tree->join, kept ? number : 0, event)))
         return -ENOMEM;
     if (range->state != NVTXLITE_RANGE_CLOSED || !kept)
-        return add_unfinished(tree, &tree->nodes.items[number], event->end - event->start, kept);
+        return nvl_tree_add_unfinished(tree, number,
+                                       (struct nvl_unfinished){kept, event->end - event->start});
     if (event->fields->range.counter_names && add_counters(tree, number, range))
         return -ENOMEM;
     struct nvl_node *node = &tree->nodes.items[number];
@@ -203,6 +214,9 @@ static int settle_gpu(struct nvl_tree *tree)
     int status =
         tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed, &tree->all_gpu)
                   : -ENOMEM;
+    for (size_t i = 0; i < tree->join.work.count; i++)
+        tree->gpu_sum = nvl_add_capped(tree->gpu_sum, tree->join.work.items[i].end -
+                                                          tree->join.work.items[i].start);
     for (size_t i = 0; i < tree->earlier_gpu.count && !status; i++) {
         int64_t *busy = i ? &tree->gpu[i] : &tree->unattributed.busy,
                 more = tree->earlier_gpu.items[i];
@@ -300,13 +314,8 @@ static int prune(struct nvl_tree *tree)
     return 0;
 }
 
-int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens)
+static int scan(struct nvl_tree *tree, struct nvl_lens *lens)
 {
-    tree->budget = tree->operations.budget = BUDGET;
-    tree->lens = tree->operations.lens = lens;
-    struct nvl_node *last_root = NVL_ARRAY_AT(tree->nodes, NVL_ROOTS - 1);
-    if (!last_root)
-        return -ENOMEM;
     int status =
         nvl_launches_join(&tree->join, &tree->operations, NVL_GPU_WORK, add_operation, tree);
     if (status)
@@ -317,10 +326,21 @@ int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens)
     status = nvl_lens_scan(lens, &visitor, tree->join.work.count ? NULL : add_leaves);
     if (!status)
         status = nvl_earlier_scan(lens, add_earlier, tree);
+    return status;
+}
+
+int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens)
+{
+    tree->budget = tree->operations.budget = lens->sharing.into ? NVL_SHARING_BUDGET : BUDGET;
+    tree->lens = tree->operations.lens = lens;
+    struct nvl_node *last_root = NVL_ARRAY_AT(tree->nodes, NVL_ROOTS - 1);
+    if (!last_root)
+        return -ENOMEM;
+    int status = lens->sharing.from ? nvl_tree_restore(tree) : scan(tree, lens);
     nvl_groups_sort(&tree->operations);
     free(tree->recent.items);
     nvl_map_free(&tree->children);
-    if (!status && (tree->join.work.count || tree->operations.all.count))
+    if (!status && !tree->gpu && (tree->join.work.count || tree->operations.all.count))
         status = settle_gpu(tree);
     tree->shown = tree->nodes.count;
     if (!status)

@@ -33,6 +33,10 @@ struct nvl_unfinished {
     int64_t count, time;
 };
 
+struct nvl_counter_sum {
+    int64_t value, ranges;
+};
+
 struct nvl_tree {
     NVL_ARRAY(struct nvl_node) nodes;
     NVL_ARRAY(struct nvl_unfinished) unfinished;
@@ -40,6 +44,7 @@ struct nvl_tree {
     size_t shown;    /* how many: a filter leaves out those that lead to nothing that it keeps */
     int64_t *gpu;    /* busy time by node; NULL if the trace has no GPU work */
     struct nvl_gpu_share unattributed, all_gpu;
+    int64_t gpu_sum;              /* of the operations' own times */
     struct nvl_groups operations; /* GPU work, sorted */
     struct nvl_counters counters;
     NVL_ARRAY(uint32_t) earlier_nodes; /* by a flight recorder's path */
@@ -57,6 +62,13 @@ struct nvl_tree {
 
 /* Fills a zeroed tree, which must be freed even on failure. Returns 0 or a negative errno. */
 int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens);
+
+/* For restoring a tree: the child with that label, added if it is new, or 0 without memory; and
+ * adding to a node, which returns 0 or -ENOMEM. */
+uint32_t nvl_tree_child(struct nvl_tree *tree, uint32_t parent, uint32_t label);
+int nvl_tree_add_unfinished(struct nvl_tree *tree, uint32_t node, struct nvl_unfinished more);
+int nvl_tree_add_counter(struct nvl_tree *tree, uint32_t node, struct nvl_delta delta,
+                         int64_t ranges);
 
 /* The time of all the node's ranges, finished or not; or the number of its marks. */
 int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t node);

@@ -225,6 +225,9 @@ static struct search locate(const struct nvl_distribution *d, int64_t rank)
     if (rank == moments.count - 1)
         return (struct search){moments.max};
     const struct nvl_spread *spread = d->spread;
+    for (const struct nvl_repeat *at = spread->repeats; at; rank -= at++->count)
+        if (rank < at->count)
+            return (struct search){at->value};
     int bin = find_bin(spread->shorts, spread->short_limit, &rank);
     if (bin < spread->short_limit)
         return (struct search){bin};
@@ -316,6 +319,28 @@ void nvl_distribution_replay(struct nvl_distribution *d, int64_t value)
             narrowing->bins[(i << narrowing->step) +
                             (offset >> NVL_MAX(search->bits - narrowing->step, 0))]++;
     }
+}
+
+int nvl_distribution_view(struct nvl_distribution *d, const struct nvl_repeat *repeats,
+                          size_t count)
+{
+    if (!count || (count == 1 && repeats->count == 1))
+        return count ? nvl_distribution_store(d, repeats->value, NULL) : 0;
+    struct nvl_spread *spread = d->spread = calloc(1, sizeof *spread);
+    if (!spread)
+        return -ENOMEM;
+    __uint128_t sum = 0;
+    for (const struct nvl_repeat *at = repeats; at < repeats + count; at++) {
+        __uint128_t part = (__uint128_t)at->value * (uint64_t)at->count;
+        spread->moments.count += at->count;
+        spread->squares += part * (uint64_t)at->value;
+        sum += part;
+    }
+    spread->moments.sum = (int64_t)NVL_MIN(sum, (__uint128_t)INT64_MAX);
+    spread->moments.min = repeats->value;
+    spread->moments.max = repeats[count - 1].value;
+    spread->repeats = repeats;
+    return 0;
 }
 
 void nvl_distribution_save(const struct nvl_distribution *d, struct nvl_buffer *text)

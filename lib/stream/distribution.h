@@ -18,6 +18,10 @@ struct nvl_moments {
     int64_t count, sum, min, max;
 };
 
+struct nvl_repeat {
+    int64_t value, count;
+};
+
 /* Two values or more. */
 struct nvl_spread {
     __uint128_t squares;
@@ -25,7 +29,8 @@ struct nvl_spread {
     int64_t *shorts; /* how many there are of each value below short_limit; or NULL */
     int64_t *values; /* the others; once binned, the counts of bins first to end */
     struct nvl_narrowing *middle;
-    uint32_t kept, capacity; /* of values; both 0 once binned */
+    const struct nvl_repeat *repeats; /* if set, all the values; see nvl_distribution_view() */
+    uint32_t kept, capacity;          /* of values; both 0 once binned */
     int32_t short_limit;
     int16_t first, end;
     bool merged; /* some values are known only by their bin, and cannot be replayed */
@@ -114,6 +119,11 @@ static inline bool nvl_distribution_is_binned(const struct nvl_distribution *d)
  * the more, the fewer replays. */
 int nvl_distribution_narrow(struct nvl_distribution *d, size_t room);
 void nvl_distribution_replay(struct nvl_distribution *d, int64_t value);
+
+/* Makes an empty distribution stand for values in rising order, which must outlast it. Nothing
+ * more may be added. Returns 0 or -ENOMEM. */
+int nvl_distribution_view(struct nvl_distribution *d, const struct nvl_repeat *repeats,
+                          size_t count);
 
 /* Appends it as text: count, sum, least, greatest and squares, then the counts of its bins. */
 void nvl_distribution_save(const struct nvl_distribution *d, struct nvl_buffer *text);

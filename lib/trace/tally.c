@@ -251,6 +251,7 @@ static int settle_processes(struct nvtxlite_trace *trace)
 int nvl_tally_finish(struct nvtxlite_trace *trace, const struct nvl_pairing *pairing)
 {
     int status = settle_processes(trace);
+    trace->own_notes = trace->notes.count;
     if (!status)
         status = note_losses(trace);
     /* Where starts went missing with the rest, their ends are no fault of the program's. */

@@ -63,6 +63,7 @@ struct nvtxlite_trace {
     bool tallied;
     struct nvtxlite_totals totals;
     NVL_ARRAY(struct nvtxlite_note) notes;
+    size_t own_notes; /* from this one on, the notes give counts of what the scan saw */
     struct nvl_dict note_texts;
     struct nvl_map objects;
     NVL_ARRAY(struct nvl_naming) namings;
