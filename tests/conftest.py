@@ -91,3 +91,9 @@ def python():
 def package(python):
     """The build's package, imported here. Only for reading: to record, use `python`."""
     return python.imported()
+
+
+@pytest.fixture
+def one_width(monkeypatch):
+    """readline sets COLUMNS behind the back of os.environ, where the command would miss it."""
+    monkeypatch.setenv("COLUMNS", "200")

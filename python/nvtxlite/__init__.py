@@ -21,12 +21,20 @@ if TYPE_CHECKING:
     from .control import start as start
     from .control import stop as stop
     from .installation import prefix as prefix
+    from .reading import Trace as Trace
+    from .reading import open as open
+    from .reporting import Report as Report
+    from .reporting import reports as reports
 
 _HOMES = {
     **dict.fromkeys(["Range", "mark", "range"], "_ranges"),
     **dict.fromkeys(["MissedLibraryWarning", "capture", "prepare"], "capturing"),
     **dict.fromkeys(["flush", "query", "recording", "snapshot", "start", "stop"], "control"),
     "prefix": "installation",
+    "Trace": "reading",
+    "open": "reading",
+    "Report": "reporting",
+    "reports": "reporting",
 }
 _SUBMODULES = ("dask", "papi")
 

@@ -43,6 +43,7 @@ export function onChange(listener: () => void): void {
 }
 
 function writeAddress(): void {
+  if (location.protocol === "about:") return; // a notebook's frame has no address to change
   const changed = KEYS.filter((key) => state[key] !== DEFAULTS[key]);
   const text = new URLSearchParams(changed.map((key) => [key, state[key]])).toString();
   history.replaceState(null, "", `#${text}`);

@@ -1,0 +1,148 @@
+# What _reading.pyx uses of the C library.
+from libc.stdint cimport uint8_t
+from libc.stdio cimport FILE
+
+cdef extern from "<errno.h>":
+    enum: ECANCELED
+
+cdef extern from "base/text.h" nogil:
+    struct nvl_buffer:
+        uint8_t *data
+        size_t size
+        bint failed
+    void nvl_buffer_free(nvl_buffer *)
+    void nvl_text_utf8(nvl_buffer *, const char *)
+
+cdef extern from "trace/trace.h" nogil:
+    struct nvtxlite_error:
+        char text[1]
+    struct nvl_progress:
+        int (*report)(void *, double) noexcept nogil
+        void *context
+    struct nvtxlite_totals:
+        unsigned live
+    struct nvtxlite_trace:
+        const nvl_progress *progress
+        void *rename
+        nvtxlite_totals totals
+    nvtxlite_trace *nvtxlite_trace_new()
+    void nvtxlite_trace_free(nvtxlite_trace *)
+    int nvtxlite_trace_totals(nvtxlite_trace *, const nvtxlite_totals **)
+    const char *nvl_scan_failure(int)
+
+cdef extern from "convert/inputs.h" nogil:
+    struct nvl_inputs:
+        size_t count
+        const char **paths
+        const char *align
+        const nvl_progress *progress
+    struct path_array:
+        char **items
+        size_t count
+    struct nvl_paths:
+        path_array all
+    int nvl_trace_open(const nvl_inputs *, nvtxlite_trace **, nvtxlite_error *)
+    int nvl_inputs_list(const nvl_inputs *, nvl_paths *, nvtxlite_error *)
+    void nvl_paths_free(nvl_paths *)
+
+cdef extern from "convert/export.h" nogil:
+    struct nvl_output:
+        int fd
+        nvl_buffer buffer
+    struct nvl_exporter:
+        const char *name
+        const char *suffix
+        int (*write)(nvtxlite_trace *, nvl_output *, nvtxlite_error *) noexcept nogil
+    const nvl_exporter **nvl_exporters
+    int nvl_output_flush(nvl_output *)
+
+cdef extern from "analysis/completeness.h" nogil:
+    struct nvl_line:
+        char text[1]
+    bint nvl_is_complete(const nvtxlite_totals *)
+    nvl_line nvl_completeness_line(const nvtxlite_totals *)
+
+cdef extern from "analysis/info.h" nogil:
+    void nvl_info_json(nvl_buffer *, nvtxlite_trace *, const nvtxlite_totals *)
+
+cdef extern from "analysis/by_field.h" nogil:
+    int nvl_group_by_field(nvtxlite_trace *, const char *, nvtxlite_error *)
+
+cdef extern from "analysis/sharing.h" nogil:
+    struct nvl_query:
+        pass
+    struct nvl_partial:
+        pass
+    struct nvl_sharing:
+        const nvl_partial *from_ "from"
+    int nvl_query_set(nvl_query *, const char *, const char *, nvtxlite_error *)
+    int nvl_query_check(const nvl_query *, nvtxlite_error *)
+    int nvl_partial_read(nvl_partial *, const uint8_t *, size_t)
+    void nvl_partial_write(const nvl_partial *, nvl_buffer *)
+    void nvl_partial_free(nvl_partial *)
+    int nvl_sharing_check(const char *, const nvl_query *, nvtxlite_error *)
+    int nvl_sharing_gather(nvtxlite_trace *, const char *, const nvl_query *, nvl_partial *,
+                           nvtxlite_error *)
+    int nvl_sharing_restore(nvtxlite_trace *, const nvl_partial *, nvtxlite_error *)
+
+cdef extern from "analysis/report.h" nogil:
+    """
+    #define NVL_REPORT(name, alias, description) {#name, description},
+    static const char *const known_reports[][2] = {
+    #include "analysis/reports.def"
+    };
+    #define KNOWN_REPORTS NVL_COUNT(known_reports)
+    """
+    const char *known_reports[1][2]
+    size_t KNOWN_REPORTS
+    struct nvl_table:
+        pass
+    enum nvl_format:
+        NVL_FORMAT_CSV
+    struct nvl_sink:
+        void *context
+        int (*table)(void *, const nvl_table *) noexcept nogil
+        int (*remark)(void *, const char *) noexcept nogil
+    struct nvl_page:
+        nvtxlite_trace *trace
+        FILE *out
+        const nvl_sink *sink
+        nvl_format format
+    int nvl_reports_check(const char *, nvtxlite_error *)
+    int nvl_reports_run(nvl_page *, const char *, const nvl_query *, nvl_sharing, nvtxlite_error *)
+
+cdef extern from "frame/frame.h" nogil:
+    enum nvl_series_type:
+        NVL_SERIES_NAME
+        NVL_SERIES_TEXT
+    struct nvl_series:
+        char *name
+        nvl_series_type type
+        size_t set
+        uint8_t *valid
+        void *values
+        nvl_buffer offsets
+        nvl_buffer text
+    struct series_array:
+        nvl_series *items
+        size_t count
+    struct nvl_batch:
+        int (*deliver)(void *, const nvl_batch *) noexcept nogil
+        void *context
+        size_t limit
+        const char *title
+        bint continues
+        size_t number
+        size_t rows
+        series_array columns
+    struct nvl_frame_field:
+        const char *name
+        nvl_series_type type
+    struct nvl_frame_request:
+        const char *kinds
+        const nvl_frame_field *fields
+        size_t field_count
+        bint wall_clock
+    int nvl_frame_events(nvtxlite_trace *, const nvl_frame_request *, nvl_batch *,
+                         nvtxlite_error *)
+    int nvl_frame_table(const nvl_table *, nvl_batch *)

@@ -1,0 +1,235 @@
+"""Reading traces and other tools' profiles."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from . import _batches, _reading
+from ._events import Fields, Names, Selection
+from ._reading import Job, Reader
+from .reporting import Option, Report, make_query
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_ROWS = 1 << 16
+
+
+def absolute(paths: Paths) -> list[str]:
+    """So that a change of folder, or a worker's own, does not matter."""
+    each = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
+    return [str(Path(os.fsdecode(path)).absolute()) for path in each]
+
+
+class Viewer:
+    """The viewer with a trace inside it, which a notebook shows."""
+
+    def __init__(self, page: str, height: int) -> None:
+        self.page = page
+        self.height = height
+
+    def _repr_html_(self) -> str:
+        # Without allow-same-origin the page cannot reach the notebook or its kernel.
+        return (
+            f'<iframe title="nvtxlite" sandbox="allow-scripts allow-downloads" '
+            f'srcdoc="{html.escape(self.page)}" '
+            f'style="width: 100%; height: {self.height:d}px; border: 0"></iframe>'
+        )
+
+
+class Trace:
+    """Traces, profiles or folders of them, read as one. Nothing is opened until it is needed.
+
+    Any number of threads and streams may use one at a time.
+    """
+
+    def __init__(self, paths: Paths, *, align: str | None = None) -> None:
+        self.paths = tuple(map(Path, absolute(paths)))
+        self.align = align
+        self._idle: list[Reader] = []
+
+    @contextmanager
+    def _reader(self, job: Job) -> Iterator[Reader]:
+        idle = self._idle
+        try:
+            reader = idle.pop()
+        except IndexError:
+            reader = None
+        reader = reader or Reader.open(job, map(str, self.paths), self.align)
+        try:
+            yield reader
+        finally:
+            if not reader.live:  # or it would never see the rest of its file
+                idle.append(reader)
+
+    def close(self) -> None:
+        """Lets go of the files. A later use opens them again."""
+        self._idle = []
+
+    def __enter__(self) -> Trace:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_idle": []}
+
+    def __repr__(self) -> str:
+        return f"<nvtxlite.Trace {', '.join(map(str, self.paths))}>"
+
+    def info(self) -> dict[str, Any]:
+        """What `nvtxlite info -f json` prints."""
+        job = Job()
+        with self._reader(job) as reader:
+            return dict(json.loads(reader.info(job)))
+
+    def _completeness(self) -> tuple[bool, str]:
+        job = Job()
+        with self._reader(job) as reader:
+            return reader.completeness(job)
+
+    @property
+    def complete(self) -> bool:
+        """Whether nothing was lost, left out, left open or delayed, and no collector failed."""
+        return self._completeness()[0]
+
+    @property
+    def completeness(self) -> str:
+        """The line that stands under every table."""
+        return self._completeness()[1]
+
+    @property
+    def notes(self) -> list[dict[str, str]]:
+        """The `severity`, `source` and `text` of each."""
+        return list(self.info()["notes"])
+
+    def report(self, name: str = "summary", /, **options: Option) -> Report:
+        """Takes the options of `nvtxlite report`, as in `top=10, min_duration="50us"`."""
+        return Report(name, make_query(name, options), self._reader)
+
+    def events(
+        self,
+        kinds: Names = None,
+        *,
+        columns: Names = None,
+        fields: Fields = None,
+        wall_clock: bool = False,
+    ) -> pa.Table:
+        """A row for each event of those kinds, or of all.
+
+        `fields` gives payload fields and other arguments a column each, as in `{"size": int}`.
+        Times count from the first event, or with `wall_clock` from the Unix epoch.
+        """
+        selection = Selection(kinds, columns, fields, wall_clock)
+        batches: list[pa.RecordBatch] = []
+        job = Job(lambda raw: batches.append(_batches.record_batch(raw, selection.columns)), _ROWS)
+        with self._reader(job) as reader:
+            selection.read(reader, job)
+        return _batches.table(batches)
+
+    def batches(
+        self,
+        kinds: Names = None,
+        *,
+        columns: Names = None,
+        fields: Fields = None,
+        wall_clock: bool = False,
+        rows: int = _ROWS,
+    ) -> pa.RecordBatchReader:
+        """The same as `events`, at most `rows` at a time."""
+        selection = Selection(kinds, columns, fields, wall_clock)
+
+        def produce(job: Job) -> None:
+            with self._reader(job) as reader:
+                selection.read(reader, job)
+
+        stream = _batches.stream(produce, _batches.check_rows(rows))
+        batches = (_batches.record_batch(raw, selection.columns) for raw in stream)
+        return pa.RecordBatchReader.from_batches(selection.schema, batches)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.batches().__arrow_c_stream__(requested_schema)
+
+    def to_pandas(self, kinds: Names = None, **selection: Any) -> Any:
+        """`events`, with integers that stay integers beside a null."""
+        return _batches.to_pandas(self.events(kinds, **selection))
+
+    def _write(self, format: str, file: BinaryIO) -> None:
+        job = Job()
+        with self._reader(job) as reader:
+            reader.export(job, format, file.fileno())
+
+    @contextmanager
+    def _output(self, path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+        """A file that gets its name only when it is whole."""
+        target = Path(path).resolve()
+        with suppress(FileNotFoundError):
+            if target.exists() and any(
+                map(target.samefile, _reading.list_files(absolute(self.paths)))
+            ):
+                raise ValueError(f"{path} is also an input; name another output")
+        if target.exists() and not target.is_file():
+            raise ValueError(f"{path} is not a regular file; name another output")
+        if not target.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {path}; create its folder first")
+        with tempfile.TemporaryDirectory(prefix=".nvtxlite-", dir=target.parent) as folder:
+            draft = Path(folder, "draft")
+            with draft.open("wb") as file:
+                yield file
+            if target.exists():
+                draft.chmod(target.stat().st_mode & 0o777)
+            draft.replace(target)
+
+    def to_parquet(
+        self, path: str | os.PathLike[str], kinds: Names = None, **selection: Any
+    ) -> None:
+        """Writes `batches`, with the completeness line in the file's metadata."""
+        import pyarrow.parquet as pq
+
+        batches = self.batches(kinds, **selection)
+        with self._output(path) as file:
+            schema = batches.schema.with_metadata({"nvtxlite.completeness": self.completeness})
+            with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+                for batch in batches:
+                    writer.write_batch(batch)
+
+    def export(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Writes Parquet or any format of `nvtxlite export`, by default as the suffix says."""
+        formats = {**_reading.formats(), "parquet": ".parquet"}
+        format = format or next((f for f in formats if formats[f] == Path(path).suffix), None)
+        if format is None or format not in formats:
+            raise ValueError(f"name the format, one of {', '.join(formats)}")
+        if format == "parquet":
+            self.to_parquet(path)
+            return
+        with self._output(path) as file:
+            self._write(format, file)
+
+    def view(self, height: int = 600) -> Viewer:
+        """The viewer, `height` pixels tall, for a notebook. A trace that ends a cell shows it."""
+        with tempfile.TemporaryFile() as file:
+            self._write("html", file)
+            file.seek(0)
+            return Viewer(file.read().decode(), height)
+
+    def _repr_html_(self) -> str:
+        return self.view()._repr_html_()
+
+
+def open(paths: Paths, /, *more: str | os.PathLike[str], align: str | None = None) -> Trace:
+    """Opens traces, profiles or folders of them as one, and raises if any cannot be read.
+
+    `align` names a range that all ranks end together, by which their clocks are then aligned.
+    """
+    trace = Trace([*absolute(paths), *more], align=align)
+    with trace._reader(Job()):
+        return trace

@@ -1,0 +1,175 @@
+"""nvtxlite.dask on a real cluster of two worker processes, held to what the command prints."""
+
+import json
+import shutil
+from pathlib import Path
+
+import dask
+import distributed
+import pytest
+from random_traces import random_trace
+from scripted import Script
+from steered import TRACE, play, steer
+from test_flight_recorder import rotate
+
+MERGED = ["summary", "nvtx_sum", "nvtx_pushpop_sum", "nvtx_startend_sum", "osrt_sum"]
+MERGED += ["cuda_api_sum", "cuda_gpu_sum", "cuda_gpu_kern_sum"]
+MERGED += ["cuda_gpu_mem_time_sum", "cuda_gpu_mem_size_sum"]
+
+pytestmark = pytest.mark.usefixtures("one_width")
+
+
+@pytest.fixture(scope="module")
+def client(package, tmp_path_factory):
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            local_directory=str(tmp_path_factory.mktemp("dask")),
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+@pytest.fixture
+def cluster(client):
+    with dask.config.set(scheduler=client):
+        yield client
+
+
+@pytest.fixture
+def here():
+    """For what does not depend on where the tasks run."""
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.fixture(scope="module")
+def job(nv, tmp_path_factory):
+    """Enough files for a tree of two levels."""
+    folder = tmp_path_factory.mktemp("job")
+    for seed in range(10):
+        random_trace(nv, seed, folder / f"job.{seed}.nvtl", steps=120, host=f"node{seed % 3}")
+    return folder
+
+
+def same(nv, report, *arguments):
+    for form in "json", "table":
+        assert report.text(form) == nv("report", "-r", report.name, "-f", form, *arguments).stdout
+
+
+def test_a_cluster_gives_the_tables_of_the_command(nv, package, cluster, job):
+    with distributed.get_task_stream(cluster) as stream:
+        reports = [package.dask.report(job, name) for name in MERGED]
+    for report in reports:
+        same(nv, report, job)
+        local = package.open(job).report(report.name)
+        assert report.table.to_pylist() == local.table.to_pylist() != []
+        assert (report.notes, report.completeness) == (local.notes, local.completeness)
+    assert len({task["worker"] for task in stream.data}) == 2
+
+
+def test_public_profiles_on_a_cluster(nv, package, cluster, profiles):
+    paths = [profiles / f"nsys/{name}.sqlite" for name in ("saxpy_mpi", "cloverleaf")]
+    for name in "summary", "cuda_api_sum", "cuda_gpu_sum":
+        same(nv, package.dask.report(paths, name), *paths)
+
+
+def test_a_partitioned_frame(nv, package, cluster, job):
+    frame = package.dask.events([job, job / "job.3.nvtl"], "kernels")
+    assert frame.npartitions == 10
+    totals = frame.groupby("name").duration_ns.sum().compute().to_dict()
+    rows = nv.report("cuda_gpu_kern_sum", job)
+    assert totals == {row["Name"]: int(row["Total Time (ns)"]) for row in rows}
+    assert frame.file.nunique().compute() == 10
+    assert frame.partitions[0].compute().dtypes.equals(frame.dtypes)
+
+
+def test_the_files_of_a_frame_share_the_wall_clock(nv, package, here):
+    for name, offset in ("a", 10**18), ("b", 10**18 + 500):
+        script = Script(nv)
+        script.process(host=name, wall_offset=offset).thread(1).range(11, 20, name)
+        script.write(f"{name}.nvtl")
+    frame = package.dask.events(".", fields={"payload": int}).compute()
+    assert list(frame.start_ns) == [10**18 + 11, 10**18 + 511]
+
+
+@pytest.mark.parametrize("name", ["summary", "nvtx_sum", "cuda_gpu_sum"])
+def test_options(nv, package, here, job, name):
+    for options, flags in [
+        ({"top": 3, "sort": "Count" if name == "summary" else "Max"}, None),
+        ({"fold": True, "short_names": True}, "--fold --short-names"),
+        ({"name": "load,gemm", "min_duration": "1us"}, None),
+        ({"domain": "io", "device": 1}, None),
+    ]:
+        spelled = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+        same(
+            nv,
+            package.dask.report(job, name, **options),
+            *(flags or " ".join(spelled)).split(),
+            job,
+        )
+
+
+def test_medians_are_exact_and_partial_results_hold_no_events(nv, package, here):
+    for part in range(3):
+        script = Script(nv)
+        thread = script.process().thread(1)
+        for i in range(6000):
+            length = 100 + i % 7 if i < 2000 * part + 900 else 10**6 + i % 50 * 1001 + part
+            thread.range(2 * 10**6 * i + 1, 2 * 10**6 * i + 1 + length, "work")
+        script.write(f"{part}.nvtl")
+    for name in "nvtx_sum", "summary":
+        same(nv, package.dask.report(".", name), ".")
+    query = package.reporting.make_query("nvtx_sum", {})
+    partial = package.dask._gather("1.nvtl", query)
+    assert len(partial) < 1000
+    for damaged in partial[:-1], partial[:40], b"", partial.replace(b"partial", b"another"):
+        with pytest.raises(ValueError, match="one version of nvtxlite"):
+            package.dask._merge(partial, damaged)
+
+
+def test_what_a_flight_recorder_let_go_is_counted(nv, package, here):
+    with steer(nv, "run", NVTXLITE_KEEP="10KB") as steered:
+        count = sum(rotate(steered) for _ in range(3))
+    paths = [Path(TRACE).rename("kept.nvtl"), TRACE]
+    play(nv, "requests - - 50")
+    assert nv.info(paths[0])["ranges"] < 3 * count
+    exact = ["Range", "Instances", "Total Time (ns)", "Min (ns)", "Max (ns)", "StdDev (ns)"]
+    merged = package.dask.report(paths, "nvtx_sum").table
+    local = package.open(paths).report("nvtx_sum").table
+    assert merged.select(exact).to_pylist() == local.select(exact).to_pylist()
+    assert set(merged["Instances"].to_pylist()) == {count + 50}
+    assert set(merged["estimated"].to_pylist()) == {"Med (ns)"}
+    assert merged["Med (ns)"].to_pylist() == pytest.approx(local["Med (ns)"].to_pylist(), rel=0.1)
+
+
+def test_losses_add_up_and_name_their_files(nv, package, here):
+    for name in "ab":
+        script = Script(nv)
+        script.process().thread(1).push(5, "open").loss(9, "the ring was full", count=3)
+        script.write(f"{name}.nvtl")
+    report = package.dask.report(".")
+    assert report.completeness == "2 processes, 2 threads; 6 events lost, 2 open ranges."
+    notes = [note["text"] for note in json.loads(report.text("json"))["notes"]]
+    assert notes == [
+        f"{Path(name).absolute()}.nvtl: 3 events were dropped: the ring was full" for name in "ab"
+    ]
+
+
+def test_what_cannot_be_merged_is_refused(package, here, job):
+    with pytest.raises(ValueError, match="'hints' cannot be merged") as refusal:
+        package.dask.report(job, "hints")
+    assert set(str(refusal.value).split()[-1].split(",")) == set(MERGED)
+    with pytest.raises(ValueError, match="--from and --to"):
+        package.dask.report(job, from_="1ms")
+    with pytest.raises(ValueError, match="--by"):
+        package.dask.report(job, by="payload")
+    shutil.copy(job / "job.2.nvtl", "copy.nvtl")
+    with pytest.raises(ValueError, match=r"job.2.nvtl and .*copy.nvtl hold the same process"):
+        package.dask.report([job, "copy.nvtl"])
