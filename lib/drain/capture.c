@@ -62,6 +62,8 @@ static bool inherit(struct request *request)
     stpcpy(request->path, rest + 1);
     request->launch = (struct nvl_launch){launch, getpid()};
     request->inherited = true;
+    /* If it has gone with its program, what takes its place must be a spool too. */
+    request->spool = strstr(strrchr(request->path, '/'), NVL_SPOOL_NAME) != NULL;
     return true;
 }
 

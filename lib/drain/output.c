@@ -94,7 +94,7 @@ int nvl_output_name(char path[NVL_PATH_SIZE], const char *pattern, const char *p
 int nvl_output_temporary(char path[NVL_PATH_SIZE], struct nvtxlite_error *error)
 {
     const char *folder = secure_getenv("TMPDIR");
-    snprintf(path, NVL_PATH_SIZE, "%.2900s/nvtxlite-spool-XXXXXX" SUFFIX,
+    snprintf(path, NVL_PATH_SIZE, "%.2900s" NVL_SPOOL_NAME "XXXXXX" SUFFIX,
              folder && *folder == '/' ? folder : "/tmp");
     int fd = mkostemps(path, sizeof SUFFIX - 1, O_CLOEXEC);
     if (fd < 0)

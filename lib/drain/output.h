@@ -10,6 +10,8 @@
 
 #define NVL_PATH_SIZE sizeof(((struct nvl_arena_header *)0)->path)
 
+#define NVL_SPOOL_NAME "/nvtxlite-spool-"
+
 /* Locks on bytes of the trace file. A file system that has none does without them. */
 enum nvl_file_lock {
     NVL_FILE_CLAIM,  /* held while a process decides whether to join or replace it */

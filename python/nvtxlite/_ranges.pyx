@@ -1,4 +1,4 @@
-# cython: auto_pickle=False
+# cython: auto_pickle=False, binding=False, embedsignature=True
 """Ranges and marks, through the stock NVTX headers, so that they serve any tool.
 
 Every function holds the GIL throughout, which is all the locking there is.
@@ -165,7 +165,7 @@ cdef Ready ready(result):
 @cython.no_gc
 @cython.freelist(16)
 cdef class Range:
-    """What `nvtxlite.range()` returns: a context manager and a decorator, for any number of uses."""
+    """What `nvtxlite.range()` returns: a context manager and a decorator, for many uses."""
 
     cdef nvtxEventAttributes_t attributes
     cdef nvtxDomainHandle_t handle
@@ -261,15 +261,17 @@ cdef class Range:
     cdef int enter(self, bint awaited) except -1:
         cdef Style style = UNSEEN
         cdef uint64_t id = 0
-        cdef bint seen = self.resolve(), first = not self.entered and not self.others
-        cdef PyFrameObject *frame = suspending_frame() if seen or not first else NULL
+        cdef bint seen = self.resolve()
+        cdef PyFrameObject *frame = NULL
+        if seen or self.entered or self.others:
+            frame = suspending_frame()
         if seen and (frame or awaited):
             style = STARTED
             id = nvtxDomainRangeStartEx(self.handle, &self.attributes)
         elif seen:
             style = PUSHED
             nvtxDomainRangePushEx(self.handle, &self.attributes)
-        if first:
+        if not self.entered and not self.others:
             self.entered, self.style, self.id = True, style, id
             return 0
         if self.others is None:
