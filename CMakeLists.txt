@@ -2,6 +2,13 @@ cmake_minimum_required(VERSION 3.20)
 project(nvtxlite VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Low-overhead NVTX recorder with its own collector")
 
+if(SKBUILD_PROJECT_NAME STREQUAL PROJECT_NAME)
+  include(python/wheel.cmake)
+  if(SKBUILD_STATE STREQUAL sdist)
+    return()
+  endif()
+endif()
+
 # Inside another project, the default is only the libraries that it links, and their collectors.
 string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} top_level)
 option(NVTXLITE_TOOLS "Build the command, which needs more libraries than recording does"

@@ -14,6 +14,11 @@ if(NOT Python_FOUND OR no_cython)
   return()
 endif()
 
+# A wheel holds no links. A copy under a second name would be loaded as a second recorder.
+if(SKBUILD)
+  set_property(TARGET nvtxlite nvtxlite_trace PROPERTY SOVERSION)
+endif()
+
 # Links, so that an edit needs no build.
 file(GLOB_RECURSE plain RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
      nvtxlite/*.py nvtxlite/*.pyi nvtxlite/py.typed)

@@ -8,6 +8,8 @@ if(NODE AND esbuild)
   add_custom_command(OUTPUT ${page} COMMAND ${NODE} bundle.js ${page} VERBATIM
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tools/viewer
                      DEPENDS ${page_sources} ${PROJECT_SOURCE_DIR}/package-lock.json)
+elseif(EXISTS ${PROJECT_SOURCE_DIR}/python/viewer.html) # as in an sdist
+  set(page ${PROJECT_SOURCE_DIR}/python/viewer.html)
 else()
   message(STATUS "The viewer is left out: it needs Node.js 20 or later, and `npm ci`")
   set(page ${CMAKE_CURRENT_BINARY_DIR}/no-page.html)
