@@ -70,3 +70,10 @@ def test_a_counted_range_is_measured(nv):
     assert re.search(
         r"TASK-CLOCK( +\| [\d,.]+){3}", bench(nv.prefix, "TASK", None, "counted").stdout
     )
+
+
+def test_python_ranges_are_measured(nv, python, monkeypatch):
+    pytest.importorskip("nvtx")
+    monkeypatch.setenv("PYTHONPATH", str(python.folder))
+    result = bench(nv.prefix, "decorator", None, name="python_ranges")
+    assert re.search(r"\| decorator +\| \d", result.stdout), result.stderr
