@@ -9,16 +9,16 @@
 #include "base/dict.h"
 #include "base/map.h"
 
-enum nvl_series_type {
-    NVL_SERIES_INTEGER, /* int64 */
-    NVL_SERIES_REAL,    /* float64 */
-    NVL_SERIES_NAME,    /* int32 indexes into a dictionary, which is the batch's own */
-    NVL_SERIES_TEXT,
+enum nvl_vector_type {
+    NVL_VECTOR_INTEGER, /* int64 */
+    NVL_VECTOR_REAL,    /* float64 */
+    NVL_VECTOR_NAME,    /* int32 indexes into a dictionary, which is the batch's own */
+    NVL_VECTOR_TEXT,
 };
 
-struct nvl_series {
+struct nvl_vector {
     char *name;
-    enum nvl_series_type type;
+    enum nvl_vector_type type;
     size_t set;     /* how many cells */
     uint8_t *valid; /* a bit for each row */
     void *values;
@@ -38,17 +38,17 @@ struct nvl_batch {
     bool continues;    /* as a table's */
     size_t number;     /* of batches delivered with these columns */
     size_t rows, text_bytes;
-    NVL_ARRAY(struct nvl_series) columns;
+    NVL_ARRAY(struct nvl_vector) columns;
     struct nvl_buffer clean;
     int status;
 };
 
-void nvl_batch_column(struct nvl_batch *batch, const char *name, enum nvl_series_type type);
+void nvl_batch_column(struct nvl_batch *batch, const char *name, enum nvl_vector_type type);
 
-static inline void nvl_batch_mark(struct nvl_batch *batch, struct nvl_series *series)
+static inline void nvl_batch_mark(struct nvl_batch *batch, struct nvl_vector *vector)
 {
-    series->valid[batch->rows / 8] |= (uint8_t)(1U << batch->rows % 8);
-    series->set++;
+    vector->valid[batch->rows / 8] |= (uint8_t)(1U << batch->rows % 8);
+    vector->set++;
 }
 
 static inline bool nvl_batch_has(const struct nvl_batch *batch, size_t column)

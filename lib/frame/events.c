@@ -37,11 +37,11 @@ static int add_columns(const struct nvl_frame_request *request, struct nvl_batch
 {
     for (size_t i = 0; i < NVL_EVENT_HEAD; i++)
         nvl_batch_column(batch, nvl_event_head[i].name,
-                         nvl_event_head[i].type == NVL_ARG_TEXT ? NVL_SERIES_NAME
-                                                                : NVL_SERIES_INTEGER);
-    nvl_batch_column(batch, "rank", NVL_SERIES_INTEGER);
+                         nvl_event_head[i].type == NVL_ARG_TEXT ? NVL_VECTOR_NAME
+                                                                : NVL_VECTOR_INTEGER);
+    nvl_batch_column(batch, "rank", NVL_VECTOR_INTEGER);
     for (size_t i = 0; i < NVL_EVENT_COLUMNS; i++)
-        nvl_batch_column(batch, nvl_event_columns[i], i ? NVL_SERIES_INTEGER : NVL_SERIES_REAL);
+        nvl_batch_column(batch, nvl_event_columns[i], i ? NVL_VECTOR_INTEGER : NVL_VECTOR_REAL);
     for (size_t i = 0; i < request->field_count && !batch->status; i++) {
         struct nvl_frame_field field = request->fields[i];
         size_t column = find_column(batch, field.name, 0, batch->columns.count);
@@ -54,7 +54,7 @@ static int add_columns(const struct nvl_frame_request *request, struct nvl_batch
         else
             nvl_batch_column(batch, field.name, field.type);
     }
-    nvl_batch_column(batch, "args", NVL_SERIES_TEXT);
+    nvl_batch_column(batch, "args", NVL_VECTOR_TEXT);
     return batch->status ? nvl_fail(error, batch->status, "out of memory") : 0;
 }
 
@@ -78,16 +78,16 @@ static void put_as_text(struct nvl_batch *batch, size_t column, const struct nvl
 /* Returns whether the column can hold it. */
 static bool put_argument(struct nvl_batch *batch, size_t column, const struct nvl_arg *arg)
 {
-    enum nvl_series_type type = batch->columns.items[column].type;
+    enum nvl_vector_type type = batch->columns.items[column].type;
     bool whole =
         arg->type == NVL_ARG_SIGNED || (arg->type == NVL_ARG_UNSIGNED && arg->integer >= 0);
-    if (type == NVL_SERIES_NAME)
+    if (type == NVL_VECTOR_NAME)
         put_as_text(batch, column, arg);
-    else if (type == NVL_SERIES_INTEGER && whole)
+    else if (type == NVL_VECTOR_INTEGER && whole)
         nvl_batch_integer(batch, column, arg->integer);
-    else if (type == NVL_SERIES_REAL && arg->type == NVL_ARG_REAL)
+    else if (type == NVL_VECTOR_REAL && arg->type == NVL_ARG_REAL)
         nvl_batch_real(batch, column, arg->real);
-    else if (type == NVL_SERIES_REAL && whole && arg->integer >= -EXACT_LIMIT &&
+    else if (type == NVL_VECTOR_REAL && whole && arg->integer >= -EXACT_LIMIT &&
              arg->integer <= EXACT_LIMIT)
         nvl_batch_real(batch, column, (double)arg->integer);
     else

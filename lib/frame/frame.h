@@ -8,7 +8,7 @@
 /* An argument that is to have a column, or a column whose type is to change. */
 struct nvl_frame_field {
     const char *name;
-    enum nvl_series_type type;
+    enum nvl_vector_type type;
 };
 
 struct nvl_frame_request {

@@ -12,15 +12,15 @@ static bool is_megabytes(enum nvl_unit unit)
 }
 
 /* `seen` has a bit for each type of cell in the column. */
-static enum nvl_series_type type_of(enum nvl_unit unit, unsigned seen)
+static enum nvl_vector_type type_of(enum nvl_unit unit, unsigned seen)
 {
     if (unit == NVL_PROSE)
-        return NVL_SERIES_TEXT;
+        return NVL_VECTOR_TEXT;
     if (unit == NVL_TEXT || seen >> NVL_CELL_TEXT & 1)
-        return NVL_SERIES_NAME;
+        return NVL_VECTOR_NAME;
     bool real = unit == NVL_PERCENT || unit == NVL_RATIO || unit == NVL_MEASURE ||
                 is_megabytes(unit) || seen >> NVL_CELL_REAL & 1;
-    return real ? NVL_SERIES_REAL : NVL_SERIES_INTEGER;
+    return real ? NVL_VECTOR_REAL : NVL_VECTOR_INTEGER;
 }
 
 static void read_row(const struct nvl_table *table, size_t row, struct nvl_cell *cells)
@@ -48,14 +48,14 @@ static void add_columns(const struct nvl_table *table, struct nvl_cell *cells,
         if (table->columns[i].audience != NVL_FOR_PEOPLE)
             nvl_batch_column(batch, heading, type_of(table->columns[i].unit, seen[i]));
     }
-    nvl_batch_column(batch, "estimated", NVL_SERIES_NAME);
+    nvl_batch_column(batch, "estimated", NVL_VECTOR_NAME);
     free(seen);
 }
 
 static void put_cell(struct nvl_batch *batch, size_t column, const struct nvl_cell *cell,
                      enum nvl_unit unit)
 {
-    enum nvl_series_type type = batch->columns.items[column].type;
+    enum nvl_vector_type type = batch->columns.items[column].type;
     bool real = cell->type == NVL_CELL_REAL;
     if (cell->type == NVL_CELL_TEXT)
         nvl_batch_text(batch, column, cell->text, false);
@@ -66,9 +66,9 @@ static void put_cell(struct nvl_batch *batch, size_t column, const struct nvl_ce
                                     .integer = cell->integer};
     if (real && is_megabytes(unit))
         number.real /= 1e6;
-    if (type == NVL_SERIES_INTEGER)
+    if (type == NVL_VECTOR_INTEGER)
         nvl_batch_integer(batch, column, cell->integer);
-    else if (type == NVL_SERIES_REAL)
+    else if (type == NVL_VECTOR_REAL)
         nvl_batch_real(batch, column, (double)nvl_number_value(&number));
     else
         nvl_batch_text(batch, column, nvl_field_text(&number, room), false);

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 1 << 24
 
-# By enum nvl_series_type.
+# By enum nvl_vector_type.
 INTEGER, REAL, NAME, TEXT = range(4)
 _TYPES = (pa.int64(), pa.float64(), pa.dictionary(pa.int32(), pa.string()), pa.string())
 

@@ -112,19 +112,19 @@ cdef extern from "analysis/report.h" nogil:
     int nvl_reports_run(nvl_page *, const char *, const nvl_query *, nvl_sharing, nvtxlite_error *)
 
 cdef extern from "frame/frame.h" nogil:
-    enum nvl_series_type:
-        NVL_SERIES_NAME
-        NVL_SERIES_TEXT
-    struct nvl_series:
+    enum nvl_vector_type:
+        NVL_VECTOR_NAME
+        NVL_VECTOR_TEXT
+    struct nvl_vector:
         char *name
-        nvl_series_type type
+        nvl_vector_type type
         size_t set
         uint8_t *valid
         void *values
         nvl_buffer offsets
         nvl_buffer text
-    struct series_array:
-        nvl_series *items
+    struct vector_array:
+        nvl_vector *items
         size_t count
     struct nvl_batch:
         int (*deliver)(void *, const nvl_batch *) noexcept nogil
@@ -134,10 +134,10 @@ cdef extern from "frame/frame.h" nogil:
         bint continues
         size_t number
         size_t rows
-        series_array columns
+        vector_array columns
     struct nvl_frame_field:
         const char *name
-        nvl_series_type type
+        nvl_vector_type type
     struct nvl_frame_request:
         const char *kinds
         const nvl_frame_field *fields

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Mapping
 
-# A name, an enum nvl_series_type, and unless all is null: validity, values, offsets and text.
+# A name, an enum nvl_vector_type, and unless all is null: validity, values, offsets and text.
 _Column = tuple[str, int, tuple[bytes | None, bytes, bytes, bytes] | None]
 # A table's title, whether it continues the last table, the batch's number in it, rows and columns.
 _Batch = tuple[str, bool, int, int, list[_Column]]

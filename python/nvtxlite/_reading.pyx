@@ -102,15 +102,15 @@ cdef int on_progress(void *context, double fraction) noexcept with gil:
     return job.cancelled
 
 
-cdef tuple column_of(const nvl_series *series, size_t rows):
-    cdef size_t width = 4 if series.type == NVL_SERIES_NAME else 8
-    if not series.set:
-        return series.name.decode(), <int>series.type, None
-    return series.name.decode(), <int>series.type, (
-        copy(series.valid, (rows + 7) // 8) if series.set < rows else None,
-        copy(series.values, rows * width if series.type != NVL_SERIES_TEXT else 0),
-        copy(series.offsets.data, series.offsets.size),
-        copy(series.text.data, series.text.size),
+cdef tuple column_of(const nvl_vector *vector, size_t rows):
+    cdef size_t width = 4 if vector.type == NVL_VECTOR_NAME else 8
+    if not vector.set:
+        return vector.name.decode(), <int>vector.type, None
+    return vector.name.decode(), <int>vector.type, (
+        copy(vector.valid, (rows + 7) // 8) if vector.set < rows else None,
+        copy(vector.values, rows * width if vector.type != NVL_VECTOR_TEXT else 0),
+        copy(vector.offsets.data, vector.offsets.size),
+        copy(vector.text.data, vector.text.size),
     )
 
 
