@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* No string lies here, and this address does not fall on the slot that NULL does. */
-#define TAKEN ((uintptr_t)4)
+#define TAKEN ((uintptr_t)8)
 
 struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS] NVL_SPARSE;
 
@@ -24,6 +24,7 @@ void nvl_literal_learn(const char *text, uint32_t id)
         return;
     slot->mask = UINT64_MAX >> (56 - 8 * (size - head));
     memcpy(&slot->tail, name->text + head, size - head);
+    memcpy(slot->text, name->text, NVL_MIN(head, sizeof slot->text));
     slot->id = id;
     slot->head = (uint32_t)head;
     atomic_store_explicit(&slot->address, (uintptr_t)text, memory_order_release);

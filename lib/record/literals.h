@@ -10,14 +10,15 @@
 #include "record/lookup.h"
 #include "record/session.h"
 
-#define NVL_LITERAL_BITS 14
+#define NVL_LITERAL_BITS 13
 
 struct nvl_literal {
     /* 0 while it is free. Stored last: its release pairs with the acquire in nvl_literal_find(). */
-    _Alignas(32) _Atomic uintptr_t address;
+    _Alignas(64) _Atomic uintptr_t address;
     uint64_t tail, mask; /* the word that has the NUL, and its bytes up to there */
     uint32_t id;
     uint32_t head; /* bytes before that word */
+    char text[32]; /* those, if they fit: the name table would be a second cache miss */
 };
 
 extern struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS]
@@ -26,7 +27,7 @@ extern struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS]
 /* A program's literals lie side by side, and so do their slots. */
 NVL_INLINE struct nvl_literal *nvl_literal_slot(const char *text)
 {
-    return &nvl_literals[(uintptr_t)text / 4 % NVL_COUNT(nvl_literals)];
+    return &nvl_literals[(uintptr_t)text / 8 % NVL_COUNT(nvl_literals)];
 }
 
 enum nvl_literal_answer {
@@ -45,7 +46,9 @@ NVL_INLINE enum nvl_literal_answer nvl_literal_find(const char *text, uint32_t *
     size_t head = slot->head;
     *id = slot->id;
     if (head) {
-        const char *copy = nvl_name_at(&nvl_session.arena, *id)->text;
+        const char *copy = slot->text;
+        if (NVL_UNLIKELY(head > sizeof slot->text))
+            copy = nvl_name_at(&nvl_session.arena, *id)->text;
         size_t at = 0;
         do {
             if (NVL_UNLIKELY(nvl_word_at(text + at) != nvl_word_at(copy + at)))

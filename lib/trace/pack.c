@@ -8,15 +8,18 @@
 /* A section of this size gets a frame, and so an entropy code, of its own. */
 #define OWN_FRAME 1024
 
-static int add_frame(ZSTD_CCtx *zstd, const struct nvl_buffer *raw, bool noise,
+static int add_frame(ZSTD_CCtx *zstd, const struct nvl_buffer *raw, bool times,
                      struct nvl_buffer *out)
 {
     size_t bound = ZSTD_compressBound(raw->size);
     if (raw->failed || !nvl_buffer_reserve(out, bound))
         return -ENOMEM;
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
+    /* Times repeat only in short spells, so small tables find as much as large ones, and sooner. */
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, times ? 3 : 1);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, noise ? 8 : 0);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, times ? 10 : 0);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_chainLog, times ? 6 : 0);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, times ? 7 : 0);
     size_t size = ZSTD_compress2(zstd, out->data + out->size, bound, raw->data, raw->size);
     if (ZSTD_isError(size))
         return -ENOMEM;

@@ -315,7 +315,7 @@ static void changing_names(char **arguments)
 {
     enum {
         PAGE = 65536,
-        LONGEST = 34
+        LONGEST = 50
     };
     char *page = mmap(NULL, 2L * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(page != MAP_FAILED && !munmap(page + PAGE, PAGE));
@@ -323,7 +323,7 @@ static void changing_names(char **arguments)
     for (int at_end = 0; at_end < 2; at_end++) {
         for (int size = 0; size <= LONGEST; size++) {
             for (int place = 0; place <= size - at_end; place++) {
-                text = at_end ? page + PAGE - size - 1 : text + 5;
+                text = at_end ? page + PAGE - size - 1 : text + 9;
                 memset(text, 'a', (size_t)size + !at_end + 1);
                 text[size] = text[size + !at_end] = '\0';
                 for (int use = 0; use < 4; use++) {
