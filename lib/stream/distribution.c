@@ -325,7 +325,7 @@ int nvl_distribution_view(struct nvl_distribution *d, const struct nvl_repeat *r
                           size_t count)
 {
     if (!count || (count == 1 && repeats->count == 1))
-        return count ? nvl_distribution_store(d, repeats->value, NULL) : 0;
+        return count ? nvl_distribution_store(d, repeats->value, &(int64_t){0}) : 0;
     struct nvl_spread *spread = d->spread = calloc(1, sizeof *spread);
     if (!spread)
         return -ENOMEM;
