@@ -393,6 +393,23 @@ def test_it_counts_beside_the_recorder(check, nv, first):
         assert rows[name, "sde:::T::items"] == "7"
 
 
+def test_it_counts_across_a_capture(check, nv):
+    check("""
+        import nvtxlite
+        with papi.EventSet(FAULTS) as counters:
+            with nvtxlite.capture(output="t.nvtl", counters=FAULTS):
+                counters.reset()
+                with nvtxlite.range("inside"):
+                    touch(2000)
+                near(counters.read()[0], 2000)
+            counters.reset()
+            touch(1000)
+        near(counters.read()[0], 1000)
+    """)
+    [row] = nv.report("counter_sum", "t.nvtl")
+    assert 2000 <= int(row["Inclusive"]) < 2900
+
+
 def fake_papi(nv, source, *flags):
     """A prefix whose libpapi.so has the functions of `source`, and the real PAPI's for the rest."""
     Path("fake/lib").mkdir(parents=True)
