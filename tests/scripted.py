@@ -48,8 +48,8 @@ class Script:
         self.records[tag].append(tag + data)
         return len(self.records[tag]) - 1
 
-    def process(self, pid=1, name="app", host="host", wall_offset=0):
-        return Process(self, self.add(b"p", pack(pid, wall_offset, name, host)))
+    def process(self, pid=1, name="app", host="host", wall_offset=0, rank=-1, ranks=0):
+        return Process(self, self.add(b"p", pack(pid, wall_offset, rank, ranks, name, host)))
 
     def write(self, path="script.nvtl"):
         data = b"".join(record for records in self.records.values() for record in records)

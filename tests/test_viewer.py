@@ -376,7 +376,8 @@ def test_several_hosts_are_lined_up_by_their_wall_clocks(nv, show):
     v = show("view", "a.nvtl", "b.nvtl", window="0_100")
     assert v.text(".file") == "a.nvtl, b.nvtl"
     assert (v.hover(v.lane("aaaa", 0.25))[0], v.hover(v.lane("bbbb", 0.75))[0]) == ("a", "b")
-    assert "one clock" in v.press("4").text(".tables .remark")
+    assert "overlap the window" in v.press("4").text(".tables .remark")
+    assert [row["Name"] for row in v.rows()] == ["a"]
 
 
 def drop(v, *paths):

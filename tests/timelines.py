@@ -153,6 +153,8 @@ def perfetto_args(event, interned):
 def perfetto_track(descriptor, tracks):
     (uuid,) = descriptor[1]
     assert uuid not in tracks
+    if not uuid:  # the root, which only has settings
+        return
     if descriptor[3]:
         process = decode(descriptor[3][0])
         assert all(track.pid != process[1][0] for track in tracks.values())

@@ -324,6 +324,8 @@ struct nvtxlite_process {
     int64_t last;     /* time of its last event */
     uint32_t running; /* it has no ending, and its file is still being written */
     uint32_t silent;  /* it says nothing of its own, so lists of processes leave it out */
+
+    int64_t ranks; /* how many its job has; 0 when unknown. A writer may give it. */
 };
 
 /* One life of a thread: a reused thread id gives another. */

@@ -8,10 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Plain or mangled. The name is taken whole, since a short or folded one may have lost this. */
-#define COMMUNICATION                                                                              \
-    "nccl*,rccl*,mscclKernel*,void nccl*,void rccl*,_Z?nccl*,_Z??nccl*,_Z??rccl*,_Z??msccl*"
-
 /* Returns the device's index, or -ENOMEM. `same` is the index of one that it is known to be. */
 static int64_t find_device(struct nvl_gpu *gpu, const struct nvtxlite_process *process, uint64_t id,
                            int64_t same)
@@ -81,8 +77,8 @@ static int add_operation(struct nvl_gpu *gpu, const struct nvtxlite_event *event
     if (metrics)
         *metrics = found;
     if (!*role)
-        *role =
-            1 + (nvl_patterns_match(COMMUNICATION, event->name) ? NVL_COMMUNICATION : NVL_COMPUTE);
+        *role = 1 + (nvl_patterns_match(NVL_COMMUNICATION_KERNELS, event->name) ? NVL_COMMUNICATION
+                                                                                : NVL_COMPUTE);
     bool copies = event->kind == NVTXLITE_MEMCPY || event->kind == NVTXLITE_MEMSET;
     struct nvl_operation *operation = NVL_ARRAY_PUSH(gpu->operations);
     if (!operation)

@@ -6,6 +6,10 @@
 #include "analysis/gpu_series.h"
 #include "analysis/table.h"
 
+/* Plain or mangled. The name is taken whole, since a short or folded one may have lost this. */
+#define NVL_COMMUNICATION_KERNELS                                                                  \
+    "nccl*,rccl*,mscclKernel*,void nccl*,void rccl*,_Z?nccl*,_Z??nccl*,_Z??rccl*,_Z??msccl*"
+
 struct nvl_call {
     int64_t start, end, tid;
     const struct nvtxlite_process *process;

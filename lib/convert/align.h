@@ -1,24 +1,15 @@
-/* align.h - putting the processes of a trace on one clock. */
+/* align.h - fitting the clocks of a trace to something that all its ranks end together. */
 #ifndef NVL_ALIGN_H
 #define NVL_ALIGN_H
 
-#include "base/dict.h"
+#include "base/progress.h"
 
-#include <nvtxlite/event.h>
+#include <nvtxlite/reader.h>
 
-/* A zeroed one is ready. */
-struct nvl_alignment {
-    int64_t reference; /* the wall offset of the common clock; 0 while none is known */
-    struct nvl_dict hosts;
-    NVL_ARRAY(int64_t) offsets; /* by host: the wall offset of its first process */
-};
-
-/* Sets *shift to what must be added to the process's times. Each host has its own monotonic clock,
- * so hosts are lined up by their wall clocks, and so are imported files. Recorded processes of one
- * host keep their exact distances. Returns 0 or -ENOMEM. */
-int nvl_align(struct nvl_alignment *alignment, const struct nvtxlite_process *process,
-              int64_t *shift);
-
-void nvl_alignment_free(struct nvl_alignment *alignment);
+/* Call it before the first scan. `name` is NAME[@DOMAIN], with patterns, and stands for kernels if
+ * no range has it. The trace's notes then tell of the result. Returns 0, or a negative errno with
+ * `error` set. `progress` may be NULL. */
+int nvl_align(struct nvtxlite_trace *trace, const char *name, const struct nvl_progress *progress,
+              struct nvtxlite_error *error);
 
 #endif

@@ -85,6 +85,9 @@ static void put_track(void *context, const struct nvl_track *track)
     }
     if (track->type == NVL_TRACK_PROCESS) {
         put_metadata(chrome, track, "process_name", args, count);
+        struct nvl_arg rank = {"sort_index", NVL_ARG_UNSIGNED, .number = nvl_track_rank(track)};
+        if (rank.number != NVL_NO_RANK)
+            put_metadata(chrome, track, "process_sort_index", &rank, 1);
         return;
     }
     if (track->type == NVL_TRACK_COUNTER)

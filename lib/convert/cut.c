@@ -245,6 +245,13 @@ static int write_remarks(struct cut *cut, const struct nvtxlite_totals *totals)
         NVTXLITE_NOTE, .name = text, NVL_FILTER_SOURCE, NVL_MAX(cut->window.from, totals->start), 0,
         &remarker,     &fields};
     int status = write_event(cut, event);
+    for (size_t i = 0; i < cut->trace->axis.notes.count && !status; i++) {
+        const struct nvtxlite_note *fit = &cut->trace->axis.notes.items[i];
+        event.name = fit->text;
+        event.domain = fit->source;
+        fields.note.severity = fit->severity;
+        status = write_event(cut, event);
+    }
     bool unknown = totals->dropped_unknown && !cut->told_of_unknown_loss;
     event.kind = NVTXLITE_LOSS;
     event.domain = "file";

@@ -30,6 +30,7 @@ static void read_record(void *context, const char *section)
         nvl_kineto_device(import);
     } else if (!strcmp(section, "distributedInfo")) {
         stage->rank = nvl_json_number(json, AT_RANK, -1);
+        stage->ranks = nvl_json_number(json, AT_WORLD_SIZE, 0);
     } else if (!strcmp(section, "host_name")) {
         stage->host = nvl_stage_keep(stage, nvl_json_text(json, AT_VALUE));
     } else if (!strcmp(section, "baseTimeNanoseconds")) {

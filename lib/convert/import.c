@@ -81,6 +81,25 @@ static void read_profile(struct nvl_stage *stage)
         close(fd);
 }
 
+/* A trace's capture is made from the profile's content, so that the two count as one. */
+static int stamp(const char *path, int fd)
+{
+    struct nvl_file_header header;
+    unsigned char bytes[1 << 15];
+    uLong crc = crc32(0, NULL, 0), adler = adler32(0, NULL, 0);
+    gzFile file = gzopen(path, "re");
+    if (!file)
+        return errno ? -errno : -ENOMEM;
+    for (int size; (size = gzread(file, bytes, sizeof bytes)) > 0;) {
+        crc = crc32(crc, bytes, (uInt)size);
+        adler = adler32(adler, bytes, (uInt)size);
+    }
+    gzclose(file);
+    int status = nvl_file_header_read(fd, &header);
+    header.capture = (uint64_t)crc << 32 | adler;
+    return status ? status : nvl_file_header_write(fd, &header);
+}
+
 int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
                struct nvtxlite_error *error)
 {
@@ -90,7 +109,9 @@ int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
     if (!stage.status)
         nvl_stage_write(&stage, fd);
     nvl_stage_close(&stage);
-    return stage.status;
+    int status = stage.status ? 0 : stamp(path, fd);
+    return status ? nvl_fail(error, status, "cannot import %s: %s", path, strerror(-status))
+                  : stage.status;
 }
 
 int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path,

@@ -9,10 +9,6 @@
 
 #include <nvtxlite/reader.h>
 
-/* The `clock` of an imported process. Its times may count from anywhere, so only its own wall
- * offset relates them to those of another file. */
-#define NVL_IMPORTED_CLOCK "imported"
-
 /* Writes the profile as a trace into `fd`, an empty and seekable file. Returns -ENOEXEC for a file
  * in no format that we import. `progress` may be NULL. */
 int nvl_import(const char *path, int fd, const struct nvl_progress *progress,

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/pattern.h"
+#include "convert/align.h"
+#include "trace/trace.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -107,9 +109,12 @@ int nvl_trace_open(const struct nvl_inputs *inputs, struct nvtxlite_trace **trac
     *trace = NULL;
     if (!inputs->count)
         return nvl_fail(error, -EINVAL, "name a trace to read; `nvtxlite PROGRAM` records one");
-    *trace = nvtxlite_trace_new();
-    int status =
-        *trace ? add_files(*trace, inputs, error) : nvl_fail(error, -ENOMEM, "out of memory");
+    if (!(*trace = nvtxlite_trace_new()))
+        return nvl_fail(error, -ENOMEM, "out of memory");
+    (*trace)->axis.on = true;
+    int status = add_files(*trace, inputs, error);
+    if (!status && inputs->align)
+        status = nvl_align(*trace, inputs->align, inputs->progress, error);
     if (status) {
         nvtxlite_trace_free(*trace);
         *trace = NULL;

@@ -48,7 +48,6 @@ struct nvl_span {
 _Static_assert(sizeof(struct nvl_span) <= NVL_SORT_MAX_RECORD, "too large to sort");
 
 struct nvl_layout_process {
-    int64_t shift; /* add to its times to get those of the timeline */
     int64_t first; /* time of its first event, if `seen` */
     bool seen;
     const struct nvl_track *track;
@@ -59,6 +58,7 @@ struct nvl_layout {
     const struct nvl_timeline_format *format;
     int status; /* the first failure; what is drawn after it is thrown away */
     NVL_ARRAY(struct nvl_layout_process) processes;
+    int64_t origin; /* of the timeline, on the trace's axis */
     bool several_hosts;
     struct nvl_dict texts;
     struct nvl_sorter *by_partner, *by_time;

@@ -30,6 +30,8 @@ enum {
     TRACK_THREAD = 4,
     TRACK_PARENT = 5,
     TRACK_COUNTER = 8,
+    TRACK_RANK = 12,
+    TRACK_PROCESS_ORDERING = 19,
 };
 enum {
     PROCESS_PID = 1,
@@ -94,6 +96,7 @@ struct perfetto {
     struct nvl_buffer *out;
     struct nvl_buffer interned; /* entries that the current packet introduces */
     struct nvl_map iids;        /* (address of a text, table) -> id */
+    bool ranked;                /* it has asked for processes in the order of their ranks */
 };
 
 NVL_INLINE void put_number(struct nvl_buffer *out, unsigned field, uint64_t value)
@@ -161,9 +164,25 @@ static size_t open_packet(struct nvl_buffer *out)
     return packet;
 }
 
+/* Perfetto heeds the ranks of processes only if its root track, number 0, says so. */
+static void order_by_rank(struct perfetto *perfetto)
+{
+    const uint64_t explicitly = 1;
+    size_t packet = open_packet(perfetto->out);
+    size_t descriptor = open_field(perfetto->out, PACKET_TRACK);
+    put_number(perfetto->out, TRACK_UUID, 0);
+    put_number(perfetto->out, TRACK_PROCESS_ORDERING, explicitly);
+    close_field(perfetto->out, descriptor);
+    close_field(perfetto->out, packet);
+    perfetto->ranked = true;
+}
+
 static void put_track(void *context, const struct nvl_track *track)
 {
-    struct nvl_buffer *out = ((struct perfetto *)context)->out;
+    struct perfetto *perfetto = context;
+    struct nvl_buffer *out = perfetto->out;
+    if (!perfetto->ranked && nvl_track_rank(track) != NVL_NO_RANK)
+        order_by_rank(perfetto);
     size_t packet = open_packet(out);
     size_t descriptor = open_field(out, PACKET_TRACK);
     put_number(out, TRACK_UUID, track->number);
@@ -174,6 +193,7 @@ static void put_track(void *context, const struct nvl_track *track)
         put_number(out, PROCESS_PID, track->pid);
         put_text(out, PROCESS_NAME, track->name);
         close_field(out, process);
+        put_number(out, TRACK_RANK, nvl_track_rank(track));
     } else if (track->type == NVL_TRACK_THREAD) {
         size_t thread = open_field(out, TRACK_THREAD);
         put_number(out, THREAD_PID, track->pid);

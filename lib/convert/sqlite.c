@@ -7,11 +7,11 @@
 #include "base/number.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "convert/align.h"
 #include "convert/export.h"
 #include "convert/nsys_schema.h"
 #include "convert/stage.h"
 #include "symbols/demangle.h"
+#include "trace/axis.h"
 #include "trace/scan.h"
 
 #include <errno.h>
@@ -21,10 +21,6 @@
 #include <unistd.h>
 
 #define VM_ID 1 /* nsys's number for the machine itself */
-
-struct placed {
-    int64_t shift, pid;
-};
 
 enum known {
     PID_TAKEN,
@@ -38,7 +34,8 @@ enum known {
 struct export
 {
     struct nvl_nsys_file file;
-    NVL_ARRAY(struct placed) processes;
+    NVL_ARRAY(int64_t) pids; /* by process */
+    int64_t origin;
     struct nvl_map known;
     struct nvl_buffer json;
     int64_t last_made_up_id, last_domain;
@@ -57,11 +54,6 @@ static uint64_t remember(struct export *export, enum known what, uint64_t owner,
     return value;
 }
 
-static const struct placed *placed(const struct export *export, const struct nvtxlite_event *event)
-{
-    return &export->processes.items[event->thread->process->index];
-}
-
 /* A tid of 0 gives the globalPid. One that does not fit its bits gets a made-up one. */
 static int64_t global_id(struct export *export, const struct nvtxlite_process *process,
                          uint64_t tid)
@@ -71,7 +63,7 @@ static int64_t global_id(struct export *export, const struct nvtxlite_process *p
         tid = known ? known
                     : remember(export, MADE_UP_TID, process->index, tid, ++export->last_made_up_id);
     }
-    int64_t pid = export->processes.items[process->index].pid;
+    int64_t pid = export->pids.items[process->index];
     return ((int64_t)VM_ID << NVL_NSYS_ID_BITS | pid) << NVL_NSYS_ID_BITS |
            (int64_t)(tid & NVL_NSYS_ID_MASK);
 }
@@ -122,8 +114,8 @@ static void put_nvtx(struct export *export, enum nvl_nsys_event type,
     bool closed = range && range->state == NVTXLITE_RANGE_CLOSED;
     int64_t ender = closed ? global_thread(export, range->end_thread) : thread;
     nvl_nsys_row(file, NVL_TABLE_NVTX);
-    nvl_nsys_number(file, event->start + placed(export, event)->shift);
-    nvl_nsys_number_if(file, closed, event->end + placed(export, event)->shift);
+    nvl_nsys_number(file, event->start - export->origin);
+    nvl_nsys_number_if(file, closed, event->end - export->origin);
     nvl_nsys_number(file, type);
     nvl_nsys_number_if(file, type == NVL_NSYS_START_END, (int64_t)event->fields->range.id);
     nvl_nsys_number_if(file, event->category, event->category);
@@ -194,7 +186,8 @@ static void put_name(struct export *export, struct nvtxlite_event event)
         nvl_nsys_number(file, 0);
         nvl_nsys_number(file, VM_ID);
         nvl_nsys_number(file, (int64_t)id);
-        nvl_nsys_number_if(file, type != NVTXLITE_OBJECT_CUDA_DEVICE, placed(export, &event)->pid);
+        nvl_nsys_number_if(file, type != NVTXLITE_OBJECT_CUDA_DEVICE,
+                           export->pids.items[event.thread->process->index]);
         nvl_nsys_end(file, NULL);
     }
 }
@@ -214,8 +207,8 @@ static void begin_span(struct export *export, enum nvl_nsys_table table,
                        const struct nvtxlite_event *event)
 {
     nvl_nsys_row(&export->file, table);
-    nvl_nsys_number(&export->file, event->start + placed(export, event)->shift);
-    nvl_nsys_number(&export->file, event->end + placed(export, event)->shift);
+    nvl_nsys_number(&export->file, event->start - export->origin);
+    nvl_nsys_number(&export->file, event->end - export->origin);
     if (table >= NVL_TABLE_KERNELS)
         nvl_nsys_number(&export->file, global_id(export, event->thread->process, 0));
 }
@@ -337,23 +330,23 @@ static int put_event(void *context, const struct nvtxlite_event *event)
 static void put_processes(struct export *export, struct nvtxlite_trace *trace)
 {
     struct nvl_nsys_file *file = &export->file;
-    struct nvl_alignment alignment = {0};
     const struct nvtxlite_process *process;
-    int64_t origin = INT64_MAX;
+    int64_t origin = INT64_MAX, wall_offset = 0;
     for (uint32_t i = 0; !file->status && (process = nvtxlite_trace_process(trace, i)); i++) {
-        struct placed *place = NVL_ARRAY_PUSH(export->processes);
-        if (!place || nvl_align(&alignment, process, &place->shift)) {
+        int64_t *place = NVL_ARRAY_PUSH(export->pids);
+        if (!place) {
             file->status = -ENOMEM;
             break;
         }
         bool kept = !strcmp(process->clock, NVL_IMPORTED_CLOCK) && process->start < INT64_C(1)
                                                                                         << 53;
-        origin = NVL_MIN(origin, (kept ? 0 : process->start) + place->shift);
+        origin = NVL_MIN(origin, kept ? NVL_MIN(process->start, 0) : process->start);
+        wall_offset = wall_offset > 0 ? wall_offset : process->wall_offset;
         if (process->silent)
             continue;
         uint64_t pid = (uint64_t)process->pid;
         bool free_pid = pid < NVL_FIRST_MADE_UP_ID && !recall(export, PID_TAKEN, 0, pid);
-        place->pid = free_pid ? process->pid : ++export->last_made_up_id;
+        *place = free_pid ? process->pid : ++export->last_made_up_id;
         remember(export, PID_TAKEN, 0, pid, 1);
         nvl_nsys_row(file, NVL_TABLE_PROCESSES);
         nvl_nsys_number(file, global_id(export, process, 0));
@@ -361,14 +354,12 @@ static void put_processes(struct export *export, struct nvtxlite_trace *trace)
         nvl_nsys_text(file, process->name);
         nvl_nsys_end(file, NULL);
     }
-    for (size_t i = 0; !file->status && i < export->processes.count; i++)
-        export->processes.items[i].shift -= origin;
-    if (alignment.reference && !file->status) {
+    export->origin = origin;
+    if (wall_offset > 0 && !file->status) {
         nvl_nsys_row(file, NVL_TABLE_SESSION);
-        nvl_nsys_number(file, alignment.reference + origin);
+        nvl_nsys_number(file, wall_offset + origin);
         nvl_nsys_end(file, NULL);
     }
-    nvl_alignment_free(&alignment);
 }
 
 static void put_threads(struct export *export, struct nvtxlite_trace *trace)
@@ -410,7 +401,7 @@ static int fill(struct nvtxlite_trace *trace, const char *path, struct nvtxlite_
     }
     if (!status && !export.file.status)
         status = nvtxlite_trace_scan(trace, &visitor);
-    free(export.processes.items);
+    free(export.pids.items);
     nvl_map_free(&export.known);
     nvl_buffer_free(&export.json);
     if (nvl_nsys_close(&export.file))

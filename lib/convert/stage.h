@@ -50,9 +50,9 @@ struct nvl_stage {
     struct nvtxlite_error *error;
     int status;
 
-    /* Importers may set these at any time. The first three are for processes that have none. */
+    /* Importers may set these at any time. The first four are for processes that have none. */
     const char *host;
-    int64_t rank, wall_offset;
+    int64_t rank, ranks, wall_offset;
     int64_t shift;     /* added to every time */
     uint64_t unusable; /* events with no time, or an impossible one; they count as lost */
     NVL_ARRAY(struct nvl_staged_process) processes;

@@ -3,6 +3,7 @@
 #include "base/heap.h"
 #include "base/schema.h"
 #include "convert/stage.h"
+#include "trace/axis.h"
 #include "trace/format.h"
 
 #include <nvtxlite/writer.h>
@@ -132,6 +133,7 @@ static void open_thread(struct replay *replay, uint32_t index)
         struct nvtxlite_process about = process->about;
         about.host = about.host ? about.host : stage->host;
         about.rank = about.rank >= 0 ? about.rank : stage->rank;
+        about.ranks = stage->ranks;
         about.wall_offset = about.wall_offset ? about.wall_offset : stage->wall_offset;
         about.start += stage->shift;
         about.clock = NVL_IMPORTED_CLOCK;

@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "base/number.h"
 #include "base/scratch.h"
-#include "convert/align.h"
 #include "convert/layout.h"
 #include "symbols/symbolizer.h"
 #include "trace/scan.h"
@@ -75,24 +74,17 @@ static int survey_range(void *context, struct nvtxlite_range *range)
 }
 
 /* Returns the origin. */
-static int64_t align_processes(struct nvl_layout *layout)
+static int64_t place_processes(struct nvl_layout *layout)
 {
-    struct nvl_alignment alignment = {0};
     int64_t origin = INT64_MAX;
     for (uint32_t i = 0; i < layout->processes.count; i++) {
         const struct nvtxlite_process *process = nvtxlite_trace_process(layout->trace, i);
-        struct nvl_layout_process *placed = &layout->processes.items[i];
         if (strcmp(process->host, nvtxlite_trace_process(layout->trace, 0)->host) != 0)
             layout->several_hosts = true;
-        nvl_layout_fail(layout, nvl_align(&alignment, process, &placed->shift));
-        if (placed->seen)
-            origin = NVL_MIN(origin, placed->first + placed->shift);
+        if (layout->processes.items[i].seen)
+            origin = NVL_MIN(origin, layout->processes.items[i].first);
     }
-    nvl_alignment_free(&alignment);
-    origin = origin == INT64_MAX ? 0 : origin;
-    for (size_t i = 0; i < layout->processes.count; i++)
-        layout->processes.items[i].shift -= origin;
-    return origin;
+    return layout->origin = origin == INT64_MAX ? 0 : origin;
 }
 
 /* The second pass draws what is in order already, and sets the rest aside. */
@@ -100,9 +92,8 @@ static int64_t align_processes(struct nvl_layout *layout)
 static void start_item(struct nvl_layout *layout, const struct nvtxlite_event *event,
                        struct nvl_item *item)
 {
-    int64_t shift = layout->processes.items[event->thread->process->index].shift;
-    item->start = event->start + shift;
-    item->end = event->end + shift;
+    item->start = event->start - layout->origin;
+    item->end = event->end - layout->origin;
     item->arrows = (struct nvl_arrows){0};
     item->arg_count = 0;
     nvl_describe_name(layout, event, item);
@@ -324,7 +315,7 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
     if (!status)
         status = nvtxlite_trace_totals(layout->trace, &totals);
     if (!status) {
-        int64_t zero = align_processes(layout);
+        int64_t zero = place_processes(layout);
         if (origin)
             *origin = zero;
         status = nvtxlite_trace_scan(layout->trace, &drawing);

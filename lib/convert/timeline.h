@@ -49,6 +49,15 @@ struct nvl_track {
     int64_t shift; /* likewise: add to the process's times to get the timeline's */
 };
 
+#define NVL_NO_RANK INT32_MAX
+
+/* Processes are shown by this, so those that have no rank come last. */
+static inline uint32_t nvl_track_rank(const struct nvl_track *track)
+{
+    int64_t rank = track->process ? track->process->rank : -1;
+    return (uint32_t)(rank >= 0 && rank < NVL_NO_RANK ? rank : NVL_NO_RANK);
+}
+
 enum nvl_arg_type {
     NVL_ARG_UNSIGNED,
     NVL_ARG_SIGNED,

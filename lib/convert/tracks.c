@@ -85,7 +85,7 @@ static const struct nvl_track *process_track(struct nvl_layout *layout,
         return placed->track;
     struct nvl_track track = {NVL_TRACK_PROCESS,       .pid = claim_id(layout, PIDS, process->pid),
                               .real_id = process->pid, .real_name = process->name,
-                              .process = process,      .shift = placed->shift};
+                              .process = process,      .shift = -layout->origin};
     track.name = *process->name ? process->name : "process";
     if (process->rank >= 0)
         track.name = nvl_layout_text(layout, "%s, rank %" PRId64, track.name, process->rank);

@@ -74,6 +74,7 @@ static void describe_launch(const struct request *request, struct nvl_process_sl
     slot->parent = request->life ? getppid() : getpid();
     slot->pid_space = nvl_pid_space();
     slot->rank = nvl_rank();
+    slot->ranks = nvl_rank_count();
     slot->start = request->arena->header->first.time;
     strncpy(slot->name, request->program, sizeof slot->name - 1);
     slot->checkpoints[0].generation = 1;

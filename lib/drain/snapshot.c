@@ -35,7 +35,6 @@ static int copy_chunks(int from, int to, const struct nvl_excerpt *excerpt,
         status = nvl_chunks_copy(from, start, chunks.end, to, sizeof *file + lead);
     file->length = sizeof *file + lead + (chunks.end - start);
     file->flags |= NVL_FILE_COMPLETE;
-    file->capture = nvl_random();
     file->launch = 0;
     memset(file->arena, 0, sizeof file->arena);
     return status ? status : nvl_file_header_write(to, file);

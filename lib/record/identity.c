@@ -151,8 +151,14 @@ int64_t nvl_rank(void)
     return launcher ? number_in(launcher->rank) : -1;
 }
 
-bool nvl_rank_has_peers(void)
+int32_t nvl_rank_count(void)
 {
     const struct launcher *launcher = find_launcher();
-    return launcher && number_in(launcher->size) != 1;
+    int64_t size = launcher ? number_in(launcher->size) : 0;
+    return size > 0 && size <= INT32_MAX ? (int32_t)size : 0;
+}
+
+bool nvl_rank_has_peers(void)
+{
+    return find_launcher() && nvl_rank_count() != 1;
 }

@@ -44,6 +44,9 @@ bool nvl_launch_is_ancestor(uint64_t id);
 /* This process's rank in a parallel job, or -1. */
 int64_t nvl_rank(void);
 
+/* How many ranks the job has, or 0 if that is unknown. */
+int32_t nvl_rank_count(void);
+
 /* Whether the job has other ranks, launched separately. */
 bool nvl_rank_has_peers(void);
 

@@ -95,7 +95,8 @@ struct nvl_process_slot {
     int64_t rank, start;
     _Atomic uint64_t dropped[NVL_DROP_CAUSES];
     struct nvl_process_checkpoint checkpoints[2];
-    char name[88];
+    char name[84];
+    int32_t ranks; /* in its job; 0 when unknown */
 };
 _Static_assert(sizeof(struct nvl_process_slot) == 320, "shared layout changed");
 

@@ -30,6 +30,7 @@ static struct nvl_membership membership;
 static _Atomic(struct nvl_process_slot *) own_slot;
 static _Atomic pid_t own_pid;
 static int64_t rank;
+static int32_t ranks;
 
 struct nvl_process_slot *nvl_session_process(void)
 {
@@ -51,6 +52,7 @@ struct nvl_process_slot *nvl_session_process(void)
     slot->pid = getpid();
     slot->parent = getppid();
     slot->rank = rank;
+    slot->ranks = ranks;
     slot->start = nvl_clock_now();
     strncpy(slot->name, program_invocation_short_name, sizeof slot->name - 1);
     bool first = atomic_compare_exchange_strong(&own_slot, &none, slot);
@@ -171,6 +173,7 @@ static void begin(void)
         nvl_setenv_if_alone(NVL_CAPTURE_VARIABLE, membership.variable, true);
     own_pid = getpid();
     rank = nvl_rank();
+    ranks = nvl_rank_count();
     nvl_literals_init();
     nvl_filter_init();
     nvl_session_process();

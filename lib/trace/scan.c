@@ -29,8 +29,9 @@ struct nvl_feed {
     struct nvtxlite_trace *trace;
     const struct nvtxlite_visitor *visitor;
     bool pairs, tallies, finds_leaves;
-    bool live;      /* the present file is still being written */
     bool malformed; /* tells the chunk's -EBADMSG from a visitor's */
+    const struct nvl_trace_file *file;  /* the present one; NULL in a feed */
+    const struct nvl_axis_clock *clock; /* of the present thread; NULL if its times stay */
     uint32_t next_label;
     size_t chunks_passed, chunk_count;
     struct nvl_pairing pairing;
@@ -50,6 +51,18 @@ static int malformed(struct nvl_feed *scan)
 {
     scan->malformed = true;
     return -EBADMSG;
+}
+
+/* Every time that a scan hands out passes through here. */
+NVL_INLINE int64_t on_axis(const struct nvl_axis_clock *clock, int64_t time)
+{
+    return NVL_LIKELY(!clock) ? time : nvl_axis_time(clock, time);
+}
+
+static void select_clock(struct nvl_feed *scan, const struct nvl_trace_thread *thread)
+{
+    const struct nvl_axis_clock *clock = thread->process->clock;
+    scan->clock = clock && (clock->shift || clock->drift) ? clock : NULL;
 }
 
 static int rename_event(struct nvtxlite_trace *trace, struct nvtxlite_event *event)
@@ -119,9 +132,15 @@ static int read_event(struct nvl_feed *scan, size_t site, struct nvtxlite_event 
                       union nvtxlite_fields *fields)
 {
     const struct nvl_chunk_site *from = &scan->decoder.sites.items[site];
-    if (nvl_site_is_span(&from->site) &&
-        nvl_decoder_span(&scan->decoder, &event->start, &event->end))
-        return malformed(scan);
+    if (nvl_site_is_span(&from->site)) {
+        if (nvl_decoder_span(&scan->decoder, &event->start, &event->end))
+            return malformed(scan);
+        if (NVL_UNLIKELY(scan->clock) &&
+            (event->start || event->end || event->kind == NVTXLITE_PUSH)) {
+            event->start = on_axis(scan->clock, event->start);
+            event->end = on_axis(scan->clock, event->end);
+        }
+    }
     if (!from->site.present)
         return 0;
     bool unwanted =
@@ -186,12 +205,13 @@ static NVL_NOINLINE int other_event(struct nvl_feed *scan, struct nvl_trace_thre
 static int begin_thread(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace_thread **out)
 {
     const struct nvl_chunk_thread *seen = &scan->decoder.threads.items[run->thread];
-    int status = nvl_trace_find_thread(scan->trace, &scan->decoder.processes.items[seen->process],
+    int status = nvl_trace_find_thread(scan->trace, scan->file, &scan->decoder.processes.items[seen->process],
                                        seen->serial, seen->tid, seen->name, out);
     if (status)
         return status;
     struct nvl_trace_thread *thread = *out;
-    thread->process->live |= scan->live;
+    thread->process->live |= scan->file && scan->file->live;
+    select_clock(scan, thread);
     size_t count = seen->restated;
     if (count > run->count)
         return malformed(scan);
@@ -220,7 +240,7 @@ static int begin_thread(struct nvl_feed *scan, struct nvl_run *run, struct nvl_t
         if (scan->pushes.items[i].fields != &nvl_no_fields)
             scan->pushes.items[i].fields = &scan->push_fields.items[next++];
     return scan->pairs ? nvl_pairing_restate(&scan->pairing, &thread->stack, scan->pushes.items,
-                                             count, seen->time)
+                                             count, on_axis(scan->clock, seen->time))
                        : 0;
 }
 
@@ -266,9 +286,11 @@ static NVL_NOINLINE int take_leaves(struct nvl_feed *scan, struct nvl_run *run,
     run->count = ahead.count;
     run->symbols = ahead.symbols;
     nvl_run_instants(&scan->decoder, run, times, 2 * count);
+    for (size_t i = 0; scan->clock && i < 2 * count; i++)
+        times[i] = on_axis(scan->clock, times[i]);
     thread->active = true;
     thread->public.first = NVL_MIN(thread->public.first, times[0]);
-    thread->public.last = NVL_MAX(thread->public.last, run->time);
+    thread->public.last = NVL_MAX(thread->public.last, times[2 * count - 1]);
     struct nvl_leaves leaves = {&thread->public, NULL, labels, times, count};
     return nvl_pairing_leaves(&scan->pairing, &thread->stack, &leaves);
 }
@@ -279,11 +301,13 @@ static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace
     struct nvl_stack *stack = &thread->stack;
     struct form *forms = scan->forms.items;
     size_t form_count = scan->forms.count;
+    select_clock(scan, thread);
+    const struct nvl_axis_clock *clock = scan->clock;
     int64_t first = INT64_MAX;
     int status = 0;
     while (run->count && !status) {
         const struct form *leaf =
-            scan->finds_leaves && run->time >= stack->since && stack->depth < NVL_MAX_OPEN
+            scan->finds_leaves && on_axis(clock, run->time) >= stack->since && stack->depth < NVL_MAX_OPEN
                 ? next_leaf(run, forms, form_count)
                 : NULL;
         if (leaf) {
@@ -305,7 +329,7 @@ static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace
             status = other_event(scan, thread, site, 0);
             continue;
         }
-        int64_t time = nvl_run_instant(decoder, run);
+        int64_t time = on_axis(clock, nvl_run_instant(decoder, run));
         first = NVL_MIN(first, time);
         if (form->action == PLAIN_POP) {
             status = nvl_pairing_pop(&scan->pairing, stack, &form->event, time);
@@ -318,7 +342,7 @@ static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace
     }
     if (first != INT64_MAX) {
         thread->public.first = NVL_MIN(thread->public.first, first);
-        thread->public.last = NVL_MAX(thread->public.last, run->time);
+        thread->public.last = NVL_MAX(thread->public.last, on_axis(clock, run->time));
     }
     return status ? status : nvl_run_end(decoder, *run) ? malformed(scan) : 0;
 }
@@ -353,25 +377,28 @@ int nvl_trace_progress(const struct nvtxlite_trace *trace, double fraction)
 
 static int scan_file(struct nvl_feed *scan, struct nvl_trace_file *file)
 {
-    scan->live = file->live;
-    for (size_t i = 0; i < file->chunks.count; i++) {
+    int fd = -1, status = 0;
+    scan->file = file;
+    for (size_t i = 0; i < file->chunks.count && !status; i++) {
         struct nvl_chunk_place *chunk = &file->chunks.items[i];
         double fraction = (double)scan->chunks_passed++ / (double)scan->chunk_count;
         if (!scan->pairs && !(chunk->kinds & scan->visitor->kinds))
             continue;
-        if (nvl_trace_progress(scan->trace, fraction))
-            return -ECANCELED;
+        if ((status = nvl_trace_progress(scan->trace, fraction)))
+            break;
+        if (fd < 0 && (fd = nvl_sources_open(&scan->trace->sources, file->source)) < 0)
+            return fd;
         scan->malformed = false;
-        int status = scan_chunk(scan, file->fd, chunk->offset);
-        if (status && !scan->malformed)
-            return status;
-        if (status && chunk->size) {
-            file->damaged_parts++;
-            file->damaged_bytes += chunk->size;
-            chunk->size = 0; /* counted */
+        status = scan_chunk(scan, fd, chunk->offset);
+        if (status && scan->malformed) {
+            file->damaged_parts += !chunk->damaged;
+            file->damaged_bytes += chunk->damaged ? 0 : chunk->size;
+            chunk->damaged = true;
+            status = 0;
         }
     }
-    return 0;
+    nvl_sources_close(&scan->trace->sources, file->source, fd);
+    return status;
 }
 
 static int leave_open_ranges(struct nvl_feed *scan)
@@ -419,7 +446,7 @@ static void end_scan(struct nvl_feed *scan)
 static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visitor *visitor,
                       nvl_leaves_callback *leaves, bool full)
 {
-    struct nvl_feed *scan = begin_scan(trace, visitor, leaves, full);
+    struct nvl_feed *scan = nvl_files_note(trace) ? NULL : begin_scan(trace, visitor, leaves, full);
     if (!scan)
         return -ENOMEM;
     scan->tallies = full && !trace->tallied;
@@ -463,6 +490,9 @@ int nvtxlite_trace_totals(struct nvtxlite_trace *trace, const struct nvtxlite_to
 
 int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals **totals)
 {
+    *totals = &trace->totals;
+    if (nvl_files_note(trace))
+        return -ENOMEM;
     if (trace->tallied || nvl_tally_may_note(trace))
         return nvtxlite_trace_totals(trace, totals);
     struct nvtxlite_visitor visitor = {trace, .event = nvl_tally_note,
@@ -470,7 +500,6 @@ int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals *
     int status = nvtxlite_trace_scan(trace, &visitor);
     trace->totals.notes = trace->notes.items;
     trace->totals.note_count = trace->notes.count;
-    *totals = &trace->totals;
     return status;
 }
 
@@ -527,6 +556,9 @@ int nvl_trace_losses(struct nvtxlite_trace *trace, const struct nvtxlite_totals 
 
 const char *nvl_scan_failure(int status)
 {
+    if (status == -ESTALE)
+        return "one of its many files was replaced or removed while it was read; try again, or "
+               "read copies";
     return status == -EFBIG ? "a chunk has over 1,048,576 strings, processes, threads or sites, or "
                               "a thread over 262,144 open ranges; write it within those limits"
                             : strerror(-status);

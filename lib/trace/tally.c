@@ -218,7 +218,7 @@ static int note_losses(struct nvtxlite_trace *trace)
                                 "%s is damaged in %" PRIu64 " place%s: the events in %" PRIu64
                                 " of its %" PRIu64 " bytes are missing; copy it again",
                                 file->name, file->damaged_parts, plural(file->damaged_parts),
-                                file->damaged_bytes, file->size);
+                                file->damaged_bytes, file->state.size);
     }
     return status;
 }
@@ -266,8 +266,10 @@ int nvl_tally_finish(struct nvtxlite_trace *trace, const struct nvl_pairing *pai
     totals->open_ranges = open - unended;
     totals->dropped += pairing->counts[NVTXLITE_RANGE_LOST] + unended + trace->unwritten;
     totals->dropped_unknown = trace->dropped_unknown;
-    for (size_t i = 0; i < trace->files.count; i++)
-        totals->bytes += trace->files.items[i].size;
+    for (size_t i = 0; i < trace->files.count; i++) {
+        const struct nvl_trace_file *file = &trace->files.items[i];
+        totals->bytes += file->inner || file->repeat ? 0 : file->state.size;
+    }
     if (totals->start > totals->end)
         totals->start = totals->end = 0;
     totals->notes = trace->notes.items;

@@ -3,11 +3,11 @@
 
 #include "base/schema.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct nvtxlite_trace *nvtxlite_trace_new(void)
 {
@@ -18,10 +18,10 @@ void nvtxlite_trace_free(struct nvtxlite_trace *trace)
 {
     if (!trace)
         return;
-    for (size_t i = 0; i < trace->files.count; i++) {
-        close(trace->files.items[i].fd);
+    if (!trace->borrowed)
+        nvl_sources_free(&trace->sources);
+    for (size_t i = 0; i < trace->files.count; i++)
         free(trace->files.items[i].chunks.items);
-    }
     for (size_t i = 0; i < trace->processes.count; i++)
         free(trace->processes.items[i]);
     for (size_t i = 0; i < trace->threads.count; i++)
@@ -40,7 +40,36 @@ void nvtxlite_trace_free(struct nvtxlite_trace *trace)
     nvl_map_free(&trace->objects);
     nvl_map_free(&trace->losses);
     nvl_map_free(&trace->sampled);
+    nvl_map_free(&trace->captures);
+    nvl_axis_free(&trace->axis);
     free(trace);
+}
+
+struct nvtxlite_trace *nvl_trace_borrow(const struct nvtxlite_trace *whole, bool same_axis)
+{
+    struct nvtxlite_trace *trace = nvtxlite_trace_new();
+    if (!trace)
+        return NULL;
+    trace->sources = whole->sources;
+    trace->borrowed = trace->files_noted = true;
+    trace->axis.on = whole->axis.on;
+    bool failed = same_axis && nvl_axis_copy(&trace->axis, &whole->axis);
+    for (size_t i = 0; i < whole->files.count && !failed; i++) {
+        const struct nvl_trace_file *from = &whole->files.items[i];
+        struct nvl_trace_file *file = NVL_ARRAY_PUSH(trace->files);
+        if ((failed = !file))
+            break;
+        *file = *from;
+        memset(&file->chunks, 0, sizeof file->chunks);
+        size_t count = from->chunks.count;
+        struct nvl_chunk_place *last = count ? NVL_ARRAY_AT(file->chunks, count - 1) : NULL;
+        if (last)
+            memcpy(file->chunks.items, from->chunks.items, count * sizeof *last);
+        failed = count && !last;
+    }
+    if (failed)
+        nvtxlite_trace_free(trace);
+    return failed ? NULL : trace;
 }
 
 int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
@@ -69,7 +98,21 @@ int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
     return 0;
 }
 
+/* Files of one capture never get here together, but a cut and its original do. */
+static int note_overlap(struct nvtxlite_trace *trace, const struct nvl_trace_file *file,
+                        const struct nvl_trace_process *process)
+{
+    if (NVL_LIKELY(process->file == file) || trace->overlap_noted)
+        return 0;
+    trace->overlap_noted = true;
+    return nvl_trace_note(trace, "file", NVTXLITE_WARNING,
+                          "%s and %s both hold process %" PRId64
+                          ", so what they share is counted twice; name only one of them",
+                          process->file->name, file->name, process->public.pid);
+}
+
 static struct nvl_trace_process *find_process(struct nvtxlite_trace *trace,
+                                              const struct nvl_trace_file *file,
                                               const struct nvtxlite_process *seen)
 {
     struct nvl_trace_process *process = nvl_map_pointer(&trace->process_ids, seen->id, 0);
@@ -85,7 +128,15 @@ static struct nvl_trace_process *find_process(struct nvtxlite_trace *trace,
         process->public.name = kept.name;
         process->public.clock = kept.clock;
         process->public.rank = kept.rank;
+        process->public.ranks = kept.ranks;
         return process;
+    }
+    struct nvl_axis_clock *clock = NULL;
+    if (trace->axis.on) {
+        if (!(clock = nvl_axis_clock(&trace->axis, seen, file->state.capture)))
+            return NULL;
+        kept.start = nvl_axis_time(clock, kept.start);
+        kept.wall_offset = clock->wall_offset || clock->fitted ? trace->axis.wall_offset : 0;
     }
     kept.index = (uint32_t)trace->processes.count;
     kept.last = kept.start;
@@ -95,21 +146,23 @@ static struct nvl_trace_process *find_process(struct nvtxlite_trace *trace,
         free(process);
         return NULL;
     }
-    process->public = kept;
+    *process = (struct nvl_trace_process){kept, .file = file, .clock = clock};
     *entry = process;
     return nvl_map_put(&trace->process_ids, seen->id, 0, (uintptr_t)process) ? NULL : process;
 }
 
-int nvl_trace_find_thread(struct nvtxlite_trace *trace, const struct nvtxlite_process *seen,
-                          uint64_t serial, int64_t tid, const char *name,
-                          struct nvl_trace_thread **out)
+int nvl_trace_find_thread(struct nvtxlite_trace *trace, const struct nvl_trace_file *file,
+                          const struct nvtxlite_process *seen, uint64_t serial, int64_t tid,
+                          const char *name, struct nvl_trace_thread **out)
 {
     *out = nvl_map_pointer(&trace->thread_serials, seen->id, serial);
     if (*out)
-        return 0;
-    struct nvl_trace_process *process = find_process(trace, seen);
+        return note_overlap(trace, file, (*out)->process);
+    struct nvl_trace_process *process = find_process(trace, file, seen);
+    if (!process || note_overlap(trace, file, process))
+        return -ENOMEM;
     name = nvl_dict_intern(&trace->strings, name);
-    struct nvl_trace_thread *thread = process && name ? calloc(1, sizeof *thread) : NULL;
+    struct nvl_trace_thread *thread = name ? calloc(1, sizeof *thread) : NULL;
     struct nvl_trace_thread **entry = thread ? NVL_ARRAY_PUSH(trace->threads) : NULL;
     if (!entry) {
         free(thread);

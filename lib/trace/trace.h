@@ -5,28 +5,17 @@
 #include "base/dict.h"
 #include "base/progress.h"
 #include "stream/pairing.h"
+#include "trace/axis.h"
+#include "trace/files.h"
 #include "trace/scan.h"
-
-struct nvl_chunk_place {
-    uint64_t offset, kinds;
-    uint32_t size;
-};
-
-struct nvl_trace_file {
-    int fd;
-    const char *name;
-    uint64_t capture, size;
-    bool live;
-    NVL_ARRAY(struct nvl_chunk_place) chunks;
-    /* Unreadable stretches: some are found when the file is added, others by the first full scan.
-     */
-    uint64_t damaged_parts, damaged_bytes;
-};
+#include "trace/sources.h"
 
 struct nvl_trace_process {
     struct nvtxlite_process public;
     bool active; /* it has more than the recorder's remarks */
     bool live;   /* a file that it is in is still being written */
+    const struct nvl_trace_file *file; /* the first that it was seen in; NULL in a feed */
+    struct nvl_axis_clock *clock;      /* NULL while the axis is off */
 };
 
 struct nvl_trace_thread {
@@ -45,7 +34,12 @@ struct nvl_naming {
 };
 
 struct nvtxlite_trace {
+    struct nvl_sources sources;
+    bool borrowed; /* the sources are another trace's */
     NVL_ARRAY(struct nvl_trace_file) files;
+    struct nvl_map captures; /* to the file that counts, plus 1 */
+    bool files_noted, overlap_noted;
+    struct nvl_axis axis;
     struct nvl_dict strings;
     struct nvl_dict labels; /* names, tagged with their domain's number in `strings` */
     NVL_ARRAY(struct nvl_trace_process *) processes;
@@ -73,10 +67,14 @@ struct nvtxlite_trace {
     bool dropped_unknown;
 };
 
-/* Sets *out to the trace's own record of a thread that a chunk describes. */
-int nvl_trace_find_thread(struct nvtxlite_trace *trace, const struct nvtxlite_process *process,
-                          uint64_t serial, int64_t tid, const char *name,
-                          struct nvl_trace_thread **out);
+/* Another trace of the same files, not yet scanned, with a copy of the axis or with an empty one.
+ * Free it first. Returns NULL without memory. */
+struct nvtxlite_trace *nvl_trace_borrow(const struct nvtxlite_trace *whole, bool same_axis);
+
+/* Sets *out to the trace's own record of a thread that a chunk describes. `file` may be NULL. */
+int nvl_trace_find_thread(struct nvtxlite_trace *trace, const struct nvl_trace_file *file,
+                          const struct nvtxlite_process *process, uint64_t serial, int64_t tid,
+                          const char *name, struct nvl_trace_thread **out);
 
 /* Points the event's name and domain at the trace's lasting copies, and sets its label. */
 int nvl_trace_label_event(struct nvtxlite_trace *trace, struct nvtxlite_event *event);

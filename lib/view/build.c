@@ -117,9 +117,10 @@ static void on_track(void *context, const struct nvl_track *track)
     if (!row || track->type != NVL_TRACK_OTHER) {
         uint32_t parent = track->parent ? builder->tracks.items[track->parent].row + 1 : 0;
         row = 1 + nvl_store_add_row(
-                      store, (struct nvl_store_row){
-                                 kind_of_track(track), nvl_store_text(store, track->name), parent,
-                                 track->order, track->real_id, track->shift, INT64_MAX});
+                      store, (struct nvl_store_row){kind_of_track(track),
+                                                    nvl_store_text(store, track->name), parent,
+                                                    parent ? track->order : nvl_track_rank(track),
+                                                    track->real_id, track->shift, INT64_MAX});
         nvl_store_fail(store, nvl_map_put(&builder->rows, place, (uintptr_t)track->name, row));
     }
     own->row = (uint32_t)row - 1;

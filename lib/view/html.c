@@ -62,8 +62,8 @@ static int put_slices(const struct nvl_store *store, struct nvl_buffer *out)
 static void put_title(const struct nvtxlite_trace *trace, struct nvl_buffer *out)
 {
     struct nvl_buffer title = {0};
-    for (size_t i = 0; i < trace->files.count; i++)
-        nvl_buffer_printf(&title, "%s%s", i ? ", " : "", basename(trace->files.items[i].name));
+    for (size_t i = 0; i < trace->sources.all.count; i++)
+        nvl_view_title(&title, trace->sources.all.items[i].name, i, trace->sources.all.count);
     nvl_text_json(out, title.size ? (char *)title.data : "");
     nvl_buffer_free(&title);
 }

@@ -7,6 +7,7 @@
 #include "convert/inputs.h"
 #include "trace/trace.h"
 #include "view/answers.h"
+#include "view/page.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -78,8 +79,8 @@ static int publish(struct nvl_viewing *viewing, struct nvl_store *store,
     viewing->chunks = chunks;
     nvl_buffer_clear(&viewing->title);
     for (size_t i = 0; i < viewing->files.paths.count; i++)
-        nvl_buffer_printf(&viewing->title, "%s%s", i ? ", " : "",
-                          basename(viewing->files.paths.items[i]));
+        nvl_view_title(&viewing->title, viewing->files.paths.items[i], i,
+                       viewing->files.paths.count);
     pthread_rwlock_unlock(&viewing->lock);
     return 0;
 }
@@ -96,15 +97,11 @@ static size_t count_chunks(const struct nvtxlite_trace *trace)
 static int preview(struct nvl_viewing *viewing, const struct nvtxlite_trace *whole,
                    struct nvtxlite_error *error)
 {
-    struct nvtxlite_trace *trace = nvtxlite_trace_new();
+    struct nvtxlite_trace *trace = nvl_trace_borrow(whole, true);
     if (!trace)
         return nvl_fail(error, -ENOMEM, "out of memory");
-    int status = 0;
-    for (size_t i = 0; i < whole->files.count && !status; i++)
-        status = nvtxlite_trace_add_fd(trace, whole->files.items[i].fd, whole->files.items[i].name,
-                                       error);
-    size_t chunks = status ? 0 : count_chunks(trace), seen = 0, taken = 0;
-    for (size_t i = 0; !status && i < trace->files.count; i++) {
+    size_t chunks = count_chunks(trace), seen = 0, taken = 0;
+    for (size_t i = 0; i < trace->files.count; i++) {
         struct nvl_trace_file *file = &trace->files.items[i];
         size_t kept = 0;
         for (size_t j = 0; j < file->chunks.count; j++) {
@@ -116,7 +113,7 @@ static int preview(struct nvl_viewing *viewing, const struct nvtxlite_trace *who
         file->chunks.count = kept;
     }
     struct nvl_store *store = NULL;
-    status = status ? status : nvl_store_build(trace, NULL, &store, error);
+    int status = nvl_store_build(trace, NULL, &store, error);
     nvtxlite_trace_free(trace);
     return status ? status : publish(viewing, store, NULL, chunks, error);
 }
@@ -132,7 +129,8 @@ static int read_files(struct nvl_viewing *viewing, struct nvtxlite_trace **trace
 {
     struct nvl_progress progress = {on_import, viewing};
     struct nvl_inputs inputs = {viewing->files.paths.count,
-                                (const char **)viewing->files.paths.items, NULL, &progress};
+                                (const char **)viewing->files.paths.items,
+                                *viewing->files.folder ? NULL : viewing->align, &progress};
     int status = nvl_trace_open(&inputs, trace, error);
     viewing->imported = -1;
     remove_uploads(&viewing->files);

@@ -34,6 +34,7 @@ struct nvl_viewing {
     struct nvtxlite_trace *trace;    /* NULL until it is indexed */
     struct nvtxlite_trace *baseline; /* to compare it with, or NULL */
 
+    const char *align;             /* for the files of the command line; may be NULL */
     struct nvtxlite_trace *opened; /* for the thread that opens, if that has been done for it */
     _Atomic uint64_t indexed;      /* events so far */
     _Atomic int imported;          /* percent, or -1 */

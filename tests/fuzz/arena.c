@@ -78,7 +78,7 @@ static bool sound(int fd, bool show)
         uint64_t bytes = sizeof(struct nvl_file_header);
         for (size_t i = 0; i < file->chunks.count; i++)
             bytes += file->chunks.items[i].size;
-        whole = !file->damaged_parts && bytes == file->size;
+        whole = !file->damaged_parts && bytes == file->state.size;
         if (show)
             printf("%" PRIu64 " ranges, %" PRIu64 " open, %" PRIu64 " marks, %s\n", totals->ranges,
                    totals->open_ranges, totals->kinds[NVTXLITE_MARK],

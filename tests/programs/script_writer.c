@@ -29,9 +29,11 @@ static int add(struct nvtxlite_writer *writer, int what)
 {
     uint32_t index;
     if (what == 'p') {
-        struct nvtxlite_process process = {.rank = -1, .clock = "script"};
+        struct nvtxlite_process process = {.clock = "script"};
         process.pid = word();
         process.wall_offset = word();
+        process.rank = word();
+        process.ranks = word();
         process.name = text(0);
         process.host = text(1);
         return nvtxlite_writer_process(writer, &process, &index);

@@ -50,8 +50,15 @@ void cli_say(enum nvl_tone tone, const char *format, ...) NVL_PRINTF(2, 3);
 /* The same for an error. Returns CLI_FAILED. */
 int cli_error(const char *format, ...) NVL_PRINTF(1, 2);
 
-/* Opens the files as one trace. Prints the error and returns NULL if there is none, or one
- * cannot be read. */
-struct nvtxlite_trace *cli_open_trace(int count, char **paths);
+#define CLI_ALIGN_FLAG(value)                                                                      \
+    {                                                                                              \
+        "align", 0, "NAME[@DOMAIN]",                                                               \
+            "Fit clocks to a range or kernel that all ranks end together", value, NULL,            \
+            "by wall time"                                                                         \
+    }
+
+/* Opens files and folders as one trace. `align` may be NULL. Prints the error and returns NULL if
+ * there is no file, or one cannot be read. */
+struct nvtxlite_trace *cli_open_trace(int count, char **paths, const char *align);
 
 #endif

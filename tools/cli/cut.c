@@ -87,7 +87,7 @@ static int find_times(struct nvtxlite_trace *trace, const struct choice *choice,
 
 int cli_cut(int argc, char **argv)
 {
-    const char *name = "";
+    const char *name = "", *align = NULL;
     struct choice choice = {0};
     const struct cli_flag flags[] = {
         {"output", 'o', "OUT", "Trace to write; .nvtl is added if it is missing", &name},
@@ -95,6 +95,7 @@ int cli_cut(int argc, char **argv)
         {"to", 0, "TIME", "End this long after it", &choice.to},
         {"range", 0, "NAME[@DOMAIN]", "Keep the time of an instance of this range", &choice.range},
         {"instance", 0, "N|N-M|slowest", "Which, counting from 1", &choice.instance, NULL, "1"},
+        CLI_ALIGN_FLAG(&align),
         {NULL},
     };
     const struct cli_syntax syntax = {"cut", "FILE...", "Makes a trace of one window of time.",
@@ -104,7 +105,7 @@ int cli_cut(int argc, char **argv)
     if (cli_output_trace(name, path) || read_choice(&choice) ||
         cli_output_check(path, argc - first, argv + first))
         return CLI_FAILED;
-    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first);
+    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first, align);
     struct nvl_cut_window window = {0};
     int fd = !trace || (choice.range ? find_instances : find_times)(trace, &choice, &window)
                  ? -1

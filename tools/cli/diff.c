@@ -48,7 +48,7 @@ static int add_side(struct nvl_comparison *comparison, enum nvl_side side, int c
                     bool together, const struct nvl_query *query)
 {
     for (int i = 0, step = together ? count : 1; i < count; i += step) {
-        struct nvtxlite_trace *trace = cli_open_trace(step, paths + i);
+        struct nvtxlite_trace *trace = cli_open_trace(step, paths + i, NULL);
         if (!trace)
             return CLI_FAILED;
         int status = nvl_comparison_add(comparison, side, trace, paths[i], query);

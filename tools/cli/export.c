@@ -43,10 +43,11 @@ int cli_export(int argc, char **argv)
         snprintf(formats + used, sizeof formats - used, "%s%s", i ? "," : "",
                  nvl_exporters[i]->name);
 
-    const char *format = NULL, *path = "";
+    const char *format = NULL, *path = "", *align = NULL;
     const struct cli_flag flags[] = {
         {"format", 'f', "FORMAT", "Format to write", &format, formats, "by the output's suffix"},
         {"output", 'o', "OUT", "File to write, or - for stdout", &path},
+        CLI_ALIGN_FLAG(&align),
         {NULL},
     };
     const struct cli_syntax syntax = {"export", "FILE...", "Converts traces for other tools.",
@@ -63,7 +64,7 @@ int cli_export(int argc, char **argv)
         return cli_error("%s is a binary format; redirect stdout, or name a file with -o",
                          exporter->name);
 
-    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first);
+    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first, align);
     if (!trace)
         return CLI_FAILED;
     int status = export_to(exporter, trace, path);

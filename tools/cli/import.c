@@ -31,7 +31,7 @@ int cli_import(int argc, char **argv)
     if (cli_output_close(path, fd, 0, failed ? &error : NULL))
         return CLI_FAILED;
 
-    struct nvtxlite_trace *trace = cli_open_trace(1, paths);
+    struct nvtxlite_trace *trace = cli_open_trace(1, paths, NULL);
     if (!trace)
         return CLI_FAILED;
     cli_print_warnings(trace);

@@ -9,14 +9,15 @@
 
 int cli_info(int argc, char **argv)
 {
-    const char *format = "text";
+    const char *format = "text", *align = NULL;
     const struct cli_flag flags[] = {
         {"format", 'f', "FORMAT", "Output format", &format, "text,json", format},
+        CLI_ALIGN_FLAG(&align),
         {NULL},
     };
     const struct cli_syntax syntax = {"info", "FILE...", "Says what traces hold.", flags};
     int first = cli_parse(&syntax, argc, argv);
-    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first);
+    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first, align);
     if (!trace)
         return CLI_FAILED;
     const struct nvtxlite_totals *totals;

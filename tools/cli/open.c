@@ -5,12 +5,12 @@
 #include "progress.h"
 #include "trace/trace.h"
 
-struct nvtxlite_trace *cli_open_trace(int count, char **paths)
+struct nvtxlite_trace *cli_open_trace(int count, char **paths, const char *align)
 {
     struct nvtxlite_trace *trace;
     struct nvtxlite_error error;
-    struct nvl_inputs inputs = {(size_t)count, (const char **)paths,
-                                .progress = cli_progress(CLI_IMPORTING)};
+    struct nvl_inputs inputs = {(size_t)count, (const char **)paths, align,
+                                cli_progress(CLI_IMPORTING)};
     if (nvl_trace_open(&inputs, &trace, &error))
         cli_error("%s", error.text);
     else

@@ -3,6 +3,8 @@
 #include "analysis/completeness.h"
 #include "cli.h"
 #include "convert/inputs.h"
+#include "drain/recover.h"
+#include "trace/axis.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -122,6 +124,13 @@ int cli_output_check(const char *path, int count, char **inputs)
                : 0;
 }
 
+int cli_output_check_idle(const char *path)
+{
+    return nvl_recover(path) == NVL_RECOVERY_LIVE
+               ? cli_error("%s is still being written; name another output with -o", path)
+               : 0;
+}
+
 void cli_print_warnings(struct nvtxlite_trace *trace)
 {
     const struct nvtxlite_totals *totals;
@@ -132,4 +141,7 @@ void cli_print_warnings(struct nvtxlite_trace *trace)
     for (size_t i = 0; i < totals->note_count; i++)
         if (totals->notes[i].severity != NVTXLITE_INFO)
             cli_say(NVL_DOUBTFUL, "%s", nvl_note_line(&totals->notes[i]).text);
+        else if (!strcmp(totals->notes[i].source, NVL_AXIS_SOURCE) ||
+                 !strcmp(totals->notes[i].source, "file"))
+            cli_say(NVL_PLAIN, "%s", nvl_note_line(&totals->notes[i]).text);
 }

@@ -17,6 +17,9 @@ int cli_output_trace(const char *name, char path[CLI_PATH_SIZE]);
 /* Returns CLI_FAILED if the output is one of the inputs, and else 0. */
 int cli_output_check(const char *path, int count, char **inputs);
 
+/* Returns CLI_FAILED if a program is recording into the file, and else 0. */
+int cli_output_check_idle(const char *path);
+
 /* Returns a descriptor, or -1. The path "-" is stdout. */
 int cli_output_open(const char *path);
 
@@ -24,7 +27,8 @@ int cli_output_open(const char *path);
  * Returns the exit status. */
 int cli_output_close(const char *path, int fd, int written, const struct nvtxlite_error *error);
 
-/* Says on stderr what the trace that went into the file lacks. */
+/* Says on stderr what the trace that went into the file lacks or repeats, and how it was aligned.
+ */
 void cli_print_warnings(struct nvtxlite_trace *trace);
 
 #endif

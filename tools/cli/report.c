@@ -11,12 +11,13 @@
 
 int cli_report(int argc, char **argv)
 {
-    const char *names = "summary", *format = "table", *by = NULL;
+    const char *names = "summary", *format = "table", *by = NULL, *align = NULL;
     const char *typed[NVL_QUERY_OPTION_COUNT] = {0};
     struct cli_flag flags[MAX_OWN_FLAGS + NVL_QUERY_OPTION_COUNT + 1] = {
         {"report", 'r', "NAME,...", "Reports to print; `list` names them", &names, NULL, names},
         {"format", 'f', "FORMAT", "Output format", &format, CLI_FORMATS, format},
         {"by", 0, "FIELD", "Group ranges and marks by a field of their payloads", &by},
+        CLI_ALIGN_FLAG(&align),
     };
     cli_query_flags(flags, typed);
     const struct cli_syntax syntax = {"report", "FILE...", "Prints tables from traces.", flags};
@@ -31,7 +32,7 @@ int cli_report(int argc, char **argv)
         return CLI_FAILED;
     if (nvl_reports_check(names, &error))
         return cli_error("%s", error.text);
-    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first);
+    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first, align);
     if (!trace)
         return CLI_FAILED;
     int status = by ? nvl_group_by_field(trace, by, &error) : 0;

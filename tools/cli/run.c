@@ -4,10 +4,13 @@
 #include "analysis/report.h"
 #include "base/error.h"
 #include "launch.h"
+#include "record/identity.h"
 #include "record/options.h"
 #include "recording.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,15 +83,31 @@ static int print_reports(struct nvtxlite_trace *trace, const char *asked, bool k
     return status;
 }
 
+/* A name that we made differs between ranks in its last number. A user's may differ anywhere. */
+static void point_to_peers(const char *path)
+{
+    const char *name = basename(path), *end = name + strlen(name), *number;
+    while (end > name && !isdigit((unsigned char)end[-1]))
+        end--;
+    for (number = end; number > name && isdigit((unsigned char)number[-1]);)
+        number--;
+    bool ours = !strchr(nvl_option("output"), '%');
+    cli_say(NVL_PLAIN,
+            "these tables are of rank 0 alone; for all ranks, run `nvtxlite report -r ranks "
+            "%.*s*%s`",
+            (int)((ours ? number : name) - path), path, ours ? end : ".nvtl");
+}
+
 /* Returns whether all was well with the recording. */
 static bool show(const struct request *request, const struct cli_recording *recording)
 {
     char *path = (char *)from_here(recording->path);
-    struct nvtxlite_trace *trace = cli_open_trace(1, &path);
+    struct nvtxlite_trace *trace = cli_open_trace(1, &path, NULL);
     if (!trace)
         return false;
     struct nvtxlite_error error;
-    bool quiet = !strcmp(request->reports, "none");
+    bool wanted = strcmp(request->reports, "none") != 0, peers = nvl_rank_has_peers();
+    bool quiet = !wanted || (peers && nvl_rank() > 0);
     int status =
         quiet ? nvl_warnings_print(trace, stderr, &error)
               : print_reports(trace, request->reports, WIFSIGNALED(recording->status), &error);
@@ -96,6 +115,13 @@ static bool show(const struct request *request, const struct cli_recording *reco
         cli_error("%s", error.text);
     if (!quiet)
         cli_say(NVL_PLAIN, "wrote %s", path);
+    if (!quiet && peers)
+        point_to_peers(path);
+    if (quiet && wanted && WIFSIGNALED(recording->status))
+        cli_say(NVL_DOUBTFUL,
+                "rank %" PRId64 " was killed; see where with `nvtxlite report -r "
+                "postmortem %s`",
+                nvl_rank(), path);
     bool well = !status && !(request->strict && has_warning(trace));
     nvtxlite_trace_free(trace);
     return well;

@@ -91,6 +91,7 @@ int cli_view(int argc, char **argv)
         {"port", 'p', "PORT", "Port on 127.0.0.1", &port_text, NULL, "any free one"},
         {"baseline", 'b', "FILE", "An earlier run, for the flame graph to compare with", &baseline},
         {"no-browser", 0, NULL, "Only print the address", &no_browser},
+        CLI_ALIGN_FLAG(&viewer.viewing.align),
         {NULL},
     };
     const struct cli_syntax syntax = {
@@ -110,8 +111,9 @@ int cli_view(int argc, char **argv)
     int socket = serve ? listen_on_loopback(&port) : -1;
     struct nvtxlite_trace *trace = NULL;
     if (socket < 0 ||
-        (baseline && !(viewer.viewing.baseline = cli_open_trace(1, (char **)&baseline))) ||
-        (first < argc && !(trace = cli_open_trace(argc - first, argv + first))))
+        (baseline && !(viewer.viewing.baseline = cli_open_trace(1, (char **)&baseline, NULL))) ||
+        (first < argc &&
+         !(trace = cli_open_trace(argc - first, argv + first, viewer.viewing.align))))
         return CLI_FAILED;
 
     if (baseline)

@@ -10,7 +10,7 @@ import { Latest } from "./work";
 function zoomButton(trace: Trace, hint: TableRow, prefix: string, text: string): Child {
   const [from, to] = [hint[`${prefix}From (ns)`], hint[`${prefix}To (ns)`]];
   if (typeof from !== "number" || typeof to !== "number") return undefined;
-  const span: Span = [trace.timeOf(from, hint.PID), trace.timeOf(to, hint.PID)];
+  const span: Span = [trace.timeOf(from), trace.timeOf(to)];
   return button(text, () => {
     update({ view: "timeline", window: spellSpan(span), reveal: String(hint.PID ?? "") });
     trace.frame(span);

@@ -30,7 +30,7 @@ export interface Layout {
   height: number;
 }
 
-/** Each row is followed by those that belong to it. Counters come last. */
+/** Each row is followed by those that belong to it. Processes go by rank; counters come last. */
 export function ordered(rows: Row[]): number[] {
   const children = rows.map((): number[] => []);
   const processes: number[] = [];
@@ -42,7 +42,7 @@ export function ordered(rows: Row[]): number[] {
     index,
     ...children[index].sort((a, b) => rank(a) - rank(b)).flatMap(walk),
   ];
-  return processes.flatMap(walk);
+  return processes.sort((a, b) => rank(a) - rank(b)).flatMap(walk);
 }
 
 export function titleOf(rows: Row[], row: Row): [title: string, detail: string] {

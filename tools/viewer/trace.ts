@@ -21,7 +21,7 @@ export class Trace {
   readonly rowOfLane: number[] = [];
   readonly served: boolean;
   /** Where reports count from; undefined if lining up the processes has moved some of them. */
-  private readonly first?: number;
+  private readonly first: number;
 
   constructor(
     readonly source: P.Source,
@@ -30,8 +30,7 @@ export class Trace {
   ) {
     this.whole = [0, Math.max(overview.end, CLOSEST_NS)];
     this.served = source instanceof Server;
-    const firsts = new Set(overview.rows.flatMap((row) => row.first ?? []));
-    this.first = firsts.size > 1 ? undefined : ([...firsts].at(0) ?? 0);
+    this.first = overview.rows.find((row) => row.first !== undefined)?.first ?? 0;
     overview.rows.forEach((row, index) =>
       row.lanes.forEach((lane) => (this.rowOfLane[lane] = index)),
     );
@@ -72,23 +71,20 @@ export class Trace {
   /** The options that limit a report to the measured window. */
   windowOptions(): P.Options {
     const window = this.served && parseSpan(state.window);
-    const { first } = this;
-    if (!window || first === undefined) return {};
-    const [from, to] = window.map((time) => time - first);
+    if (!window) return {};
+    const [from, to] = window.map((time) => time - this.first);
     return { from: `${Math.max(from, 0)}ns`, to: `${Math.max(to, 1)}ns` };
   }
 
-  /** A time that a report gives for a process, on the timeline. */
-  timeOf(reported: number, pid: P.Cell): number {
-    const process = this.overview.rows.find((row) => row.kind === "process" && row.id === pid);
-    return reported + (process?.first ?? this.first ?? 0);
+  /** A time that a report gives, on the timeline. */
+  timeOf(reported: number): number {
+    return reported + this.first;
   }
 
   /** What part of the run a report covers. */
   scope(): string {
     const window = parseSpan(state.window);
     if (!window) return "The whole run";
-    if (this.first === undefined) return "The whole run; a window needs all processes on one clock";
     return this.served
       ? `Events that overlap the window of ${showTime(window[1] - window[0])}`
       : "The whole run; only `nvtxlite view` can limit this to a window";

@@ -1,0 +1,53 @@
+/* files.h - the files that make a trace: which of them count, and what each is known to lack.
+ *
+ * A merged file is one, and so is each part inside it. Functions return 0 or a negative errno.
+ */
+#ifndef NVL_FILES_H
+#define NVL_FILES_H
+
+#include "trace/remark.h"
+
+#include <nvtxlite/reader.h>
+
+struct nvl_chunk_place {
+    uint64_t offset, kinds;
+    uint32_t size;
+    bool damaged; /* a scan has counted it */
+};
+
+/* Beside enum nvl_file_flag, in a file's state. */
+#define NVL_FILE_BAD_HEADER (1u << 16)
+#define NVL_FILE_MAYBE_NEWER (1u << 17)
+
+/* What was found when it was first opened. A merged file keeps this for each part. */
+struct nvl_file_state {
+    uint64_t capture, size;
+    uint64_t flags, write_error, unwritten, length; /* from its header */
+    uint64_t torn;                                  /* bytes at the end that make no whole chunk */
+    uint64_t damaged_parts, damaged_bytes;
+};
+
+struct nvl_trace_file {
+    size_t source;
+    const char *name, *own_name; /* for messages, and without its folder or merged file */
+    struct nvl_file_state state;
+    bool live, inner, recoverable;
+    NVL_ARRAY(struct nvl_chunk_place) chunks;
+    uint64_t chunk_bytes;
+    int64_t last; /* of its events */
+    bool repeat;  /* another file has more of its capture, or as much; it then has no chunks */
+    /* Unreadable stretches: those of `state`, and those that scans have found. */
+    uint64_t damaged_parts, damaged_bytes;
+};
+
+/* Of the files from `first` on and those before them, keeps one for each capture. */
+int nvl_files_choose(struct nvtxlite_trace *trace, size_t first);
+
+/* Notes what the files lack or repeat, and how clocks were fitted. Only the first call does. */
+int nvl_files_note(struct nvtxlite_trace *trace);
+
+/* The remark that introduces a part, whose chunks take the next `chunk_bytes`. */
+void nvl_part_save(const struct nvl_trace_file *file, struct nvl_remark *remark);
+void nvl_part_load(struct nvl_cursor *sections, struct nvl_trace_file *file, uint64_t *extent);
+
+#endif

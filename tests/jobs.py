@@ -1,0 +1,71 @@
+"""Seeded traces of a job whose ranks work and then wait for each other, one file for each rank."""
+
+import json
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+from scripted import Script
+
+US, MS = 1000, 1_000_000
+EPOCH = 1_767_225_600 * 10**9
+
+
+@dataclass
+class Clock:
+    """A host's clock. Its wall clock is `wrong` ns ahead of the truth at first."""
+
+    boot: int = 0
+    wrong: int = 0
+    ppm: float = 0
+
+    def __call__(self, true):
+        return self.boot + true + round(true * self.ppm / 1e6)
+
+    @property
+    def wall_offset(self):
+        return EPOCH - self.boot + self.wrong
+
+
+def steps(ranks, count, seed=0, slow=None, noise=0.2, skew=5 * US):
+    """For each rank, the true times at which its steps begin, begin to wait, and end. `slow` gives
+    the extra work of some ranks, in each step."""
+    chance, begins = random.Random(seed), [MS] * ranks
+    times = [[] for _ in range(ranks)]
+    for _ in range(count):
+        work = [round(MS * (1 + noise * chance.random())) for _ in range(ranks)]
+        arrivals = [begins[r] + work[r] + (slow or {}).get(r, 0) for r in range(ranks)]
+        for rank in range(ranks):
+            end = max(arrivals) + 10 * US + round(skew * chance.random())
+            times[rank].append((begins[rank], arrivals[rank], end))
+            begins[rank] = end + US
+    return times
+
+
+def write(nv, times, clocks=None, work="solve", wait="allreduce", kernels=False, size=None):
+    """Writes job/RANK.nvtl. `work` and `wait` may be None. Each step ends with a mark."""
+    Path("job").mkdir(exist_ok=True)
+    for rank, own in enumerate(times):
+        clock, script = clocks[rank] if clocks else Clock(rank * 10**12), Script(nv)
+        host = f"node{clocks.index(clock) if clocks else rank}"
+        process = script.process(7, "app", host, clock.wall_offset, rank, size or len(times))
+        thread = process.thread(7)
+        for begin, arrival, end in ([*map(clock, step)] for step in own):
+            thread.push(begin, "step")
+            for name, span in (work, (begin, arrival)), (wait, (arrival, end)):
+                if name:
+                    (thread.kernel if kernels else thread.range)(*span, name)
+            thread.pop(end)
+        script.write(f"job/{rank}.nvtl")
+    return "job"
+
+
+def ranks_report(nv, *arguments):
+    """The rows by name, the stragglers, and the notes as one text."""
+    (report,) = json.loads(nv("report", "-r", "ranks", "-f", "json", *arguments).stdout)["reports"]
+    rows, *stragglers = (table["rows"] for table in report["tables"])
+    return {row["Name"]: row for row in rows}, (stragglers or [[]])[0], "\n".join(report["notes"])
+
+
+def notes(nv, *arguments):
+    return "\n".join(f"{n['severity']}: {n['text']}" for n in nv.info(*arguments)["notes"])

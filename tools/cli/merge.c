@@ -1,0 +1,37 @@
+/* merge.c - nvtxlite merge. */
+#include "cli.h"
+#include "output.h"
+
+#include "base/error.h"
+#include "convert/merge.h"
+#include "trace/scan.h"
+
+#include <errno.h>
+
+int cli_merge(int argc, char **argv)
+{
+    const char *name = "", *align = NULL;
+    const struct cli_flag flags[] = {
+        {"output", 'o', "OUT", "Trace to write, which may be an input; .nvtl is added", &name},
+        CLI_ALIGN_FLAG(&align),
+        {NULL},
+    };
+    const struct cli_syntax syntax = {"merge", "FILE...", "Makes one trace of several.", flags};
+    int first = cli_parse(&syntax, argc, argv);
+    char path[CLI_PATH_SIZE];
+    if (cli_output_trace(name, path))
+        return CLI_FAILED;
+    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first, align);
+    int fd = !trace || cli_output_check_idle(path) ? -1 : cli_output_open(path), status = CLI_FAILED;
+    if (fd >= 0) {
+        /* First, since the output may replace a file that the warnings are read from. */
+        cli_print_warnings(trace);
+        struct nvtxlite_error error;
+        int written = nvl_merge(trace, fd);
+        bool stale = written == -ESTALE;
+        nvl_fail(&error, 0, "cannot read the trace: %s", nvl_scan_failure(-ESTALE));
+        status = cli_output_close(path, fd, stale ? 0 : written, stale ? &error : NULL);
+    }
+    nvtxlite_trace_free(trace);
+    return status;
+}
