@@ -56,9 +56,10 @@ def test_a_bar_rises_and_leaves_nothing_behind(nv, long_trace, arguments):
     assert left_on_screen(text) == plain and "\r" not in plain
 
 
-def test_later_passes_are_numbered(nv, long_trace):
-    text = shown([nv.command, "export", "-o", "o.pftrace", long_trace], AT_ONCE)
-    assert "reading, pass 2" in text
+@pytest.mark.parametrize("arguments", ["export -o o.pftrace", "merge -o o"])
+def test_later_passes_are_numbered(nv, long_trace, arguments):
+    text = shown([nv.command, *arguments.split(), long_trace], AT_ONCE)
+    assert "reading, pass 2" in text and "% [" not in left_on_screen(text)
 
 
 @pytest.mark.parametrize("arguments", ["import -o o", "report"])

@@ -13,9 +13,9 @@ static bool says_nothing(const struct nvl_trace_file *file)
            state->size >= state->length && !state->torn && !state->damaged_parts;
 }
 
-static int copy_part(const struct nvtxlite_trace *trace, const struct nvl_trace_file *file, int to,
-                     uint64_t *length)
+static int copy_part(const struct nvtxlite_trace *trace, size_t index, int to, uint64_t *length)
 {
+    const struct nvl_trace_file *file = &trace->files.items[index];
     struct nvl_remark remark = {0};
     nvl_part_save(file, &remark);
     int status = nvl_remark_write(&remark, NVL_CHUNK_PART, to, length);
@@ -23,7 +23,11 @@ static int copy_part(const struct nvtxlite_trace *trace, const struct nvl_trace_
     status = NVL_MIN(from, 0);
     for (size_t i = 0; i < file->chunks.count && !status; i++) {
         const struct nvl_chunk_place *chunk = &file->chunks.items[i];
-        status = nvl_chunks_copy(from, chunk->offset, chunk->offset + chunk->size, to, *length);
+        double done = (double)index + (double)i / (double)file->chunks.count;
+        status = nvl_trace_progress(trace, done / (double)trace->files.count);
+        status =
+            status ? status
+                   : nvl_chunks_copy(from, chunk->offset, chunk->offset + chunk->size, to, *length);
         *length += chunk->size;
     }
     nvl_sources_close(&trace->sources, file->source, from);
@@ -44,7 +48,8 @@ int nvl_merge(const struct nvtxlite_trace *trace, int fd)
     for (size_t i = 0; i < trace->files.count && !status; i++) {
         const struct nvl_trace_file *file = &trace->files.items[i];
         if (!file->repeat && !says_nothing(file))
-            status = copy_part(trace, file, fd, &header.length);
+            status = copy_part(trace, i, fd, &header.length);
     }
+    nvl_trace_progress(trace, 1);
     return status ? status : nvl_file_header_write(fd, &header);
 }

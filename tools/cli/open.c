@@ -10,7 +10,7 @@ struct nvtxlite_trace *cli_open_trace(int count, char **paths, const char *align
     struct nvtxlite_trace *trace;
     struct nvtxlite_error error;
     struct nvl_inputs inputs = {(size_t)count, (const char **)paths, align,
-                                cli_progress(CLI_IMPORTING)};
+                                cli_progress(align ? CLI_READING : CLI_IMPORTING)};
     if (nvl_trace_open(&inputs, &trace, &error))
         cli_error("%s", error.text);
     else
