@@ -1,4 +1,4 @@
-python: ["3.12"]
+python: ["3.11"]
 c_stdlib: [sysroot]
 c_stdlib_version: ["2.28"]
 c_compiler: [gcc]
