@@ -6,13 +6,14 @@ from pathlib import Path
 
 import dask
 import distributed
+import jobs
 import pytest
 from random_traces import random_trace
 from scripted import Script
 from steered import TRACE, play, steer
 from test_flight_recorder import rotate
 
-MERGED = ["summary", "nvtx_sum", "nvtx_pushpop_sum", "nvtx_startend_sum", "osrt_sum"]
+MERGED = ["summary", "ranks", "nvtx_sum", "nvtx_pushpop_sum", "nvtx_startend_sum", "osrt_sum"]
 MERGED += ["cuda_api_sum", "cuda_gpu_sum", "cuda_gpu_kern_sum"]
 MERGED += ["cuda_gpu_mem_time_sum", "cuda_gpu_mem_size_sum"]
 
@@ -74,6 +75,14 @@ def test_a_cluster_gives_the_tables_of_the_command(nv, package, cluster, job):
     assert len({task["worker"] for task in stream.data}) == 2
 
 
+def test_a_cluster_names_the_straggler_and_the_missing_rank(nv, package, cluster):
+    folder = jobs.write(nv, jobs.steps(10, 20, slow={6: jobs.MS}), size=11)
+    report = package.dask.report(folder, "ranks")
+    same(nv, report, folder)
+    assert report.tables["Stragglers"]["Rank"].to_pylist() == [6]
+    assert "Missing: rank 10, of a job of 11." in report.notes
+
+
 def test_public_profiles_on_a_cluster(nv, package, cluster, profiles):
     paths = [profiles / f"nsys/{name}.sqlite" for name in ("saxpy_mpi", "cloverleaf")]
     for name in "summary", "cuda_api_sum", "cuda_gpu_sum":
@@ -97,6 +106,7 @@ def test_the_files_of_a_frame_share_the_wall_clock(nv, package, here):
         script.write(f"{name}.nvtl")
     frame = package.dask.events(".", fields={"payload": int}).compute()
     assert list(frame.start_ns) == [10**18 + 11, 10**18 + 511]
+    assert package.open(".").events(wall_clock=True)["start_ns"].to_pylist() == list(frame.start_ns)
 
 
 @pytest.mark.parametrize("name", ["summary", "nvtx_sum", "cuda_gpu_sum"])
@@ -171,5 +181,5 @@ def test_what_cannot_be_merged_is_refused(package, here, job):
     with pytest.raises(ValueError, match="--by"):
         package.dask.report(job, by="payload")
     shutil.copy(job / "job.2.nvtl", "copy.nvtl")
-    with pytest.raises(ValueError, match=r"job.2.nvtl and .*copy.nvtl hold the same process"):
+    with pytest.raises(ValueError, match=r"job.2.nvtl and .*copy.nvtl hold the same recording"):
         package.dask.report([job, "copy.nvtl"])

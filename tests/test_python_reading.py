@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 
 import duckdb
+import jobs
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -185,6 +186,17 @@ def test_many_files_and_folders(nv, package):
     for trace in package.open(*paths), package.open(Path("job").iterdir()):
         assert trace.info()["ranges"] == nv.info("job")["ranges"]
     assert pickle.loads(pickle.dumps(trace)).info() == trace.info()
+
+
+def test_ranks_are_aligned_as_by_the_command(nv, package):
+    clocks = [jobs.Clock(), jobs.Clock(10**12, wrong=300 * jobs.US, ppm=40)]
+    folder = jobs.write(nv, jobs.steps(2, 10), clocks)
+    table = package.open(folder, align="allreduce").events()
+    check_events(table, exported(nv, "--align", "allreduce", folder))
+    assert table["start_ns"] != package.open(folder).events()["start_ns"]
+    assert set(table["rank"].drop_null().to_pylist()) == {0, 1}
+    with pytest.raises(OSError, match="no finished range and no kernel called 'none'"):
+        package.open(folder, align="none")
 
 
 def test_how_complete_a_trace_is(nv, package, script):

@@ -154,6 +154,8 @@ void nvl_partial_write(const struct nvl_partial *partial, struct nvl_buffer *out
         if (record->binned.word)
             nvl_distribution_save(&record->binned, out);
         put_text(out, NULL);
+        nvl_buffer_varint(out, record->list.size);
+        nvl_buffer_append(out, record->list.data, record->list.size);
         nvl_buffer_varint(out, record->repeats.count);
         struct steps steps = {out};
         for (size_t i = 0; i < record->repeats.count; i++)
@@ -161,18 +163,20 @@ void nvl_partial_write(const struct nvl_partial *partial, struct nvl_buffer *out
     }
 }
 
-static const char *get_text(struct nvl_cursor *in)
-{
-    size_t size = in->at ? strnlen((const char *)in->at, (size_t)(in->end - in->at)) : 0;
-    const uint8_t *text = nvl_cursor_take(in, size + 1);
-    return text ? (const char *)text : "";
-}
-
 static int64_t get_count(struct nvl_cursor *in)
 {
     uint64_t count = nvl_cursor_varint(in);
     in->bad |= count > INT64_MAX;
     return in->bad ? 0 : (int64_t)count;
+}
+
+static int get_list(struct nvl_cursor *in, struct nvl_buffer *list)
+{
+    uint64_t size = nvl_cursor_varint(in);
+    const uint8_t *items = nvl_cursor_take(in, size);
+    if (items)
+        nvl_buffer_append(list, items, size);
+    return list->failed ? -ENOMEM : 0;
 }
 
 static int get_repeats(struct nvl_cursor *in, struct nvl_record *record)
@@ -196,8 +200,8 @@ static int64_t get_record(struct nvl_partial *partial, struct nvl_cursor *in,
     if (parent >= count)
         return -EBADMSG;
     struct nvl_record_name name = {numbers[parent], nvl_cursor_byte(in)};
-    name.first = get_text(in);
-    name.second = get_text(in);
+    name.first = nvl_cursor_text(in);
+    name.second = nvl_cursor_text(in);
     int64_t sums[NVL_RECORD_SUMS];
     for (size_t i = 0; i < NVL_RECORD_SUMS; i++)
         sums[i] = get_count(in);
@@ -206,8 +210,8 @@ static int64_t get_record(struct nvl_partial *partial, struct nvl_cursor *in,
         return -ENOMEM;
     struct nvl_record *record = nvl_partial_record(partial, number);
     record->delta = nvl_delta_add(record->delta, (int64_t)nvl_cursor_varint(in));
-    if (nvl_distribution_merge(&record->binned, get_text(in), &(int64_t){0}) ||
-        get_repeats(in, record))
+    if (nvl_distribution_merge(&record->binned, nvl_cursor_text(in), &(int64_t){0}) ||
+        get_list(in, &record->list) || get_repeats(in, record))
         return -ENOMEM;
     return in->bad ? -EBADMSG : (int64_t)number;
 }
@@ -215,7 +219,7 @@ static int64_t get_record(struct nvl_partial *partial, struct nvl_cursor *in,
 int nvl_partial_read(struct nvl_partial *partial, const uint8_t *data, size_t size)
 {
     struct nvl_cursor in = nvl_cursor_over(data, size);
-    if (strcmp(get_text(&in), MAGIC) != 0)
+    if (strcmp(nvl_cursor_text(&in), MAGIC) != 0)
         return -EPROTO;
     int64_t count = get_count(&in);
     if (in.bad || (uint64_t)count > size)
@@ -232,6 +236,7 @@ void nvl_partial_free(struct nvl_partial *partial)
 {
     for (size_t i = 0; i < partial->records.count; i++) {
         free(partial->records.items[i].repeats.items);
+        nvl_buffer_free(&partial->records.items[i].list);
         nvl_distribution_free(&partial->records.items[i].binned);
     }
     free(partial->records.items);

@@ -24,6 +24,7 @@ struct nvl_record {
     int64_t delta;                        /* adds as nvl_delta_add() does */
     NVL_ARRAY(struct nvl_repeat) repeats; /* in rising order */
     struct nvl_distribution binned;       /* what a flight recorder knew only by its bin */
+    struct nvl_buffer list;               /* adds by appending */
 };
 
 struct nvl_partial {

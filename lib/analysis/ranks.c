@@ -2,6 +2,7 @@
 
 #include "analysis/rank_list.h"
 #include "analysis/report.h"
+#include "analysis/sharing.h"
 #include "analysis/stragglers.h"
 
 #include <errno.h>
@@ -306,9 +307,12 @@ int nvl_ranks_print(struct nvl_page *page, const struct nvl_rank_totals *totals)
 int nvl_report_ranks(struct nvl_page *page)
 {
     struct nvl_rank_totals totals = {0};
-    int status = nvl_rank_totals_gather(&totals, &page->lens);
+    struct nvl_sharing sharing = page->lens.sharing;
+    int status = sharing.from ? nvl_ranks_restore(&totals, sharing.from)
+                              : nvl_rank_totals_gather(&totals, &page->lens);
     if (!status)
-        status = nvl_ranks_print(page, &totals);
+        status =
+            sharing.into ? nvl_ranks_save(&totals, sharing.into) : nvl_ranks_print(page, &totals);
     nvl_rank_totals_free(&totals);
     return status;
 }

@@ -11,7 +11,7 @@
 #include <string.h>
 
 #define SHARED_REPORTS                                                                             \
-    "summary,nvtx_sum,nvtx_pushpop_sum,nvtx_startend_sum,cuda_api_sum,cuda_gpu_sum,"               \
+    "summary,ranks,nvtx_sum,nvtx_pushpop_sum,nvtx_startend_sum,cuda_api_sum,cuda_gpu_sum,"         \
     "cuda_gpu_kern_sum,cuda_gpu_mem_time_sum,cuda_gpu_mem_size_sum,osrt_sum"
 
 int nvl_sharing_check(const char *report, const struct nvl_query *query,
@@ -48,15 +48,7 @@ int nvl_share_filters(struct nvl_lens *lens)
     return 0;
 }
 
-/* The files of a place, for messages. */
-static void name_files(const struct nvtxlite_trace *trace, char *text, size_t size)
-{
-    size_t count = trace->files.count;
-    snprintf(text, size, "%s%s%s", count ? trace->files.items[0].name : "", count > 1 ? " to " : "",
-             count > 1 ? trace->files.items[count - 1].name : "");
-}
-
-static int save_notes(const struct nvtxlite_trace *trace, const char *files,
+static int save_notes(const struct nvtxlite_trace *trace, const char *place,
                       struct nvl_partial *partial)
 {
     for (size_t i = 0; i < trace->notes.count; i++) {
@@ -64,7 +56,7 @@ static int save_notes(const struct nvtxlite_trace *trace, const char *files,
         /* A count is of these files alone, and must not pass for another place's equal one. */
         bool counts = i >= trace->own_notes && strcmp(note->source, "file") != 0;
         char text[4096];
-        snprintf(text, sizeof text, "%s%s%s", counts ? files : "", counts ? ": " : "", note->text);
+        snprintf(text, sizeof text, "%s%s%s", counts ? place : "", counts ? ": " : "", note->text);
         int64_t sums[NVL_RECORD_SUMS] = {note->severity == NVTXLITE_WARNING,
                                          note->severity >= NVTXLITE_FAILURE};
         if (!nvl_partial_add(
@@ -74,22 +66,33 @@ static int save_notes(const struct nvtxlite_trace *trace, const char *files,
     return 0;
 }
 
-static int save_processes(const struct nvtxlite_trace *trace, const char *files,
-                          struct nvl_partial *partial)
+static int claim(struct nvl_partial *partial, const char *what, uint64_t id, const char *place)
 {
-    for (size_t i = 0; i < trace->processes.count; i++) {
-        if (!trace->processes.items[i]->active)
-            continue;
-        char id[24];
-        snprintf(id, sizeof id, "%" PRIx64, trace->processes.items[i]->public.id);
-        uint32_t process =
-            nvl_partial_add(partial, (struct nvl_record_name){0, NVL_SHARED_PROCESS, id},
-                            (int64_t[NVL_RECORD_SUMS]){1});
-        if (!process ||
-            !nvl_partial_open(partial, (struct nvl_record_name){process, NVL_SHARED_FILE, files}))
-            return -ENOMEM;
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIx64, id);
+    uint32_t number =
+        nvl_partial_add(partial, (struct nvl_record_name){0, NVL_SHARED_CLAIM, what, digits},
+                        (int64_t[NVL_RECORD_SUMS]){1});
+    return number && nvl_partial_open(partial,
+                                      (struct nvl_record_name){number, NVL_SHARED_FILE, place})
+               ? 0
+               : -ENOMEM;
+}
+
+/* Says what this place has counted, which no other may. */
+static int save_claims(const struct nvtxlite_trace *trace, const char *place,
+                       struct nvl_partial *partial)
+{
+    int status = 0;
+    for (size_t i = 0; i < trace->files.count && !status; i++) {
+        const struct nvl_trace_file *file = &trace->files.items[i];
+        if (file->chunks.count && file->state.capture)
+            status = claim(partial, "recording", file->state.capture, place);
     }
-    return 0;
+    for (size_t i = 0; i < trace->processes.count && !status; i++)
+        if (trace->processes.items[i]->active)
+            status = claim(partial, "process", trace->processes.items[i]->public.id, place);
+    return status;
 }
 
 static int64_t capped(uint64_t count)
@@ -103,16 +106,15 @@ static int save_totals(struct nvtxlite_trace *trace, struct nvl_partial *partial
     int status = nvtxlite_trace_totals(trace, &totals);
     if (status)
         return status;
-    char files[1024];
-    name_files(trace, files, sizeof files);
+    const char *place = trace->files.count ? trace->files.items[0].name : "";
     int64_t counts[] = {capped(totals->processes), capped(totals->threads),
                         capped(totals->open_ranges), totals->live};
     int64_t losses[] = {capped(totals->dropped), totals->dropped_unknown, totals->stalled, 0};
     if (!nvl_partial_add(partial, (struct nvl_record_name){0, NVL_SHARED_TOTALS}, counts) ||
         !nvl_partial_add(partial, (struct nvl_record_name){0, NVL_SHARED_LOSSES}, losses))
         return -ENOMEM;
-    status = save_notes(trace, files, partial);
-    return status ? status : save_processes(trace, files, partial);
+    status = save_notes(trace, place, partial);
+    return status ? status : save_claims(trace, place, partial);
 }
 
 static int skip_remark(void *context, const char *text)
@@ -139,21 +141,21 @@ int nvl_sharing_gather(struct nvtxlite_trace *trace, const char *report,
                   : 0;
 }
 
-static int refuse_repeat(const struct nvl_partial *partial, uint32_t process,
+static int refuse_repeat(const struct nvl_partial *partial, uint32_t claimed,
                          struct nvtxlite_error *error)
 {
     const char *files[2] = {"", ""};
-    for (uint32_t number = process; number <= partial->records.count; number++) {
+    for (uint32_t number = claimed; number <= partial->records.count; number++) {
         struct nvl_record_name name = nvl_partial_name(partial, number);
-        if (name.parent == process) {
+        if (name.parent == claimed) {
             files[0] = *files[0] ? files[0] : name.first;
             files[1] = name.first;
         }
     }
     return nvl_fail(error, -EINVAL,
-                    "%s and %s hold the same process, whose events would count twice; leave one "
+                    "%s and %s hold the same %s, whose events would count twice; leave one "
                     "out, or join them with `nvtxlite merge`",
-                    files[0], files[1]);
+                    files[0], files[1], nvl_partial_name(partial, claimed).first);
 }
 
 int nvl_sharing_restore(struct nvtxlite_trace *trace, const struct nvl_partial *partial,
@@ -172,7 +174,7 @@ int nvl_sharing_restore(struct nvtxlite_trace *trace, const struct nvl_partial *
             totals->dropped = (uint64_t)sums[0];
             totals->dropped_unknown = sums[1] != 0;
             totals->stalled = sums[2];
-        } else if (name.type == NVL_SHARED_PROCESS && sums[0] > 1) {
+        } else if (name.type == NVL_SHARED_CLAIM && sums[0] > 1) {
             return refuse_repeat(partial, number, error);
         } else if (name.type == NVL_SHARED_NOTE) {
             enum nvtxlite_severity severity = sums[1]   ? NVTXLITE_FAILURE

@@ -1,4 +1,4 @@
-/* sharing.h - making one report in several places, each of which reads some of the files.
+/* sharing.h - making one report in several places, each of which reads one of the files.
  *
  * Each place runs the report as far as its printing, and saves what it has gathered in a partial.
  * The last place restores their sum where the report would scan, and the same code prints it. No
@@ -8,6 +8,7 @@
 #define NVL_SHARING_H
 
 #include "analysis/partial.h"
+#include "analysis/rank_totals.h"
 #include "analysis/tree.h"
 
 /* A report that saves its durations must keep them all. */
@@ -18,7 +19,7 @@ enum nvl_shared {
     NVL_SHARED_TOTALS = 1,
     NVL_SHARED_LOSSES,
     NVL_SHARED_NOTE,
-    NVL_SHARED_PROCESS,
+    NVL_SHARED_CLAIM,
     NVL_SHARED_FILE,
     NVL_SHARED_FILTER,
     NVL_SHARED_LEFT_OUT,
@@ -30,6 +31,9 @@ enum nvl_shared {
     NVL_SHARED_ROOT,
     NVL_SHARED_NODE,
     NVL_SHARED_COUNTER,
+    NVL_SHARED_RANKS,
+    NVL_SHARED_RANK_RANGE,
+    NVL_SHARED_RANK_KERNEL,
 };
 
 /* Refuses, with the reason, a report or a query that cannot be shared. */
@@ -46,11 +50,13 @@ int nvl_sharing_gather(struct nvtxlite_trace *trace, const char *report,
 int nvl_sharing_restore(struct nvtxlite_trace *trace, const struct nvl_partial *partial,
                         struct nvtxlite_error *error);
 
-/* For reports. Each uses the `sharing` of its lens. */
+/* For reports. Those that take no partial use the `sharing` of their lens. */
 int nvl_share_filters(struct nvl_lens *lens);
 int nvl_groups_save(const struct nvl_groups *groups);
 int nvl_groups_restore(struct nvl_groups *groups);
 int nvl_tree_save(const struct nvl_tree *tree);
 int nvl_tree_restore(struct nvl_tree *tree);
+int nvl_ranks_save(const struct nvl_rank_totals *totals, struct nvl_partial *partial);
+int nvl_ranks_restore(struct nvl_rank_totals *totals, const struct nvl_partial *partial);
 
 #endif

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct nvl_cursor {
     const uint8_t *at, *end;
@@ -50,6 +51,14 @@ static inline const uint8_t *nvl_cursor_take(struct nvl_cursor *cursor, uint64_t
     }
     cursor->at += size;
     return cursor->at - size;
+}
+
+/* Returns the next text that ends in a NUL, or "". */
+static inline const char *nvl_cursor_text(struct nvl_cursor *cursor)
+{
+    const char *text = (const char *)cursor->at;
+    size_t size = text ? strnlen(text, (size_t)(cursor->end - cursor->at)) : 0;
+    return nvl_cursor_take(cursor, size + 1) ? text : "";
 }
 
 #endif
