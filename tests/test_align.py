@@ -81,6 +81,13 @@ def test_a_collectives_kernel(nv, name):
     assert error <= stated(notes(nv, "--align", name, job)) < 12 * US
 
 
+def test_a_kernel_goes_before_the_range_that_queues_it(nv, profiles):
+    paths = [profiles / f"kineto/rank{rank}_sampled.json.gz" for rank in range(2)]
+    assert notes(nv, "--align", "nccl*", *paths).replace("nccl*", "ncclKernel*") == notes(
+        nv, "--align", "ncclKernel*", *paths
+    )
+
+
 def test_merge_and_cut_keep_it(nv):
     times, clocks = steps(3, 100), wrong_clocks(3, 2)
     job = write(nv, times, clocks)

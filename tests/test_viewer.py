@@ -8,11 +8,13 @@ import csv
 import io
 import json
 import math
+import re
 import struct
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import cuda_double
+import jobs
 import pytest
 from browser import Remote, Viewer, start_driver
 from clients import node_with, program
@@ -378,6 +380,13 @@ def test_several_hosts_are_lined_up_by_their_wall_clocks(nv, show):
     assert (v.hover(v.lane("aaaa", 0.25))[0], v.hover(v.lane("bbbb", 0.75))[0]) == ("a", "b")
     assert "overlap the window" in v.press("4").text(".tables .remark")
     assert [row["Name"] for row in v.rows()] == ["a"]
+
+
+@both_forms
+def test_processes_are_in_the_order_of_their_ranks(nv, show, form):
+    job = jobs.write(nv, jobs.steps(3, 4))
+    v = show(form, "--align", "allreduce", *(f"{job}/{rank}.nvtl" for rank in (2, 0, 1)))
+    assert re.findall(r"rank (\d)", " ".join(v.texts(".title.process"))) == ["0", "1", "2"]
 
 
 def drop(v, *paths):

@@ -1,4 +1,4 @@
-"""The `ranks` report on a job of 1,024 traces, against one of an eighth of the ranks."""
+"""The `ranks` report on a job of 1,024 traces, against smaller jobs."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ from bench.table import Metric, Table
 
 RANKS, RANGES_A_STEP, STRAGGLER = 1024, 100, 5
 TIME = Metric("CPU ns a range", 1)
-GROWTH = Metric("x that of 128 ranks", 2, target=1.5)
+GROWTH = Metric("x the smaller job's", 2, target=1.5)
 MEMORY = Metric("Peak MiB", 1, target=512, summary=max, spread=False)
 
 
@@ -38,19 +38,20 @@ def run(session: Session) -> Table:
         f"Each rank has {steps * RANGES_A_STEP:,} ranges with {RANGES_A_STEP} names.",
         [TIME, GROWTH, MEMORY],
     )
+    whole, fewer, shorter = (RANKS, steps), (RANKS // 8, steps), (RANKS, steps // 4)
     cases = {
-        "1,024 ranks": (RANKS, steps, []),
-        "1,024 ranks, a quarter of the ranges": (RANKS, steps // 4, []),
-        "1,024 ranks, --align": (RANKS, steps, ["--align", "allreduce"]),
+        "1,024 ranks, against 128": (fewer, []),
+        "1,024 ranks, against a quarter of their steps": (shorter, []),
+        "1,024 ranks with --align, against 128": (fewer, ["--align", "allreduce"]),
     }
     cases = {label: case for label, case in cases.items() if session.only in label}
-    shapes = {(ranks, count) for ranks, count, _ in cases.values()} | {(RANKS // 8, steps)}
+    shapes = {shape for smaller, _ in cases.values() for shape in (whole, smaller)}
     jobs = {shape: write_job(session, *shape) for shape in shapes}
     for _ in range(session.rounds):
-        for label, (ranks, count, flags) in cases.items():
+        for label, (smaller, flags) in cases.items():
             (time, peak), (base, _) = (
                 measure(session, jobs[shape], shape[0] * shape[1] * RANGES_A_STEP, flags)
-                for shape in ((ranks, count), (RANKS // 8, steps))
+                for shape in (whole, smaller)
             )
             table.add(label, TIME, time)
             table.add(label, GROWTH, time / base)

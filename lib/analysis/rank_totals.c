@@ -73,15 +73,19 @@ int64_t nvl_rank_totals_row(struct nvl_rank_totals *totals, const struct nvl_ran
 
 int nvl_rank_totals_add(struct nvl_rank_totals *totals, const struct nvl_rank_cell *cell)
 {
-    uint64_t number = nvl_map_get(&totals->cell_numbers, cell->rank, cell->row);
-    if (!number) {
+    size_t *latest = NVL_ARRAY_AT(totals->latest, cell->row);
+    if (!latest)
+        return -ENOMEM;
+    if (!*latest || totals->cells.items[*latest - 1].rank != cell->rank)
+        *latest = nvl_map_get(&totals->cell_numbers, cell->rank, cell->row);
+    if (!*latest) {
         struct nvl_rank_cell *kept = NVL_ARRAY_PUSH(totals->cells);
         if (kept)
             *kept = *cell;
         return kept ? nvl_map_put(&totals->cell_numbers, cell->rank, cell->row, totals->cells.count)
                     : -ENOMEM;
     }
-    struct nvl_rank_cell *kept = &totals->cells.items[number - 1];
+    struct nvl_rank_cell *kept = &totals->cells.items[*latest - 1];
     kept->count = nvl_add_capped(kept->count, cell->count);
     kept->total = nvl_add_capped(kept->total, cell->total);
     kept->self = nvl_add_capped(kept->self, cell->self);
@@ -97,6 +101,7 @@ void nvl_rank_totals_free(struct nvl_rank_totals *totals)
     free(totals->ranks.items);
     free(totals->rows.items);
     free(totals->cells.items);
+    free(totals->latest.items);
     nvl_dict_free(&totals->hosts);
     nvl_dict_free(&totals->names);
     nvl_map_free(&totals->rank_numbers);
@@ -153,11 +158,12 @@ static int64_t find_row(struct gathering *gathering, const struct nvtxlite_event
     uint32_t *known = number < 0 ? NULL : NVL_ARRAY_AT(gathering->rows[kernel], number);
     if (!known || *known)
         return known ? (int64_t)*known - 1 : -ENOMEM;
-    struct nvl_rank_row row = {event->domain, event->name, kernel};
+    struct nvl_rank_row row = {.kernel = kernel};
+    nvtxlite_trace_label(gathering->lens->trace, event->label, &row.domain, &row.name);
+    row.collective =
+        kernel ? nvl_patterns_match(NVL_COMMUNICATION_KERNELS, row.name) : is_collective(row.name);
     if (kernel)
         row.name = nvl_lens_operation_name(gathering->lens, (size_t)number);
-    row.collective = kernel ? nvl_patterns_match(NVL_COMMUNICATION_KERNELS, event->name)
-                            : is_collective(event->name);
     int64_t index = nvl_rank_totals_row(gathering->totals, &row);
     *known = index < 0 ? 0 : (uint32_t)index + 1;
     return index;
@@ -205,6 +211,21 @@ static int leave(void *context, struct nvtxlite_range *range)
     return 0;
 }
 
+static int add_leaves(void *context, const struct nvl_leaves *leaves)
+{
+    struct gathering *gathering = context;
+    bool in_collective = leaves->parent && leaves->parent->user[0].number;
+    struct nvtxlite_event event = {NVTXLITE_PUSH, .thread = leaves->thread};
+    int status = 0;
+    for (size_t i = 0; i < leaves->count && !status; i++) {
+        event.label = leaves->labels[i];
+        event.start = leaves->times[2 * i];
+        event.end = leaves->times[2 * i + 1];
+        status = add_instance(gathering, &event, nvl_leaf_time(leaves, i), in_collective);
+    }
+    return status;
+}
+
 static int add_kernel(void *context, const struct nvtxlite_event *event)
 {
     return event->start || event->end
@@ -245,7 +266,7 @@ int nvl_rank_totals_gather(struct nvl_rank_totals *totals, struct nvl_lens *lens
     struct gathering gathering = {totals, lens};
     struct nvtxlite_visitor visitor = {&gathering, enter, leave, add_kernel,
                                        NVTXLITE_KIND_BIT(NVTXLITE_KERNEL)};
-    int status = nvl_lens_scan(lens, &visitor, NULL);
+    int status = nvl_lens_scan(lens, &visitor, add_leaves);
     if (!status)
         status = nvl_earlier_scan(lens, add_earlier, &gathering);
     /* A rank that recorded nothing is there all the same. */

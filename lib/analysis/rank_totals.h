@@ -42,6 +42,7 @@ struct nvl_rank_totals {
     int64_t unattributed; /* a flight recorder's statistics that stand for several ranks */
     struct nvl_dict hosts, names;
     struct nvl_map rank_numbers, cell_numbers;
+    NVL_ARRAY(size_t) latest; /* by row: the cell last added to, plus 1 */
 };
 
 int nvl_rank_totals_gather(struct nvl_rank_totals *totals, struct nvl_lens *lens);

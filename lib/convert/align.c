@@ -141,8 +141,9 @@ static bool leads(const struct aligner *aligner, const struct member *a, const s
 static int gather(struct aligner *aligner)
 {
     struct nvtxlite_trace *trace = aligner->trace;
-    struct nvtxlite_visitor visitor = {aligner, .leave = add_range, .event = add_kernel,
-                                       .kinds = NVTXLITE_KIND_BIT(NVTXLITE_KERNEL)};
+    struct nvtxlite_visitor visitor = {
+        aligner, .leave = add_range, .event = add_kernel,
+        .kinds = aligner->domains ? 0 : NVTXLITE_KIND_BIT(NVTXLITE_KERNEL)};
     nvl_lens_open(&aligner->spellings[0], trace, NULL);
     nvl_lens_open(&aligner->spellings[1], trace, &(struct nvl_query){.short_names = true});
     int status = nvtxlite_trace_scan(trace, &visitor);
@@ -151,9 +152,10 @@ static int gather(struct aligner *aligner)
             !member_of(aligner, &trace->processes.items[i]->public))
             status = -ENOMEM;
     NVL_ARRAY_SORT(aligner->members, by_clock);
-    aligner->sort = KERNELS;
+    /* A range that is named like a collective's kernel only queues it. */
     for (size_t i = 0; i < aligner->members.count; i++)
-        aligner->sort = aligner->members.items[i].ends[RANGES].times.count ? RANGES : aligner->sort;
+        if (aligner->members.items[i].ends[KERNELS].times.count)
+            aligner->sort = KERNELS;
     for (size_t i = 0; i < aligner->members.count; i++) {
         struct member *member = &aligner->members.items[i];
         NVL_ARRAY_SORT(member->ends[aligner->sort].times, by_time);
@@ -264,7 +266,7 @@ static int note_doubts(const struct aligner *aligner, struct outcome *outcome,
                               ? "they were paired by wall time, so a clock may be wrong by whole "
                                 "instances; choose a name that all ranks have equally often"
                               : "they were paired by the intervals between them");
-    if (outcome->moved && most > 1 && outcome->error > period / 2)
+    if (outcome->moved && most > 1 && outcome->error > period / 4)
         nvl_buffer_printf(&texts[2],
                           "ranks do not seem to end '%s' together, as it comes every %s; choose a "
                           "barrier or an all-reduce",
