@@ -88,7 +88,9 @@ NVTXLITE_API void nvtxlite_trace_free(struct nvtxlite_trace *trace);
 
 /* Adds a file, before the first scan. A trace that a killed program left unfinished is completed
  * first. Returns -ENOEXEC for a file that is no trace, and -EPROTO for a newer format. A damaged
- * trace is no error: its intact chunks are read, and a note says what is missing. */
+ * trace is no error: its intact chunks are read, and a note says what is missing. Of
+ * copies and snapshots of one capture, only the one that reaches furthest is read. Beyond the first
+ * 32, files are opened anew by each scan, which returns -ESTALE if one has been replaced. */
 NVTXLITE_API int nvtxlite_trace_add(struct nvtxlite_trace *trace, const char *path,
                                     struct nvtxlite_error *error);
 
