@@ -380,3 +380,11 @@ def test_addresses_come_from_the_best_event_there_is(nv, program, name):
     assert {slots[3] for slots in found} == {source}
     assert set(Path("pmus/opened").read_text().splitlines()) == opened
     assert ("page faults stand in" in result.stderr) == ("refuse" in files)
+
+
+@pytest.mark.usefixtures("perf")
+@unsanitized("needs LD_PRELOAD")
+def test_user_time_is_sampled_where_the_kernels_is_refused_with_eperm(nv):
+    Path("user-only").touch()
+    env = {"PMU_DOUBLE": Path.cwd(), "LD_PRELOAD": nv.build("pmu_double.c", "-shared", "-fPIC")}
+    assert "samples user time only" in nv("doctor", env={**env, "COLUMNS": 5000}).stdout

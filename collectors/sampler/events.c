@@ -165,7 +165,7 @@ int nvl_perf_open(struct nvl_perf_events *events, pid_t pid, unsigned wants,
         close_buffers(events);
         if (status == -ENOMEM && events->size > SMALLEST_BUFFER) {
             events->size /= 2;
-        } else if (status == -EACCES && events->kernel) {
+        } else if ((status == -EACCES || status == -EPERM) && events->kernel) {
             events->kernel = false;
         } else {
             nvl_perf_close(events);

@@ -8,9 +8,8 @@
 /* The calculator multiplies ints, and the numbers come from files. */
 #define MAX_THREADS 4096
 #define MAX_BYTES (1 << 24)
-#define RESERVED_SHARED                                                                            \
-    1024 /* that the driver takes from each block, since compute capability 8                      \
-          */
+/* What the driver takes for each block, since compute capability 8. */
+#define RESERVED_SHARED 1024
 
 static bool within(uint64_t value, uint64_t most)
 {

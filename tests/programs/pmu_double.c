@@ -2,6 +2,7 @@
  *
  * PMU_DOUBLE names a folder that replaces the kernel's list of PMUs. Each event of a PMU is logged
  * to its file `opened`, and then counts page faults instead, unless the folder has a file `refuse`.
+ * With a file `user-only`, any event that includes the kernel gets EPERM.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -38,8 +39,13 @@ long syscall(long number, ...)
         words[i] = va_arg(list, long);
     va_end(list);
     struct perf_event_attr *attr = (struct perf_event_attr *)words[0];
+    char path[4096];
+    if (number == SYS_perf_event_open && !attr->exclude_kernel &&
+        !access(in_folder(path, "/user-only"), F_OK)) {
+        errno = EPERM;
+        return -1;
+    }
     if (number == SYS_perf_event_open && attr->type != PERF_TYPE_SOFTWARE) {
-        char path[4096];
         FILE *log = fopen(in_folder(path, "/opened"), "a");
         fprintf(log, "type=%u config=%#llx config1=%llu precise=%u grouped=%d\n", attr->type,
                 attr->config, attr->config1, (unsigned)attr->precise_ip, (int)words[3] >= 0);
