@@ -51,6 +51,19 @@ def test_snapshots_are_finished_traces(nv):
     assert whole(info) and info["open_ranges"] == 1
 
 
+def test_a_snapshot_replaces_only_a_regular_file(nv):
+    os.mkfifo("pipe")
+    answers = play(nv, "snapshot pipe; block b; block-snapshot pipe; block-end").stdout.split()
+    assert list(map(int, answers)) == [-errno.EEXIST, 0, -errno.EEXIST, 0]
+    assert Path("pipe").is_fifo() and sorted(os.listdir()) == ["b.nvtl", "pipe", TRACE]
+
+
+def test_the_snapshot_of_a_block_with_no_trace_takes_the_default_name(nv):
+    play(nv, "mark before; block; mark inside; block-snapshot; block-end")
+    (snapshot,) = Path().glob("nvtxlite-*.snapshot-1.nvtl")
+    assert marks(str(snapshot)) == {"inside": 1}
+
+
 def test_the_api_when_nothing_is_recorded(nv):
     result = execute([program(nv)], env={"NVTXLITE_DISABLE": 1}, input="start\nflush\nrecording\n")
     assert list(map(int, result.stdout.split())) == [-errno.ENODEV, -errno.ENODEV, 0]

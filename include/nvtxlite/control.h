@@ -27,7 +27,8 @@ NVTXLITE_API int nvtxlite_recording(void);
 NVTXLITE_API int nvtxlite_flush(void);
 
 /* Flushes, then saves what the trace holds as a finished trace of its own. With `path` NULL, the
- * Nth snapshot of NAME.nvtl is NAME.snapshot-N.nvtl. */
+ * Nth snapshot of NAME.nvtl is NAME.snapshot-N.nvtl. Returns -EBUSY if `path` is a trace that is
+ * being written, and -EEXIST if it is there and is no regular file. */
 NVTXLITE_API int nvtxlite_snapshot(const char *path);
 
 struct nvtxlite_range_totals {
@@ -62,7 +63,8 @@ struct nvtxlite_block {
 NVTXLITE_API int nvtxlite_block_begin(const char *output, struct nvtxlite_block **block,
                                       struct nvtxlite_error *error);
 
-/* As nvtxlite_snapshot(), for what has been recorded since the block began. */
+/* As nvtxlite_snapshot(), for what has been recorded since the block began. NAME is that of the
+ * block's trace, or the default one if it has none. */
 NVTXLITE_API int nvtxlite_block_snapshot(const struct nvtxlite_block *block, const char *path,
                                          struct nvtxlite_error *error);
 

@@ -112,6 +112,19 @@ void nvl_output_tag(char path[NVL_PATH_SIZE], const char *tag, int64_t number)
     snprintf(path + length, NVL_PATH_SIZE - length, ".%s%" PRId64 SUFFIX, tag, number);
 }
 
+void nvl_output_partial(char partial[NVL_PARTIAL_SIZE], const char *path)
+{
+    snprintf(partial, NVL_PARTIAL_SIZE, "%s.%" PRIx64 ".part", path, nvl_random());
+}
+
+int nvl_output_replaceable(const char *path, struct nvtxlite_error *error)
+{
+    struct stat st;
+    return !stat(path, &st) && !S_ISREG(st.st_mode)
+               ? nvl_fail(error, -EEXIST, "%s is not a regular file; name another", path)
+               : 0;
+}
+
 /* Whether someone else put the file in a folder that everyone shares, such as /tmp. */
 static bool planted(const char *path, const struct stat *file)
 {

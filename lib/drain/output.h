@@ -29,6 +29,13 @@ int nvl_output_temporary(char path[NVL_PATH_SIZE], struct nvtxlite_error *error)
 /* Turns NAME.nvtl into NAME.TAGNUMBER.nvtl, for which nvl_output_name() has left room. */
 void nvl_output_tag(char path[NVL_PATH_SIZE], const char *tag, int64_t number);
 
+/* A file is written under a second name, and then renamed. This gives a fresh one. */
+#define NVL_PARTIAL_SIZE (NVL_PATH_SIZE + 32)
+void nvl_output_partial(char partial[NVL_PARTIAL_SIZE], const char *path);
+
+/* Returns -EEXIST if that would replace a device, a pipe or a folder; else 0. */
+int nvl_output_replaceable(const char *path, struct nvtxlite_error *error);
+
 /* Opens or creates the file, leaving its contents. If it is the user's own link, `path` becomes
  * its target. Returns a descriptor or a negative errno. */
 int nvl_output_open(char path[NVL_PATH_SIZE], struct nvtxlite_error *error);

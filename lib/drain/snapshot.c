@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,8 +53,8 @@ bool nvl_trace_in_use(const char *path)
 static int save(int from, const struct nvl_excerpt *excerpt, struct nvl_file_header *file,
                 const char *path)
 {
-    char partial[NVL_PATH_SIZE + 32];
-    snprintf(partial, sizeof partial, "%s.%" PRIx64 ".part", path, nvl_random());
+    char partial[NVL_PARTIAL_SIZE];
+    nvl_output_partial(partial, path);
     int to = nvl_open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
     if (to < 0)
         return to;
@@ -76,6 +75,8 @@ static int cannot_write(struct nvtxlite_error *error, int status, const char *pa
 int nvl_snapshot_excerpt(const struct nvl_arena *arena, const struct nvl_excerpt *excerpt,
                          const char *path, struct nvtxlite_error *error)
 {
+    if (nvl_output_replaceable(path, error))
+        return -EEXIST;
     char trace[NVL_PATH_SIZE] = "";
     memcpy(trace, arena->header->path, sizeof trace - 1);
     struct nvl_file_header file;

@@ -11,7 +11,7 @@
 int nvl_snapshot(const struct nvl_arena *arena, char path[NVL_PATH_SIZE],
                  struct nvtxlite_error *error);
 
-/* Likewise for an excerpt, or for all if that is NULL. It replaces whatever `path` names. */
+/* Likewise for an excerpt, or for all if that is NULL. It replaces even a trace in use. */
 int nvl_snapshot_excerpt(const struct nvl_arena *arena, const struct nvl_excerpt *excerpt,
                          const char *path, struct nvtxlite_error *error);
 

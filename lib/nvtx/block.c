@@ -20,12 +20,10 @@
 #include "record/session.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct block {
@@ -100,18 +98,15 @@ static int choose_name(char path[NVL_PATH_SIZE], const char *output, struct nvtx
         nvl_output_tag(path, "block-", ++unnamed);
     for (int i = 0; i < 2 && taken(path); i++)
         nvl_output_tag(path, "", i ? (int64_t)(nvl_random() >> 32) : getpid());
-    struct stat st;
-    if (!stat(path, &st) && !S_ISREG(st.st_mode))
-        return nvl_fail(error, -EEXIST, "%s is not a regular file; name another", path);
-    return 0;
+    return nvl_output_replaceable(path, error);
 }
 
 /* Shows at once that the name can be written, and leads to the events if the process is killed.
  * On a file system with no links, it only does the first. */
 static int link_name(const char *path, struct nvtxlite_error *error)
 {
-    char partial[NVL_PATH_SIZE + 32];
-    snprintf(partial, sizeof partial, "%s.%" PRIx64 ".part", path, nvl_random());
+    char partial[NVL_PARTIAL_SIZE];
+    nvl_output_partial(partial, path);
     if (symlink(nvl_session.arena.header->path, partial))
         return errno == EPERM || errno == EOPNOTSUPP ? 0 : nvl_output_fail(error, -errno, path);
     if (!rename(partial, path))
@@ -175,19 +170,30 @@ int nvtxlite_block_begin(const char *output, struct nvtxlite_block **out,
     return status;
 }
 
+static int name_snapshot(char path[NVL_PATH_SIZE], const struct block *block, const char *name,
+                         struct nvtxlite_error *error)
+{
+    if (snprintf(path, NVL_PATH_SIZE, "%s", *name ? name : block->path) >= (int)NVL_PATH_SIZE)
+        return nvl_output_fail(error, -ENAMETOOLONG, "the snapshot");
+    int status =
+        *path ? 0
+              : nvl_output_name(path, "", program_invocation_short_name, getpid(), getpid(), error);
+    if (!status && !*name)
+        nvl_output_tag(path, "snapshot-", ++nvl_session.arena.header->control.snapshots);
+    return !status && nvl_trace_in_use(path)
+               ? nvl_fail(error, -EBUSY, "%s is being written; name another file", path)
+               : status;
+}
+
 int nvtxlite_block_snapshot(const struct nvtxlite_block *handle, const char *name,
                             struct nvtxlite_error *error)
 {
     const struct block *block = (const struct block *)handle;
     char path[NVL_PATH_SIZE];
-    if (snprintf(path, sizeof path, "%s", name ? name : block->path) >= (int)sizeof path)
-        return nvl_output_fail(error, -ENAMETOOLONG, "the snapshot");
-    if (!name)
-        nvl_output_tag(path, "snapshot-", ++nvl_session.arena.header->control.snapshots);
     int cancel = enter();
-    int status = nvl_trace_in_use(path)
-                     ? nvl_fail(error, -EBUSY, "%s is being written; name another file", path)
-                     : flush(error);
+    int status = name_snapshot(path, block, name ? name : "", error);
+    if (!status)
+        status = flush(error);
     if (!status)
         status = nvl_snapshot_excerpt(&nvl_session.arena, &block->excerpt, path, error);
     leave(cancel);

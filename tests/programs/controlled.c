@@ -51,6 +51,7 @@ int main(void)
     char line[256];
     pthread_t pool[16], thread;
     int pooled = 0;
+    struct nvtxlite_block *block = NULL;
     setlinebuf(stdout);
     while (fgets(line, sizeof line, stdin)) {
         char verb[64] = "", name[64] = "", domain_name[64] = "-", digits[64] = "";
@@ -94,6 +95,12 @@ int main(void)
             printf("%d\n", nvtxlite_flush());
         } else if (!strcmp(verb, "snapshot")) {
             printf("%d\n", nvtxlite_snapshot(*name ? name : NULL));
+        } else if (!strcmp(verb, "block")) {
+            printf("%d\n", nvtxlite_block_begin(*name ? name : NULL, &block, NULL));
+        } else if (!strcmp(verb, "block-snapshot")) {
+            printf("%d\n", nvtxlite_block_snapshot(block, *name ? name : NULL, NULL));
+        } else if (!strcmp(verb, "block-end")) {
+            printf("%d\n", nvtxlite_block_end(block, NULL));
         } else if (!strcmp(verb, "query")) {
             struct nvtxlite_range_totals totals;
             if (nvtxlite_query(number                ? NULL
