@@ -13,7 +13,7 @@ if(NVL_HAVE_TLS_DIALECT)
   target_compile_options(nvl_core PRIVATE -mtls-dialect=gnu2)
 endif()
 
-nvl_sources(nvtx_sources nvtx nvtx/extensions)
+nvl_sources(nvtx_sources nvtx nvtx/extensions control)
 add_library(nvl_nvtx OBJECT ${nvtx_sources})
 target_link_libraries(nvl_nvtx PRIVATE nvl_nvtx_headers)
 if(NVL_HAVE_TLS_DIALECT)

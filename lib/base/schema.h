@@ -1,4 +1,4 @@
-/* schema.h - which kinds of event exist, and which of their slots hold text. */
+/* schema.h - which kinds of event and which times are valid, and which slots hold text. */
 #ifndef NVL_SCHEMA_H
 #define NVL_SCHEMA_H
 
@@ -14,6 +14,13 @@
 /* Programs set up their arrays before the part that is recorded. Blocks this large are noted even
  * then, so that sampled addresses find their objects. */
 #define NVL_OBJECT_BYTES ((size_t)256 << 10)
+
+#define NVL_MAX_TIME (INT64_C(1) << 62)
+
+static inline bool nvl_time_valid(int64_t time)
+{
+    return time > -NVL_MAX_TIME && time < NVL_MAX_TIME;
+}
 
 static inline bool nvl_kind_known(unsigned kind)
 {

@@ -18,7 +18,6 @@ _Static_assert(sizeof(union nvtxlite_fields) == 8 * NVTXLITE_MAX_FIELDS, "a memb
 #define NVL_MAX_CHUNK (64u << 20)  /* bytes, packed or not */
 #define NVL_MAX_RECORDS (1u << 20) /* strings, processes, threads or sites in one chunk */
 #define NVL_MAX_OPEN (1u << 18)    /* pushed ranges open on one thread */
-#define NVL_MAX_TIME (INT64_C(1) << 62)
 
 enum nvl_file_flag {
     NVL_FILE_COMPLETE = 1,  /* closed by its writer; `length` is valid */
@@ -100,11 +99,6 @@ static inline int64_t nvl_line_time(const struct nvl_line *line, uint64_t ticks)
 {
     __int128_t scaled = (__int128_t)(int64_t)(ticks - line->ticks) * (int64_t)line->slope;
     return (int64_t)((uint64_t)line->time + (uint64_t)(scaled >> 32));
-}
-
-static inline bool nvl_time_valid(int64_t time)
-{
-    return time > -NVL_MAX_TIME && time < NVL_MAX_TIME;
 }
 
 static inline uint64_t nvl_zigzag(uint64_t value)

@@ -1,6 +1,7 @@
 /* counters.c - the counter extension. Each number in a counter's schema is a track. */
 #include "base/buffer.h"
 #include "base/number.h"
+#include "base/schema.h"
 #include "nvtx/extensions/registry.h"
 #include "nvtx/extensions/scopes.h"
 #include "nvtx/extensions/types.h"
@@ -9,7 +10,6 @@
 #include "record/clock.h"
 #include "record/names.h"
 #include "record/session.h"
-#include "trace/format.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -7,20 +7,18 @@
 
 #include "base/error.h"
 #include "base/io.h"
+#include "control/api.h"
 #include "drain/answer.h"
 #include "drain/recover.h"
 #include "drain/snapshot.h"
-#include "nvtx/flush.h"
 #include "nvtx/missed.h"
 #include "record/control.h"
 #include "record/hooks.h"
 #include "record/modules.h"
 #include "record/options.h"
-#include "record/own.h"
 #include "record/session.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,24 +44,9 @@ static void discard(struct block *block)
     free(block);
 }
 
-static int enter(void)
-{
-    int cancel;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-    nvl_session_notice_fork();
-    nvl_own_begin();
-    return cancel;
-}
-
-static void leave(int cancel)
-{
-    nvl_own_end();
-    pthread_setcancelstate(cancel, NULL);
-}
-
 static int flush(struct nvtxlite_error *error)
 {
-    int status = nvl_flush_capture(&nvl_session.arena);
+    int status = nvl_api_flush();
     return status ? nvl_fail(error, status, "%s was not written within 5 s; is its disk stalled?",
                              nvl_session.arena.header->path)
                   : 0;
@@ -156,7 +139,7 @@ int nvtxlite_block_begin(const char *output, struct nvtxlite_block **out,
         return nvl_fail(error, -ENODEV, "this process cannot record: %s",
                         nvl_session_disabled() ? "NVTXLITE_DISABLE is set, or it is set-uid"
                                                : "see the reason on stderr, and start it again");
-    int cancel = enter();
+    int begun = nvl_api_begin();
     struct block *block = atomic_exchange(&spare, NULL);
     block = block ? block : calloc(1, sizeof *block);
     int status = block ? begin(block, output, error) : nvl_fail(error, -ENOMEM, "out of memory");
@@ -166,7 +149,7 @@ int nvtxlite_block_begin(const char *output, struct nvtxlite_block **out,
         block->public.capture = capture;
         *out = &block->public;
     }
-    leave(cancel);
+    nvl_api_end(begun);
     return status;
 }
 
@@ -190,13 +173,13 @@ int nvtxlite_block_snapshot(const struct nvtxlite_block *handle, const char *nam
 {
     const struct block *block = (const struct block *)handle;
     char path[NVL_PATH_SIZE];
-    int cancel = enter();
+    int begun = nvl_api_begin();
     int status = name_snapshot(path, block, name ? name : "", error);
     if (!status)
         status = flush(error);
     if (!status)
         status = nvl_snapshot_excerpt(&nvl_session.arena, &block->excerpt, path, error);
-    leave(cancel);
+    nvl_api_end(begun);
     return status;
 }
 
@@ -204,7 +187,7 @@ int nvtxlite_block_end(struct nvtxlite_block *handle, struct nvtxlite_error *err
 {
     struct block *block = (struct block *)handle;
     const struct nvl_arena *arena = &nvl_session.arena;
-    int cancel = enter(), status = 0;
+    int begun = nvl_api_begin(), status = 0;
     if (block->pid == getpid()) {
         nvl_hooks_flush();
         nvl_control_close_block(arena);
@@ -216,6 +199,6 @@ int nvtxlite_block_end(struct nvtxlite_block *handle, struct nvtxlite_error *err
             arena->header->unsaved = 1;
     }
     discard(atomic_exchange(&spare, block));
-    leave(cancel);
+    nvl_api_end(begun);
     return status;
 }

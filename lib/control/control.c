@@ -1,17 +1,14 @@
 /* control.c - the functions of nvtxlite/control.h. */
 #include <nvtxlite/control.h>
 
+#include "control/api.h"
 #include "drain/answer.h"
 #include "drain/snapshot.h"
-#include "nvtx/flush.h"
 #include "record/control.h"
 #include "record/hooks.h"
-#include "record/own.h"
-#include "record/service.h"
 #include "record/session.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 
 static int perform(int (*action)(const struct nvl_arena *, const void *), const void *argument)
@@ -21,13 +18,9 @@ static int perform(int (*action)(const struct nvl_arena *, const void *), const 
     const struct nvl_arena_header *header = nvl_session.arena.header;
     if (header->spooled && !header->blocks)
         return -ENODEV;
-    int saved = errno, cancel;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-    nvl_session_notice_fork();
-    nvl_own_begin();
+    int saved = errno, begun = nvl_api_begin();
     int status = action(&nvl_session.arena, argument);
-    nvl_own_end();
-    pthread_setcancelstate(cancel, NULL);
+    nvl_api_end(begun);
     errno = saved;
     return status;
 }
@@ -48,22 +41,10 @@ static int stop(const struct nvl_arena *arena, const void *unused)
     return 0;
 }
 
-static void find_a_drainer(const struct nvl_arena *unused)
-{
-    (void)unused;
-    nvl_service_check(true);
-}
-
-int nvl_flush_capture(const struct nvl_arena *arena)
-{
-    nvl_hooks_flush();
-    return nvl_control_flush(arena, find_a_drainer);
-}
-
 static int flush(const struct nvl_arena *arena, const void *unused)
 {
-    (void)unused;
-    return nvl_flush_capture(arena);
+    (void)arena, (void)unused;
+    return nvl_api_flush();
 }
 
 static int snapshot(const struct nvl_arena *arena, const void *name)
@@ -71,7 +52,7 @@ static int snapshot(const struct nvl_arena *arena, const void *name)
     char path[NVL_PATH_SIZE];
     if (snprintf(path, sizeof path, "%s", name ? (const char *)name : "") >= (int)sizeof path)
         return -ENAMETOOLONG;
-    int status = flush(arena, NULL);
+    int status = nvl_api_flush();
     return status ? status : nvl_snapshot(arena, path, NULL);
 }
 
@@ -83,7 +64,7 @@ struct question {
 static int query(const struct nvl_arena *arena, const void *argument)
 {
     const struct question *question = argument;
-    int status = question->name && question->totals ? flush(arena, NULL) : -EINVAL;
+    int status = question->name && question->totals ? nvl_api_flush() : -EINVAL;
     return status ? status
                   : nvl_answer(arena, question->domain, question->name, nvl_hooks_buffering(),
                                question->totals);
