@@ -43,7 +43,7 @@ def steps(ranks, count, seed=0, slow=None, noise=0.2, skew=5 * US):
 
 
 def write(nv, times, clocks=None, work="solve", wait="allreduce", kernels=False, size=None):
-    """Writes job/RANK.nvtl. `work` and `wait` may be None. Each step ends with a mark."""
+    """Writes job/RANK.nvtl. `work` and `wait` may be None."""
     Path("job").mkdir(exist_ok=True)
     for rank, own in enumerate(times):
         clock, script = clocks[rank] if clocks else Clock(rank * 10**12), Script(nv)

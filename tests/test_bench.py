@@ -65,6 +65,10 @@ def test_importing_is_measured(nv):
     assert "Every target is met" in bench(nv.prefix, "repeated", 0, name="importing").stdout
 
 
+def test_a_job_of_many_ranks_is_measured(nv):
+    assert "| 1,024 ranks" in bench(nv.prefix, "ranks, against 128", None, name="ranks").stdout
+
+
 def test_a_counted_range_is_measured(nv):
     need_software_events(nv)
     assert re.search(

@@ -3,12 +3,12 @@
 import gzip
 import json
 import os
+import random
 import resource
 import shutil
 import struct
 from pathlib import Path
 
-import format_reader
 import pytest
 from foreign import database, json_file, nsys_rows, slice_
 from harness import TESTS, list_events
@@ -16,6 +16,7 @@ from jobs import EPOCH, notes, steps, write
 from scripted import Script
 from steered import TRACE, steer
 from test_flight_recorder import rotate
+from test_format import chunk, sealed, varints
 from timelines import read_perfetto
 
 
@@ -24,8 +25,11 @@ def with_header(data, **changes):
     for name, value in changes.items():
         layout, offset = {"flags": ("<I", 16), "error": ("<I", 20), "unwritten": ("<Q", 24)}[name]
         struct.pack_into(layout, data, offset, value)
-    data[12:16] = format_reader.checksum(bytes(data[:256]))
-    return data
+    return sealed(bytes(data[:256])) + data[256:]
+
+
+def remark(kind, numbers):
+    return chunk(kind, {0: varints(*(n << 1 ^ n >> 63 for n in numbers)), 1: b"node0\0"})
 
 
 def everything(nv, *inputs):
@@ -132,13 +136,29 @@ def test_a_merge_loses_nothing(nv):
 
 
 def test_a_damaged_merge_costs_only_the_damage(nv):
-    nv("merge", "-o", "all", *["--align", "allreduce"], write(nv, steps(2, 5)))
+    nv("merge", "-o", "all", "--align", "allreduce", write(nv, steps(2, 5)))
     data = Path("all.nvtl").read_bytes()
     assert len(list_events("all.nvtl")) == 30
     for at in range(256, len(data), 23):
         Path("bad.nvtl").write_bytes(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :])
         info = nv.info("bad.nvtl")
         assert info["ranges"] == 30 or (info["ranges"] == 15 and info["dropped_unknown"])
+
+
+def test_any_numbers_in_a_merged_file_are_safe(nv):
+    """Chunks whose checksums are right, and whose parts and clocks are nonsense."""
+    chance, job = random.Random(1), Path(write(nv, steps(2, 5)))
+    extremes = [0, 1, 2, -1, 2**40, 2**61 - 1, 2**62 - 1, 1 - 2**62, 2**63 - 1, -(2**63)]
+    first, second = ((job / f"{rank}.nvtl").read_bytes() for rank in range(2))
+    for _ in range(40):
+        draws = chance.choices(extremes, k=20)
+        clock = [EPOCH, 0, 0, *draws[:3], 1]
+        axis = remark(4, [draws[3], chance.choice([1, 1, draws[4]]), draws[5] % 3, *clock, 1])
+        data = first[:256] + axis + remark(3, draws[6:]) + first[256:] + second[256:]
+        Path("odd.nvtl").write_bytes(data)
+        assert nv.info("odd.nvtl")["ranges"] == 30
+        nv("report", "-r", "ranks,summary", "odd.nvtl")
+        nv("merge", "--align", "allreduce", "-o", "again", "odd.nvtl")
 
 
 def test_equal_ids_on_two_hosts_stay_apart(nv):

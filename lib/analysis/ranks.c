@@ -114,13 +114,14 @@ static void fill_line(void *context, size_t index, struct nvl_cell *cells)
         sum += (double)line->cells[i]->total;
         instances += line->cells[i]->count;
     }
-    double low = (double)line->cells[(line->count - 1) / 2]->total;
+    int64_t low = line->cells[(line->count - 1) / 2]->total;
+    int64_t high = line->cells[line->count / 2]->total;
     cells[0] = NVL_TEXT_CELL(label(sheet, 0, line->row));
     cells[1] = NVL_TEXT_CELL(line->row->kernel ? "kernel" : "range");
     cells[2] = NVL_INTEGER_CELL((int64_t)line->count);
     cells[3] = NVL_INTEGER_CELL((int64_t)NVL_MIN(instances, INT64_MAX));
     cells[4] = NVL_INTEGER_CELL(least->total);
-    cells[5] = NVL_REAL_CELL((low + (double)line->cells[line->count / 2]->total) / 2);
+    cells[5] = NVL_REAL_CELL(((double)low + (double)high) / 2);
     cells[6] = NVL_INTEGER_CELL(most->total);
     if (line->count < 2)
         return;

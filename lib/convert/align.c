@@ -151,6 +151,8 @@ static int gather(struct aligner *aligner)
         if (trace->processes.items[i]->active &&
             !member_of(aligner, &trace->processes.items[i]->public))
             status = -ENOMEM;
+    if (status || !aligner->members.items)
+        return status;
     NVL_ARRAY_SORT(aligner->members, by_clock);
     /* A range that is named like a collective's kernel only queues it. */
     for (size_t i = 0; i < aligner->members.count; i++)
@@ -163,7 +165,7 @@ static int gather(struct aligner *aligner)
             (!aligner->reference || leads(aligner, member, aligner->reference)))
             aligner->reference = member;
     }
-    return status;
+    return 0;
 }
 
 static void move_clock(struct nvl_axis_clock *clock, const struct nvl_fit *fit,

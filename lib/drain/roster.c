@@ -27,7 +27,7 @@ static struct nvl_member *admit(struct nvl_drainer *drainer, uint32_t index)
                                                 .pid = slot->pid,
                                                 .parent = slot->parent,
                                                 .rank = slot->rank,
-.ranks = slot->ranks,
+                                                .ranks = slot->ranks,
                                                 .start = start,
                                                 .wall_offset = drainer->wall_offset,
                                                 .name = member->name,

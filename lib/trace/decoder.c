@@ -63,7 +63,7 @@ static int load_process(struct nvl_decoder *decoder, const uint64_t *n)
                                          .name = get_text(decoder, n[6]),
                                          .host = get_text(decoder, n[7]),
                                          .clock = get_text(decoder, n[8]),
- .ranks = n[9] <= INT32_MAX ? (int64_t)n[9] : 0};
+                                         .ranks = n[9] <= INT32_MAX ? (int64_t)n[9] : 0};
     return nvl_time_valid(process->start) && nvl_time_valid(process->wall_offset) ? 0 : -EBADMSG;
 }
 

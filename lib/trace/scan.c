@@ -29,7 +29,7 @@ struct nvl_feed {
     struct nvtxlite_trace *trace;
     const struct nvtxlite_visitor *visitor;
     bool pairs, tallies, finds_leaves;
-    bool malformed; /* tells the chunk's -EBADMSG from a visitor's */
+    bool malformed;                     /* tells the chunk's -EBADMSG from a visitor's */
     const struct nvl_trace_file *file;  /* the present one; NULL in a feed */
     const struct nvl_axis_clock *clock; /* of the present thread; NULL if its times stay */
     uint32_t next_label;
@@ -205,8 +205,9 @@ static NVL_NOINLINE int other_event(struct nvl_feed *scan, struct nvl_trace_thre
 static int begin_thread(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace_thread **out)
 {
     const struct nvl_chunk_thread *seen = &scan->decoder.threads.items[run->thread];
-    int status = nvl_trace_find_thread(scan->trace, scan->file, &scan->decoder.processes.items[seen->process],
-                                       seen->serial, seen->tid, seen->name, out);
+    int status = nvl_trace_find_thread(scan->trace, scan->file,
+                                       &scan->decoder.processes.items[seen->process], seen->serial,
+                                       seen->tid, seen->name, out);
     if (status)
         return status;
     struct nvl_trace_thread *thread = *out;
@@ -306,10 +307,10 @@ static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace
     int64_t first = INT64_MAX;
     int status = 0;
     while (run->count && !status) {
-        const struct form *leaf =
-            scan->finds_leaves && on_axis(clock, run->time) >= stack->since && stack->depth < NVL_MAX_OPEN
-                ? next_leaf(run, forms, form_count)
-                : NULL;
+        const struct form *leaf = scan->finds_leaves && on_axis(clock, run->time) >= stack->since &&
+                                          stack->depth < NVL_MAX_OPEN
+                                      ? next_leaf(run, forms, form_count)
+                                      : NULL;
         if (leaf) {
             status = take_leaves(scan, run, thread, leaf);
             continue;

@@ -7,8 +7,8 @@
 
 struct nvl_source {
     const char *name;
-    int fd;        /* -1 if it is opened for each use */
-    char *path;    /* for that; NULL if it lies in the spool */
+    int fd;     /* -1 if it is opened for each use */
+    char *path; /* for that; NULL if it lies in the spool */
     uint64_t inode, capture;
 };
 

@@ -12,8 +12,8 @@
 
 struct nvl_trace_process {
     struct nvtxlite_process public;
-    bool active; /* it has more than the recorder's remarks */
-    bool live;   /* a file that it is in is still being written */
+    bool active;                       /* it has more than the recorder's remarks */
+    bool live;                         /* a file that it is in is still being written */
     const struct nvl_trace_file *file; /* the first that it was seen in; NULL in a feed */
     struct nvl_axis_clock *clock;      /* NULL while the axis is off */
 };
