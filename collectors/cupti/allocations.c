@@ -184,8 +184,7 @@ void nvl_allocations_settle(const struct nvl_host *host, int64_t time)
     __typeof__(waiting) batch = waiting;
     memset(&waiting, 0, sizeof waiting);
     pthread_mutex_unlock(&lock);
-    if (batch.count)
-        qsort(batch.items, batch.count, sizeof *batch.items, by_time);
+    NVL_ARRAY_SORT(batch, by_time);
     for (size_t i = 0; i < batch.count; i++)
         if (batch.items[i].time <= time)
             apply(host, &batch.items[i]);

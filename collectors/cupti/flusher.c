@@ -1,12 +1,11 @@
 #include "flusher.h"
 
+#include "base/threads.h"
+
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 enum {
     LOOK_MS = 10,
@@ -59,8 +58,8 @@ static void serve(void)
 
 static void *run(void *unused)
 {
-    thread_id = (uint32_t)syscall(SYS_gettid);
-    pthread_setname_np(pthread_self(), "nvtxlite-cupti");
+    thread_id = (uint32_t)nvl_tid();
+    pthread_setname_np(pthread_self(), NVL_THREAD_PREFIX "cupti");
     pthread_mutex_lock(&lock);
     while (!ended) {
         for (int waited = 0; served == requested && waited < PERIOD_MS; waited += LOOK_MS) {
@@ -76,19 +75,11 @@ static void *run(void *unused)
     return unused;
 }
 
-/* With the lock held. The program's signals must go to the program's threads. */
+/* With the lock held. */
 static void start_thread(void)
 {
-    if (running || ended)
-        return;
-    sigset_t all, saved;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
-    running = pthread_create(&thread, NULL, run, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    if (running)
-        pthread_detach(thread);
+    if (!running && !ended)
+        running = nvl_spawn(run, NULL, NULL);
 }
 
 void nvl_flusher_start(void)

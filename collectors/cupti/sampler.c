@@ -5,6 +5,7 @@
 #include "base/futex.h"
 #include "base/gpu_tracks.h"
 #include "pm.h"
+#include "record/clock.h"
 #include "record/gpu_samples.h"
 
 #include <errno.h>
@@ -138,9 +139,7 @@ static void emit_sample(const struct nvl_sampler *sampler, const struct nvl_host
  * The two are decades apart. Returns 0 for a time on neither. */
 static int64_t our_time(const struct nvl_host *host, uint64_t stamp)
 {
-    struct timespec wall;
-    clock_gettime(CLOCK_REALTIME, &wall);
-    uint64_t now = (uint64_t)host->now(), real = wall.tv_sec * NVL_SECOND + wall.tv_nsec;
+    uint64_t real = (uint64_t)nvl_clock_read(CLOCK_REALTIME), now = (uint64_t)host->now();
     if (now + NVL_SECOND - stamp < LONGEST_DELAY)
         return (int64_t)stamp;
     return real + NVL_SECOND - stamp < LONGEST_DELAY ? (int64_t)(stamp - real + now) : 0;

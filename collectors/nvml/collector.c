@@ -5,16 +5,16 @@
  * process of the capture. The others stand by to take over, and do not load NVML until then.
  */
 #include "record/collector.h"
-#include "base/error.h"
+#include "base/compiler.h"
 #include "base/futex.h"
 #include "base/quantity.h"
+#include "base/threads.h"
 #include "readings.h"
 #include "record/gpu_samples.h"
 #include "record/identity.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -105,7 +105,7 @@ static void sample_until_exit(void)
 
 static void *run(void *unused)
 {
-    pthread_setname_np(pthread_self(), "nvtxlite-nvml");
+    pthread_setname_np(pthread_self(), NVL_THREAD_PREFIX "nvml");
     if (await_cuda())
         sample_until_exit();
     nvl_futex_signal(&ended);
@@ -134,18 +134,11 @@ static int start(const struct nvl_host *recorder)
     host = recorder;
     owner = getpid();
     interval = nvl_parse_time(host->option("nvml-interval"));
-    sigset_t all, saved;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
-    int failure = pthread_create(&thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    if (failure) {
+    if (!nvl_spawn(run, NULL, NULL)) {
         host->note(NVL_NVML, NVTXLITE_FAILURE,
                    "no NVML samples: cannot start a thread; raise `ulimit -u`");
-        return -failure;
+        return -EAGAIN;
     }
-    pthread_detach(thread);
     atexit(finish);
     return 0;
 }

@@ -231,13 +231,12 @@ void nvl_perf_read(struct nvl_perf_events *events, int64_t limit,
     for (uint32_t i = 0; i < events->buffers.count; i++)
         if (buffers[i].page)
             gather(events, i, limit);
-    if (events->places.count)
-        qsort(events->places.items, events->places.count, sizeof *events->places.items, by_time);
+    NVL_ARRAY_SORT(events->places, by_time);
     for (size_t i = 0; i < events->places.count; i++) {
         const struct nvl_perf_place *place = &events->places.items[i];
         take(record_at(events, &buffers[place->buffer], place->offset), place->time);
     }
-    /* Our reads are over before the kernel reuses the space. */
+    /* Pairs with the kernel's load of the tail: our reads are over before it reuses the space. */
     for (size_t i = 0; i < events->buffers.count; i++)
         if (buffers[i].page)
             __atomic_store_n(&buffers[i].page->data_tail, buffers[i].tail, __ATOMIC_RELEASE);

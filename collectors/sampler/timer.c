@@ -23,7 +23,6 @@
 /* Ignored by default, so unlike SIGPROF it cannot kill a program that resets its handlers. */
 #define SIGNAL SIGURG
 #define LOOK_PERIOD (20 * NVL_MILLISECOND)
-#define OWN_PREFIX "nvtxlite-"
 #define SLOTS 1024
 
 enum state {
@@ -95,11 +94,6 @@ static void handle(int number, siginfo_t *info, void *context)
     errno = saved;
 }
 
-static pid_t own_tid(void)
-{
-    return (pid_t)syscall(SYS_gettid);
-}
-
 static int count_changes(struct dl_phdr_info *info, size_t size, void *count)
 {
     (void)size;
@@ -113,13 +107,13 @@ static void record_samples(void)
     dl_iterate_phdr(count_changes, &changes);
     bool fresh = changes != loader_changes;
     if (fresh)
-        nvl_code_read(&code, &files, own_tid());
+        nvl_code_read(&code, &files, nvl_tid());
     loader_changes = changes;
     for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {
         if (slot->state != FULL)
             continue;
         if (!fresh && !nvl_code_find(&code, slot->snapshot.registers.ip)) {
-            nvl_code_read(&code, &files, own_tid());
+            nvl_code_read(&code, &files, nvl_tid());
             fresh = true;
         }
         union nvtxlite_fields fields = {.sample = {(uint64_t)slot->weight, (uint64_t)slot->tid,
@@ -167,10 +161,10 @@ static void delete_timers(void)
 
 static bool is_ours(pid_t tid)
 {
-    char path[64], name[sizeof OWN_PREFIX] = "";
+    char path[64], name[sizeof NVL_THREAD_PREFIX] = "";
     snprintf(path, sizeof path, "/proc/self/task/%d/comm", tid);
     nvl_read_text(path, name, sizeof name);
-    return !strcmp(name, OWN_PREFIX);
+    return !strcmp(name, NVL_THREAD_PREFIX);
 }
 
 /* Times new threads, and frees the timers of those that have gone. Returns whether any thread of
@@ -214,7 +208,7 @@ static bool still_handled(void)
 
 static void *work(void *unused)
 {
-    prctl(PR_SET_NAME, OWN_PREFIX "timer");
+    prctl(PR_SET_NAME, NVL_THREAD_PREFIX "timer");
     nvl_leave_descriptors();
     for (bool more = true; more;) {
         nanosleep(&(struct timespec){.tv_nsec = LOOK_PERIOD}, NULL);
@@ -231,7 +225,7 @@ static void *work(void *unused)
 static void *keep(void *unused)
 {
     pthread_t worker;
-    prctl(PR_SET_NAME, OWN_PREFIX "keep");
+    prctl(PR_SET_NAME, NVL_THREAD_PREFIX "keep");
     if (nvl_spawn(work, NULL, &worker))
         pthread_join(worker, NULL);
     return unused;
@@ -239,9 +233,9 @@ static void *keep(void *unused)
 
 static void begin(void)
 {
-    int id = time_thread(own_tid());
+    int id = time_thread(nvl_tid());
     if (id >= 0)
-        nvl_map_put(&timers, (uint64_t)own_tid(), 0, (uint64_t)id + 1);
+        nvl_map_put(&timers, (uint64_t)nvl_tid(), 0, (uint64_t)id + 1);
     if (!nvl_spawn(keep, NULL, NULL))
         host->note(SOURCE, NVTXLITE_FAILURE,
                    "cannot start the sampler's thread; raise `ulimit -u`");

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/threads.h"
 #include "guard.h"
 #include "loaded.h"
 #include "unwinder.h"
@@ -10,9 +11,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #define SOURCE "stacks"
 
@@ -190,7 +189,7 @@ static void *thread_start(void)
             return NULL;
         this_thread = memory;
     }
-    this_thread->tid = (pid_t)syscall(SYS_gettid);
+    this_thread->tid = nvl_tid();
     return this_thread;
 }
 

@@ -1,6 +1,7 @@
 #include "guard.h"
 
 #include "base/compiler.h"
+#include "base/threads.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -61,7 +62,7 @@ UNCHECKED static int search_for_lock(struct dl_phdr_info *info, size_t size, voi
     (void)size;
     if (++search->depth < NESTING)
         return dl_iterate_phdr(search_for_lock, search);
-    pid_t self = (pid_t)syscall(SYS_gettid);
+    pid_t self = nvl_tid();
     for (size_t at = 0; at + sizeof(pthread_mutex_t) <= search->size; at += sizeof(void *)) {
         const pthread_mutex_t *mutex = (const void *)(search->start + at);
         if (is_locked(mutex) && owner(mutex) == self && mutex->__data.__count == NESTING)

@@ -23,6 +23,12 @@ static inline bool nvl_number_of(unsigned type, uint64_t bits, struct nvtxlite_f
     return type >= NVTXLITE_PAYLOAD_U64 && type <= NVTXLITE_PAYLOAD_FLOAT;
 }
 
+/* A payload of type NVTXLITE_PAYLOAD_DOUBLE. */
+static inline uint64_t nvl_real_bits(double value)
+{
+    return (struct nvtxlite_field){.real = value}.number;
+}
+
 /* The value of a field that is no text. A long double holds every 64-bit integer. */
 static inline long double nvl_number_value(const struct nvtxlite_field *field)
 {

@@ -15,6 +15,9 @@
  * then, so that sampled addresses find their objects. */
 #define NVL_OBJECT_BYTES ((size_t)256 << 10)
 
+/* An ellipsis, which ends a text that was cut to a limit. */
+#define NVL_CUT_MARK "\xe2\x80\xa6"
+
 #define NVL_MAX_TIME (INT64_C(1) << 62)
 
 static inline bool nvl_time_valid(int64_t time)

@@ -1,6 +1,7 @@
 #include "base/stack_text.h"
 
 #include "base/compiler.h"
+#include "base/digits.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -86,16 +87,6 @@ int nvl_stack_add_module(struct nvl_stack_writer *writer, const char *id, const 
     return writer->modules++;
 }
 
-/* snprintf() would cost a sample more than unwinding it does. */
-NVL_INLINE char *put_number(char *at, uint64_t number, unsigned base)
-{
-    char digits[16], *first = digits + sizeof digits;
-    do
-        *--first = "0123456789abcdef"[number % base];
-    while (number /= base);
-    return mempcpy(at, first, (size_t)(digits + sizeof digits - first));
-}
-
 void nvl_stack_add_frame(struct nvl_stack_writer *writer, int module, uint64_t address)
 {
     if (!has_room(writer, 0))
@@ -103,9 +94,10 @@ void nvl_stack_add_frame(struct nvl_stack_writer *writer, int module, uint64_t a
     char *end = writer->text + writer->frames_size;
     if (writer->frames++)
         *end++ = ' ';
-    end = module < 0 ? stpcpy(end, "?") : put_number(end, (unsigned)module % NVL_STACK_FRAMES, 10);
+    end = module < 0 ? stpcpy(end, "?")
+                     : nvl_put_digits(end, (unsigned)module % NVL_STACK_FRAMES, 10);
     *end++ = ':';
-    writer->frames_size = (size_t)(put_number(end, address, 16) - writer->text);
+    writer->frames_size = (size_t)(nvl_put_digits(end, address, 16) - writer->text);
 }
 
 const char *nvl_stack_finish(struct nvl_stack_writer *writer)

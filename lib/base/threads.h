@@ -4,6 +4,17 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* What the name of each begins with. */
+#define NVL_THREAD_PREFIX "nvtxlite-"
+
+/* gettid(), which glibc lacks before 2.30. */
+static inline pid_t nvl_tid(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
 
 /* Starts a thread that blocks every signal. It is detached if `joinable` is NULL. */
 bool nvl_spawn(void *(*function)(void *), void *argument, pthread_t *joinable);

@@ -3,7 +3,6 @@
 #include "base/futex.h"
 #include "base/io.h"
 #include "drain/ledger.h"
-#include "drain/output.h"
 #include "stream/distribution.h"
 #include "trace/scan.h"
 

@@ -16,7 +16,7 @@ struct record {
 /* Returns false if there is no whole record at `at`. */
 static bool read_record(const struct nvl_arena *arena, uint64_t at, struct record *record)
 {
-    if (at / NVL_BLOCK_WORDS >= nvl_arena_used(&arena->header->blocks_used, arena->block_limit))
+    if (at / NVL_BLOCK_WORDS >= nvl_blocks_used(arena))
         return false;
     const volatile uint64_t *words = arena->blocks + at;
     uint64_t word = words[0];

@@ -1,6 +1,5 @@
 #include "drain/capture.h"
 
-#include "base/error.h"
 #include "base/futex.h"
 #include "base/hash.h"
 #include "base/io.h"

@@ -166,9 +166,7 @@ int nvl_carry_finish(struct nvl_carry *carry)
             event->start = event->end =
                 NVL_MAX(NVL_MAX(event->start, event->thread->last), carry->not_before);
     }
-    if (carry->events.count)
-        qsort(carry->events.items, carry->events.count, sizeof *carry->events.items,
-              by_thread_and_time);
+    NVL_ARRAY_SORT(carry->events, by_thread_and_time);
     const struct nvtxlite_thread *thread = NULL;
     int status = 0;
     for (size_t i = 0; i < carry->events.count && !status; i++) {

@@ -10,8 +10,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define MAX_ANCESTORS 64
-
 /* One byte, and a descriptor with it. */
 struct parcel {
     char byte;
@@ -58,7 +56,8 @@ static struct ucred peer_of(int fd)
 static bool descendant(pid_t pid)
 {
     struct nvl_proc_stat stat;
-    for (int i = 0; i < MAX_ANCESTORS && pid && nvl_proc_stat(pid, &stat); i++, pid = stat.parent)
+    for (int i = 0; i < NVL_MAX_ANCESTORS && pid && nvl_proc_stat(pid, &stat);
+         i++, pid = stat.parent)
         if (stat.parent == getpid())
             return true;
     return false;

@@ -208,8 +208,7 @@ static uint32_t batch(const struct nvl_drainer *drainer)
 static void drain(struct nvl_drainer *drainer, struct nvl_source *source)
 {
     struct nvl_follower *follower = &source->follower;
-    uint32_t blocks =
-        nvl_arena_used(&drainer->arena->header->blocks_used, drainer->arena->block_limit);
+    uint32_t blocks = nvl_blocks_used(drainer->arena);
     for (uint32_t steps = 0; follower->place.tail != follower->head; steps++) {
         if (steps > blocks) { /* the chain has been bent into a loop */
             follower->place.tail = follower->head;

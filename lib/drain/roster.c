@@ -48,7 +48,7 @@ static struct nvl_source *follow(struct nvl_drainer *drainer, struct nvl_ring *r
     const struct nvl_arena *arena = drainer->arena;
     uint32_t process = ring->process;
     /* Its slot is filled in, though the thread that claimed it may not yet have made it live. */
-    if (!process || process >= nvl_arena_used(&arena->header->processes_used, NVL_MAX_PROCESSES)) {
+    if (!process || process >= nvl_processes_used(arena)) {
         drainer->transcoder.damaged = true;
         return NULL;
     }
@@ -68,7 +68,7 @@ static struct nvl_source *follow(struct nvl_drainer *drainer, struct nvl_ring *r
 static void admit_all(struct nvl_drainer *drainer)
 {
     const struct nvl_arena *arena = drainer->arena;
-    uint32_t processes = nvl_arena_used(&arena->header->processes_used, NVL_MAX_PROCESSES);
+    uint32_t processes = nvl_processes_used(arena);
     admit(drainer, 0);
     for (uint32_t i = 1; i < processes; i++)
         if (arena->processes[i].state == NVL_SLOT_LIVE)
@@ -79,7 +79,7 @@ void nvl_roster_update(struct nvl_drainer *drainer)
 {
     const struct nvl_arena *arena = drainer->arena;
     admit_all(drainer);
-    uint32_t rings = nvl_arena_used(&arena->header->rings_used, arena->geometry.rings);
+    uint32_t rings = nvl_rings_used(arena);
     for (uint32_t i = 0; i < rings; i++) {
         struct nvl_ring *ring = &arena->rings[i];
         struct nvl_source **source = NVL_ARRAY_AT(drainer->sources, i);
@@ -89,8 +89,7 @@ void nvl_roster_update(struct nvl_drainer *drainer)
         if (!source || !*source)
             continue;
         uint64_t head = (atomic_load_explicit(&ring->head, memory_order_acquire) - ring->base) / 8;
-        if (head / NVL_BLOCK_WORDS <
-            nvl_arena_used(&arena->header->blocks_used, arena->block_limit))
+        if (head / NVL_BLOCK_WORDS < nvl_blocks_used(arena))
             (*source)->follower.head = head;
         else
             drainer->transcoder.damaged = true;

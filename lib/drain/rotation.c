@@ -2,6 +2,7 @@
 
 #include "base/futex.h"
 #include "base/io.h"
+#include "base/threads.h"
 #include "drain/output.h"
 #include "record/locks.h"
 
@@ -43,7 +44,7 @@ static void *rewrite(void *argument)
     struct nvl_rotation *rotation = argument;
     const struct nvl_chunks *chunks = &rotation->chunks;
     const struct nvl_chunk *kept = &chunks->all.items[rotation->folded];
-    prctl(PR_SET_NAME, "nvtxlite-fold");
+    prctl(PR_SET_NAME, NVL_THREAD_PREFIX "fold");
     size_t ahead = 1;
     while (rotation->folded + ahead < chunks->all.count &&
            kept[ahead].last < kept->last + GPU_DELAY)

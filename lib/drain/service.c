@@ -107,7 +107,7 @@ static void *work(void *unused)
 {
     const struct nvl_arena *arena = &nvl_session.arena;
     struct nvl_drainer *drainer = NULL;
-    prctl(PR_SET_NAME, "nvtxlite-drain");
+    prctl(PR_SET_NAME, NVL_THREAD_PREFIX "drain");
     nvl_thread_mute();
     /* A forked child has this thread's memory and not the thread, and would fail its leak check. */
     if (disable_leak_check)
@@ -157,7 +157,7 @@ static void *work(void *unused)
 
 static void *keep(void *unused)
 {
-    prctl(PR_SET_NAME, "nvtxlite-keep");
+    prctl(PR_SET_NAME, NVL_THREAD_PREFIX "keep");
     for (;;) {
         uint32_t mail = service.mail;
         if (service.write_error)

@@ -263,7 +263,7 @@ int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *fo
 {
     const struct nvl_arena *arena = transcoder->arena;
     struct nvl_ring_place *place = &follower->place;
-    uint32_t blocks = nvl_arena_used(&arena->header->blocks_used, arena->block_limit);
+    uint32_t blocks = nvl_blocks_used(arena);
     uint64_t block = place->tail / NVL_BLOCK_WORDS;
     bool last = block == follower->head / NVL_BLOCK_WORDS;
     const uint64_t *at = NULL, *end = NULL;

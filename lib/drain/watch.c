@@ -50,15 +50,10 @@ static enum presence find(const struct nvl_process_slot *slot, int *status)
     return GONE;
 }
 
-static uint32_t processes_used(const struct nvl_arena *arena)
-{
-    return nvl_arena_used(&arena->header->processes_used, NVL_MAX_PROCESSES);
-}
-
 /* A pid has one image at a time, so a later one means that this one called exec. */
 static bool succeeded(const struct nvl_arena *arena, const struct nvl_process_slot *slot)
 {
-    for (uint32_t i = 1; i < processes_used(arena); i++) {
+    for (uint32_t i = 1; i < nvl_processes_used(arena); i++) {
         const struct nvl_process_slot *other = &arena->processes[i];
         if (other->state == NVL_SLOT_LIVE && other->pid == slot->pid &&
             other->birth == slot->birth && other->pid_space == slot->pid_space &&
@@ -72,7 +67,7 @@ bool nvl_anyone_alive(const struct nvl_arena *arena, int fd)
 {
     if (nvl_locked(fd, NVL_LOCK_LIFE, 0))
         return true;
-    for (uint32_t i = 1; i < processes_used(arena); i++) {
+    for (uint32_t i = 1; i < nvl_processes_used(arena); i++) {
         const struct nvl_process_slot *slot = &arena->processes[i];
         int status;
         if (slot->state == NVL_SLOT_LIVE && !slot->ticket && !slot->ending &&

@@ -10,7 +10,8 @@
 #include "nvtx/injection.h"
 
 /* The headers' inline functions have the same names in C. None is used, so none is emitted. A
- * slot is null once it is known that no tool serves it. */
+ * slot is null once it is known that no tool serves it. The acquire pairs with the release in
+ * InitializeInjectionNvtx2(). */
 #define EXPORT(type, function, parameters, arguments, pass, off)                                   \
     NVTXLITE_API type exported_##function parameters __asm__("nvtx" #function);                    \
     type exported_##function parameters                                                            \

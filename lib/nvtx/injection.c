@@ -50,7 +50,8 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
     for (const struct entry *entry = entries; entry < entries + NVL_COUNT(entries); entry++) {
         NvtxFunctionTable table = NULL;
         unsigned size = 0;
-        /* The caller's other threads call through a slot as soon as they see it filled. */
+        /* The caller's other threads call through a slot as soon as they see it filled. Pairs with
+         * the acquire in exports.c; the stock headers use a plain load. */
         if (callbacks->GetModuleFunctionTable(entry->module, &table, &size) && table &&
             entry->id < size && table[entry->id])
             __atomic_store_n(table[entry->id], entry->function, __ATOMIC_RELEASE);
@@ -81,6 +82,7 @@ int InitializeInjectionNvtxExtension(struct nvl_abi_module_info *module)
     }
     for (size_t i = 0; i < NVL_COUNT(extension_entries); i++) {
         const struct extension_entry *entry = &extension_entries[i];
+        /* As above. Only the stock headers read these. */
         if (entry->module == module->module && entry->slot < module->segments->slot_count)
             __atomic_store_n(&module->segments->slots[entry->slot], (intptr_t)entry->function,
                              __ATOMIC_RELEASE);

@@ -1,6 +1,7 @@
 #include "nvtx/objects.h"
 
 #include "base/schema.h"
+#include "base/threads.h"
 #include "nvtx/handles.h"
 #include "record/control.h"
 #include "record/filter.h"
@@ -8,8 +9,6 @@
 #include "record/select.h"
 
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* NVTX defines these in headers that need CUDA's and OpenCL's. */
 enum resource_type {
@@ -75,7 +74,7 @@ static struct nvl_object describe(uint32_t resource_type, uint64_t handle)
     case NVTX_RESOURCE_TYPE_GENERIC_THREAD_POSIX:
         /* Programs often pass pthread_self(), cut to 32 bits, where a kernel id is due. */
         if ((uint32_t)handle == (uint32_t)(uintptr_t)pthread_self())
-            object.id = (uint64_t)syscall(SYS_gettid);
+            object.id = (uint64_t)nvl_tid();
         else if (resource_type == NVTX_RESOURCE_TYPE_GENERIC_THREAD_POSIX)
             break;
         object.type = NVTXLITE_OBJECT_THREAD;

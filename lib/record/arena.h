@@ -18,7 +18,7 @@
 /* One process's view. It has its own copy of whatever bounds an index. */
 struct nvl_arena {
     struct nvl_arena_header *header;
-    _Atomic uint64_t *free_blocks; /* a set bit's release pairs with the taker's acquire */
+    _Atomic uint64_t *free_blocks; /* nvl_block_free() releases, nvl_block_take() acquires */
     _Atomic uint32_t *domains;     /* name ids */
     struct nvl_process_slot *processes;
     struct nvl_ring *rings;
@@ -64,11 +64,32 @@ bool nvl_arena_reserve(void *start, size_t size);
  * or with no room. Signal-safe; may change errno. */
 int64_t nvl_arena_extend(_Atomic uint32_t *used, uint32_t limit, void *table, size_t entry_size);
 
-/* How much of a table has backing; never more than `limit`. */
+/* How much of a table has backing; never more than `limit`. The acquire pairs with the exchange
+ * that counted the entry, in nvl_arena_extend() or names.c. */
 static inline uint32_t nvl_arena_used(_Atomic uint32_t *used, uint32_t limit)
 {
     uint32_t count = atomic_load_explicit(used, memory_order_acquire);
     return count < limit ? count : limit;
+}
+
+static inline uint32_t nvl_blocks_used(const struct nvl_arena *arena)
+{
+    return nvl_arena_used(&arena->header->blocks_used, arena->block_limit);
+}
+
+static inline uint32_t nvl_domains_used(const struct nvl_arena *arena)
+{
+    return nvl_arena_used(&arena->header->domains_used, NVL_MAX_DOMAINS);
+}
+
+static inline uint32_t nvl_processes_used(const struct nvl_arena *arena)
+{
+    return nvl_arena_used(&arena->header->processes_used, NVL_MAX_PROCESSES);
+}
+
+static inline uint32_t nvl_rings_used(const struct nvl_arena *arena)
+{
+    return nvl_arena_used(&arena->header->rings_used, arena->geometry.rings);
 }
 
 #endif

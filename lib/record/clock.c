@@ -4,7 +4,6 @@
 #include "record/options.h"
 
 #include <string.h>
-#include <time.h>
 
 #if defined(__aarch64__)
 #define COUNTER_NAME "cntvct"
@@ -29,7 +28,7 @@ const char *nvl_clock_name(enum nvl_clock clock)
     return clock == NVL_CLOCK_COUNTER ? COUNTER_NAME : "clock_gettime";
 }
 
-static int64_t read_clock(clockid_t id)
+int64_t nvl_clock_read(clockid_t id)
 {
     struct timespec now;
     clock_gettime(id, &now);
@@ -38,12 +37,12 @@ static int64_t read_clock(clockid_t id)
 
 int64_t nvl_clock_now(void)
 {
-    return read_clock(CLOCK_MONOTONIC_RAW);
+    return nvl_clock_read(CLOCK_MONOTONIC_RAW);
 }
 
 int64_t nvl_clock_wall_offset(void)
 {
-    return read_clock(CLOCK_REALTIME) - nvl_clock_now();
+    return nvl_clock_read(CLOCK_REALTIME) - nvl_clock_now();
 }
 
 struct nvl_clock_pair nvl_clock_pair(enum nvl_clock clock)

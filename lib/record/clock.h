@@ -9,6 +9,7 @@
 #include "base/compiler.h"
 
 #include <stdint.h>
+#include <time.h>
 
 enum nvl_clock {
     NVL_CLOCK_SYSTEM,  /* ticks are the axis itself */
@@ -19,6 +20,9 @@ enum nvl_clock {
 enum nvl_clock nvl_clock_choose(void);
 
 const char *nvl_clock_name(enum nvl_clock clock);
+
+/* Nanoseconds on one of the kernel's clocks. */
+int64_t nvl_clock_read(clockid_t id);
 
 /* Nanoseconds on the axis. */
 int64_t nvl_clock_now(void);

@@ -1,6 +1,7 @@
 #include "record/cuda_driver.h"
 
 #include "base/compiler.h"
+#include "base/io.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -104,7 +105,7 @@ bool nvl_cuda_device_uuid(int device, char text[NVL_UUID_SIZE])
 
 static bool read_at(int file, void *data, size_t size, size_t offset)
 {
-    return pread(file, data, size, (off_t)offset) == (ssize_t)size;
+    return nvl_read_at(file, data, size, offset) == (ssize_t)size;
 }
 
 /* nvcc links the runtime statically, which leaves this section as the only sign of CUDA. */

@@ -11,8 +11,7 @@
 #include <errno.h>
 #include <string.h>
 
-#define CUT_MARK "\xe2\x80\xa6" /* an ellipsis */
-#define MAX_TEXTS 5             /* the name and the text slots of one event */
+#define MAX_TEXTS 5 /* the name and the text slots of one event */
 
 /* A record before its room is known. */
 struct plan {
@@ -41,7 +40,7 @@ static uint32_t plan_inline(struct plan *plan, const char *text, size_t limit)
     }
     unsigned word = plan->words;
     plan->texts[plan->text_count++] = (struct inline_text){text, size, word, cut};
-    plan->words += (unsigned)(size + (cut ? strlen(CUT_MARK) : 0)) / 8 + 1;
+    plan->words += (unsigned)(size + (cut ? strlen(NVL_CUT_MARK) : 0)) / 8 + 1;
     return NVL_INLINE_TEXT | word;
 }
 
@@ -100,7 +99,7 @@ static void write_record(uint64_t *at, const struct plan *plan, const struct nvl
         next[i] = plan->values[i];
     for (const struct inline_text *text = plan->texts; text < plan->texts + plan->text_count;
          text++)
-        stpcpy(mempcpy(at + text->word, text->text, text->size), text->cut ? CUT_MARK : "");
+        stpcpy(mempcpy(at + text->word, text->text, text->size), text->cut ? NVL_CUT_MARK : "");
 }
 
 /* Returns whether the event is in the ring; if not, sets *cause. */

@@ -1,5 +1,6 @@
 #include "record/filter.h"
 
+#include "base/digits.h"
 #include "base/pattern.h"
 #include "record/control.h"
 #include "record/names.h"
@@ -108,9 +109,8 @@ static bool category_passes(uint32_t domain, uint32_t category)
 {
     if (!*filter.categories.in && !*filter.categories.out)
         return true;
-    char digits[12] = "", *number = digits + sizeof digits - 1;
-    for (uint32_t rest = category; rest || !*number; rest /= 10)
-        *--number = (char)('0' + rest % 10);
+    char number[NVL_DIGITS_SIZE];
+    nvl_put_digits(number, category, 10);
     bool in = !*filter.categories.in || nvl_patterns_match(filter.categories.in, number);
     bool out = nvl_patterns_match(filter.categories.out, number);
     for (size_t i = 0; i < named_count; i++) {

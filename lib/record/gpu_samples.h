@@ -2,10 +2,9 @@
 #ifndef NVL_GPU_SAMPLES_H
 #define NVL_GPU_SAMPLES_H
 
+#include "base/number.h"
 #include "record/collector.h"
 #include "record/cuda_driver.h"
-
-#include <string.h>
 
 struct nvl_gpu_track {
     const char *domain, *name, *unit;
@@ -34,9 +33,7 @@ static inline void nvl_sample_count(const struct nvl_host *host, struct nvl_gpu_
 static inline void nvl_sample_real(const struct nvl_host *host, struct nvl_gpu_track track,
                                    int64_t time, double value)
 {
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    nvl_sample_bits(host, &track, time, NVTXLITE_PAYLOAD_DOUBLE, bits);
+    nvl_sample_bits(host, &track, time, NVTXLITE_PAYLOAD_DOUBLE, nvl_real_bits(value));
 }
 
 /* Finds which GPU a device of this process is, and records that, so that a report can give this

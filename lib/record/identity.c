@@ -1,6 +1,7 @@
 #include "record/identity.h"
 
 #include "base/compiler.h"
+#include "base/digits.h"
 #include "base/hash.h"
 #include "base/io.h"
 
@@ -11,15 +12,11 @@
 #include <unistd.h>
 
 #define PF_EXITING 4
-#define MAX_ANCESTORS 64
 
-/* snprintf is not signal-safe. */
 static const char *proc_path(char path[40], pid_t pid, const char *file)
 {
-    char digits[12] = "", *first = digits + sizeof digits - 1;
-    for (unsigned rest = (unsigned)pid; rest; rest /= 10)
-        *--first = (char)('0' + rest % 10);
-    stpcpy(stpcpy(stpcpy(path, "/proc/"), pid ? first : "self"), file);
+    char *at = stpcpy(path, "/proc/");
+    stpcpy(pid ? nvl_put_digits(at, (unsigned)pid, 10) : stpcpy(at, "self"), file);
     return path;
 }
 
@@ -94,7 +91,7 @@ struct nvl_launch nvl_launch_find(void)
     pid_t pid = getpid();
     if (!nvl_proc_stat(0, &top) || stat("/proc/self/exe", &mine))
         return nvl_launch_self();
-    for (int i = 0; i < MAX_ANCESTORS && top.parent; i++) {
+    for (int i = 0; i < NVL_MAX_ANCESTORS && top.parent; i++) {
         if (stat(proc_path(path, top.parent, "/exe"), &theirs) || theirs.st_ino != mine.st_ino ||
             theirs.st_dev != mine.st_dev || !nvl_proc_stat(top.parent, &above))
             break;
@@ -109,7 +106,8 @@ bool nvl_launch_is_ancestor(uint64_t id)
     struct nvl_proc_stat stat;
     uint64_t seed = launch_seed();
     pid_t pid = getpid();
-    for (int i = 0; i < MAX_ANCESTORS && pid && nvl_proc_stat(pid, &stat); i++, pid = stat.parent)
+    for (int i = 0; i < NVL_MAX_ANCESTORS && pid && nvl_proc_stat(pid, &stat);
+         i++, pid = stat.parent)
         if (launch_of(seed, pid, &stat).id == id)
             return true;
     return false;

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define NVL_MAX_ANCESTORS 64 /* that a walk up the process tree visits */
+
 /* From /proc/PID/stat. */
 struct nvl_proc_stat {
     pid_t parent;

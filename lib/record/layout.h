@@ -72,11 +72,11 @@ struct nvl_file_checkpoint {
  * to head are whole records, so a killed thread leaves nothing half visible. */
 struct nvl_ring {
     /* An address in the thread's own mapping, which makes publishing a single store. Its release
-     * pairs with the acquire in the drainer's snapshot of heads. */
+     * pairs with the acquire in nvl_roster_update(). */
     _Alignas(128) _Atomic uint64_t head;
     uint64_t base; /* the address of the first block there */
     uint32_t process;
-    _Atomic uint32_t state; /* the release of LIVE pairs with the drainer's acquire */
+    _Atomic uint32_t state; /* the release of LIVE pairs with an acquire there too */
     _Alignas(128) struct nvl_ring_checkpoint checkpoints[2];
 };
 _Static_assert(sizeof(struct nvl_ring) == 256, "shared layout changed");

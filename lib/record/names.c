@@ -85,7 +85,7 @@ uint32_t nvl_domain_intern(const struct nvl_arena *arena, const char *text)
 
 const char *nvl_domain_text(const struct nvl_arena *arena, uint32_t domain, size_t *size)
 {
-    if (domain >= nvl_arena_used(&arena->header->domains_used, NVL_MAX_DOMAINS))
+    if (domain >= nvl_domains_used(arena))
         return NULL;
     return nvl_name_text(arena, domain ? arena->domains[domain] : 0, size);
 }

@@ -1,13 +1,12 @@
 #include "record/own.h"
 
+#include "base/threads.h"
 #include "record/session.h"
 #include "record/thread.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/prctl.h>
-
-#define PREFIX "nvtxlite-"
 
 static _Thread_local struct {
     volatile unsigned depth;
@@ -26,7 +25,7 @@ void nvl_own_end(void)
 
 static bool named_as_ours(const char *name)
 {
-    return !strncmp(name, PREFIX, strlen(PREFIX));
+    return !strncmp(name, NVL_THREAD_PREFIX, strlen(NVL_THREAD_PREFIX));
 }
 
 bool nvl_own_try(void)

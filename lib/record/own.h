@@ -1,7 +1,7 @@
 /* own.h - telling the recorder's work from the program's, for collectors that stand in for libc.
  *
- * A thread of ours is known by its name, which begins with "nvtxlite-" before it does anything
- * else. Signal-safe; keeps errno.
+ * A thread of ours is known by its name, which begins with NVL_THREAD_PREFIX before it does
+ * anything else. Signal-safe; keeps errno.
  */
 #ifndef NVL_OWN_H
 #define NVL_OWN_H

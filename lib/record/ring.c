@@ -21,7 +21,7 @@ static int64_t taken(const struct nvl_arena *arena, int64_t block)
 int64_t nvl_block_take(const struct nvl_arena *arena)
 {
     /* Lowest first, which keeps the set of blocks in use small and warm. */
-    uint32_t used = nvl_arena_used(&arena->header->blocks_used, arena->block_limit);
+    uint32_t used = nvl_blocks_used(arena);
     for (uint32_t first = 0; first < used; first += 64) {
         _Atomic uint64_t *word = &arena->free_blocks[first / 64];
         uint64_t bits = atomic_load_explicit(word, memory_order_relaxed);
@@ -39,8 +39,7 @@ int64_t nvl_block_take(const struct nvl_arena *arena)
 int64_t nvl_block_grow(const struct nvl_arena *arena)
 {
     struct nvl_arena_header *header = arena->header;
-    uint32_t limit =
-        arena->geometry.budget + nvl_arena_used(&header->rings_used, arena->geometry.rings);
+    uint32_t limit = arena->geometry.budget + nvl_rings_used(arena);
     int64_t block = nvl_arena_extend(&header->blocks_used, limit, arena->blocks, NVL_BLOCK_BYTES);
     return block < 0 ? block : taken(arena, block);
 }

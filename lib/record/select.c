@@ -2,19 +2,13 @@
 
 #include "base/schema.h"
 #include "record/control.h"
-#include "record/names.h"
 
 #include <string.h>
-
-static uint32_t domains_in_use(void)
-{
-    return nvl_arena_used(&nvl_session.arena.header->domains_used, NVL_MAX_DOMAINS);
-}
 
 /* Pushes that were made while it was stopped become placeholders, as if they had been dropped. */
 static void unpark(struct nvl_thread *thread)
 {
-    for (uint32_t domain = 0; domain < domains_in_use(); domain++) {
+    for (uint32_t domain = 0; domain < nvl_domains_used(&nvl_session.arena); domain++) {
         uint32_t depth = thread->depth[domain], skipped = thread->skipped[domain];
         if (!skipped || nvl_gates[domain] & NVL_GATE_EXCLUDED)
             continue;
@@ -98,7 +92,7 @@ void nvl_select_reset(struct nvl_thread *thread, bool ended)
         if (thread->special[i].window)
             nvl_control_exit(&nvl_session.arena);
     thread->special_count = thread->hiding = 0;
-    for (uint32_t domain = 0; ended && domain < domains_in_use(); domain++)
+    for (uint32_t domain = 0; ended && domain < nvl_domains_used(&nvl_session.arena); domain++)
         if (thread->skipped[domain])
             thread->skipped[domain] = 0;
     thread->parked &= !ended;

@@ -26,6 +26,7 @@ const char *nvl_session_start_spool(void);
 /* Whether recording is off: by NVTXLITE_DISABLE, or because the program is set-uid. */
 bool nvl_session_disabled(void);
 
+/* The acquire pairs with the store in begin(), and shows the arena. */
 static inline bool nvl_session_recording(void)
 {
     return atomic_load_explicit(&nvl_session.recording, memory_order_acquire);

@@ -1,5 +1,6 @@
 #include "record/space.h"
 
+#include "base/threads.h"
 #include "record/hooks.h"
 #include "record/names.h"
 #include "record/notes.h"
@@ -10,8 +11,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define STALL_WORDS (NVL_EVENT_WORDS + 2)
 /* Ticks after which even a slow thread looks round for a missing drainer: under half a second. */
@@ -145,7 +144,7 @@ static bool announce(struct nvl_thread *thread)
     at[0] = nvl_long_tag(NVL_RECORD_THREAD, NVL_THREAD_WORDS, 0, 0);
     at[1] = nvl_clock_ticks(nvl_session.arena.clock);
     at[2] = ++serials;
-    at[3] = (uint64_t)syscall(SYS_gettid);
+    at[3] = (uint64_t)nvl_tid();
     at[4] = at[5] = 0;
     prctl(PR_GET_NAME, at + 4);
     begin_epoch(thread, at[1]);
@@ -157,7 +156,7 @@ static bool announce(struct nvl_thread *thread)
 static bool close_gap(struct nvl_thread *thread)
 {
     const struct nvl_arena *arena = &nvl_session.arena;
-    uint32_t domains = nvl_arena_used(&arena->header->domains_used, NVL_MAX_DOMAINS);
+    uint32_t domains = nvl_domains_used(arena);
     for (uint32_t domain = 0; domain < domains; domain++) {
         struct nvl_owed *owed = &thread->owed[domain];
         if (!owed->pops && !owed->pushes)

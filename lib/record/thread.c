@@ -1,5 +1,6 @@
 #include "record/thread.h"
 
+#include "base/threads.h"
 #include "record/emit.h"
 #include "record/hooks.h"
 #include "record/select.h"
@@ -31,16 +32,11 @@ static void enlist(struct nvl_thread *thread)
         continue;
 }
 
-static uint32_t domains_in_use(void)
-{
-    return nvl_arena_used(&nvl_session.arena.header->domains_used, NVL_MAX_DOMAINS);
-}
-
 static void release(struct nvl_thread *thread)
 {
-    memset(thread->depth, 0, domains_in_use() * sizeof *thread->depth);
+    memset(thread->depth, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->depth);
     if (thread->gap)
-        memset(thread->owed, 0, domains_in_use() * sizeof *thread->owed);
+        memset(thread->owed, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->owed);
     thread->gap = thread->announced = false;
     thread->nested = thread->exit_rounds = thread->hot.busy = 0;
     thread->hot.limit = NULL;
@@ -110,7 +106,7 @@ struct nvl_thread *nvl_thread(void)
         thread->in_use = false;
         return (struct nvl_thread *)nvl_self;
     }
-    thread->tid = (int)syscall(SYS_gettid);
+    thread->tid = nvl_tid();
     thread->hot.attached = 1;
     nvl_self = &thread->hot;
     pthread_setspecific(exit_key, thread);
@@ -179,12 +175,12 @@ void nvl_threads_forked(void)
         return;
     struct nvl_thread *thread = (struct nvl_thread *)nvl_self;
     thread->hot = (struct nvl_thread_hot){.attached = 1};
-    thread->tid = (int)syscall(SYS_gettid);
+    thread->tid = nvl_tid();
     thread->announced = false;
     thread->collectors_started = 0;
     nvl_select_reset(thread, false);
     /* The open ranges are the parent's. Here they only hold their places, for the pops to come. */
-    for (uint32_t i = 0; i < domains_in_use(); i++) {
+    for (uint32_t i = 0; i < nvl_domains_used(&nvl_session.arena); i++) {
         if (thread->gap || thread->depth[i]) {
             thread->owed[i] = (struct nvl_owed){.pushes = NVL_MIN(thread->depth[i], NVL_MAX_DEPTH)};
             thread->gap = true;

@@ -53,8 +53,7 @@ void nvl_gpu_join_seal(struct nvl_gpu_join *join)
     for (size_t i = 0; i < join->work.count; i++)
         if (join->work.items[i].launch)
             join->work.items[i].from = join->launches.items[join->work.items[i].launch - 1];
-    if (join->work.count)
-        qsort(join->work.items, join->work.count, sizeof *join->work.items, by_launch);
+    NVL_ARRAY_SORT(join->work, by_launch);
 }
 
 /* The first work that the thread launched at or after `time`. */
@@ -103,8 +102,7 @@ static int by_owner(const void *left, const void *right)
 
 void nvl_gpu_join_sort_claims(struct nvl_gpu_join *join)
 {
-    if (join->claims.count)
-        qsort(join->claims.items, join->claims.count, sizeof *join->claims.items, by_owner);
+    NVL_ARRAY_SORT(join->claims, by_owner);
 }
 
 static int by_device(const void *left, const void *right)

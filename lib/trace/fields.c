@@ -2,6 +2,7 @@
 #include "base/buffer.h"
 #include "base/number.h"
 #include "base/packed.h"
+#include "base/schema.h"
 
 #include <nvtxlite/reader.h>
 
@@ -10,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define CUT_MARK "\xe2\x80\xa6"
 #define MAX_PATH 1024
 
 struct decoder {
@@ -159,7 +159,7 @@ static void spell_list(struct decoder *decoder, const struct item *item, uint64_
         char room[NVL_NUMBER_ROOM];
         nvl_buffer_append(text, ", ", i ? 2 : 0);
         if (!*decoder->at) {
-            nvl_buffer_printf(text, CUT_MARK);
+            nvl_buffer_printf(text, NVL_CUT_MARK);
             break;
         }
         if (!read_value(decoder, item, &element))

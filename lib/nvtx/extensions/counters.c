@@ -1,7 +1,9 @@
 /* counters.c - the counter extension. Each number in a counter's schema is a track. */
 #include "base/buffer.h"
+#include "base/digits.h"
 #include "base/number.h"
 #include "base/schema.h"
+#include "base/threads.h"
 #include "nvtx/extensions/registry.h"
 #include "nvtx/extensions/scopes.h"
 #include "nvtx/extensions/types.h"
@@ -15,8 +17,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define MAX_TRACKS 1024 /* of one counter */
 #define MAX_NAME 512
@@ -135,21 +135,10 @@ static const struct counter *counter_of(nvtxDomainHandle_t domain, uint64_t id)
     return counter;
 }
 
-/* Writes "NAME, thread ID" without printf, which a signal handler may not call. */
 static const char *name_for_thread(char out[3 * MAX_NAME], const char *name)
 {
-    char digits[24] = "", *at = digits + sizeof digits - 1;
-    for (long tid = syscall(SYS_gettid); tid > 0; tid /= 10)
-        *--at = (char)('0' + tid % 10);
-    stpcpy(stpcpy(stpcpy(out, name), ", thread "), at);
+    nvl_put_digits(stpcpy(stpcpy(out, name), ", thread "), (unsigned)nvl_tid(), 10);
     return out;
-}
-
-static uint64_t bits_of(double value)
-{
-    uint64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
 }
 
 static void record(const struct counter *counter, const struct track *track,
@@ -158,7 +147,7 @@ static void record(const struct counter *counter, const struct track *track,
     struct nvtxlite_field value;
     if (track->scale != 1 && nvl_number_of(type, bits, &value)) {
         type = NVTXLITE_PAYLOAD_DOUBLE;
-        bits = bits_of((double)nvl_number_value(&value) * track->scale);
+        bits = nvl_real_bits((double)nvl_number_value(&value) * track->scale);
     }
     char room[3 * MAX_NAME];
     struct nvl_draft draft = {.payload_type = type, .domain = counter->domain, .start = time};
@@ -187,7 +176,7 @@ static void record_all(const struct counter *counter, const char *data, size_t s
         const struct nvl_type *type = track->type;
         if (type->form >= NVL_TYPE_REAL)
             record(counter, track, NVTXLITE_PAYLOAD_DOUBLE,
-                   bits_of(nvl_read_real(type, data + track->offset)), time);
+                   nvl_real_bits(nvl_read_real(type, data + track->offset)), time);
         else
             record(counter, track,
                    type->form == NVL_TYPE_SIGNED ? NVTXLITE_PAYLOAD_I64 : NVTXLITE_PAYLOAD_U64,
@@ -209,7 +198,7 @@ void nvl_CounterSampleInt64(nvtxDomainHandle_t domain, uint64_t id, int64_t valu
 
 void nvl_CounterSampleFloat64(nvtxDomainHandle_t domain, uint64_t id, double value)
 {
-    record_first(counter_of(domain, id), NVTXLITE_PAYLOAD_DOUBLE, bits_of(value));
+    record_first(counter_of(domain, id), NVTXLITE_PAYLOAD_DOUBLE, nvl_real_bits(value));
 }
 
 void nvl_CounterSample(nvtxDomainHandle_t domain, uint64_t id, const void *data, size_t size)

@@ -70,7 +70,7 @@ uint64_t nvl_TimeDomainRegister(nvtxDomainHandle_t domain, const struct nvl_abi_
                      given->source ? source_of(given->source) : &unreadable, sizeof unreadable);
     struct nvl_scope *scope =
         (struct nvl_scope *)nvl_registered(NVL_SPACE_SCOPES, nvl_domain_of(domain), given->scope);
-    if (scope)
+    if (scope) /* pairs with the acquire in nvl_scope_of() */
         __atomic_store_n(&scope->clock, id, __ATOMIC_RELEASE);
     return id;
 }
@@ -88,9 +88,8 @@ bool nvl_clock_offset(uint32_t domain, uint64_t id, int64_t *offset)
         return false;
     *offset = 0;
     if (source->clock != CLOCK_MONOTONIC_RAW) {
-        struct timespec theirs;
-        clock_gettime(source->clock, &theirs);
-        *offset = nvl_clock_now() - (theirs.tv_sec * INT64_C(1000000000) + theirs.tv_nsec);
+        int64_t theirs = nvl_clock_read(source->clock);
+        *offset = nvl_clock_now() - theirs;
     }
     return true;
 }

@@ -1,4 +1,6 @@
 /* values.c - writing one value of a payload. */
+#include "base/number.h"
+#include "base/schema.h"
 #include "nvtx/extensions/packer.h"
 #include "nvtx/extensions/scopes.h"
 #include "nvtx/handles.h"
@@ -7,7 +9,6 @@
 #include "record/spill.h"
 
 #define LENGTH_ROOM 2 /* for the varint before a text */
-#define CUT_MARK "\xe2\x80\xa6"
 
 /* A text is written just past the packed bytes, and then moved to where it belongs. */
 struct text {
@@ -97,7 +98,7 @@ static void pack_text(struct nvl_packer *packer, const struct nvl_entry *entry, 
         return;
     }
     packer->cut |= text.cut;
-    text.at = stpcpy(text.at, text.cut ? CUT_MARK : "");
+    text.at = stpcpy(text.at, text.cut ? NVL_CUT_MARK : "");
     size_t size = (size_t)(text.at - start);
     if (entry->flags & NVL_ENTRY_MESSAGE && packer->begins) {
         /* The name must last until the event is recorded, so it takes the far end of the room. */
@@ -119,9 +120,7 @@ void nvl_pack_value(struct nvl_packer *packer, const struct nvl_entry *entry, co
         pack_text(packer, entry, data, count);
     } else if (type->form == NVL_TYPE_REAL || type->form == NVL_TYPE_BFLOAT) {
         /* The low bytes of a round number are zero, and reversed they take no room. */
-        uint64_t bits;
-        memcpy(&bits, &(double){nvl_read_real(type, data)}, sizeof bits);
-        nvl_pack_number(packer, __builtin_bswap64(bits));
+        nvl_pack_number(packer, __builtin_bswap64(nvl_real_bits(nvl_read_real(type, data))));
     } else if (type->form == NVL_TYPE_CATEGORY && attribute) {
         packer->draft->category = (uint32_t)nvl_read_integer(type, data);
         nvl_pack_absent(packer);
