@@ -2,14 +2,13 @@
 
 import argparse
 import os
-import platform
 import sys
 import tempfile
 from pathlib import Path
 
 from bench import benchmarks
 from bench.measures import MEASURES
-from bench.session import Failure, Session, Skipped, modules
+from bench.session import Failure, Session, Skipped, machine, modules
 from bench.table import Table
 from bench.tools import tool_names
 
@@ -26,13 +25,6 @@ def words(text: str) -> list[str]:
 
 def absolute(text: str) -> Path:
     return Path(text).resolve()
-
-
-def machine() -> str:
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    models = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
-    cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
-    return f"{models[0] if models else platform.machine()}, {cores} cores, load {load:.1f}"
 
 
 def main() -> int:
@@ -67,7 +59,7 @@ def main() -> int:
         ours = name.startswith("NVTXLITE_") and not name.startswith("NVTXLITE_TEST_")
         if ours or name.endswith("_INJECTION64_PATH"):
             del os.environ[name]
-    print(machine(), flush=True)
+    print(f"{machine()}, load {os.getloadavg()[0]:.1f}", flush=True)
     missed = False
     for name in options.names or known:
         with (

@@ -66,6 +66,10 @@ class Tool:
     slowdown: int = 1  # a slow tool records this many times fewer pairs
     peer: bool = False
 
+    def count(self, pairs: int, slowdown: int = 1) -> int:
+        """How many of `pairs` it records, in a load that has its own slowdown."""
+        return max(pairs // max(slowdown, self.slowdown), 1)
+
 
 @dataclass(frozen=True)
 class Run:

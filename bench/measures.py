@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from bench import processes
-from bench.loads import Run, Tool, build_pairs, command_for, floor_in, record, verified
+from bench.loads import Run, Tool, build_pairs, command_for, figures_in, floor_in, record, verified
 from bench.session import Session
 from bench.table import Metric
 
@@ -37,11 +37,18 @@ FLOOR_WORST = Metric("Worst of the clock alone, us", 0)
 METRICS = [FLOOR, LITERAL, ELAPSED, REGISTERED, RUN_TIME, THREADS, ALL_CPU, BYTES, READING]
 METRICS += [ONE_PAIR, ONE_PAIR_MS, QUIET, FLAT_OUT, REAL_THREADS, REAL_CPU, REAL_BYTES]
 METRICS += [P999, FLOOR_P999, WORST, FLOOR_WORST]
-CONTEXT = [FLOOR, ONE_PAIR_MS, FLOOR_P999, FLOOR_WORST]  # nobody leads in these
+# Nobody leads in these. Most peers' memory grows with the pairs, of which they record fewer.
+CONTEXT = [FLOOR, ONE_PAIR_MS, FLAT_OUT, FLOOR_P999, FLOOR_WORST]
 SET_BY_BARE_RING = [LITERAL, ELAPSED, REGISTERED, RUN_TIME, THREADS, BYTES]
 
 QUIET_PAIRS = 100
 STARTS = 15
+
+
+def untimed_cpu(usage: processes.Usage) -> float:
+    """Of the whole tree, beyond what the program timed itself."""
+    figures = figures_in(usage.stdout)
+    return usage.cpu_ns - sum(figures.get(f"{part}_ns", 0) for part in ("cpu", "baseline", "setup"))
 
 
 @dataclass
@@ -53,19 +60,20 @@ class Trial:
     first: bool
     startup: Run | None = None
 
-    def count(self, slowdown: int = 1) -> int:
-        return max(self.session.pairs // max(slowdown, self.tool.slowdown), 1)
-
     def run(self, load: str, slowdown: int = 1) -> Run:
-        return record(self.tool, load, self.count(slowdown))
+        return record(self.tool, load, self.tool.count(self.session.pairs, slowdown))
 
     def peer_startup(self) -> Run:
         self.startup = self.startup or record(self.tool, "plain", 1)
         return self.startup
 
-    def all_cpu(self, run: Run) -> float:
-        """A peer records fewer pairs, so its start-up would weigh more than ours. It goes free."""
-        return run.usage.cpu_ns - (self.peer_startup().usage.cpu_ns if self.tool.peer else 0)
+    def cpu_elsewhere(self, run: Run, alone: float = 0) -> float:
+        """What the tool used off the timed threads, where the program `alone` uses so much.
+
+        A peer records fewer pairs, so its start-up would weigh more than ours. It goes free.
+        """
+        startup = self.peer_startup().usage.cpu_ns if self.tool.peer else 0
+        return max(untimed_cpu(run.usage) - alone - startup, 0)
 
 
 def literal(trial: Trial) -> Samples:
@@ -74,18 +82,18 @@ def literal(trial: Trial) -> Samples:
     yield LITERAL, run.floors(run.figures["cpu_ns"])
     yield ELAPSED, run.floors(run.figures["loop_ns"])
     if tool.reader:
-        yield ALL_CPU, run.floors(trial.all_cpu(run) - run.figures["baseline_ns"])
+        yield ALL_CPU, run.floors(run.figures["cpu_ns"] + trial.cpu_elsewhere(run))
         opening = trial.peer_startup().reading_ns if tool.peer else 0
         yield READING, run.floors(run.reading_ns - opening)
     else:
         saving = replace(tool, env=tool.env | {"BARE_RING_DELTAS": str(tool.output)})
-        run = record(saving, "literal", trial.count())
+        run = record(saving, "literal", run.pairs)
     yield BYTES, run.file_bytes / run.pairs
 
 
 def on_the_thread(load: str, metric: Metric) -> Callable[[Trial], Samples]:
     def measure(trial: Trial) -> Samples:
-        run = trial.run(load)
+        run = trial.run(load, slowdown=2)
         yield metric, run.floors(run.figures["cpu_ns"])
 
     return measure
@@ -109,7 +117,8 @@ def memory(trial: Trial) -> Samples:
     if not tool.reader or (tool.peer and not trial.first):
         return
     alone = processes.run_sampled([build_pairs(trial.session), "quiet", "20"], {}, shared)
-    for metric, load, count in (QUIET, "quiet", QUIET_PAIRS), (FLAT_OUT, "plain", trial.count()):
+    many = tool.count(trial.session.pairs)
+    for metric, load, count in (QUIET, "quiet", QUIET_PAIRS), (FLAT_OUT, "plain", many):
         usage = processes.run_sampled(command_for(tool, load, count), tool.env, shared)
         verified(tool, load, usage)
         yield metric, (usage.peak_bytes - alone.peak_bytes) / 2**20
@@ -118,10 +127,11 @@ def memory(trial: Trial) -> Samples:
 def realistic(trial: Trial) -> Samples:
     if not trial.tool.reader:
         return
-    run = trial.run("realistic", slowdown=20)
-    work = run.figures["baseline_ns"]  # done once with the ranges and once without
-    yield REAL_THREADS, (run.figures["cpu_ns"] - work) / run.pairs
-    yield REAL_CPU, (trial.all_cpu(run) - 2 * work - run.figures["setup_ns"]) / run.pairs
+    run = trial.run("realistic", slowdown=40)
+    added = run.figures["cpu_ns"] - run.figures["baseline_ns"]
+    yield REAL_THREADS, added / run.pairs
+    alone = untimed_cpu(processes.run([build_pairs(trial.session), "realistic", "1"], {}))
+    yield REAL_CPU, (added + trial.cpu_elsewhere(run, alone)) / run.pairs
     yield REAL_BYTES, run.file_bytes / run.pairs
 
 

@@ -3,6 +3,7 @@
 import importlib
 import os
 import pkgutil
+import platform
 import subprocess
 import zlib
 from collections.abc import Sequence
@@ -27,6 +28,13 @@ def modules(package: ModuleType) -> dict[str, ModuleType]:
     return {name: importlib.import_module(f"{package.__name__}.{name}") for name in names}
 
 
+def machine() -> str:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    cores = len(os.sched_getaffinity(0))
+    return f"{models[0] if models else platform.machine()}, {cores} cores"
+
+
 def check_status(command: Command, status: int, errors: str) -> None:
     if status:
         raise Failure(f"`{' '.join(map(str, command))}` ended with {status}:\n{errors[-2000:]}")
@@ -37,6 +45,12 @@ def output_of(*command: str | Path) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     check_status(command, result.returncode, result.stderr)
     return result.stdout
+
+
+def installed_file(folder: Path, name: str) -> Path:
+    for path in folder.rglob(name):
+        return path
+    raise Failure(f"there is no {name} under {folder}; see docs/benchmarks.md for what to install")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from counting import need_software_events
@@ -22,12 +23,39 @@ def bench(prefix, only, status, name="record", pairs=100, flags=(), env=None):
 
 def test_every_measure_has_a_figure_and_a_miss_is_named(nv):
     """A file's header alone is more than the target for each of 3,000 pairs."""
-    text = bench(nv.prefix, "", 1, pairs=3000, flags=["--tools", "nvtxlite,inlined"]).stdout
+    chart = Path("chart.svg").resolve()
+    flags = ["--tools", "nvtxlite,inlined", "--chart", chart]
+    text = bench(nv.prefix, "", 1, pairs=3000, flags=flags).stdout
     rows = [line.split("|")[1:] for line in text.splitlines() if line.startswith("|")][2:]
     assert len(rows) == 20
     assert all(re.match(r" -?\d", row[2]) for row in rows), text
     assert "Missed: nvtxlite: File size" in text
     assert "Missed: Bare" not in text
+    assert list(ElementTree.parse(chart).getroot().itertext()).count("nvtxlite") == 9
+
+
+def test_targets_follow_the_cpu_and_the_peers(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    from bench.comparison import Comparison
+    from bench.loads import Reader, Tool
+    from bench.measures import LITERAL, P999
+
+    reader = Reader([], None)
+    tools = [Tool("us", ROOT, ROOT, reader), Tool("Bare ring", ROOT, ROOT)]
+    tools += [Tool("peer", ROOT, ROOT, reader, peer=True)]
+    for zen5, missed in (True, [LITERAL, P999]), (False, [P999]):
+        table = Comparison("", tools, zen5)
+        for tool, literal, tail in zip(tools, [1.2, 1.1, 9], [90, 50, 80], strict=True):
+            table.add(tool.label, LITERAL, literal)
+            table.add(tool.label, P999, tail)
+        assert [m for m in (LITERAL, P999) if m.heading in str(table.misses)] == missed
+        assert [line[-1] for line in table.grid()] == ["Leads", "us", "peer"]
+
+
+def test_a_missing_peer_or_gpu_is_named(nv):
+    assert "--tracy" in bench(nv.prefix, "", 2, flags=["--tools", "tracy"]).stderr
+    assert "Skipped launch: nvcc" in bench(nv.prefix, "", 0, "launch", env={"PATH": ""}).stdout
 
 
 def test_a_file_that_lacks_ranges_gives_no_figures(nv):
@@ -37,7 +65,7 @@ def test_a_file_that_lacks_ranges_gives_no_figures(nv):
         f'#!/bin/sh\n[ "$1" != run ] || export NVTXLITE_EXCLUDE="step 1023"\n'
         f'exec "{nv.command}" "$@"\n'
     )
-    result = bench(prefix, "", 2, pairs=2048, flags=["--tools", "run", "--measures", "run-time"])
+    result = bench(prefix, "", 2, pairs=4096, flags=["--tools", "run", "--measures", "run-time"])
     assert "the file has 2,046 ranges with 1,023 names" in result.stderr
     assert "|" not in result.stdout
 

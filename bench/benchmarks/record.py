@@ -2,10 +2,11 @@
 
 import sys
 
+from bench import chart
 from bench.comparison import OVER_BARE_RING, Comparison, is_zen5
 from bench.loads import Tool, counter_is_trusted
 from bench.measures import MEASURES, Trial
-from bench.session import Failure, Session, Skipped
+from bench.session import Failure, Session, Skipped, machine
 from bench.table import Table
 from bench.tools import ONLY_WHEN_NAMED, makers
 
@@ -30,26 +31,29 @@ def run(session: Session) -> Table:
     tools, skipped = find_tools(session)
     clock = "the CPU's counter" if counter_is_trusted() else "clock_gettime"
     table = Comparison(
-        f"Recording: median (lowest-highest) of {session.rounds}; less is better. "
-        f"The floor is two reads of {clock}.",
+        f"Recording: median (lowest-highest) of {session.rounds} rounds, with the peers in every "
+        f"other one. Less is better. The floor is two reads of {clock}.",
         tools,
         is_zen5(),
     )
     # Each measure visits every tool in turn, so that a slow spell of the machine falls on them all.
     for number in range(session.rounds):
         print(f"record: round {number + 1} of {session.rounds}", file=sys.stderr)
-        trials = [Trial(session, tool, first=number == 0) for tool in tools]
+        present = [tool for tool in tools if not tool.peer or number % 2 == 0]
+        trials = [Trial(session, tool, first=number == 0) for tool in present]
         for name in session.measures or MEASURES:
             for trial in trials:
                 for metric, sample in MEASURES[name](trial):
                     table.add(trial.tool.label, metric, sample)
 
-    sizes = "; ".join(f"{trial.tool.label} {trial.count():,}" for trial in trials)
-    table.notes.append(f"Empty pairs in a run: {sizes}.")
+    sizes = "; ".join(f"{tool.label} {tool.count(session.pairs):,}" for tool in tools)
+    table.notes.append(f"Pairs in the literal loop, and flat out for memory: {sizes}.")
     if not table.zen5:
         table.notes.append(
             f"This CPU is not Zen 5, so the targets on the thread and for file size are "
             f"{OVER_BARE_RING} times the bare ring's, whose size is zstd over its clock deltas."
         )
     table.notes += ["Every file held exactly the program's ranges.", *skipped]
+    if session.chart:
+        session.chart.write_text(chart.svg(table, machine()), encoding="utf-8")
     return table

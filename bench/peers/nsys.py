@@ -34,6 +34,6 @@ def tool(session: Session) -> Tool:
         report,
         Reader([*stats, report], counts),
         launcher=[nsys, "profile", *flags],
-        slowdown=100,
+        slowdown=200,
         peer=True,
     )

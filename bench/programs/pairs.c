@@ -287,17 +287,19 @@ static void *against_work(void *argument)
     struct worker *self = (struct worker *)argument;
     uint64_t place = self->number * (HEAP_BYTES / MAX_THREADS);
     pthread_barrier_wait(&all_ready);
+    int64_t start = cpu_time();
     for (uint64_t done = 0; done < self->pairs; done += NEST_SLICE) {
         /* Half of the threads start with the ranges, since a thread's first slice is slow. */
         for (uint64_t turn = self->number; turn < self->number + 2; turn++) {
-            int64_t start = cpu_time();
             if (turn % 2)
                 for (uint64_t i = done; i < done + NEST_SLICE; i += DEPTH)
                     nest(&nest_names[i % COUNT(nest_names)], i, &place);
             else
                 for (int i = 0; i < NEST_SLICE; i++)
                     evict(&place);
-            *(turn % 2 ? &self->cpu : &self->baseline_cpu) += cpu_time() - start;
+            int64_t end = cpu_time();
+            *(turn % 2 ? &self->cpu : &self->baseline_cpu) += end - start;
+            start = end;
         }
     }
     return NULL;
