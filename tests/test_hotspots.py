@@ -4,6 +4,8 @@ import random
 from collections import Counter
 
 import pytest
+from nvtx_script import STRAY_POP
+from scripted import RANGE
 
 
 def folded(nv, trace):
@@ -112,6 +114,13 @@ def test_odd_names_and_stacks_stay_on_one_line(nv, script):
         "a,b  [2J 7;[unknown];[kernel]": 2,
         "[unknown];[lib,x.so]": 3,
     }
+
+
+def test_a_list_of_events_tells_samples_from_notes(nv, script):
+    thread = script.process().thread(1).range(10, 20, "work").cpu_sample(15, 1, 1000, "?:10")
+    thread.event(STRAY_POP, RANGE, 30, 30)
+    lines = nv("export", "-f", "csv", "-o", "-", script.write()).stdout.splitlines()
+    assert {line.split(",")[0] for line in lines[1:]} == {"cpu_sample", "note", "push/pop"}
 
 
 def test_a_window_chooses_samples(nv, script):

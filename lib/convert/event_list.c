@@ -80,7 +80,8 @@ static void put_slice(void *context, const struct nvl_track *track, const struct
 
 static void put_instant(void *context, const struct nvl_track *track, const struct nvl_item *item)
 {
-    put_event(context, track, item, track->holds == NVL_HOLDS_OTHER ? "note" : "mark");
+    const char *other = strcmp(item->category, "cpu_sample") ? "note" : item->category;
+    put_event(context, track, item, track->holds == NVL_HOLDS_OTHER ? other : "mark");
 }
 
 static void put_sample(void *context, const struct nvl_track *track, const struct nvl_item *item)
