@@ -162,6 +162,8 @@ def test_run_keeps_the_status_when_nobody_reads_the_tables(nv):
     ("arguments", "status", "message"),
     [
         (["reprot", "x"], 127, "did you mean 'report'"),
+        (["profile", "./my-job"], 127, "did you mean `nvtxlite run PROGRAM`"),
+        (["t.nvtl"], 127, "did you mean `nvtxlite report FILE`"),
         (["no-such-program"], 127, "not on the PATH"),
         (["my-job"], 127, "did you mean './my-job'"),
         (["./my-job"], 127, "interpreter"),
@@ -181,3 +183,8 @@ def test_run_refuses_before_it_starts(nv, arguments, status, message):
     Path("my-job").chmod(0o755)
     assert message in nv(*arguments, status=status).stderr
     assert sorted(os.listdir()) == ["data", "my-job"]
+
+
+def test_a_switch_takes_only_1_or_0(nv):
+    assert "give 1 or 0" in nv("true", env={"NVTXLITE_PAUSED": "false"}, status=2).stderr
+    nv("true", env={"NVTXLITE_PAUSED": "0"})

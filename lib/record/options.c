@@ -177,6 +177,9 @@ int64_t nvl_option_count(const char *name)
 static const char *misread(const struct nvl_option *option)
 {
     const char *argument = option->argument ? option->argument : "";
+    const char *value = nvl_option(option->name);
+    if (!option->argument && !list_has("0,1", value, strlen(value)))
+        return "1 or 0";
     if (!strcmp(argument, "SIZE") && !nvl_option_bytes(option->name))
         return "a size such as 32M";
     if (!strcmp(argument, "TIME") && nvl_option_time(option->name) < 0)

@@ -55,10 +55,26 @@ static int refuse(const char *program, int error)
     return error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
 }
 
+/* What to type instead, if the word is one of nsys's commands or names a trace. */
+static const char *instead_of(const char *word)
+{
+    const char *suffix = strrchr(word, '.');
+    if (!strcmp(word, "profile"))
+        return "nvtxlite run PROGRAM";
+    if (!strcmp(word, "stats") || (suffix && !strcmp(suffix, ".nvtl")))
+        return "nvtxlite report FILE";
+    return NULL;
+}
+
 int cli_launch_check(const char *program, int maybe_command)
 {
     bool bare = !strchr(program, '/');
     int error = bare ? search_path(program) : runnable(program);
+    if (error && maybe_command && instead_of(program)) {
+        cli_error("'%s' is no program or command; did you mean `%s`?", program,
+                  instead_of(program));
+        return error == ENOENT ? NOT_FOUND : NOT_EXECUTABLE;
+    }
     if (error != ENOENT || !bare)
         return error ? refuse(program, error) : 0;
     struct nvl_nearest nearest = {program};
