@@ -32,7 +32,7 @@ NVL_INLINE bool nvl_string_id(nvtxStringHandle_t handle, uint32_t *id)
 {
     uintptr_t number = (uintptr_t)handle - NVL_FIRST_STRING;
     *id = (uint32_t)number;
-    return number >> NVL_NAME_BITS == 0;
+    return number < NVL_FIRST_STRING;
 }
 
 /* Gives the draft a name. It may point to `text`, which may be NULL. */

@@ -48,7 +48,7 @@ NVL_INLINE uint64_t nvl_style_word(struct nvl_style style)
 }
 
 /* A push or a mark. */
-NVL_INLINE bool nvl_quick_begin(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
+NVL_INLINE bool nvl_quick_begin(enum nvtxlite_kind kind, size_t domain, uint32_t name,
                                 struct nvl_style style, int *level)
 {
     int step = kind == NVTXLITE_PUSH;
@@ -65,7 +65,7 @@ NVL_INLINE bool nvl_quick_begin(enum nvtxlite_kind kind, uint32_t domain, uint32
 }
 
 /* An end, or a step of a sync object, whose gate is 0. `id` is not 0. */
-NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
+NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, size_t domain, uint32_t name,
                                   uint64_t id)
 {
     int level;
@@ -74,8 +74,7 @@ NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, uint32_t domain, uint
 }
 
 /* As nvl_fast(), but the id is taken while the thread is busy, out of a signal handler's reach. */
-NVL_INLINE bool nvl_quick_start(uint32_t domain, uint32_t name, struct nvl_style style,
-                                uint64_t *id)
+NVL_INLINE bool nvl_quick_start(size_t domain, uint32_t name, struct nvl_style style, uint64_t *id)
 {
     struct nvl_thread_hot *hot = nvl_idle();
     if (NVL_UNLIKELY(!hot))
@@ -101,7 +100,7 @@ NVL_INLINE bool nvl_quick_start(uint32_t domain, uint32_t name, struct nvl_style
 
 /* A push, mark or start whose gate is 0. Sets *result to what NVTX returns for it: a level or an
  * id. */
-NVL_INLINE bool nvl_quick(enum nvtxlite_kind kind, uint32_t domain, uint32_t name,
+NVL_INLINE bool nvl_quick(enum nvtxlite_kind kind, size_t domain, uint32_t name,
                           struct nvl_style style, uint64_t *result)
 {
     if (kind == NVTXLITE_START)

@@ -23,14 +23,8 @@ NVL_INLINE bool left_out(enum nvtxlite_kind kind, uint32_t domain, unsigned door
 
 NVL_INLINE unsigned door_of(nvtxDomainHandle_t domain)
 {
-    const _Atomic uint32_t *door =
-        NVL_LIKELY((uintptr_t)domain < NVL_MAX_DOMAINS) ? nvl_door((uintptr_t)domain) : NULL;
-    return NVL_LIKELY(door) ? atomic_load_explicit(door, memory_order_relaxed) : NVL_GATE_SELECTIVE;
-}
-
-NVL_INLINE unsigned default_door(void)
-{
-    return atomic_load_explicit(nvl_door(0), memory_order_relaxed);
+    return NVL_LIKELY((uintptr_t)domain < NVL_DOORS) ? nvl_door((uintptr_t)domain)
+                                                     : NVL_GATE_SELECTIVE;
 }
 
 NVL_INLINE bool by_content(enum nvtxlite_kind kind, const char *text, uint64_t *result)
@@ -77,7 +71,7 @@ static NVL_NOINLINE int push_with_style(nvtxDomainHandle_t domain, nvl_attribute
 /* Only a push has its second attempt apart. */
 NVL_INLINE bool with_text(enum nvtxlite_kind kind, const char *text, uint64_t *result, bool *again)
 {
-    uint32_t name, door = default_door();
+    uint32_t name, door = nvl_door(0);
     if (NVL_UNLIKELY(door))
         return left_out(kind, 0, door, result);
     enum nvl_literal_answer answer = nvl_literal_find(text, &name);
@@ -98,8 +92,12 @@ NVL_INLINE bool with_attributes(enum nvtxlite_kind kind, nvtxDomainHandle_t doma
         return false;
     if (!again)
         return with_style(kind, domain, attributes, result);
-    *again = attributes->category | attributes->colorType | attributes->payloadType |
-             (attributes->messageType ^ NVTX_MESSAGE_TYPE_REGISTERED);
+    _Static_assert(offsetof(nvtxEventAttributes_t, colorType) ==
+                       offsetof(nvtxEventAttributes_t, category) + 4,
+                   "one word holds both");
+    *again = NVL_UNLIKELY(nvl_word_at((const char *)&attributes->category) |
+                          (uint32_t)attributes->payloadType) ||
+             NVL_UNLIKELY(attributes->messageType != NVTX_MESSAGE_TYPE_REGISTERED);
     return NVL_LIKELY(!*again && nvl_string_id(attributes->message.registered, &name) &&
                       nvl_quick(kind, (uintptr_t)domain, name, PLAIN, result));
 }
@@ -136,7 +134,8 @@ int nvl_RangePushEx(nvl_attributes attributes)
 NVL_INLINE int pop(nvtxDomainHandle_t domain, unsigned door)
 {
     int level;
-    uint32_t number = (uintptr_t)domain, tag = nvl_short_tag(NVL_FORM_POP, number, 0);
+    size_t number = (uintptr_t)domain;
+    uint32_t tag = nvl_short_tag(NVL_FORM_POP, number, 0);
     if (NVL_UNLIKELY(door) ? nvl_skip(-1, number, door, &level)
                            : NVL_LIKELY(nvl_fast(-1, number, tag, NULL, 1, &level)))
         return level;
@@ -145,7 +144,7 @@ NVL_INLINE int pop(nvtxDomainHandle_t domain, unsigned door)
 
 int nvl_RangePop(void)
 {
-    return pop(NULL, default_door());
+    return pop(NULL, nvl_door(0));
 }
 
 int nvl_DomainRangePop(nvtxDomainHandle_t domain)

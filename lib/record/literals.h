@@ -27,7 +27,10 @@ extern struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS]
 /* A program's literals lie side by side, and so do their slots. */
 NVL_INLINE struct nvl_literal *nvl_literal_slot(const char *text)
 {
-    return &nvl_literals[(uintptr_t)text / 8 % NVL_COUNT(nvl_literals)];
+    uintptr_t eighths = (uintptr_t)text & (sizeof nvl_literals / 8 - 8);
+    char *slot = (char *)nvl_literals + 8 * eighths;
+    __asm__("" : "+r"(slot)); /* or GCC works it out again for each field */
+    return (struct nvl_literal *)slot;
 }
 
 enum nvl_literal_answer {

@@ -49,7 +49,7 @@ static inline uint64_t nvl_record_ticks(uint64_t epoch, uint64_t word)
 
 static inline uint32_t nvl_short_tag(enum nvl_form form, uint32_t domain, uint32_t name)
 {
-    return form | domain << 2 | name << (2 + NVL_DOMAIN_BITS);
+    return form + (domain << 2) + (name << (2 + NVL_DOMAIN_BITS));
 }
 
 static inline uint32_t nvl_long_tag(unsigned kind, unsigned words, unsigned flags,

@@ -120,7 +120,7 @@ NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, bool look_round, uint
 
 /* Records a push (step 1), a pop (-1) or anything else (0) of at most five words. On success
  * sets *level to the depth of the range that began or ended. */
-NVL_INLINE bool nvl_fast(int step, uint32_t domain, uint32_t tag, const uint64_t *more,
+NVL_INLINE bool nvl_fast(int step, size_t domain, uint32_t tag, const uint64_t *more,
                          unsigned words, int *level)
 {
     struct nvl_thread_hot *hot = nvl_idle();
