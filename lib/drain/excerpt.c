@@ -1,11 +1,61 @@
 #include "drain/excerpt.h"
 
 #include "base/io.h"
+#include "drain/carry.h"
 #include "drain/ledger.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define BIT(name) NVTXLITE_KIND_BIT(NVTXLITE_##name)
+#define LASTING                                                                                    \
+    (BIT(NAME) | BIT(UNNAME) | BIT(SYNC_CREATE) | BIT(SYNC_DESTROY) | BIT(DEVICE) | BIT(NOTE) |    \
+     BIT(THREAD_END) | BIT(PROCESS_END))
+
+static int keep_event(void *carry, const struct nvtxlite_event *event)
+{
+    return nvl_carry_event(carry, event);
+}
+
+static int keep_start(void *carry, struct nvtxlite_range *range)
+{
+    return range->event.kind == NVTXLITE_START ? nvl_carry_open(carry, &range->event) : 0;
+}
+
+static int pass_range(void *context, struct nvtxlite_range *range)
+{
+    (void)context, (void)range;
+    return 0;
+}
+
+static int pass_leaves(void *context, const struct nvl_leaves *leaves)
+{
+    (void)context, (void)leaves;
+    return 0;
+}
+
+/* Appends the chunks that events from `time` on need of the two shelves. */
+static int write_lead(const struct nvl_shelf shelves[2], int64_t time, struct nvl_buffer *lead)
+{
+    struct nvl_carry *carry = calloc(1, sizeof *carry);
+    if (!carry)
+        return -ENOMEM;
+    carry->not_before = time;
+    struct nvtxlite_visitor visitor = {carry, NULL, pass_range, keep_event, LASTING};
+    struct nvtxlite_trace *trace = nvtxlite_trace_new();
+    struct nvl_feed *scan = trace ? nvl_feed_new(trace, &visitor, pass_leaves) : NULL;
+    int status = nvl_shelves_feed(scan, shelves, 2, LASTING | BIT(START) | BIT(END), NULL);
+    if (!status)
+        status = nvl_feed_each_open(scan, keep_start, carry);
+    nvl_feed_free(scan);
+    if (!status && carry->events.count && !(status = nvl_carry_begin_writing(carry, trace, lead)))
+        status = nvl_carry_finish(carry);
+    nvl_carry_free(carry);
+    free(carry);
+    nvtxlite_trace_free(trace);
+    return status;
+}
 
 int nvl_excerpt_advance(struct nvl_excerpt *excerpt, const struct nvl_arena *arena, int64_t time)
 {
@@ -23,10 +73,9 @@ int nvl_excerpt_advance(struct nvl_excerpt *excerpt, const struct nvl_arena *are
     int status = nvl_ledger_spread(&before, &excerpt->lead);
     if (!status)
         status = nvl_chunks_extend(&chunks, fd, (uint64_t)lseek(fd, 0, SEEK_END));
-    struct nvl_fold fold = {{before.shelf, {fd, chunks.all.items, chunks.all.count}},
-                            .afresh = time};
+    struct nvl_shelf shelves[] = {before.shelf, {fd, chunks.all.items, chunks.all.count}};
     if (!status)
-        status = nvl_ledger_fold(&fold, &lead);
+        status = write_lead(shelves, time, &lead);
     nvl_buffer_free(status ? &lead : &excerpt->lead);
     if (!status)
         *excerpt = (struct nvl_excerpt){shift, chunks.end, lead};

@@ -4,7 +4,6 @@
 #include "drain/carry.h"
 #include "stream/distribution.h"
 #include "stream/gpu_join.h"
-#include "trace/scan.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -168,13 +167,13 @@ static int join_event(void *context, const struct nvtxlite_event *event)
     return event->start || event->end ? nvl_gpu_join_work(ledger->filling, event, 0) : 0;
 }
 
-static int feed(const struct ledger *ledger, struct nvl_feed *scan, const struct nvl_shelf *shelves,
-                size_t count, uint64_t kinds)
+int nvl_shelves_feed(struct nvl_feed *scan, const struct nvl_shelf *shelves, size_t count,
+                     uint64_t kinds, const _Atomic bool *cancelled)
 {
     int status = scan ? 0 : -ENOMEM;
     for (const struct nvl_shelf *shelf = shelves; shelf < shelves + count; shelf++)
         for (size_t i = 0; i < shelf->count && !status; i++)
-            if (ledger->fold->cancelled && *ledger->fold->cancelled)
+            if (cancelled && *cancelled)
                 status = -ECANCELED;
             else if (shelf->chunks[i].kinds & kinds)
                 status = nvl_feed_chunk(scan, shelf->fd, shelf->chunks[i].offset);
@@ -189,10 +188,11 @@ static int join_gpu(struct ledger *ledger)
     int status = 0;
     for (int round = 0; round < 2 && !status; round++) {
         ledger->filling = &ledger->own;
-        status = feed(ledger, scan, fold->parts, NVL_COUNT(fold->parts), visitor.kinds);
+        status = nvl_shelves_feed(scan, fold->parts, NVL_COUNT(fold->parts), visitor.kinds,
+                                  fold->cancelled);
         ledger->filling = &ledger->ahead;
         if (!status)
-            status = feed(ledger, scan, &fold->ahead, 1, visitor.kinds);
+            status = nvl_shelves_feed(scan, &fold->ahead, 1, visitor.kinds, fold->cancelled);
         visitor.kinds = BIT(CUDA_API);
     }
     nvl_feed_free(scan);
@@ -260,8 +260,8 @@ static int fold_events(struct ledger *ledger, struct nvl_buffer *out)
     struct nvtxlite_visitor visitor = {ledger, enter, leave, add_event, NVTXLITE_ALL_KINDS};
     bool gpu = ledger->own.work.count || ledger->ahead.work.count;
     struct nvl_feed *scan = nvl_feed_new(ledger->trace, &visitor, gpu ? NULL : add_leaves);
-    int status =
-        feed(ledger, scan, ledger->fold->parts, NVL_COUNT(ledger->fold->parts), NVTXLITE_ALL_KINDS);
+    int status = nvl_shelves_feed(scan, ledger->fold->parts, NVL_COUNT(ledger->fold->parts),
+                                  NVTXLITE_ALL_KINDS, ledger->fold->cancelled);
     if (!status)
         status = nvl_feed_each_open(scan, leave_open, ledger);
     nvl_feed_free(scan);
@@ -271,48 +271,6 @@ static int fold_events(struct ledger *ledger, struct nvl_buffer *out)
         status = nvl_carry_begin_writing(&ledger->carry, ledger->trace, out);
     if (!status)
         status = write_paths(ledger);
-    return status ? status : nvl_carry_finish(&ledger->carry);
-}
-
-static int keep_event(void *context, const struct nvtxlite_event *event)
-{
-    return nvl_carry_event(&((struct ledger *)context)->carry, event);
-}
-
-static int keep_start(void *context, struct nvtxlite_range *range)
-{
-    return range->event.kind == NVTXLITE_START
-               ? nvl_carry_open(&((struct ledger *)context)->carry, &range->event)
-               : 0;
-}
-
-static int pass_range(void *context, struct nvtxlite_range *range)
-{
-    (void)context, (void)range;
-    return 0;
-}
-
-static int pass_leaves(void *context, const struct nvl_leaves *leaves)
-{
-    (void)context, (void)leaves;
-    return 0;
-}
-
-static int fold_afresh(struct ledger *ledger, struct nvl_buffer *out)
-{
-    const uint64_t lasting = BIT(NAME) | BIT(UNNAME) | BIT(SYNC_CREATE) | BIT(SYNC_DESTROY) |
-                             BIT(DEVICE) | BIT(NOTE) | BIT(THREAD_END) | BIT(PROCESS_END);
-    struct nvtxlite_visitor visitor = {ledger, NULL, pass_range, keep_event, lasting};
-    struct nvl_feed *scan = nvl_feed_new(ledger->trace, &visitor, pass_leaves);
-    int status = feed(ledger, scan, ledger->fold->parts, NVL_COUNT(ledger->fold->parts),
-                      lasting | BIT(START) | BIT(END));
-    if (!status)
-        status = nvl_feed_each_open(scan, keep_start, ledger);
-    nvl_feed_free(scan);
-    if (status || !ledger->carry.events.count)
-        return status;
-    ledger->carry.not_before = ledger->fold->afresh;
-    status = nvl_carry_begin_writing(&ledger->carry, ledger->trace, out);
     return status ? status : nvl_carry_finish(&ledger->carry);
 }
 
@@ -326,9 +284,7 @@ int nvl_ledger_fold(const struct nvl_fold *fold, struct nvl_buffer *out)
     ledger->trace = nvtxlite_trace_new();
     const struct path *root = NVL_ARRAY_PUSH(ledger->paths);
     int status = ledger->trace && root ? 0 : -ENOMEM;
-    if (!status && fold->afresh)
-        status = fold_afresh(ledger, out);
-    else if (!status && !(status = join_gpu(ledger)))
+    if (!status && !(status = join_gpu(ledger)))
         status = fold_events(ledger, out);
     nvl_carry_free(&ledger->carry);
     for (size_t i = 0; i < ledger->paths.count; i++)

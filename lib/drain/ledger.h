@@ -7,8 +7,7 @@
 #define NVL_LEDGER_H
 
 #include "drain/chunks.h"
-
-#include <nvtxlite/event.h>
+#include "trace/scan.h"
 
 #include <stdatomic.h>
 
@@ -18,13 +17,15 @@ struct nvl_shelf {
     size_t count;
 };
 
+/* Gives the scan, in order, the chunks that have any of `kinds`. A NULL scan gives -ENOMEM, and
+ * `cancelled` may be NULL. */
+int nvl_shelves_feed(struct nvl_feed *scan, const struct nvl_shelf *shelves, size_t count,
+                     uint64_t kinds, const _Atomic bool *cancelled);
+
 struct nvl_fold {
     struct nvl_shelf parts[2]; /* in order */
     struct nvl_shelf ahead;    /* later chunks, for GPU work that was delivered late */
     const _Atomic bool *cancelled;
-    /* Or 0. With it, the ledger has no statistics, losses or pushes: only what events from that
-     * time on need in order to be read. */
-    int64_t afresh;
 };
 
 /* Appends the ledger's chunks to `out`. Returns 0 or a negative errno. */
