@@ -31,11 +31,12 @@ NVTXLITE_API int nvtxlite_flush(void);
  * being written, and -EEXIST if it is there and is no regular file. */
 NVTXLITE_API int nvtxlite_snapshot(const char *path);
 
+/* The answer of nvtxlite_query(). */
 struct nvtxlite_range_totals {
-    int64_t count;    /* of finished instances */
-    int64_t time;     /* their durations on the CPU, summed, in nanoseconds */
-    int64_t gpu_time; /* in which finished GPU work that they launched was running */
-    int64_t reserved[5];
+    int64_t count;       /* of finished instances */
+    int64_t time;        /* their durations on the CPU, summed, in nanoseconds */
+    int64_t gpu_time;    /* in which finished GPU work that they launched was running */
+    int64_t reserved[5]; /* set to 0 */
 };
 
 /* Flushes, then gives the totals so far of the ranges with this name, of both styles and in every

@@ -11,6 +11,7 @@
 
 #include <stdint.h>
 
+/* Marks what the libraries export. */
 #define NVTXLITE_API __attribute__((visibility("default")))
 
 /* A count or counter value that could not be obtained. */
@@ -20,8 +21,8 @@
  * description of the same process. */
 #define NVTXLITE_OUTSIDE_CLOCK "perf"
 
-#define NVTXLITE_MAX_FIELDS 32
-#define NVTXLITE_MAX_COUNTERS 24
+#define NVTXLITE_MAX_FIELDS 32   /* slots of one event */
+#define NVTXLITE_MAX_COUNTERS 24 /* in one run */
 
 /* Each comment names the member of union nvtxlite_fields that the kind uses. */
 enum nvtxlite_kind {
@@ -69,8 +70,10 @@ enum nvtxlite_kind {
     NVTXLITE_EARLIER = 48, /* earlier; stands for events that a flight recorder let go. No time. */
 };
 
-#define NVTXLITE_FIRST_SPAN 32
-#define NVTXLITE_KIND_LIMIT 64
+#define NVTXLITE_FIRST_SPAN 32 /* lower kinds are instants */
+#define NVTXLITE_KIND_LIMIT 64 /* every kind is below this */
+
+/* A set of kinds is a mask of these. */
 #define NVTXLITE_KIND_BIT(kind) (UINT64_C(1) << (kind))
 #define NVTXLITE_ALL_KINDS UINT64_MAX
 
@@ -85,17 +88,19 @@ enum nvtxlite_payload_type {
     NVTXLITE_PAYLOAD_FLOAT = 6,
 };
 
+/* Bits of an event's `flags`. */
 enum nvtxlite_event_flag {
-    NVTXLITE_HAS_COLOR = 1,
+    NVTXLITE_HAS_COLOR = 1, /* `color` was given */
     /* A push or pop that was not recorded, standing in so that its neighbours still pair up. */
     NVTXLITE_PLACEHOLDER = 2,
 };
 
+/* What a NAME or UNNAME event is about. */
 enum nvtxlite_object_type {
-    NVTXLITE_OBJECT_RESOURCE = 0, /* any other; see resource_type */
-    NVTXLITE_OBJECT_THREAD = 1,   /* id is the kernel's thread id */
-    NVTXLITE_OBJECT_CATEGORY = 2, /* id is the category, within the event's domain */
-    NVTXLITE_OBJECT_DOMAIN = 3,
+    NVTXLITE_OBJECT_RESOURCE = 0,    /* any other; see resource_type */
+    NVTXLITE_OBJECT_THREAD = 1,      /* id is the kernel's thread id */
+    NVTXLITE_OBJECT_CATEGORY = 2,    /* id is the category, within the event's domain */
+    NVTXLITE_OBJECT_DOMAIN = 3,      /* id is the recorder's number for it */
     NVTXLITE_OBJECT_CUDA_DEVICE = 4, /* for these three, id matches the field of a gpu event */
     NVTXLITE_OBJECT_CUDA_CONTEXT = 5,
     NVTXLITE_OBJECT_CUDA_STREAM = 6,
@@ -107,6 +112,7 @@ enum nvtxlite_object_type {
     NVTXLITE_OBJECT_GPU_UUID = 10, /* id is a CUDA device; the name is its GPU's UUID */
 };
 
+/* How a process ended. */
 enum nvtxlite_ending {
     NVTXLITE_ENDING_UNKNOWN = 0,  /* the trace does not say */
     NVTXLITE_ENDING_EXIT = 1,     /* code is the exit status */
@@ -115,9 +121,10 @@ enum nvtxlite_ending {
     NVTXLITE_ENDING_VANISHED = 4, /* gone without calling exit(), and nobody saw its status */
 };
 
+/* Of a note. */
 enum nvtxlite_severity {
-    NVTXLITE_INFO = 0,
-    NVTXLITE_WARNING = 1,
+    NVTXLITE_INFO = 0,    /* nothing that was asked for is missing */
+    NVTXLITE_WARNING = 1, /* something is missing or doubtful */
     NVTXLITE_FAILURE = 2, /* the source recorded nothing, or stopped */
 };
 
@@ -161,6 +168,7 @@ enum nvtxlite_metric {
     NVTXLITE_METRIC_COUNT = 5,
 };
 
+/* Why a thread was not running. */
 enum nvtxlite_off_cpu {
     NVTXLITE_OFF_BLOCKED = 0,   /* it went to sleep; includes the wait for a CPU once woken */
     NVTXLITE_OFF_PREEMPTED = 1, /* it could have run */
@@ -168,10 +176,11 @@ enum nvtxlite_off_cpu {
     NVTXLITE_OFF_WATCHED = 2,
 };
 
+/* What sampled a data address. */
 enum nvtxlite_access_source {
     NVTXLITE_ACCESS_FAULT = 0, /* a page fault, which has no latency and no level */
-    NVTXLITE_ACCESS_PEBS = 1,
-    NVTXLITE_ACCESS_IBS = 2,
+    NVTXLITE_ACCESS_PEBS = 1,  /* Intel's */
+    NVTXLITE_ACCESS_IBS = 2,   /* AMD's */
 };
 
 /* What served an access. */
@@ -188,10 +197,10 @@ enum nvtxlite_level {
 
 /* Every member fills whole 8-byte slots. A slot that is 0 or NULL takes no room in the file. */
 union nvtxlite_fields {
-    uint64_t slot[NVTXLITE_MAX_FIELDS];
-    const char *text[NVTXLITE_MAX_FIELDS];
+    uint64_t slot[NVTXLITE_MAX_FIELDS];    /* any member, as numbers... */
+    const char *text[NVTXLITE_MAX_FIELDS]; /* ...or as text */
     struct {
-        uint64_t payload;
+        uint64_t payload;          /* of the event's payload_type */
         uint64_t id;               /* of a start/end range or a sync object, within the process */
         const char *stack;         /* the call stack, in the form given in docs/format.md */
         const char *counter_names; /* one on each line */
@@ -212,15 +221,15 @@ union nvtxlite_fields {
         uint64_t heap;          /* the id of a region's heap; 0 for the process-wide one */
     } object;
     struct {
-        uint64_t how; /* enum nvtxlite_ending */
-        uint64_t code;
+        uint64_t how;  /* enum nvtxlite_ending */
+        uint64_t code; /* as `how` says */
     } ending;
     struct {
         uint64_t kind;         /* of those events, which had this one's name and domain */
         uint64_t path, parent; /* numbers within the file; path 0 has the unattributed GPU time */
         int64_t self, gpu;     /* to be added to what the rest of the file gives */
-        uint64_t copy_kind;
-        const char *times; /* their durations, in the form given in docs/format.md */
+        uint64_t copy_kind;    /* enum nvtxlite_copy_kind, for copies */
+        const char *times;     /* their durations, in the form given in docs/format.md */
     } earlier;
     struct {
         uint64_t severity; /* enum nvtxlite_severity */
@@ -230,31 +239,33 @@ union nvtxlite_fields {
         uint64_t ends;  /* ends of recorded ranges, which would otherwise seem left open */
     } loss;
     struct {
-        uint64_t id;
-        uint64_t major, minor; /* compute capability */
-        uint64_t multiprocessors;
+        uint64_t id;               /* as in a gpu event's `device` */
+        uint64_t major, minor;     /* compute capability */
+        uint64_t multiprocessors;  /* how many */
         uint64_t memory;           /* bytes */
         uint64_t memory_bandwidth; /* bytes a second */
         uint64_t l2_size;          /* bytes */
         uint64_t clock_rate;       /* Hz */
-        uint64_t warp_size;
+        uint64_t warp_size;        /* threads */
+        /* The most that a block, and a multiprocessor, can have. Shared memory is in bytes. */
         uint64_t threads_per_block, registers_per_block, shared_per_block;
         uint64_t warps_per_sm, blocks_per_sm, registers_per_sm, shared_per_sm;
-        const char *uuid;
+        const char *uuid; /* without "GPU-"; may be NULL */
     } device;
     struct {
         uint64_t correlation; /* shared with the GPU work that the call launched */
         uint64_t tid;         /* kernel id of the calling thread */
-        uint64_t result;
+        uint64_t result;      /* its error code */
         uint64_t driver;      /* 1 for the driver API, 0 for the runtime API */
         const char *spelling; /* the name with its version suffix, if an import came with one */
     } api;
     struct {
-        uint64_t correlation; /* within the process; 0 when there is none */
-        uint64_t device, context, stream;
-        uint64_t graph, graph_node; /* 0 outside a graph */
+        uint64_t correlation;             /* within the process; 0 when there is none */
+        uint64_t device, context, stream; /* CUPTI's ids, or NVTXLITE_UNKNOWN */
+        uint64_t graph, graph_node;       /* 0 outside a graph */
         /* Kernels */
-        uint64_t grid[3], block[3];
+        uint64_t grid[3], block[3]; /* x, y and z: in blocks, and in threads */
+        /* Registers of each thread; bytes of shared memory of each block; bytes. */
         uint64_t registers, static_shared, dynamic_shared, local_per_thread;
         const char *spelling; /* the readable name that an imported profile came with */
         /* Copies and memsets */
@@ -264,8 +275,8 @@ union nvtxlite_fields {
         uint64_t source_device, target_device; /* of a peer copy */
         uint64_t value;                        /* a memset's; a sync's event; else an address */
         /* Kernels that a profiler measured */
-        uint64_t measured; /* bit m is set when metrics[m] has a value */
-        uint64_t metrics[NVTXLITE_METRIC_COUNT];
+        uint64_t measured;                       /* bit m is set when metrics[m] has a value */
+        uint64_t metrics[NVTXLITE_METRIC_COUNT]; /* by enum nvtxlite_metric */
     } gpu;
     /* Samples with one process, domain, name, unit and GPU make a track. */
     struct {
@@ -274,18 +285,18 @@ union nvtxlite_fields {
         uint64_t gpu;     /* the device's id plus 1, or 0 if the track is about none */
     } track;
     struct {
-        uint64_t weight; /* the CPU time that it stands for */
-        uint64_t tid;
+        uint64_t weight;   /* the CPU time that it stands for */
+        uint64_t tid;      /* the kernel's id of the thread */
         const char *stack; /* as a range's; NULL when unknown */
         uint64_t kernel;   /* 1 if the kernel was running, on behalf of that stack */
     } sample;
     struct {
         uint64_t why; /* enum nvtxlite_off_cpu */
-        uint64_t tid;
+        uint64_t tid; /* the kernel's id of the thread */
     } off_cpu;
     struct {
-        uint64_t address;
-        uint64_t tid;
+        uint64_t address;  /* of the data */
+        uint64_t tid;      /* the kernel's id of the thread */
         const char *stack; /* of one frame: the instruction */
         uint64_t source;   /* enum nvtxlite_access_source */
         uint64_t weight;   /* the faults or accesses that it stands for */
@@ -294,8 +305,8 @@ union nvtxlite_fields {
         uint64_t store;    /* 1 if it is known to be one */
     } access;
     struct {
-        uint64_t address;
-        uint64_t size;
+        uint64_t address;  /* as the allocator gave it */
+        uint64_t size;     /* bytes asked for; 0 in a FREE */
         const char *stack; /* of the site; given now and then, and otherwise NULL */
         uint64_t site;     /* stands for one stack within the process; 0 when unknown */
         uint64_t outside;  /* 1: got while recording was off, and noted as an object only */
@@ -311,27 +322,27 @@ struct nvtxlite_process {
     uint64_t id;         /* random, so unique across hosts and runs */
     int64_t pid, parent; /* process ids */
     int64_t rank;        /* -1 outside a parallel job */
-    int64_t start;
+    int64_t start;       /* when it was first seen */
     int64_t wall_offset; /* add to a time to get nanoseconds since 1970; 0 when unknown */
     const char *name;    /* of the program */
-    const char *host;
-    const char *clock; /* what gave the times: "tsc", "cntvct", "clock_gettime" or "imported" */
+    const char *host;    /* the machine's name */
+    const char *clock;   /* what gave the times: "tsc", "cntvct", "clock_gettime" or "imported" */
 
     /* Set by the reader; all but the first are known once a full scan has run. */
-    uint32_t index;  /* for nvtxlite_trace_process() */
-    uint32_t ending; /* enum nvtxlite_ending */
-    int64_t ending_code;
-    int64_t last;     /* time of its last event */
-    uint32_t running; /* it has no ending, and its file is still being written */
-    uint32_t silent;  /* it says nothing of its own, so lists of processes leave it out */
+    uint32_t index;      /* for nvtxlite_trace_process() */
+    uint32_t ending;     /* enum nvtxlite_ending */
+    int64_t ending_code; /* as `ending` says */
+    int64_t last;        /* time of its last event */
+    uint32_t running;    /* it has no ending, and its file is still being written */
+    uint32_t silent;     /* it says nothing of its own, so lists of processes leave it out */
 
     int64_t ranks; /* how many its job has; 0 when unknown. A writer may give it. */
 };
 
 /* One life of a thread: a reused thread id gives another. */
 struct nvtxlite_thread {
-    const struct nvtxlite_process *process;
-    int64_t tid;      /* 0 for the recorder's own remarks on the process */
+    const struct nvtxlite_process *process; /* never NULL */
+    int64_t tid;                            /* 0 for the recorder's own remarks on the process */
     const char *name; /* NVTX's name once a full scan has run, else the kernel's; may be "" */
 
     /* Set by the reader; the last three are known once a full scan has run. */
@@ -340,30 +351,32 @@ struct nvtxlite_thread {
     int64_t first, last; /* times of its first and last instants */
 };
 
+/* Anything that a trace holds. Its kind says which of the rest apply. */
 struct nvtxlite_event {
     uint8_t kind;         /* enum nvtxlite_kind */
     uint8_t flags;        /* enum nvtxlite_event_flag */
     uint8_t payload_type; /* enum nvtxlite_payload_type */
     uint32_t label;       /* set by the reader: a small number for the pair (domain, name) */
-    uint32_t category;
-    uint32_t color;                       /* ARGB */
-    const char *name;                     /* the reader gives "" for none; a writer may give NULL */
-    const char *domain;                   /* likewise; "" is NVTX's default domain */
-    int64_t start, end;                   /* the reader makes them equal for an instant */
+    uint32_t category;    /* NVTX's; 0 for none */
+    uint32_t color;       /* ARGB */
+    const char *name;     /* the reader gives "" for none; a writer may give NULL */
+    const char *domain;   /* likewise; "" is NVTX's default domain */
+    int64_t start, end;   /* the reader makes them equal for an instant */
     const struct nvtxlite_thread *thread; /* set by the reader */
     const union nvtxlite_fields *fields;  /* never NULL from the reader; a writer may give NULL */
 };
 
+/* Which member of a field has its value. */
 enum nvtxlite_field_type {
-    NVTXLITE_FIELD_UNSIGNED = 0,
-    NVTXLITE_FIELD_SIGNED = 1,
-    NVTXLITE_FIELD_REAL = 2,
-    NVTXLITE_FIELD_TEXT = 3, /* also a name from an enumeration, an address, or "[1, 2, 3]" */
+    NVTXLITE_FIELD_UNSIGNED = 0, /* number */
+    NVTXLITE_FIELD_SIGNED = 1,   /* integer */
+    NVTXLITE_FIELD_REAL = 2,     /* real */
+    NVTXLITE_FIELD_TEXT = 3,     /* text; also an enumerator, an address, or "[1, 2, 3]" */
 };
 
 /* A value that the program attached to an event. */
 struct nvtxlite_field {
-    const char *name;
+    const char *name; /* "payload", or that of an entry of a schema */
     enum nvtxlite_field_type type;
     union {
         uint64_t number;

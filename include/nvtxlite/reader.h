@@ -15,13 +15,14 @@
 extern "C" {
 #endif
 
+/* Opaque. Make one, add files, scan it, and free it. */
 struct nvtxlite_trace;
 
+/* Only a closed range has a true duration. */
 enum nvtxlite_range_state {
-    NVTXLITE_RANGE_CLOSED = 0,
-    NVTXLITE_RANGE_OPEN =
-        1, /* never ended; `end` is the last time known of its thread or process */
-    NVTXLITE_RANGE_LOST = 2, /* its end was dropped; `end` is an upper bound */
+    NVTXLITE_RANGE_CLOSED = 0, /* both of its ends were recorded */
+    NVTXLITE_RANGE_OPEN = 1,   /* never ended; `end` is its thread's or process's last time */
+    NVTXLITE_RANGE_LOST = 2,   /* its end was dropped; `end` is an upper bound */
 };
 
 /* A push with its pop, or a start with its end. */
@@ -46,7 +47,7 @@ struct nvtxlite_range {
  * The instants of one thread arrive in time order, with enter and leave at their places among
  * them. Threads are interleaved in no particular order. */
 struct nvtxlite_visitor {
-    void *context;
+    void *context; /* given to each callback */
     /* A push. Each is followed by one leave. */
     int (*enter)(void *context, struct nvtxlite_range *range);
     /* A range of either style is over, or the trace is. Check range->state. */
@@ -61,14 +62,15 @@ struct nvtxlite_visitor {
 struct nvtxlite_note {
     uint32_t severity;  /* enum nvtxlite_severity */
     const char *source; /* "cuda", "file", "nvtx"... */
-    const char *text;
+    const char *text;   /* one line, with the cause and any remedy */
 };
 
+/* What a trace holds, and what it lacks. */
 struct nvtxlite_totals {
-    uint64_t processes;
-    uint64_t threads; /* with those that were only sampled, and not those whose tid is 0 */
-    uint64_t ranges;  /* closed ones */
-    uint64_t open_ranges;
+    uint64_t processes;   /* that have more than the recorder's remarks */
+    uint64_t threads;     /* with those that were only sampled, and not those whose tid is 0 */
+    uint64_t ranges;      /* closed ones */
+    uint64_t open_ranges; /* that the program never ended */
     uint64_t kinds[NVTXLITE_KIND_LIMIT]; /* events of each kind that `event` can be given */
     uint64_t dropped;                    /* a range counts once */
     uint32_t dropped_unknown;            /* more is missing, and how much is not known */
@@ -77,7 +79,7 @@ struct nvtxlite_totals {
     int64_t start, end;                  /* of the first and last events */
     uint64_t bytes;                      /* size of the files */
     const struct nvtxlite_note *notes;   /* each text once */
-    size_t note_count;
+    size_t note_count;                   /* of `notes` */
 };
 
 /* Returns an empty trace, or NULL when memory is short. */
@@ -116,7 +118,7 @@ nvtxlite_trace_process(const struct nvtxlite_trace *trace, uint32_t index);
 NVTXLITE_API const struct nvtxlite_thread *nvtxlite_trace_thread(const struct nvtxlite_trace *trace,
                                                                  uint32_t index);
 
-/* Sets the domain and name that a label stands for. */
+/* Sets the domain and name that a label stands for. It must be one that this trace gave out. */
 NVTXLITE_API void nvtxlite_trace_label(const struct nvtxlite_trace *trace, uint32_t label,
                                        const char **domain, const char **name);
 

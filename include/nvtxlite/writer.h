@@ -15,6 +15,7 @@ extern "C" {
 /* The longest text that a trace can hold, in bytes. */
 #define NVTXLITE_MAX_TEXT (1 << 20)
 
+/* Opaque. Add processes, threads and events, then finish it. */
 struct nvtxlite_writer;
 
 /* Starts a trace in an empty, seekable file. The descriptor stays the caller's to close. */
