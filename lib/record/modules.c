@@ -14,16 +14,9 @@
 #include <unistd.h>
 
 const struct nvl_module nvl_modules[] = {
-    {"cupti", "trace", "cuda", "the CUDA Toolkit or conda-forge's cuda-cupti-dev", true},
-    {"nvml", "nvml", NULL, "the CUDA Toolkit or conda-forge's cuda-nvml-dev", true},
-    {"sampler", "sample", NULL, "libunwind-dev", .outside = true},
-    {"itt", "trace", "itt", "VTune or Intel's ittapi, point ITT_ROOT at it,"},
-    {"sde", "sde", NULL, "libpapi-dev 7 or later"},
-    {"stacks", "stacks", NULL, "libunwind-dev", false},
-    {"os", "counters", "os", "nvtxlite"},
-    {"papi", "counters", NULL, "libpapi-dev", .unless = "os"},
-    {"memory", "trace", "memory", "nvtxlite", .preloaded = true},
-    {"osrt", "trace", "osrt", "nvtxlite", .preloaded = true},
+#define NVL_MODULE(...) {__VA_ARGS__},
+#define NVL_TRACED(name, item, ...) {name, "trace", item, __VA_ARGS__},
+#include "record/modules.def"
     {0},
 };
 

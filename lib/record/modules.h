@@ -17,8 +17,7 @@ struct nvl_module {
     const char *unless;  /* a value of the option that other collectors satisfy alone */
 };
 
-/* Ends with an entry whose name is NULL. Range hooks run in this order when a range begins, so
- * counters come last. */
+/* From modules.def. Ends with an entry whose name is NULL. */
 extern const struct nvl_module nvl_modules[];
 
 /* Whether the options ask for it. */

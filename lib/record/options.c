@@ -8,11 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define NVL_MODULE(...)
+#define NVL_TRACED(name, item, ...) item ","
+static const char traceable[] = "nvtx,"
+#include "record/modules.def"
+                                "none";
+
 const struct nvl_option nvl_options[] = {
     {"output", 'o', "NVTXLITE_OUTPUT", "NAME", "", NULL,
      "trace file; %p, %h, %r and %q{VAR} give pid, host, rank and a variable"},
-    {"trace", 't', "NVTXLITE_TRACE", "LIST", "nvtx,cuda", "nvtx,cuda,osrt,memory,itt,none",
-     "what to trace"},
+    {"trace", 't', "NVTXLITE_TRACE", "LIST", "nvtx,cuda", traceable, "what to trace"},
     {"counters", 'e', "NVTXLITE_COUNTERS", "EVENTS", "", NULL,
      "what to count in every range: topdown, ipc, cache, branch, flops, os, or PAPI events"},
     {"multiplex", 0, "NVTXLITE_MULTIPLEX", NULL, "0", NULL,
