@@ -14,7 +14,7 @@ import clients
 FILE_MAGIC = bytes.fromhex("894E56544C0D0A1A")
 CHUNK_MAGIC = bytes.fromhex("C956434B")
 CHUNK_HEADER = struct.Struct("<4sIIIQQqq")
-CLOCK, STRINGS, PROCESSES, THREADS, SITES, RUNS, SYMBOLS, TIMES, WIDE, SPANS = range(10)
+CLOCK, STRINGS, PROCESSES, THREADS, SITES, RUNS, SYMBOLS, TIMES, WIDE, SPANS, COMMON = range(11)
 PUSH, POP, MARK, START, END = range(5)
 KNOWN_KINDS = {*range(21), *range(32, 45), 48}
 HAS_COLOR, PLACEHOLDER, RESTATED = 1, 2, 128
@@ -79,7 +79,12 @@ def chunks(data):
 def sections(body):
     column = Column(body)
     directory = [(column.varint(), column.varint()) for _ in range(column.varint())]
-    return {tag: column.take(size) for tag, size in directory}
+    found = {tag: column.take(size) for tag, size in directory}
+    if common := found.get(COMMON):
+        rest = iter(found.get(TIMES, b""))
+        codes = (byte >> shift & 3 for byte in common[3:] for shift in (0, 2, 4, 6))
+        found[TIMES] = bytes([*(common[code] if code < 3 else next(rest) for code in codes), *rest])
+    return found
 
 
 def distance(columns):
@@ -130,7 +135,7 @@ def decode(body):
             event.update(start=start, end=end, slots=slots)
             event.update(process=processes[process], thread=signed(tid))
             found[processes[process][0], serial].append(event)
-    assert not any(column for tag, column in columns.items() if RUNS <= tag < 48)
+    assert not any(column for tag, column in columns.items() if RUNS <= tag < 48 and tag != COMMON)
     return found
 
 

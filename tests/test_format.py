@@ -1,5 +1,6 @@
 """docs/format.md is true: a second reader that follows it agrees with the C reader."""
 
+import itertools
 import json
 import random
 import re
@@ -86,6 +87,24 @@ def test_readers_agree_on_random_traces(script, seed):
     trace = random_trace(script, seed, 4000)
     assert len(list(spec.chunks(trace.read_bytes()))) > 1
     assert {event["kind"] for event in agreed(trace)} == spec.KNOWN_KINDS - {spec.POP, spec.END}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_dense_trace_keeps_its_times(script, seed):
+    rng = random.Random(seed)
+    usual = [rng.randrange(1, 184) for _ in range(seed % 3 + 1)]
+    steps = [
+        rng.choice(usual) if rng.random() > 0.02 else rng.getrandbits(rng.choice([7, 12, 30]))
+        for _ in range(6000 + seed)
+    ]
+    times = list(itertools.accumulate(steps))
+    thread = script.process().thread(1)
+    for time in times:
+        thread.mark(time, "tick")
+    trace = Path(script.write())
+    ((_, _, body),) = spec.chunks(trace.read_bytes())
+    assert spec.COMMON in spec.sections(body)
+    assert [event["start"] for event in agreed(trace)] == times
 
 
 @pytest.mark.parametrize("damage", ["header", "body", "cut"])

@@ -66,6 +66,7 @@ enum nvl_section {
     NVL_SECTION_TIMES,
     NVL_SECTION_WIDE,
     NVL_SECTION_SPANS,
+    NVL_SECTION_COMMON,
     NVL_SECTION_FIELD = 16, /* and one more for each slot */
     NVL_SECTION_LIMIT = NVL_SECTION_FIELD + NVTXLITE_MAX_FIELDS,
 };

@@ -1,6 +1,7 @@
 #include "trace/pack.h"
 
 #include "base/io.h"
+#include "trace/common.h"
 
 #include <errno.h>
 #include <string.h>
@@ -27,8 +28,8 @@ static int add_frame(ZSTD_CCtx *zstd, const struct nvl_buffer *raw, bool times,
     return 0;
 }
 
-int nvl_pack_sections(ZSTD_CCtx **zstd, const struct nvl_buffer sections[NVL_SECTION_LIMIT],
-                      struct nvl_chunk_header header, struct nvl_buffer *out)
+static int pack(ZSTD_CCtx **zstd, const struct nvl_buffer sections[NVL_SECTION_LIMIT],
+                struct nvl_chunk_header header, struct nvl_buffer *out)
 {
     nvl_buffer_clear(out);
     nvl_buffer_append(out, &header, sizeof header);
@@ -77,6 +78,21 @@ int nvl_pack_sections(ZSTD_CCtx **zstd, const struct nvl_buffer sections[NVL_SEC
     return 0;
 }
 
+int nvl_pack_sections(ZSTD_CCtx **zstd, const struct nvl_buffer sections[NVL_SECTION_LIMIT],
+                      struct nvl_chunk_header header, struct nvl_buffer *out)
+{
+    struct nvl_buffer stored[NVL_SECTION_LIMIT], common = {0}, rest = {0};
+    memcpy(stored, sections, sizeof stored);
+    if (nvl_common_split(&sections[NVL_SECTION_TIMES], &common, &rest)) {
+        stored[NVL_SECTION_COMMON] = common;
+        stored[NVL_SECTION_TIMES] = rest;
+    }
+    int status = pack(zstd, stored, header, out);
+    nvl_buffer_free(&common);
+    nvl_buffer_free(&rest);
+    return status;
+}
+
 static int find_sections(const struct nvl_buffer *raw,
                          struct nvl_cursor sections[NVL_SECTION_LIMIT])
 {
@@ -122,7 +138,11 @@ int nvl_unpack_sections(struct nvl_unpacker *unpacker, int fd, uint64_t offset,
         header.raw)
         return -EBADMSG;
     raw->size = header.raw;
-    return find_sections(raw, sections);
+    int status = find_sections(raw, sections);
+    if (status || !nvl_cursor_more(&sections[NVL_SECTION_COMMON]))
+        return status;
+    return nvl_common_join(sections[NVL_SECTION_COMMON], &sections[NVL_SECTION_TIMES],
+                           &unpacker->times);
 }
 
 void nvl_unpacker_free(struct nvl_unpacker *unpacker)
@@ -130,4 +150,5 @@ void nvl_unpacker_free(struct nvl_unpacker *unpacker)
     ZSTD_freeDCtx(unpacker->zstd);
     nvl_buffer_free(&unpacker->packed);
     nvl_buffer_free(&unpacker->raw);
+    nvl_buffer_free(&unpacker->times);
 }

@@ -15,7 +15,7 @@ int nvl_pack_sections(ZSTD_CCtx **zstd, const struct nvl_buffer sections[NVL_SEC
 
 struct nvl_unpacker {
     ZSTD_DCtx *zstd;
-    struct nvl_buffer packed, raw;
+    struct nvl_buffer packed, raw, times;
 };
 
 /* Reads the chunk at `offset`. The sections last until the unpacker is used again. Returns 0,
