@@ -73,6 +73,33 @@ static NVL_NOINLINE unsigned add_numbers(struct nvl_transcoder *transcoder,
     return words;
 }
 
+/* Adds the repeats of the push and pop before `at` for as long as they are quick, which is where a
+ * drainer could fall behind. Returns how many words that was. */
+NVL_INLINE size_t add_repeats(struct nvl_burst *burst, const volatile uint64_t *at, size_t room,
+                              uint32_t push_tag, uint32_t pop_tag, uint32_t site, uint32_t pop_site)
+{
+    uint32_t first = (uint32_t)burst->ticks, last = first;
+    size_t count = 0;
+    for (; count + 2 <= room; count += 2) {
+        uint64_t push = at[count], pop = at[count + 1];
+        uint32_t gap = (uint32_t)(push >> 32) - last,
+                 length = (uint32_t)((pop >> 32) - (push >> 32));
+        if (((uint32_t)push ^ push_tag) | ((uint32_t)pop ^ pop_tag) || gap >= NVL_TIME_SMALL ||
+            length >= NVL_TIME_SMALL)
+            break;
+        __builtin_prefetch((const uint64_t *)at + count + 128);
+        burst->symbols[count] = (uint8_t)site;
+        burst->symbols[count + 1] = (uint8_t)pop_site;
+        burst->times[count] = (uint8_t)gap;
+        burst->times[count + 1] = (uint8_t)length;
+        last = (uint32_t)(pop >> 32);
+    }
+    burst->symbols += count;
+    burst->times += count;
+    burst->ticks += last - first;
+    return count;
+}
+
 /* Adds records for as long as nothing is unusual about them, and returns where it stopped. Nearly
  * all of the drainer's time is spent here and in zstd. */
 static NVL_NOINLINE const uint64_t *add_usual(struct nvl_transcoder *transcoder, uint64_t epoch,
@@ -116,8 +143,12 @@ static NVL_NOINLINE const uint64_t *add_usual(struct nvl_transcoder *transcoder,
         word = *(const volatile uint64_t *)(at + 1);
         if ((uint32_t)word == pop_tag &&
             pop_tag == nvl_short_tag(NVL_FORM_POP, NVL_TAG_DOMAIN(tag), 0)) {
-            nvl_burst_add(&burst, pop_site, nvl_record_ticks(epoch, word));
+            ticks = nvl_record_ticks(epoch, word);
+            nvl_burst_add(&burst, pop_site, ticks);
             at++;
+            if (ticks == burst.ticks && (site | pop_site) < 0x80 && at < end &&
+                (uint32_t)at[1] == tag)
+                at += add_repeats(&burst, at + 1, (size_t)(end - at), tag, pop_tag, site, pop_site);
         } else {
             nvl_burst_open(&burst, site, 0);
         }
