@@ -20,6 +20,22 @@ static struct nvl_arena_header *find_arena(size_t *size)
     errx(99, "no arena");
 }
 
+/* Long records, which the drainer also takes in bursts. */
+static void styled_ranges(unsigned count)
+{
+    nvtxEventAttributes_t event = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                   .payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT64,
+                                   .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                   .message.ascii = "styled"};
+    for (unsigned i = 0; i < count; i++) {
+        event.category = i % 3;
+        event.payload.ullValue = i;
+        nvtxRangePushEx(&event);
+        nvtxRangeEnd(nvtxRangeStartEx(&event));
+        nvtxRangePop();
+    }
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 2);
@@ -35,7 +51,7 @@ int main(int argc, char **argv)
                                   NVL_MAX_PROCESSES * sizeof(struct nvl_process_slot));
     for (int round = 0; round < 200; round++) {
         ranges("during", 500);
-        nvtxRangeEnd(nvtxRangeStartA("long record"));
+        styled_ranges(70);
         for (int i = 0; i < 20; i++) {
             long pick = random() % 200;
             uint64_t *word = pick == 0 ? ring + random() % 32
