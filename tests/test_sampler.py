@@ -276,7 +276,9 @@ class TestFromOutside:
     def test_an_overflow_is_counted(self, nv, program):
         stop, resume = (["parent", int(number)] for number in (signal.SIGSTOP, signal.SIGCONT))
         flags = ["-s", "cpu", "--sample-stack", "63K", "--sampling-frequency", "5000"]
-        nv.record(program, *stop, "bare", "bare", *resume, "sleep", "spin", flags=flags)
+        # The kernel gives the count with the next record on the CPU whose buffer overflowed.
+        pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), program]
+        nv.record(*pinned, *stop, "bare", "bare", *resume, "sleep", "spin", flags=flags)
         assert nv.info("t.nvtl")["dropped"] > 400
         assert "buffers overflowed" in nv("info", "t.nvtl").stdout
         assert folded(nv, "main;(light|in_range;heavy)") > 10
