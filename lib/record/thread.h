@@ -128,7 +128,7 @@ NVL_INLINE bool nvl_fast(int step, size_t domain, uint32_t tag, const uint64_t *
         return false;
     hot->busy = 1;
     atomic_signal_fence(memory_order_seq_cst);
-    uint32_t *depth = &((struct nvl_thread *)hot)->depth[domain];
+    uint32_t *depth = ((struct nvl_thread *)hot)->depth + domain;
     uint32_t at = step ? *depth - (step < 0) : 0;
     bool done = NVL_LIKELY(at < NVL_MAX_DEPTH) && nvl_fast_store(hot, step >= 0, tag, more, words);
     if (NVL_LIKELY(done) && step)

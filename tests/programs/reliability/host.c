@@ -247,17 +247,19 @@ static void threads(char **arguments)
         pthread_join(start(short_life, NULL), NULL);
 }
 
-/* Nested ranges, start/end ranges and marks: six events in each round. */
+/* Nested ranges, start/end ranges and marks: six events in each round. A payload of noise keeps
+ * the trace large, whatever the clock is like. */
 static void mixed(char **arguments)
 {
     nvtxDomainHandle_t domain = nvtxDomainCreateA("other");
     nvtxEventAttributes_t inner = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE,
-                                   .messageType = NVTX_MESSAGE_TYPE_ASCII,
-                                   .message.ascii = "inner"};
+                                   .messageType = NVTX_MESSAGE_TYPE_ASCII, .message.ascii = "inner",
+                                   .payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT32};
     for (int half = 0; half < 3; half++) {
         for (long i = 0; i < number(arguments[0]); i++) {
             REQUIRE(nvtxRangePushA("outer") == 0);
             nvtxRangeId_t id = nvtxRangeStartA("loose");
+            inner.payload.uiValue = (uint32_t)random() % 16384;
             REQUIRE(nvtxDomainRangePushEx(domain, &inner) == 0);
             ranges("leaf", 2);
             nvtxMarkA("mark");
