@@ -98,7 +98,14 @@ def test_a_snapshot_gives_way_to_its_trace(nv, keep):
         steered("requests - - 500; flush")
         nv("ctl", steered.pid, "snapshot")
         (snapshot,) = Path().glob("*snapshot*")
-        assert "still being written" in nv("merge", "-o", TRACE, snapshot, status=2).stderr
+        profile = json_file({"traceEvents": [slice_("a", 1, 2)]})
+        for command, *rest in [
+            ("merge", snapshot),
+            ("cut", "--from", "0", snapshot),
+            ("export", "-f", "csv", snapshot),
+            ("import", profile),
+        ]:
+            assert "still being written" in nv(command, "-o", TRACE, *rest, status=2).stderr
         steered("requests - - 500")
         count = 1000 + (rotate(steered) + rotate(steered) if keep else 0)
     for inputs in [snapshot, TRACE], [TRACE, snapshot]:

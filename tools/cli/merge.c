@@ -22,8 +22,7 @@ int cli_merge(int argc, char **argv)
     if (cli_output_trace(name, path))
         return CLI_FAILED;
     struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first, align);
-    int fd = !trace || cli_output_check_idle(path) ? -1 : cli_output_open(path),
-        status = CLI_FAILED;
+    int fd = trace ? cli_output_open(path) : -1, status = CLI_FAILED;
     if (fd >= 0) {
         /* First, since the output may replace a file that the warnings are read from. */
         cli_print_warnings(trace);

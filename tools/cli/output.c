@@ -82,6 +82,12 @@ int cli_output_trace(const char *name, char path[CLI_PATH_SIZE])
 
 int cli_output_open(const char *path)
 {
+    struct stat st;
+    if (strcmp(path, "-") != 0 && !stat(path, &st) && S_ISREG(st.st_mode) &&
+        nvl_recover(path) == NVL_RECOVERY_LIVE) {
+        cli_error("%s is still being written; name another output with -o", path);
+        return -1;
+    }
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like any other */
     int fd = open_output(path);
     if (fd < 0)
@@ -121,13 +127,6 @@ int cli_output_check(const char *path, int count, char **inputs)
 {
     return is_an_input(path, count, inputs)
                ? cli_error("%s is also an input; name another output with -o", path)
-               : 0;
-}
-
-int cli_output_check_idle(const char *path)
-{
-    return nvl_recover(path) == NVL_RECOVERY_LIVE
-               ? cli_error("%s is still being written; name another output with -o", path)
                : 0;
 }
 

@@ -17,10 +17,8 @@ int cli_output_trace(const char *name, char path[CLI_PATH_SIZE]);
 /* Returns CLI_FAILED if the output is one of the inputs, and else 0. */
 int cli_output_check(const char *path, int count, char **inputs);
 
-/* Returns CLI_FAILED if a program is recording into the file, and else 0. */
-int cli_output_check_idle(const char *path);
-
-/* Returns a descriptor, or -1. The path "-" is stdout. */
+/* Returns a descriptor, or -1. The path "-" is stdout. Refuses a file that a program is recording
+ * into. */
 int cli_output_open(const char *path);
 
 /* Keeps the file, unless `written` is the negative errno of a write or there is another `error`.
