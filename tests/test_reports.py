@@ -162,6 +162,12 @@ def test_deep_nesting_fits_the_terminal(nv, script, main):
     assert len(lines) < 210 and max(map(len, lines)) == 70
 
 
+def test_each_source_that_failed_is_named_once(nv, script, main):
+    for time, source in enumerate(["osrt", "os", "osrt", ""]):
+        main.note(time, f"failure {time}", domain=source, severity=2)
+    assert "; failed: osrt, os, unknown." in nv("report", script.write()).stdout
+
+
 def test_loss_is_told_in_every_format(nv, script, main):
     main.loss(5, "ring full", count=17)
     main.note(6, "no driver", domain="cuda", severity=2)

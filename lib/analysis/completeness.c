@@ -18,12 +18,19 @@ static const char *severity_name(uint32_t severity)
 /* Lists the sources that failed, each once, as far as there is room. */
 static void list_failures(const struct nvtxlite_totals *totals, char *list, size_t size)
 {
+    const char *listed[32];
+    size_t count = 0;
     *list = 0;
-    for (size_t i = 0; i < totals->note_count; i++) {
+    for (size_t i = 0; i < totals->note_count && count < NVL_COUNT(listed); i++) {
         const struct nvtxlite_note *note = &totals->notes[i];
-        size_t used = strlen(list);
-        if (note->severity >= NVTXLITE_FAILURE && !strstr(list, note->source))
-            snprintf(list + used, size - used, "%s%s", used ? ", " : "", note->source);
+        size_t at = 0, used = strlen(list);
+        while (at < count && strcmp(listed[at], note->source) != 0)
+            at++;
+        if (note->severity < NVTXLITE_FAILURE || at < count)
+            continue;
+        listed[count++] = note->source;
+        snprintf(list + used, size - used, "%s%s", used ? ", " : "",
+                 *note->source ? note->source : "unknown");
     }
 }
 
