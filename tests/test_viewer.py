@@ -251,6 +251,14 @@ def test_tables_follow_the_window_and_the_trace_can_be_saved(nv, show, script):
     assert v.save("Save Chrome JSON") == nv("export", "-f", "chrome", "-o", "-", trace).stdout
 
 
+def test_a_colon_in_a_name_is_no_domain(show, script):
+    script.process().thread(1).push(10, "aten::add", counter_names="c", counters=(1,)).pop(
+        20, counter_names="c", counters=(5,)
+    )
+    v = show("file", script.write(), view="tables", report="counter_sum")
+    assert [row["Range"] for row in v.enter("Name", "aten").rows()] == ["aten::add"]
+
+
 def test_kernels_are_filtered_by_occupancy(show, script):
     thread = script.process().thread(1)
     for name, millionths in [("sparse", 200_000), ("dense", 900_000)]:

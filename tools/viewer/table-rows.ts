@@ -19,7 +19,8 @@ export function nameOf(row: TableRow): { column: string; text: string } | undefi
   const column = NAME_COLUMNS.find((own) => typeof row[own] === "string");
   if (!column) return undefined;
   const text = String(row[column]);
-  return { column, text: column.endsWith("Range") ? text.slice(text.indexOf(":") + 1) : text };
+  const prefixed = column.endsWith("Range") && state.report.startsWith("nvtx_");
+  return { column, text: prefixed ? text.slice(text.indexOf(":") + 1) : text };
 }
 
 export function occupancyColumn(table: Table): string | undefined {
