@@ -88,8 +88,8 @@ def test_a_chunk_is_read_up_to_a_limit_and_no_further(nv, limit, past):
     sections, most = LIMITS[limit]
     path = trace(chunk(1, sections(most + past)))
     if past:
-        for command in ("info", "report"):
-            assert f"over {most:,}" in nv(command, path, status=2).stderr
+        for command in [("info",), ("report",), ("diff", path), ("cut", "-o", "c", "--to", "1s")]:
+            assert f"over {most:,}" in nv(*command, path, status=2).stderr
     else:
         info = nv.info(path)
         assert (info["marks"], info["dropped_unknown"]) == (2, False)

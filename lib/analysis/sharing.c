@@ -137,8 +137,7 @@ int nvl_sharing_gather(struct nvtxlite_trace *trace, const char *report,
     if (status)
         return status;
     status = save_totals(trace, partial);
-    return status ? nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status))
-                  : 0;
+    return status ? nvl_scan_fail(error, status) : 0;
 }
 
 static int refuse_repeat(const struct nvl_partial *partial, uint32_t claimed,

@@ -110,7 +110,7 @@ int nvl_fold_samples(struct nvtxlite_trace *trace, const struct nvl_query *query
     for (size_t i = 0; i < folding.samples.bins.count && !status; i++)
         status = fold(&folding, &folding.samples.bins.items[i]);
     if (status)
-        nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status));
+        nvl_scan_fail(error, status);
     else if (!folding.lines.count)
         status = nvl_fail(error, -ENODATA, "the trace has no CPU samples; record with -s cpu");
     else

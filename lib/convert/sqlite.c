@@ -406,8 +406,7 @@ static int fill(struct nvtxlite_trace *trace, const char *path, struct nvtxlite_
     nvl_buffer_free(&export.json);
     if (nvl_nsys_close(&export.file))
         return nvl_scratch_fail(error, export.file.status);
-    return status ? nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status))
-                  : 0;
+    return status ? nvl_scan_fail(error, status) : 0;
 }
 
 /* SQLite needs a file with a name, and the output may be a pipe. */

@@ -321,7 +321,7 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
         status = nvtxlite_trace_scan(layout->trace, &drawing);
     }
     if (status && !layout->status)
-        return nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status));
+        return nvl_scan_fail(error, status);
 
     if (!status) {
         nvl_joins_finish(layout);

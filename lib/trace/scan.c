@@ -1,6 +1,7 @@
 /* scan.c - reading all of a trace's chunks in order. */
 #include "trace/scan.h"
 
+#include "base/error.h"
 #include "trace/feed.h"
 #include "trace/tally.h"
 
@@ -126,4 +127,9 @@ const char *nvl_scan_failure(int status)
     return status == -EFBIG ? "a chunk has over 1,048,576 strings, processes, threads or sites, or "
                               "a thread over 262,144 open ranges; write it within those limits"
                             : strerror(-status);
+}
+
+int nvl_scan_fail(struct nvtxlite_error *error, int status)
+{
+    return nvl_fail(error, status, "cannot read the trace: %s", nvl_scan_failure(status));
 }

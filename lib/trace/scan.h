@@ -27,6 +27,9 @@ int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
 /* The cause of a scan's negative result, and its remedy, for the user. */
 const char *nvl_scan_failure(int status);
 
+/* Says that the trace cannot be read, and why. Returns `status`. */
+int nvl_scan_fail(struct nvtxlite_error *error, int status);
+
 /* A scan that is given its chunks one at a time, for a file that is still growing. The trace needs
  * no files, and gets no totals. Open ranges stay open. */
 struct nvl_feed;

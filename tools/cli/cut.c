@@ -47,7 +47,7 @@ static int read_choice(struct choice *choice)
 
 static int cannot_read(int status)
 {
-    return cli_error("cannot read the trace: %s", strerror(-status));
+    return cli_error("cannot read the trace: %s", nvl_scan_failure(status));
 }
 
 static int find_instances(struct nvtxlite_trace *trace, const struct choice *choice,

@@ -54,7 +54,7 @@ static int add_side(struct nvl_comparison *comparison, enum nvl_side side, int c
         int status = nvl_comparison_add(comparison, side, trace, paths[i], query);
         nvtxlite_trace_free(trace);
         if (status)
-            return cli_error("cannot analyse %s: %s", paths[i], strerror(-status));
+            return cli_error("cannot analyse %s: %s", paths[i], nvl_scan_failure(status));
     }
     return 0;
 }

@@ -29,7 +29,7 @@ int cli_merge(int argc, char **argv)
         struct nvtxlite_error error;
         int written = nvl_merge(trace, fd);
         bool stale = written == -ESTALE;
-        nvl_fail(&error, 0, "cannot read the trace: %s", nvl_scan_failure(-ESTALE));
+        nvl_scan_fail(&error, -ESTALE);
         status = cli_output_close(path, fd, stale ? 0 : written, stale ? &error : NULL);
     }
     nvtxlite_trace_free(trace);

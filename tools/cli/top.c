@@ -65,7 +65,7 @@ static int refresh(struct top *top, bool running)
                          path);
     int status = nvl_follower_update(&top->follower, fd, now);
     close(fd);
-    return status ? cli_error("cannot follow %s: %s", path, strerror(-status))
+    return status ? cli_error("cannot follow %s: %s", path, nvl_scan_failure(status))
                   : draw(top, now, flushed);
 }
 
