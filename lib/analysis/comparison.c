@@ -29,10 +29,7 @@ static int64_t number_text(struct nvl_comparison *comparison, const char *text)
 /* These three return the number of a change plus 1, or 0 without memory. */
 static uint32_t append(struct nvl_comparison *comparison, struct nvl_change change)
 {
-    struct nvl_change *added = NVL_ARRAY_PUSH(comparison->changes);
-    if (added)
-        *added = change;
-    return added ? (uint32_t)comparison->changes.count : 0;
+    return NVL_ARRAY_ADD(comparison->changes, change) ? 0 : (uint32_t)comparison->changes.count;
 }
 
 static uint32_t match(struct nvl_comparison *comparison, enum nvl_change_kind kind, uint32_t parent,

@@ -118,10 +118,10 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
     if (a->label_time != b->label_time)
-        return a->label_time < b->label_time ? 1 : -1;
+        return NVL_ORDER(b->label_time, a->label_time);
     if (a->label != b->label)
-        return a->label < b->label ? -1 : 1;
-    return (a->counter > b->counter) - (a->counter < b->counter);
+        return NVL_ORDER(a->label, b->label);
+    return NVL_ORDER(a->counter, b->counter);
 }
 
 static const struct nvl_column columns[] = {
@@ -158,8 +158,7 @@ static int print(struct nvl_page *page, struct sum *sum)
 {
     for (size_t i = 0; i < sum->rows.count; i++)
         sum->rows.items[i].label_time = sum->label_times.items[sum->rows.items[i].label];
-    if (sum->rows.count)
-        qsort(sum->rows.items, sum->rows.count, sizeof(struct row), compare_rows);
+    NVL_ARRAY_SORT(sum->rows, compare_rows);
     if (sum->crossed)
         nvl_page_note(page, "Counters belong to a thread, so they are unknown for a range that "
                             "another thread ended.");

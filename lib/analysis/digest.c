@@ -53,11 +53,8 @@ static const char *take_text(struct digest *digest)
 
 static void end_line(struct digest *digest, struct line line)
 {
-    struct line *entry = NVL_ARRAY_PUSH(digest->lines);
     line.text = take_text(digest);
-    if (entry)
-        *entry = line;
-    digest->failed |= !entry;
+    digest->failed |= NVL_ARRAY_ADD(digest->lines, line) != 0;
 }
 
 static void fill(void *context, size_t row, struct nvl_cell *cells)
@@ -275,8 +272,7 @@ static int print_threads(struct digest *digest)
             untold++;
         }
     }
-    if (crowds.all.count)
-        qsort(crowds.all.items, crowds.all.count, sizeof *crowds.all.items, likeliest_first);
+    NVL_ARRAY_SORT(crowds.all, likeliest_first);
     for (size_t i = 0; i < NVL_MIN(crowds.all.count, MAX_THREADS); i++) {
         add_thread(digest, &crowds.all.items[i]);
         untold -= crowds.all.items[i].size;

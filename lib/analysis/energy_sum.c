@@ -107,10 +107,9 @@ static int add_range(void *context, struct nvtxlite_range *range)
         return 0;
     for (uint64_t n = 0, gpu; (gpu = nvl_map_get(&energy->gpus, event->thread->process->index, n));
          n++) {
-        struct span *span = NVL_ARRAY_PUSH(energy->spans);
-        if (!span)
+        if (NVL_ARRAY_ADD(energy->spans,
+                          (struct span){event->label, (uint32_t)gpu - 1, event->start, event->end}))
             return -ENOMEM;
-        *span = (struct span){event->label, (uint32_t)gpu - 1, event->start, event->end};
     }
     return 0;
 }
@@ -134,9 +133,8 @@ static int most_energy_first(const void *left, const void *right)
 /* Instances that overlap, by recursion or on other threads, count their shared time once. */
 static int make_rows(struct energy *energy)
 {
-    if (!energy->spans.count)
-        return 0;
-    qsort(energy->spans.items, energy->spans.count, sizeof(struct span), by_row_and_time);
+
+    NVL_ARRAY_SORT(energy->spans, by_row_and_time);
     struct row *row = NULL;
     int64_t reached = 0;
     for (size_t i = 0; i < energy->spans.count; i++) {
@@ -156,7 +154,7 @@ static int make_rows(struct energy *energy)
         row->joules += total_at(series, JOULES, reached) - total_at(series, JOULES, from);
         row->measured += total_at(series, MEASURED, reached) - total_at(series, MEASURED, from);
     }
-    qsort(energy->rows.items, energy->rows.count, sizeof *row, most_energy_first);
+    NVL_ARRAY_SORT(energy->rows, most_energy_first);
     return 0;
 }
 

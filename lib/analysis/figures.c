@@ -61,10 +61,8 @@ static int match_recipes(struct nvl_figures *figures)
         struct nvl_recipe_match match = {recipe};
         if (!match_recipe(&figures->counters, &match))
             continue;
-        struct nvl_recipe_match *kept = NVL_ARRAY_PUSH(figures->matches);
-        if (!kept)
+        if (NVL_ARRAY_ADD(figures->matches, match))
             return -ENOMEM;
-        *kept = match;
     }
     figures->list = figures->counters.list;
     return 0;

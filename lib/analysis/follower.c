@@ -22,10 +22,7 @@ static int retain(struct nvl_follower *follower, struct nvl_retained item)
 {
     if (!follower->gpu || item.end < follower->since[follower->older])
         return 0;
-    struct nvl_retained *added = NVL_ARRAY_PUSH(follower->retained);
-    if (added)
-        *added = item;
-    return added ? 0 : -ENOMEM;
+    return NVL_ARRAY_ADD(follower->retained, item);
 }
 
 NVL_INLINE int add_range(struct nvl_follower *follower, const struct nvtxlite_thread *thread,
@@ -173,10 +170,7 @@ static int add_open(void *context, struct nvtxlite_range *range)
     follower->lens.trace->totals.open_ranges++;
     if (event->thread->process->ending || (event->kind == NVTXLITE_PUSH && event->thread->ended))
         return 0;
-    const struct nvtxlite_range **added = NVL_ARRAY_PUSH(follower->open);
-    if (added)
-        *added = range;
-    return added ? 0 : -ENOMEM;
+    return NVL_ARRAY_ADD(follower->open, range);
 }
 
 static int count_open(struct nvl_follower *follower, int64_t now)

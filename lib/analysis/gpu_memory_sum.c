@@ -68,8 +68,7 @@ int nvl_report_gpu_memory_sum(struct nvl_page *page)
     struct nvtxlite_visitor visitor = {&sums, .event = add,
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_GPU_MEMORY)};
     int status = nvl_lens_scan(&page->lens, &visitor, NULL);
-    if (sums.rows.count)
-        qsort(sums.rows.items, sums.rows.count, sizeof *sums.rows.items, by_device);
+    NVL_ARRAY_SORT(sums.rows, by_device);
     struct nvl_table table = {"GPU memory",
                               "The trace has no CUDA allocations or page faults; record with "
                               "--cuda-memory-usage or --unified-memory.",

@@ -49,19 +49,12 @@ static int add_sample(void *context, const struct nvtxlite_event *event)
     if (track == loader->count || !isfinite(value) || value < 0 || event->start < 0)
         return 0;
     if (!count || series->readings.items[count - 1].time != event->start) {
-        struct nvl_reading *added = NVL_ARRAY_PUSH(series->readings);
-        if (!added)
+        if (NVL_ARRAY_ADD(series->readings,
+                          (struct nvl_reading){event->start, {NAN, NAN, NAN, NAN, NAN, NAN}}))
             return -ENOMEM;
-        *added = (struct nvl_reading){event->start, {NAN, NAN, NAN, NAN, NAN, NAN}};
     }
     series->readings.items[series->readings.count - 1].values[track] = value;
     return 0;
-}
-
-/* Also for readings, which begin with their time. */
-static int by_time(const void *left, const void *right)
-{
-    return NVL_ORDER(*(const int64_t *)left, *(const int64_t *)right);
 }
 
 /* Sorts the readings, and joins those of one time. */
@@ -69,7 +62,7 @@ static void arrange(struct nvl_series *series)
 {
     struct nvl_reading *at = series->readings.items;
     size_t last = 0;
-    qsort(at, series->readings.count, sizeof *at, by_time);
+    qsort(at, series->readings.count, sizeof *at, nvl_order_int64);
     for (size_t i = 1; i < series->readings.count; i++) {
         if (at[i].time != at[last].time)
             at[++last] = at[i];
@@ -91,7 +84,7 @@ int nvl_series_measure(struct nvl_series *series)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
         steps[i] = series->readings.items[i + 1].time - series->readings.items[i].time;
-    qsort(steps, count, sizeof *steps, by_time);
+    qsort(steps, count, sizeof *steps, nvl_order_int64);
     series->spacing = steps[count / 2];
     free(steps);
     return 0;

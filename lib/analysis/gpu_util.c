@@ -81,10 +81,8 @@ static int list_gaps(struct view *view, struct nvl_lens *lens)
             const struct nvl_gap *gap = &usage->gaps.items[i];
             if (!nvl_lens_keeps_duration(lens, gap->end - gap->start))
                 continue;
-            struct listed_gap *listed = NVL_ARRAY_PUSH(view->gaps);
-            if (!listed)
+            if (NVL_ARRAY_ADD(view->gaps, (struct listed_gap){*gap, usage}))
                 return -ENOMEM;
-            *listed = (struct listed_gap){*gap, usage};
         }
     }
     NVL_ARRAY_SORT(view->gaps, longest_first);

@@ -65,8 +65,7 @@ void nvl_groups_sort(struct nvl_groups *groups)
 {
     free(groups->numbers.items);
     memset(&groups->numbers, 0, sizeof groups->numbers);
-    if (groups->all.count)
-        qsort(groups->all.items, groups->all.count, sizeof *groups->all.items, nvl_group_order);
+    NVL_ARRAY_SORT(groups->all, nvl_group_order);
 }
 
 void nvl_groups_note(const struct nvl_groups *groups, struct nvl_page *page)

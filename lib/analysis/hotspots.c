@@ -202,8 +202,7 @@ static int print(struct hotspots *hotspots, enum scope scope)
     };
     if (people && scope != RANGES && !hotspots->page->lens.query.top)
         leave_out_slight(hotspots, scope);
-    if (list->rows.count)
-        qsort(list->rows.items, list->rows.count, sizeof(struct row), hottest_first);
+    NVL_ARRAY_SORT(list->rows, hottest_first);
     hotspots->shown = scope;
     return nvl_table_print(hotspots->page,
                            &(struct nvl_table){

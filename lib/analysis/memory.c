@@ -143,8 +143,7 @@ static int print(struct memory *memory, struct nvl_page *page)
                                   fill,
                                   .context = memory,
                                   .continues = true};
-        if (table.row_count)
-            qsort(memory->rows[i].items, table.row_count, sizeof(struct row), most_bytes_first);
+        NVL_ARRAY_SORT(memory->rows[i], most_bytes_first);
         memory->printing = i;
         status = nvl_table_print(page, &table);
     }

@@ -150,7 +150,7 @@ int nvl_objects_print(struct nvl_objects *objects, struct nvl_page *page)
         return 0;
     bool faults = objects->sources == FAULT_BIT;
     objects->trace = page->trace;
-    qsort(objects->all.items, objects->all.count, sizeof *objects->all.items, costliest_first);
+    NVL_ARRAY_SORT(objects->all, costliest_first);
     if (faults)
         nvl_page_note(page, "With no PEBS or IBS, objects are ranked by page faults: mostly first "
                             "touches of a page, which say nothing of latency or caches.");

@@ -111,10 +111,8 @@ static int consider(void *context, const struct nvtxlite_range *range,
         !nvl_lens_keeps(lens, &range->event) ||
         (!lens->query.name && (path->count < MIN_INSTANCES || excess <= path->median / 2)))
         return 0;
-    struct candidate *candidate = NVL_ARRAY_PUSH(outliers->candidates);
-    if (!candidate)
+    if (NVL_ARRAY_ADD(outliers->candidates, (struct candidate){*instance, excess}))
         return -ENOMEM;
-    *candidate = (struct candidate){*instance, excess};
     if (outliers->candidates.count >= 2 * outliers->wanted * SPARES)
         thin_out(outliers);
     return 0;
@@ -183,14 +181,6 @@ static int by_place(const void *left, const void *right)
                                                 : NVL_ORDER(x, y);
 }
 
-static int add_row(struct outliers *outliers, struct row row)
-{
-    struct row *added = NVL_ARRAY_PUSH(outliers->rows);
-    if (added)
-        *added = row;
-    return added ? 0 : -ENOMEM;
-}
-
 static int list_rows(struct outliers *outliers)
 {
     const struct nvl_parts *parts = &outliers->parts;
@@ -198,7 +188,7 @@ static int list_rows(struct outliers *outliers)
     for (uint32_t i = 0; i < parts->subjects.count && !status; i += 2) {
         const struct nvl_instance *own = subject(outliers, i), *typical = subject(outliers, i + 1);
         int64_t usual = typical->thread ? length(typical) : outliers->paths[own->node].median;
-        status = add_row(outliers, (struct row){i / 2, .excess = length(own) - usual});
+        status = NVL_ARRAY_ADD(outliers->rows, (struct row){i / 2, .excess = length(own) - usual});
     }
     for (size_t i = 0; i < parts->all.count && !status; i++) {
         const struct nvl_part *part = &parts->all.items[i];
@@ -207,7 +197,7 @@ static int list_rows(struct outliers *outliers)
         if (part->subject % 2)
             row = (struct row){row.outlier, NULL, part, twin ? 0 : -part->time};
         if (llabs(row.excess) > llabs(outliers->rows.items[row.outlier].excess) / PART_OF_EXCESS)
-            status = add_row(outliers, row);
+            status = NVL_ARRAY_ADD(outliers->rows, row);
     }
     NVL_ARRAY_SORT(outliers->rows, by_place);
     size_t kept = 0;

@@ -98,11 +98,6 @@ static int add_binned(struct nvl_distribution *to, const struct nvl_distribution
     return status;
 }
 
-static int by_value(const void *left, const void *right)
-{
-    return NVL_ORDER(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 int nvl_record_add_times(struct nvl_record *record, const struct nvl_distribution *times)
 {
     if (nvl_distribution_is_merged(times))
@@ -119,7 +114,7 @@ int nvl_record_add_times(struct nvl_record *record, const struct nvl_distributio
     for (int64_t value = 0; value < spread->short_limit && !status; value++)
         if (spread->shorts[value])
             status = push(&more, (struct nvl_repeat){value, spread->shorts[value]});
-    qsort(spread->values, spread->kept, sizeof *spread->values, by_value);
+    qsort(spread->values, spread->kept, sizeof *spread->values, nvl_order_int64);
     for (uint32_t i = 0; i < spread->kept && !status; i++)
         status = push(&more, (struct nvl_repeat){spread->values[i], 1});
     return join(record, &more, status);

@@ -102,26 +102,19 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     }
 }
 
-static bool add_row(struct listing *listing, struct row row)
-{
-    struct row *entry = NVL_ARRAY_PUSH(listing->rows);
-    if (entry)
-        *entry = row;
-    return entry;
-}
-
 static int print_listing(struct nvl_page *page, const struct nvl_remains *remains)
 {
     struct listing listing = {page->trace};
     bool room = true;
     for (size_t p = 0; p < remains->processes.count && room; p++) {
         const struct nvl_process_remains *process = &remains->processes.items[p];
-        room = add_row(&listing, (struct row){process});
+        room = !NVL_ARRAY_ADD(listing.rows, (struct row){process});
         for (size_t t = 0; t < process->thread_count && room; t++) {
             const struct nvl_thread_remains *thread = &process->threads[t];
-            room = add_row(&listing, (struct row){process, thread->thread});
+            room = !NVL_ARRAY_ADD(listing.rows, (struct row){process, thread->thread});
             for (size_t f = 0; f < thread->fact_count && room; f++)
-                room = add_row(&listing, (struct row){process, thread->thread, &thread->facts[f]});
+                room = !NVL_ARRAY_ADD(listing.rows,
+                                      (struct row){process, thread->thread, &thread->facts[f]});
         }
     }
     struct nvl_table table = {

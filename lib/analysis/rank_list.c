@@ -16,10 +16,7 @@ struct nvl_shown nvl_show_rank(const struct nvtxlite_process *process)
 
 void nvl_rank_list_add(struct nvl_rank_list *list, struct nvl_rank_span span)
 {
-    struct nvl_rank_span *entry = NVL_ARRAY_PUSH(list->all);
-    list->failed |= !entry;
-    if (entry)
-        *entry = span;
+    list->failed |= NVL_ARRAY_ADD(list->all, span) != 0;
 }
 
 void nvl_rank_list_add_process(struct nvl_rank_list *list, const struct nvtxlite_process *process)

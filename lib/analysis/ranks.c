@@ -60,20 +60,13 @@ static int arrange(struct sheet *sheet)
     const struct nvl_rank *ranks = totals->ranks.items;
     for (size_t i = 0; i < totals->ranks.count; i++)
         sheet->ranked |= ranks[i].rank >= 0 && ranks[i].first <= ranks[i].last;
-    for (uint32_t i = 0, *entry; i < totals->ranks.count; i++) {
-        if (!is_compared(sheet, &ranks[i]))
-            continue;
-        if (!(entry = NVL_ARRAY_PUSH(sheet->job.ranks)))
+    for (uint32_t i = 0; i < totals->ranks.count; i++)
+        if (is_compared(sheet, &ranks[i]) && NVL_ARRAY_ADD(sheet->job.ranks, i))
             return -ENOMEM;
-        *entry = i;
-    }
     for (size_t i = 0; i < totals->cells.count; i++) {
-        const struct nvl_rank_cell *cell = &totals->cells.items[i], **entry;
-        if (!is_compared(sheet, &ranks[cell->rank]))
-            continue;
-        if (!(entry = NVL_ARRAY_PUSH(sheet->cells)))
+        const struct nvl_rank_cell *cell = &totals->cells.items[i];
+        if (is_compared(sheet, &ranks[cell->rank]) && NVL_ARRAY_ADD(sheet->cells, cell))
             return -ENOMEM;
-        *entry = cell;
     }
     const struct nvl_rank_cell **cells = sheet->cells.items;
     if (cells)
@@ -81,11 +74,10 @@ static int arrange(struct sheet *sheet)
     for (size_t first = 0, end = 0; cells && first < sheet->cells.count; first = end) {
         while (end < sheet->cells.count && cells[end]->row == cells[first]->row)
             end++;
-        struct nvl_rank_line *line = NVL_ARRAY_PUSH(sheet->job.lines);
-        if (!line)
+        if (NVL_ARRAY_ADD(sheet->job.lines,
+                          (struct nvl_rank_line){&totals->rows.items[cells[first]->row],
+                                                 cells + first, end - first}))
             return -ENOMEM;
-        *line = (struct nvl_rank_line){&totals->rows.items[cells[first]->row], cells + first,
-                                       end - first};
     }
     NVL_ARRAY_SORT(sheet->job.lines, heaviest_first);
     return 0;

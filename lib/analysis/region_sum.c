@@ -147,8 +147,8 @@ int nvl_report_region_sum(struct nvl_page *page)
         row->heap =
             nvl_map_pointer(&regions.blocks, row->largest.process->index, row->largest.heap);
     }
-    if (regions.rows.count && !status)
-        qsort(regions.rows.items, regions.rows.count, sizeof(struct row), most_bytes_first);
+    if (!status)
+        NVL_ARRAY_SORT(regions.rows, most_bytes_first);
     struct nvl_table table = {"Memory regions",
                               "The trace has no NVTX memory regions.",
                               columns,

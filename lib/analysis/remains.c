@@ -80,14 +80,6 @@ static inline int remember(struct gathering *gathering, const struct nvtxlite_th
     return 0;
 }
 
-static int add_fact(struct gathering *gathering, struct nvl_fact fact)
-{
-    struct nvl_fact *entry = NVL_ARRAY_PUSH(gathering->remains->facts);
-    if (entry)
-        *entry = fact;
-    return entry ? 0 : -ENOMEM;
-}
-
 static int add_event(void *context, const struct nvtxlite_event *event)
 {
     struct gathering *gathering = context;
@@ -105,6 +97,7 @@ static int enter(void *context, struct nvtxlite_range *range)
 /* Until the scan is over, a fact's age holds the time at which it began. */
 static int leave(void *context, struct nvtxlite_range *range)
 {
+    struct gathering *gathering = context;
     const struct nvtxlite_event *event = &range->event;
     bool pushed = event->kind == NVTXLITE_PUSH;
     if (!pushed && add_event(context, event))
@@ -115,9 +108,10 @@ static int leave(void *context, struct nvtxlite_range *range)
             (struct moment){event->end, event->label, pushed ? NVTXLITE_POP : NVTXLITE_END});
     if (range->state == NVTXLITE_RANGE_LOST)
         return 0;
-    return add_fact(context, (struct nvl_fact){event->start, event->thread->index, event->label,
-                                               range->depth, NVL_NO_THREAD,
-                                               pushed ? NVL_FACT_PUSHED : NVL_FACT_STARTED});
+    return NVL_ARRAY_ADD(gathering->remains->facts,
+                         (struct nvl_fact){event->start, event->thread->index, event->label,
+                                           range->depth, NVL_NO_THREAD,
+                                           pushed ? NVL_FACT_PUSHED : NVL_FACT_STARTED});
 }
 
 static int add_leaves(void *context, const struct nvl_leaves *leaves)
@@ -136,7 +130,8 @@ static int add_other_facts(struct gathering *gathering)
     int status = nvl_sync_pair(&gathering->sync);
     for (size_t i = 0; i < gathering->sync.rests.count && !status; i++) {
         const struct nvl_sync_rest *rest = &gathering->sync.rests.items[i];
-        status = add_fact(gathering,
+        status =
+            NVL_ARRAY_ADD(gathering->remains->facts,
                           (struct nvl_fact){rest->since, rest->thread, rest->label, 0, rest->holder,
                                             rest->waiting ? NVL_FACT_WAITING : NVL_FACT_HOLDING});
     }
@@ -145,9 +140,10 @@ static int add_other_facts(struct gathering *gathering)
         uint32_t kept = (uint32_t)NVL_MIN(recent->count, NVL_LAST_EVENTS);
         for (uint32_t i = 0; i < kept && !status; i++) {
             const struct moment *moment = &recent->ring[(recent->count - kept + i) % RING];
-            status = add_fact(gathering, (struct nvl_fact){moment->time, thread, moment->label, i,
-                                                           NVL_NO_THREAD, NVL_FACT_EVENT,
-                                                           (uint8_t)moment->kind});
+            status = NVL_ARRAY_ADD(gathering->remains->facts,
+                                   (struct nvl_fact){moment->time, thread, moment->label, i,
+                                                     NVL_NO_THREAD, NVL_FACT_EVENT,
+                                                     (uint8_t)moment->kind});
         }
     }
     return status;
@@ -184,9 +180,7 @@ static int list_threads(struct gathering *gathering)
             return -ENOMEM;
         entry->thread = thread;
     }
-    if (remains->facts.count)
-        qsort(remains->facts.items, remains->facts.count, sizeof *remains->facts.items,
-              by_thread_and_type);
+    NVL_ARRAY_SORT(remains->facts, by_thread_and_type);
     for (size_t i = 0; i < remains->facts.count; i++) {
         struct nvl_fact *fact = &remains->facts.items[i];
         struct nvl_thread_remains *entry = &remains->threads.items[fact->thread];
@@ -235,8 +229,7 @@ static int list_processes(struct gathering *gathering)
 {
     struct nvl_remains *remains = gathering->remains;
     struct nvl_thread_remains *threads = remains->threads.items;
-    if (remains->threads.count)
-        qsort(threads, remains->threads.count, sizeof *threads, by_process);
+    NVL_ARRAY_SORT(remains->threads, by_process);
     struct nvl_process_remains *entry = NULL;
     for (size_t i = 0; i < remains->threads.count; i++) {
         const struct nvtxlite_process *process = threads[i].thread->process;
@@ -255,8 +248,7 @@ static int list_processes(struct gathering *gathering)
         for (size_t f = 0; f < threads[i].unfinished; f++)
             entry->open_ranges += threads[i].facts[f].type <= NVL_FACT_STARTED;
     }
-    if (entry)
-        qsort(remains->processes.items, remains->processes.count, sizeof *entry, gravest_first);
+    NVL_ARRAY_SORT(remains->processes, gravest_first);
     return 0;
 }
 

@@ -70,11 +70,8 @@ static int leave(void *context, struct nvtxlite_range *range)
     size_t last = NVL_MOMENT_FIND(load->all, event->thread, end);
     if (first >= last)
         return 0;
-    struct claim *claim = NVL_ARRAY_PUSH(load->claims);
-    if (!claim)
-        return -ENOMEM;
-    *claim = (struct claim){event->start, end, first, last, range->depth, event->label, chosen};
-    return 0;
+    return NVL_ARRAY_ADD(load->claims, (struct claim){event->start, end, first, last, range->depth,
+                                                      event->label, chosen});
 }
 
 static int outermost_first(const void *left, const void *right)
@@ -131,11 +128,10 @@ int nvl_samples_load(struct nvl_samples *samples, struct nvl_lens *lens)
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_CPU_SAMPLE)};
     int status = samples->symbolizer ? nvtxlite_trace_scan(lens->trace, &visitor) : -ENOMEM;
     if (!status && load.all.count) {
-        qsort(load.all.items, load.all.count, sizeof *load.all.items, nvl_moment_order);
+        NVL_ARRAY_SORT(load.all, nvl_moment_order);
         status = nvl_lens_scan(lens, &(struct nvtxlite_visitor){&load, enter, leave}, NULL);
     }
-    if (load.claims.count)
-        qsort(load.claims.items, load.claims.count, sizeof *load.claims.items, outermost_first);
+    NVL_ARRAY_SORT(load.claims, outermost_first);
     for (size_t i = 0; i < load.claims.count && !status; i++)
         status = apply_claim(&load, &load.claims.items[i]);
     bool by_range = lens->filters & ~(WINDOW | 1U << NVL_QUERY_device);

@@ -65,13 +65,7 @@ static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
     int order = compare_keys(&a->key, &b->key);
-    return order ? order : (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-static void sort_entries(struct nvl_sorter *sorter)
-{
-    if (sorter->entries.count)
-        qsort(sorter->entries.items, sorter->entries.count, sizeof(struct entry), compare_entries);
+    return order ? order : NVL_ORDER(a->offset, b->offset);
 }
 
 static int write_run(struct nvl_sorter *sorter)
@@ -87,7 +81,7 @@ static int write_run(struct nvl_sorter *sorter)
     run->next = sorter->file_size;
     run->end = run->next + (off_t)sorter->packed.size;
 
-    sort_entries(sorter);
+    NVL_ARRAY_SORT(sorter->entries, compare_entries);
     struct nvl_buffer *out = &sorter->unwritten;
     int status = 0;
     for (size_t i = 0; i < sorter->entries.count && !status; i++) {
@@ -199,7 +193,7 @@ int nvl_sorter_next(struct nvl_sorter *sorter, struct nvl_sort_key *key, void *r
     if (!sorter->reading) {
         sorter->reading = true;
         if (!sorter->runs.count)
-            sort_entries(sorter);
+            NVL_ARRAY_SORT(sorter->entries, compare_entries);
         else if ((status = start_merge(sorter)))
             return status;
     }

@@ -105,12 +105,12 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
     if (a->time != b->time)
-        return a->time < b->time ? 1 : -1;
+        return NVL_ORDER(b->time, a->time);
     if (a->count != b->count)
-        return a->count < b->count ? 1 : -1;
+        return NVL_ORDER(b->count, a->count);
     if (a->label != b->label)
-        return a->label < b->label ? -1 : 1;
-    return (a->stack > b->stack) - (a->stack < b->stack);
+        return NVL_ORDER(a->label, b->label);
+    return NVL_ORDER(a->stack, b->stack);
 }
 
 enum column {
@@ -235,8 +235,7 @@ static int print(struct nvl_page *page, struct sum *sum)
 {
     if (!nvl_dict_count(&sum->texts))
         sum->rows.count = 0;
-    if (sum->rows.count)
-        qsort(sum->rows.items, sum->rows.count, sizeof(struct row), compare_rows);
+    NVL_ARRAY_SORT(sum->rows, compare_rows);
     bool people = page->format == NVL_FORMAT_TABLE || page->format == NVL_FORMAT_MARKDOWN;
     for (size_t i = 0; people && i < sum->rows.count; i++)
         if (add_lines(sum, &sum->rows.items[i]))

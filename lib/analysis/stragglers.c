@@ -32,15 +32,10 @@ struct judge {
     double busiest_collective;  /* the instances on a rank of the commonest that is named as one */
 };
 
-static int by_value(const void *left, const void *right)
-{
-    return NVL_ORDER(*(const double *)left, *(const double *)right);
-}
-
 /* The upper or lower median of the values and of `zeros` more, which are no greater. */
 static double middle(double *values, size_t count, size_t zeros, bool upper)
 {
-    qsort(values, count, sizeof *values, by_value);
+    qsort(values, count, sizeof *values, nvl_order_double);
     size_t place = (count + zeros - !upper) / 2;
     return place < zeros ? 0 : values[place - zeros];
 }

@@ -36,12 +36,12 @@ static int by_object(const void *left, const void *right)
 {
     const struct nvl_sync_step *a = left, *b = right;
     if (a->process != b->process)
-        return a->process < b->process ? -1 : 1;
+        return NVL_ORDER(a->process, b->process);
     if (a->id != b->id)
-        return a->id < b->id ? -1 : 1;
+        return NVL_ORDER(a->id, b->id);
     if (a->time != b->time)
-        return a->time < b->time ? -1 : 1;
-    return (a->order > b->order) - (a->order < b->order);
+        return NVL_ORDER(a->time, b->time);
+    return NVL_ORDER(a->order, b->order);
 }
 
 static bool is_kept(struct nvl_sync *sync, uint32_t label, int64_t start, int64_t end)
@@ -70,10 +70,8 @@ static int end_wait(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_
     row->acquired += step->kind == NVTXLITE_SYNC_ACQUIRED;
     if (!clashed || !sync->lists_clashes)
         return 0;
-    struct nvl_sync_clash *clash = NVL_ARRAY_PUSH(sync->clashes);
-    if (clash)
-        *clash = (struct nvl_sync_clash){since, step->time, step->thread, row->label};
-    return clash ? 0 : -ENOMEM;
+    return NVL_ARRAY_ADD(sync->clashes,
+                         (struct nvl_sync_clash){since, step->time, step->thread, row->label});
 }
 
 /* A thread that holds nothing releases on behalf of the one that has held longest. */
@@ -119,14 +117,6 @@ static int take_step(struct nvl_sync *sync, const struct nvl_sync_step *step, ui
     return 0;
 }
 
-static int add_rest(struct nvl_sync *sync, struct nvl_sync_rest rest)
-{
-    struct nvl_sync_rest *entry = NVL_ARRAY_PUSH(sync->rests);
-    if (entry)
-        *entry = rest;
-    return entry ? 0 : -ENOMEM;
-}
-
 /* After an object's last step. */
 static int leave_object(struct nvl_sync *sync, uint32_t label, bool destroyed)
 {
@@ -141,12 +131,12 @@ static int leave_object(struct nvl_sync *sync, uint32_t label, bool destroyed)
         const struct nvl_sync_user *user = &users[i];
         struct nvl_sync_rest rest = {user->holding_since, user->thread, label, NVL_NO_THREAD};
         if (user->depth && !destroyed)
-            status = add_rest(sync, rest);
+            status = NVL_ARRAY_ADD(sync->rests, rest);
         rest.since = user->waiting_since;
         rest.holder = oldest && !destroyed ? oldest->thread : NVL_NO_THREAD;
         rest.waiting = true;
         if (user->waiting && !status)
-            status = add_rest(sync, rest);
+            status = NVL_ARRAY_ADD(sync->rests, rest);
     }
     sync->users.count = sync->holders = 0;
     sync->released = INT64_MIN;
@@ -156,8 +146,7 @@ static int leave_object(struct nvl_sync *sync, uint32_t label, bool destroyed)
 
 int nvl_sync_pair(struct nvl_sync *sync)
 {
-    if (sync->steps.count)
-        qsort(sync->steps.items, sync->steps.count, sizeof *sync->steps.items, by_object);
+    NVL_ARRAY_SORT(sync->steps, by_object);
     uint32_t label = 0;
     bool fresh = true;
     sync->released = INT64_MIN;

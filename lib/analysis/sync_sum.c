@@ -14,8 +14,8 @@ static int most_waited_first(const void *left, const void *right)
 {
     const struct nvl_sync_row *a = left, *b = right;
     if (a->waited != b->waited)
-        return a->waited > b->waited ? -1 : 1;
-    return (a->label > b->label) - (a->label < b->label);
+        return NVL_ORDER(b->waited, a->waited);
+    return NVL_ORDER(a->label, b->label);
 }
 
 static void fill(void *context, size_t index, struct nvl_cell *cells)
@@ -52,8 +52,7 @@ int nvl_report_sync_sum(struct nvl_page *page)
         if (!page->lens.filters || row->acquired || row->failed || row->held)
             sync.rows.items[kept++] = *row;
     sync.rows.count = kept;
-    if (sync.rows.count)
-        qsort(sync.rows.items, sync.rows.count, sizeof *sync.rows.items, most_waited_first);
+    NVL_ARRAY_SORT(sync.rows, most_waited_first);
     if (sync.unreleased)
         nvl_page_note(page, "Left out of Held: %s with no recorded release.",
                       nvl_show_count(sync.unreleased, "hold", "holds").text);

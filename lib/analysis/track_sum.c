@@ -124,8 +124,7 @@ int nvl_report_track_sum(struct nvl_page *page)
     struct nvtxlite_visitor visitor = {&tracks, .event = add_sample,
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_TRACK)};
     int status = nvl_lens_scan(&page->lens, &visitor, NULL);
-    if (tracks.rows.count)
-        qsort(tracks.rows.items, tracks.rows.count, sizeof *tracks.rows.items, by_name);
+    NVL_ARRAY_SORT(tracks.rows, by_name);
     if (tracks.unusable)
         nvl_page_note(page, "Left out: %s with no finite value.",
                       nvl_show_count(tracks.unusable, "sample", "samples").text);

@@ -60,10 +60,7 @@ static int add_gap(struct nvl_usage *usage, const struct nvl_operation *before,
                           before, after};
     if (gap.start >= gap.end)
         return 0;
-    struct nvl_gap *added = NVL_ARRAY_PUSH(usage->gaps);
-    if (added)
-        *added = gap;
-    return added ? 0 : -ENOMEM;
+    return NVL_ARRAY_ADD(usage->gaps, gap);
 }
 
 int nvl_usage_measure(struct nvl_usage *usage, const struct nvl_gpu *gpu,

@@ -54,19 +54,16 @@ static int add_wait(void *context, const struct nvtxlite_event *event)
         watch->until = NVL_MAX(watch->until, event->end);
         return 0;
     }
-    struct wait *wait = NVL_ARRAY_PUSH(sum->waits);
-    if (wait)
-        *wait = (struct wait){{process, (uint32_t)event->fields->off_cpu.tid, event->start},
-                              event->end,
-                              .why = why == NVTXLITE_OFF_PREEMPTED};
-    return wait ? 0 : -ENOMEM;
+    return NVL_ARRAY_ADD(
+        sum->waits, (struct wait){{process, (uint32_t)event->fields->off_cpu.tid, event->start},
+                                  event->end,
+                                  .why = why == NVTXLITE_OFF_PREEMPTED});
 }
 
 static void accumulate(struct sum *sum)
 {
     uint64_t totals[REASONS] = {0};
-    if (sum->waits.count)
-        qsort(sum->waits.items, sum->waits.count, sizeof(struct wait), nvl_moment_order);
+    NVL_ARRAY_SORT(sum->waits, nvl_moment_order);
     for (struct wait *wait = sum->waits.items; wait != sum->waits.items + sum->waits.count;
          wait++) {
         for (int why = 0; why < REASONS; why++)

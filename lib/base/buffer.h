@@ -4,10 +4,12 @@
 
 #include "base/compiler.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* After a failed allocation `failed` stays set and appends do nothing: check once, at the end. */
 struct nvl_buffer {
@@ -75,6 +77,11 @@ void nvl_buffer_free(struct nvl_buffer *buffer);
                                                  &(array).capacity, (array).count,                 \
                                                  sizeof(__typeof__(*(array).items))))
 
+/* Appends a copy of an item, which is evaluated first. Gives 0 or -ENOMEM. */
+#define NVL_ARRAY_ADD(array, ...)                                                                  \
+    nvl_array_add(&(array).items, &(array).count, &(array).capacity,                               \
+                  (__typeof__(*(array).items)[]){__VA_ARGS__}, sizeof(__typeof__(*(array).items)))
+
 /* qsort(), which may not be given the NULL of an empty array. */
 #define NVL_ARRAY_SORT(array, compare)                                                             \
     ((array).count                                                                                 \
@@ -82,5 +89,25 @@ void nvl_buffer_free(struct nvl_buffer *buffer);
          : (void)0)
 
 void *nvl_array_extend(void *items, size_t *count, size_t *capacity, size_t index, size_t size);
+
+NVL_INLINE int nvl_array_add(void *items, size_t *count, size_t *capacity, const void *item,
+                             size_t size)
+{
+    void *place = nvl_array_extend(items, count, capacity, *count, size);
+    if (place)
+        memcpy(place, item, size);
+    return place ? 0 : -ENOMEM;
+}
+
+/* For qsort(): the order of numbers, or of items that begin with one. */
+static inline int nvl_order_int64(const void *left, const void *right)
+{
+    return NVL_ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static inline int nvl_order_double(const void *left, const void *right)
+{
+    return NVL_ORDER(*(const double *)left, *(const double *)right);
+}
 
 #endif

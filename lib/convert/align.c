@@ -111,11 +111,6 @@ static int add_kernel(void *context, const struct nvtxlite_event *event)
     return *match > 0 && event->end ? add_end(aligner, KERNELS, event) : 0;
 }
 
-static int by_time(const void *left, const void *right)
-{
-    return NVL_ORDER(*(const int64_t *)left, *(const int64_t *)right);
-}
-
 static int by_clock(const void *left, const void *right)
 {
     const struct member *a = left, *b = right;
@@ -160,7 +155,7 @@ static int gather(struct aligner *aligner)
             aligner->sort = KERNELS;
     for (size_t i = 0; i < aligner->members.count; i++) {
         struct member *member = &aligner->members.items[i];
-        NVL_ARRAY_SORT(member->ends[aligner->sort].times, by_time);
+        NVL_ARRAY_SORT(member->ends[aligner->sort].times, nvl_order_int64);
         if (count_of(aligner, member) &&
             (!aligner->reference || leads(aligner, member, aligner->reference)))
             aligner->reference = member;

@@ -13,15 +13,10 @@
 #define OUTLYING 6    /* median deviations, or four standard ones */
 #define HARMLESS 1000 /* ns; no nearer point is an outlier */
 
-static int by_value(const void *left, const void *right)
-{
-    return NVL_ORDER(*(const double *)left, *(const double *)right);
-}
-
 /* Always one of the values, so that it lies in one of two clusters and not between. */
 static double median(double *values, size_t count)
 {
-    qsort(values, count, sizeof *values, by_value);
+    qsort(values, count, sizeof *values, nvl_order_double);
     return values[count / 2];
 }
 
@@ -201,7 +196,7 @@ static void fit_least_squares(struct nvl_fit *fit, size_t count)
 void nvl_fit_solve(struct nvl_fit *fit, bool fixed)
 {
     size_t count = fit->points.count;
-    NVL_ARRAY_SORT(fit->points, by_value); /* a point begins with its time */
+    NVL_ARRAY_SORT(fit->points, nvl_order_double); /* a point begins with its time */
     fit->offset = -(double)fit->base;
     fit->drift = fit->error = 0;
     if (!fixed)

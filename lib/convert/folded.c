@@ -50,10 +50,8 @@ static int fold(struct folding *folding, const struct nvl_bin *bin)
         return -ENOMEM;
     nvl_buffer_clear(&folding->line);
     for (uint32_t path = bin->path; path; path = paths[path].parent) {
-        uint32_t *label = NVL_ARRAY_PUSH(folding->labels);
-        if (!label)
+        if (NVL_ARRAY_ADD(folding->labels, paths[path].label))
             return -ENOMEM;
-        *label = paths[path].label;
     }
     while (folding->labels.count) {
         const char *domain, *name;

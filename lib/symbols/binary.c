@@ -48,11 +48,7 @@ static void index_add(struct index *index, struct interval interval)
     /* The linker leaves code that it discarded at address 0. */
     if (!interval.start || interval.end <= interval.start)
         return;
-    struct interval *place = NVL_ARRAY_PUSH(index->intervals);
-    if (place)
-        *place = interval;
-    else
-        index->failed = true;
+    index->failed |= NVL_ARRAY_ADD(index->intervals, interval) != 0;
 }
 
 static void index_add_ranges(struct index *index, Dwarf_Die *die, struct interval interval)
@@ -66,7 +62,7 @@ static void index_add_ranges(struct index *index, Dwarf_Die *die, struct interva
 static int by_start(const void *left, const void *right)
 {
     const struct interval *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return NVL_ORDER(a->start, b->start);
 }
 
 static struct interval *index_find(struct index *index, uint64_t address)

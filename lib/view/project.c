@@ -96,11 +96,7 @@ static void extend(struct nvl_store *store, struct source *range, const struct n
             return;
         }
     }
-    struct extent *extent = NVL_ARRAY_PUSH(range->extents);
-    if (extent)
-        *extent = (struct extent){stream, work->start, work->end};
-    else
-        nvl_store_fail(store, -ENOMEM);
+    nvl_store_fail(store, NVL_ARRAY_ADD(range->extents, {stream, work->start, work->end}));
 }
 
 static void take_call(struct projector *projector, const struct nvl_slice *call)

@@ -104,10 +104,7 @@ static int judge_round(struct scan *scan, struct stretch *items, size_t count, i
     if (round.threads < 2 || round.busiest.busy < GRAIN ||
         (double)round.busiest.busy < LEAST_RATIO * (double)round.mean)
         return 0;
-    struct round *kept = NVL_ARRAY_PUSH(scan->rounds);
-    if (kept)
-        *kept = round;
-    return kept ? 0 : -ENOMEM;
+    return NVL_ARRAY_ADD(scan->rounds, round);
 }
 
 static int find_rounds(struct scan *scan)

@@ -28,10 +28,7 @@ static int collect(void *context, const struct nvtxlite_event *event)
                         NVL_MIN(event->end, waits->lens->to)};
     if (wait.start >= wait.end || !nvl_patterns_match(LOCKING, event->name))
         return 0;
-    struct wait *kept = NVL_ARRAY_PUSH(waits->all);
-    if (kept)
-        *kept = wait;
-    return kept ? 0 : -ENOMEM;
+    return NVL_ARRAY_ADD(waits->all, wait);
 }
 
 static int by_lock(const void *left, const void *right)
