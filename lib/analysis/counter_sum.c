@@ -2,6 +2,7 @@
 #include "analysis/report.h"
 
 #include "analysis/counters.h"
+#include "base/keyed.h"
 #include "base/map.h"
 
 #include <errno.h>
@@ -57,18 +58,6 @@ static int enter(void *context, struct nvtxlite_range *range)
     return range->user[0].pointer ? 0 : -ENOMEM;
 }
 
-static struct row *find_row(struct sum *sum, uint32_t label, uint32_t counter)
-{
-    uint64_t number = nvl_map_get(&sum->row_of, label, counter);
-    if (number)
-        return &sum->rows.items[number - 1];
-    struct row *row = NVL_ARRAY_PUSH(sum->rows);
-    if (!row || nvl_map_put(&sum->row_of, label, counter, sum->rows.count))
-        return NULL;
-    *row = (struct row){.label = label, .counter = counter};
-    return row;
-}
-
 /* `self` is NULL for a start/end range, in which nothing nests. */
 static int add_range(struct sum *sum, const struct nvtxlite_range *range, const int64_t *self)
 {
@@ -82,9 +71,12 @@ static int add_range(struct sum *sum, const struct nvtxlite_range *range, const 
     *time = nvl_delta_add(*time, range->event.end - range->event.start);
     sum->crossed |= range->end_thread != range->event.thread;
     for (int i = 0; i < count; i++) {
-        struct row *row = find_row(sum, range->event.label, deltas[i].counter);
+        struct row *row =
+            NVL_ARRAY_KEYED(sum->rows, &sum->row_of, range->event.label, deltas[i].counter);
         if (!row)
             return -ENOMEM;
+        row->label = range->event.label;
+        row->counter = deltas[i].counter;
         row->instances++;
         row->inclusive = nvl_delta_add(row->inclusive, deltas[i].value);
         row->self = nvl_delta_add(row->self, self ? self[i] : deltas[i].value);

@@ -2,6 +2,7 @@
 
 #include "base/dict.h"
 #include "base/hash.h"
+#include "base/keyed.h"
 #include "trace/ending.h"
 
 #include <errno.h>
@@ -88,11 +89,9 @@ static struct crowd *join(struct digest *digest, struct crowds *crowds, uint64_t
     uint64_t program =
         nvl_hash_pair(nvl_hash_pair((uintptr_t)process->name, (uint64_t)process->ending_code),
                       process->ending << 1 | process->running);
-    uint64_t number = nvl_map_get(&crowds->numbers, program, state);
-    size_t index = number ? number - 1 : crowds->all.count;
-    struct crowd *crowd = NVL_ARRAY_AT(crowds->all, index);
-    digest->failed |= !crowd || nvl_map_put(&crowds->numbers, program, state, index + 1);
-    if (crowd && !number)
+    struct crowd *crowd = NVL_ARRAY_KEYED(crowds->all, &crowds->numbers, program, state);
+    digest->failed |= !crowd;
+    if (crowd && !crowd->process)
         *crowd = member;
     if (crowd)
         crowd->size++;

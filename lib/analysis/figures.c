@@ -1,5 +1,6 @@
 #include "analysis/figures.h"
 
+#include "base/keyed.h"
 #include "stream/distribution.h"
 
 #include <errno.h>
@@ -68,20 +69,6 @@ static int match_recipes(struct nvl_figures *figures)
     return 0;
 }
 
-static struct nvl_figures_row *find_row(struct nvl_figures *figures,
-                                        const struct nvtxlite_event *event,
-                                        const struct nvl_recipe *recipe)
-{
-    uint64_t number = nvl_map_get(&figures->row_of, event->label, (uintptr_t)recipe);
-    if (number)
-        return &figures->rows.items[number - 1];
-    struct nvl_figures_row *row = NVL_ARRAY_PUSH(figures->rows);
-    if (!row || nvl_map_put(&figures->row_of, event->label, (uintptr_t)recipe, figures->rows.count))
-        return NULL;
-    *row = (struct nvl_figures_row){recipe, event->label, .first = INT64_MAX, .last = INT64_MIN};
-    return row;
-}
-
 int nvl_figures_add(struct nvl_figures *figures, const struct nvtxlite_range *range)
 {
     const struct nvtxlite_event *event = &range->event;
@@ -95,9 +82,13 @@ int nvl_figures_add(struct nvl_figures *figures, const struct nvtxlite_range *ra
         return -ENOMEM;
     for (size_t m = 0; m < figures->matches.count; m++) {
         const struct nvl_recipe_match *match = &figures->matches.items[m];
-        struct nvl_figures_row *row = find_row(figures, event, match->recipe);
+        struct nvl_figures_row *row = NVL_ARRAY_KEYED(figures->rows, &figures->row_of, event->label,
+                                                      (uintptr_t)match->recipe);
         if (!row)
             return -ENOMEM;
+        if (!row->instances)
+            *row = (struct nvl_figures_row){match->recipe, event->label, .first = INT64_MAX,
+                                            .last = INT64_MIN};
         row->instances++;
         row->estimated |= match->estimated;
         row->time = nvl_add_capped(row->time, event->end - event->start);

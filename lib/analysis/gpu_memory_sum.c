@@ -1,6 +1,7 @@
 /* gpu_memory_sum.c - CUDA's allocations, frees and page faults, by device and kind of memory. */
 #include "analysis/report.h"
 #include "analysis/units.h"
+#include "base/keyed.h"
 #include "base/map.h"
 
 #include <errno.h>
@@ -22,10 +23,9 @@ static int add(void *context, const struct nvtxlite_event *event)
     struct sums *sums = context;
     uint64_t memory = event->fields->gpu.target_kind, device = event->fields->gpu.device;
     memory = memory <= NVTXLITE_MEMORY_MANAGED_STATIC ? memory : NVTXLITE_MEMORY_UNKNOWN;
-    uint64_t key = (uint64_t)event->label << 8 | memory,
-             number = nvl_map_get(&sums->numbers, key, device);
-    struct row *row = number ? &sums->rows.items[number - 1] : NVL_ARRAY_PUSH(sums->rows);
-    if (!row || (!number && nvl_map_put(&sums->numbers, key, device, sums->rows.count)))
+    struct row *row =
+        NVL_ARRAY_KEYED(sums->rows, &sums->numbers, (uint64_t)event->label << 8 | memory, device);
+    if (!row)
         return -ENOMEM;
     *row = (struct row){event->name,
                         device,

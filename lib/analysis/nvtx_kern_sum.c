@@ -1,6 +1,7 @@
 /* nvtx_kern_sum.c - kernels by name, under each range that was open at their launch. */
 #include "analysis/launches.h"
 #include "analysis/report.h"
+#include "base/keyed.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -73,11 +74,9 @@ static int add_kernel(struct sum *sum, const struct nvl_gpu_claim *claim,
         if (!owner)
             return -ENOMEM;
     }
-    uint64_t number = nvl_map_get(&sum->row_of, owner, work->tag);
-    if (!number && (!NVL_ARRAY_PUSH(sum->rows) ||
-                    nvl_map_put(&sum->row_of, owner, work->tag, number = sum->rows.count)))
+    struct row *row = NVL_ARRAY_KEYED(sum->rows, &sum->row_of, owner, work->tag);
+    if (!row)
         return -ENOMEM;
-    struct row *row = &sum->rows.items[number - 1];
     row->owner = owner;
     row->kernel = nvl_lens_operation_name(sum->groups.lens, work->tag);
     row->ranges += row->last != claim;

@@ -1,4 +1,5 @@
 #include "analysis/objects.h"
+#include "base/keyed.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -23,15 +24,13 @@ int nvl_objects_add(struct nvl_objects *objects, const struct nvl_block *block,
         return -ENOMEM;
     uint64_t a = block ? (uint64_t)(site + 1) << 32 | block->range : 0;
     uint64_t b = block ? (uintptr_t)block->region : 0;
-    uint64_t number = nvl_map_get(&objects->numbers, a, b);
-    if (!number && (!NVL_ARRAY_PUSH(objects->all) ||
-                    nvl_map_put(&objects->numbers, a, b, number = objects->all.count)))
+    struct nvl_object *object = NVL_ARRAY_KEYED(objects->all, &objects->numbers, a, b);
+    if (!object)
         return -ENOMEM;
-    struct nvl_object *object = &objects->all.items[number - 1];
     if (block && block->size >= object->largest.size)
         object->largest = *block;
     object->tracked = block;
-    object->met = number;
+    object->met = (size_t)(object - objects->all.items);
     object->samples++;
     objects->total += (double)access->weight;
     objects->sources |= UINT64_C(1) << NVL_MIN(access->source, 63);

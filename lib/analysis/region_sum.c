@@ -4,6 +4,7 @@
  * order, so one scan counts those that ended and a second finds the rest.
  */
 #include "analysis/report.h"
+#include "base/keyed.h"
 #include "base/map.h"
 
 #include <errno.h>
@@ -45,10 +46,9 @@ static struct block block_of(const struct nvtxlite_event *event)
 static int add_region(struct regions *regions, struct block region, bool live)
 {
     uint64_t heap = (uint64_t)region.process->index << 44 ^ region.heap;
-    uint64_t number = nvl_map_get(&regions->numbers, heap, (uintptr_t)region.name);
-    struct row *row = number ? &regions->rows.items[number - 1] : NVL_ARRAY_PUSH(regions->rows);
-    if (!row || (!number &&
-                 nvl_map_put(&regions->numbers, heap, (uintptr_t)region.name, regions->rows.count)))
+    struct row *row =
+        NVL_ARRAY_KEYED(regions->rows, &regions->numbers, heap, (uintptr_t)region.name);
+    if (!row)
         return -ENOMEM;
     if (region.size >= row->largest.size)
         row->largest = region;

@@ -1,6 +1,7 @@
 #include "analysis/samples.h"
 
 #include "analysis/moments.h"
+#include "base/keyed.h"
 #include "stream/distribution.h"
 
 #include <errno.h>
@@ -104,15 +105,12 @@ static int add_to_bin(struct load *load, const struct sample *sample)
 {
     struct nvl_samples *samples = load->samples;
     uint64_t key = (uint64_t)sample->path << 1 | sample->kernel;
-    uint64_t number = nvl_map_get(&load->bins, (uintptr_t)sample->stack, key);
-    if (!number) {
-        struct nvl_bin *bin = NVL_ARRAY_PUSH(samples->bins);
-        number = samples->bins.count;
-        if (!bin || nvl_map_put(&load->bins, (uintptr_t)sample->stack, key, number))
-            return -ENOMEM;
+    struct nvl_bin *bin =
+        NVL_ARRAY_KEYED(samples->bins, &load->bins, (uintptr_t)sample->stack, key);
+    if (!bin)
+        return -ENOMEM;
+    if (!bin->count)
         *bin = (struct nvl_bin){sample->stack, sample->path, sample->kernel};
-    }
-    struct nvl_bin *bin = &samples->bins.items[number - 1];
     bin->count++;
     bin->time = nvl_add_capped(bin->time, sample->weight);
     samples->count++;

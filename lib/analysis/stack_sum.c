@@ -3,7 +3,9 @@
 
 #include "analysis/units.h"
 #include "base/dict.h"
+#include "base/keyed.h"
 #include "base/map.h"
+#include "stream/distribution.h"
 #include "symbols/symbolizer.h"
 
 #include <errno.h>
@@ -75,18 +77,14 @@ static int add(struct sum *sum, const struct nvtxlite_event *event, int64_t self
     if (stack < 0)
         return -ENOMEM;
     uint64_t key = (uint64_t)event->label << 8 | event->kind;
-    uint64_t number = nvl_map_get(&sum->row_of, key, (uint64_t)stack);
-    if (!number) {
-        struct row *row = NVL_ARRAY_PUSH(sum->rows);
-        number = sum->rows.count;
-        if (!row || nvl_map_put(&sum->row_of, key, (uint64_t)stack, number))
-            return -ENOMEM;
+    struct row *row = NVL_ARRAY_KEYED(sum->rows, &sum->row_of, key, (uint64_t)stack);
+    if (!row)
+        return -ENOMEM;
+    if (!row->count)
         *row = (struct row){event->label, (uint32_t)stack, event->kind};
-    }
-    struct row *row = &sum->rows.items[number - 1];
     row->count++;
-    row->time += event->end - event->start;
-    row->self += self;
+    row->time = nvl_add_capped(row->time, event->end - event->start);
+    row->self = nvl_add_capped(row->self, self);
     sum->without_stack += !stack;
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "analysis/sync.h"
 
+#include "base/keyed.h"
 #include "stream/distribution.h"
 
 #include <errno.h>
@@ -94,16 +95,10 @@ static void release(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_
 
 static int take_step(struct nvl_sync *sync, const struct nvl_sync_step *step, uint32_t label)
 {
-    uint64_t r = nvl_map_get(&sync->row_numbers, label, 0),
-             u = nvl_map_get(&sync->user_numbers, step->thread, 0);
-    if (!r && (!NVL_ARRAY_PUSH(sync->rows) ||
-               nvl_map_put(&sync->row_numbers, label, 0, r = sync->rows.count)))
+    struct nvl_sync_row *row = NVL_ARRAY_KEYED(sync->rows, &sync->row_numbers, label, 0);
+    struct nvl_sync_user *user = NVL_ARRAY_KEYED(sync->users, &sync->user_numbers, step->thread, 0);
+    if (!row || !user)
         return -ENOMEM;
-    if (!u && (!NVL_ARRAY_PUSH(sync->users) ||
-               nvl_map_put(&sync->user_numbers, step->thread, 0, u = sync->users.count)))
-        return -ENOMEM;
-    struct nvl_sync_row *row = &sync->rows.items[r - 1];
-    struct nvl_sync_user *user = &sync->users.items[u - 1];
     row->label = label;
     user->thread = step->thread;
     if (step->kind == NVTXLITE_SYNC_ACQUIRE) {

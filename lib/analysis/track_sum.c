@@ -1,6 +1,7 @@
 /* track_sum.c - each track of each process: its samples' count, extremes, mean and last value. */
 #include "analysis/report.h"
 #include "analysis/units.h"
+#include "base/keyed.h"
 #include "base/map.h"
 #include "base/number.h"
 
@@ -35,15 +36,12 @@ static struct row *row_of(struct tracks *tracks, const struct nvtxlite_event *ev
         if (nvl_map_put(&tracks->sources, owner, (uintptr_t)unit, source))
             return NULL;
     }
-    uint64_t gpu = event->fields->track.gpu, number = nvl_map_get(&tracks->numbers, source, gpu);
-    if (number)
-        return &tracks->rows.items[number - 1];
-    struct row *row = NVL_ARRAY_PUSH(tracks->rows);
-    if (!row || nvl_map_put(&tracks->numbers, source, gpu, tracks->rows.count))
-        return NULL;
-    *row = (struct row){
-        event->thread->process, event->domain,   event->name,     unit ? unit : "", gpu,
-        .last_time = INT64_MIN, .min = INFINITY, .max = -INFINITY};
+    uint64_t gpu = event->fields->track.gpu;
+    struct row *row = NVL_ARRAY_KEYED(tracks->rows, &tracks->numbers, source, gpu);
+    if (row && !row->process)
+        *row = (struct row){
+            event->thread->process, event->domain,   event->name,     unit ? unit : "", gpu,
+            .last_time = INT64_MIN, .min = INFINITY, .max = -INFINITY};
     return row;
 }
 

@@ -3,6 +3,7 @@
 #include "analysis/groups.h"
 #include "analysis/report.h"
 #include "base/cuda_names.h"
+#include "base/keyed.h"
 
 #include <errno.h>
 
@@ -35,13 +36,10 @@ static int add_copy(void *context, const struct nvtxlite_event *event)
     uint64_t size = copy->bytes > INT64_MAX ? UNSIZED : 0;
     for (uint64_t end = SMALLEST; size + 1 < UNSIZED && copy->bytes >= end; end *= 16)
         size++;
-    uint64_t key = memory << 8 | size,
-             number = nvl_map_get(&transfers->numbers, copy->copy_kind, key);
-    if (!number &&
-        (!NVL_ARRAY_PUSH(transfers->rows) ||
-         nvl_map_put(&transfers->numbers, copy->copy_kind, key, number = transfers->rows.count)))
+    struct row *row =
+        NVL_ARRAY_KEYED(transfers->rows, &transfers->numbers, copy->copy_kind, memory << 8 | size);
+    if (!row)
         return -ENOMEM;
-    struct row *row = &transfers->rows.items[number - 1];
     int64_t time = event->end - event->start, bytes = size == UNSIZED ? 0 : (int64_t)copy->bytes;
     *row = (struct row){copy->copy_kind,
                         memory,

@@ -2,6 +2,7 @@
 
 #include "analysis/earlier.h"
 #include "analysis/sharing.h"
+#include "base/keyed.h"
 #include "trace/format.h"
 
 #include <errno.h>
@@ -58,14 +59,10 @@ uint32_t nvl_tree_child(struct nvl_tree *tree, uint32_t parent, uint32_t label)
 int nvl_tree_add_counter(struct nvl_tree *tree, uint32_t node, struct nvl_delta delta,
                          int64_t ranges)
 {
-    uint64_t number = nvl_map_get(&tree->by_counter, node, delta.counter);
-    if (!number) {
-        number = tree->sums.count + 1;
-        if (!NVL_ARRAY_PUSH(tree->sums) ||
-            nvl_map_put(&tree->by_counter, node, delta.counter, number))
-            return -ENOMEM;
-    }
-    struct nvl_counter_sum *sum = &tree->sums.items[number - 1];
+    struct nvl_counter_sum *sum =
+        NVL_ARRAY_KEYED(tree->sums, &tree->by_counter, node, delta.counter);
+    if (!sum)
+        return -ENOMEM;
     sum->value = nvl_delta_add(sum->value, delta.value);
     sum->ranges += ranges;
     return 0;

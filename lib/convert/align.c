@@ -4,6 +4,7 @@
 #include "analysis/rank_list.h"
 #include "analysis/units.h"
 #include "base/error.h"
+#include "base/keyed.h"
 #include "base/pattern.h"
 #include "convert/fit.h"
 #include "trace/format.h"
@@ -51,13 +52,10 @@ static struct member *member_of(struct aligner *aligner, const struct nvtxlite_p
 {
     struct nvl_axis_clock *clock = aligner->trace->processes.items[process->index]->clock;
     uint64_t key = process->rank >= 0 ? (uint64_t)process->rank : ~(uint64_t)process->index;
-    uint64_t number = nvl_map_get(&aligner->numbers, (uintptr_t)clock, key);
-    if (number)
-        return &aligner->members.items[number - 1];
-    struct member *member = NVL_ARRAY_PUSH(aligner->members);
-    if (!member || nvl_map_put(&aligner->numbers, (uintptr_t)clock, key, aligner->members.count))
-        return NULL;
-    *member = (struct member){clock, process};
+    struct member *member =
+        NVL_ARRAY_KEYED(aligner->members, &aligner->numbers, (uintptr_t)clock, key);
+    if (member && !member->process)
+        *member = (struct member){clock, process};
     return member;
 }
 

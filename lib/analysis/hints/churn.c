@@ -3,6 +3,7 @@
 
 #include "analysis/blocks.h"
 #include "analysis/sites.h"
+#include "base/keyed.h"
 
 #include <errno.h>
 
@@ -57,12 +58,10 @@ static int freed(void *context, const struct nvl_block *block, int64_t time)
     struct churn *churn = context;
     if (time - block->born >= NVL_SHORT_LIFE)
         return 0;
-    uint64_t number = nvl_map_get(&churn->numbers, (uintptr_t)block->stack, 0);
-    if (!number &&
-        (!NVL_ARRAY_PUSH(churn->batches) ||
-         nvl_map_put(&churn->numbers, (uintptr_t)block->stack, 0, number = churn->batches.count)))
+    struct batch *batch =
+        NVL_ARRAY_KEYED(churn->batches, &churn->numbers, (uintptr_t)block->stack, 0);
+    if (!batch)
         return -ENOMEM;
-    struct batch *batch = &churn->batches.items[number - 1];
     batch->start = batch->count++ ? batch->start : block->born;
     batch->end = block->born;
     batch->process = churn->process;

@@ -1,5 +1,6 @@
 #include "analysis/hints/findings.h"
 
+#include "base/keyed.h"
 #include "stream/distribution.h"
 
 #include <stdarg.h>
@@ -24,19 +25,18 @@ void nvl_hints_begin(struct nvl_hints *hints, const char *rule)
 void nvl_hints_add(struct nvl_hints *hints, const char *subject, struct nvl_evidence evidence,
                    const double sums[3])
 {
-    uint64_t number = nvl_map_get(&hints->case_numbers, (uintptr_t)subject, 0);
-    size_t index = number ? number - 1 : hints->cases.count;
-    struct nvl_case *found = NVL_ARRAY_AT(hints->cases, index);
+    struct nvl_case *found =
+        NVL_ARRAY_KEYED(hints->cases, &hints->case_numbers, (uintptr_t)subject, 0);
     struct nvl_piece *piece = NVL_ARRAY_PUSH(hints->pieces);
-    if (!found || !piece || nvl_map_put(&hints->case_numbers, (uintptr_t)subject, 0, index + 1)) {
+    if (!found || !piece) {
         hints->failed = true;
         return;
     }
-    if (!number)
+    if (!found->count)
         *found = (struct nvl_case){subject, .worst = evidence, evidence.start, evidence.end};
     *piece = (struct nvl_piece){evidence.saving,
                                 evidence.place ? hints->places.all.items[evidence.place].path : 0,
-                                (uint32_t)index};
+                                (uint32_t)(found - hints->cases.items)};
     found->saving = nvl_add_capped(found->saving, evidence.saving);
     found->count++;
     found->start = NVL_MIN(found->start, evidence.start);
