@@ -7,7 +7,6 @@
 #include <stdlib.h>
 
 #define SORT_BUDGET ((size_t)16 << 20)
-#define SIGN (UINT64_C(1) << 63) /* added to a time, makes it sort as an unsigned one */
 
 /* An event in the sorter. A PUSH or POP stands for an end of a range that the lens chose. */
 struct step {
@@ -42,7 +41,7 @@ struct player {
 static struct nvl_sort_key key_at(const struct nvtxlite_event *event, int64_t time, unsigned kind)
 {
     uint64_t rank = kind == NVTXLITE_PUSH ? 0 : kind == NVTXLITE_POP ? 2 : 1;
-    return (struct nvl_sort_key){{event->thread->process->index, (uint64_t)time + SIGN, rank}};
+    return (struct nvl_sort_key){{event->thread->process->index, NVL_SORT_TIME(time), rank}};
 }
 
 static int enter(void *context, struct nvtxlite_range *range)
@@ -226,7 +225,7 @@ static int play_all(struct player *player)
                                    nvtxlite_trace_process(player->lens->trace, (uint32_t)process));
         }
         if (!status)
-            status = play(player, &step, process, (int64_t)(key.word[1] - SIGN));
+            status = play(player, &step, process, (int64_t)NVL_SORT_TIME(key.word[1]));
     }
     return status;
 }

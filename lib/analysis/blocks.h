@@ -8,7 +8,6 @@
 
 #include "analysis/lens.h"
 
-#define NVL_WINDOW_FILTERS (1u << NVL_QUERY_from | 1u << NVL_QUERY_to)
 #define NVL_NO_RANGE UINT32_MAX
 #define NVL_SHORT_LIFE 1000000 /* ns; a block that is freed sooner is short-lived */
 

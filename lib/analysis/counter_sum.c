@@ -131,11 +131,7 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
 {
     const struct sum *sum = context;
     const struct row *row = &sum->rows.items[index];
-    const char *domain, *name;
-    nvtxlite_trace_label(sum->lens->trace, row->label, &domain, &name);
-    if (*domain)
-        cells[0] = NVL_TEXT_CELL(domain);
-    cells[1] = NVL_TEXT_CELL(name);
+    nvl_fill_label(sum->lens->trace, row->label, cells);
     cells[2] = NVL_TEXT_CELL(nvl_dict_text(&sum->counters.names, row->counter));
     cells[3] = NVL_INTEGER_CELL(row->instances);
     cells[4] = nvl_delta_cell(&sum->counters, row->counter, row->inclusive);

@@ -163,12 +163,8 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     struct energy *energy = context;
     const struct row *row = &energy->rows.items[index];
     const struct nvl_series *series = &energy->all.gpus.items[row->gpu];
-    const char *domain, *name;
-    nvtxlite_trace_label(energy->trace, row->label, &domain, &name);
     snprintf(energy->gpu_name, sizeof energy->gpu_name, "GPU-%.8s", series->uuid);
-    if (*domain)
-        cells[0] = NVL_TEXT_CELL(domain);
-    cells[1] = NVL_TEXT_CELL(name);
+    nvl_fill_label(energy->trace, row->label, cells);
     cells[2] = NVL_TEXT_CELL(energy->gpu_name);
     cells[3] = NVL_INTEGER_CELL(row->instances);
     cells[4] = NVL_INTEGER_CELL(row->time);

@@ -234,9 +234,7 @@ static void add_notes(const struct hotspots *hotspots)
                       "Outer callers are unknown in %s, so their totals are low; for deep stacks "
                       "raise --sample-stack.",
                       nvl_show_count((uint64_t)hotspots->cut, "sample", "samples").text);
-    const char *note;
-    for (size_t i = 0; (note = nvl_symbolizer_note(samples->symbolizer, i)); i++)
-        nvl_page_note(hotspots->page, "%s.", note);
+    nvl_page_note_symbols(hotspots->page, samples->symbolizer);
 }
 
 int nvl_report_hotspots(struct nvl_page *page)

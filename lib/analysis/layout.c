@@ -57,13 +57,6 @@ static void choose_rows(struct layout *layout)
     }
 }
 
-static void load_row(struct layout *layout, size_t i)
-{
-    const struct nvl_table *table = layout->table;
-    memset(layout->cells, 0, table->column_count * sizeof *layout->cells);
-    table->fill(table->context, layout->rows[i], layout->cells);
-}
-
 static void load_headings(struct layout *layout)
 {
     for (size_t i = 0; i < layout->table->column_count; i++)
@@ -133,7 +126,7 @@ static void measure(struct layout *layout)
 {
     const struct nvl_table *table = layout->table;
     for (size_t row = 0; row < layout->row_count; row++) {
-        load_row(layout, row);
+        nvl_table_row(table, layout->rows[row], layout->cells);
         for (size_t i = 0; i < table->column_count; i++) {
             if (table->columns[i].audience == NVL_FOR_PROGRAMS || !layout->cells[i].type ||
                 (table->columns[i].unit == NVL_PROSE && !layout->markdown))
@@ -254,7 +247,7 @@ static void put_table(struct layout *layout)
     put_row(layout, false);
     put_row(layout, true);
     for (size_t row = 0; row < layout->row_count; row++) {
-        load_row(layout, row);
+        nvl_table_row(table, layout->rows[row], layout->cells);
         put_row(layout, false);
         for (size_t i = 0; i < table->column_count && !layout->markdown; i++)
             if (table->columns[i].unit == NVL_PROSE && layout->cells[i].type == NVL_CELL_TEXT)

@@ -216,6 +216,12 @@ static int pass_event(void *context, const struct nvtxlite_event *event)
                : 0;
 }
 
+int nvl_lens_every_range(void *context, struct nvtxlite_range *range)
+{
+    (void)context, (void)range;
+    return 0;
+}
+
 int nvl_lens_scan(struct nvl_lens *lens, const struct nvtxlite_visitor *visitor,
                   nvl_leaves_callback *leaves)
 {

@@ -15,6 +15,8 @@
     (NVTXLITE_KIND_BIT(NVTXLITE_KERNEL) | NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) |                     \
      NVTXLITE_KIND_BIT(NVTXLITE_MEMSET) | NVTXLITE_KIND_BIT(NVTXLITE_GRAPH))
 
+#define NVL_WINDOW_FILTERS (1U << NVL_QUERY_from | 1U << NVL_QUERY_to)
+
 /* For a report that is made in several places; see sharing.h. At most one is set. */
 struct nvl_sharing {
     struct nvl_partial *into;       /* gets what the scan finds, and nothing is printed */
@@ -43,6 +45,9 @@ void nvl_lens_free(struct nvl_lens *lens);
  * `enter` gets every range, and asks nvl_lens_keeps() in `leave`. */
 int nvl_lens_scan(struct nvl_lens *lens, const struct nvtxlite_visitor *visitor,
                   nvl_leaves_callback *leaves);
+
+/* An `enter` that does nothing, for a visitor that only wants every range. */
+int nvl_lens_every_range(void *context, struct nvtxlite_range *range);
 
 bool nvl_lens_filter(struct nvl_lens *lens, const struct nvtxlite_event *event, const char *name);
 

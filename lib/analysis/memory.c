@@ -151,9 +151,7 @@ static int print(struct memory *memory, struct nvl_page *page)
         status = nvl_objects_print(&memory->objects, page);
     if (!status && memory->rows[TOTAL].count && (totals->dropped || totals->dropped_unknown))
         nvl_page_note(page, "Events were lost, so Peak and Live may count blocks that were freed.");
-    const char *note;
-    for (size_t i = 0; (note = nvl_symbolizer_note(memory->sites.symbolizer, i)); i++)
-        nvl_page_note(page, "%s.", note);
+    nvl_page_note_symbols(page, memory->sites.symbolizer);
     return status;
 }
 

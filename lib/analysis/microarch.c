@@ -69,12 +69,8 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
 {
     const struct view *view = context;
     const struct nvl_figures_row *row = &view->rows[index];
-    const char *domain, *name;
-    nvtxlite_trace_label(view->page->trace, row->label, &domain, &name);
     cells[GROUP] = NVL_TEXT_CELL(row->recipe->group);
-    if (*domain)
-        cells[DOMAIN] = NVL_TEXT_CELL(domain);
-    cells[RANGE] = NVL_TEXT_CELL(name);
+    nvl_fill_label(view->page->trace, row->label, cells + DOMAIN);
     cells[INSTANCES] = NVL_INTEGER_CELL(row->instances);
     cells[TOTAL] = NVL_INTEGER_CELL(row->time);
     nvl_figures_derive(row, cells + FIGURES);

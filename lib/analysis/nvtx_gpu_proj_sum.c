@@ -54,13 +54,6 @@ static int64_t project(const struct projection *projection, struct nvl_gpu_claim
     return all.end - all.start;
 }
 
-/* With this the lens passes on every range: one that is left out still counts as a child. */
-static int enter(void *context, struct nvtxlite_range *range)
-{
-    (void)context, (void)range;
-    return 0;
-}
-
 static int add_range(void *context, struct nvtxlite_range *range)
 {
     struct projection *projection = context;
@@ -127,7 +120,8 @@ int nvl_report_nvtx_gpu_proj_sum(struct nvl_page *page)
         {"Avg Num Child", NVL_NUMBER, .spare = 6},
     };
     struct projection projection = {.groups = {.lens = &page->lens, .budget = INT64_MAX}};
-    struct nvtxlite_visitor visitor = {&projection, enter, add_range};
+    /* A range that is left out still counts as a child. */
+    struct nvtxlite_visitor visitor = {&projection, nvl_lens_every_range, add_range};
     int status = nvl_launches_join(&projection.join, &projection.groups, NVL_GPU_WORK, NULL, NULL);
     if (!status && projection.join.work.count)
         status = index_work(&projection);

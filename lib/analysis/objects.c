@@ -48,12 +48,10 @@ int nvl_objects_add(struct nvl_objects *objects, const struct nvl_block *block,
 void nvl_fill_block_range(const struct nvtxlite_trace *trace, uint32_t range,
                           struct nvl_cell *cells)
 {
-    const char *domain = "", *name = "(no range)";
-    if (range != NVL_NO_RANGE)
-        nvtxlite_trace_label(trace, range, &domain, &name);
-    if (*domain)
-        cells[0] = NVL_TEXT_CELL(domain);
-    cells[1] = NVL_TEXT_CELL(name);
+    if (range == NVL_NO_RANGE)
+        cells[1] = NVL_TEXT_CELL("(no range)");
+    else
+        nvl_fill_label(trace, range, cells);
 }
 
 enum column {

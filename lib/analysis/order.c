@@ -91,8 +91,7 @@ static int read_rows(struct sorting *sorting)
     int status = cells ? 0 : -ENOMEM;
     links[root] = (struct link){NONE, NONE, NONE, 0, true};
     for (size_t row = 0; row < root && !status; row++) {
-        memset(cells, 0, table->column_count * sizeof *cells);
-        table->fill(table->context, row, cells);
+        nvl_table_row(table, row, cells);
         struct link link = {row ? row - 1 : root, NONE, NONE};
         for (size_t i = 0; i < table->column_count; i++)
             link.depth = NVL_MAX(link.depth, cells[i].depth);

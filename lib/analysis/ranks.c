@@ -1,5 +1,4 @@
-#include "analysis/ranks.h"
-
+/* ranks.c - each range and kernel across the ranks of a job, and its stragglers. */
 #include "analysis/rank_list.h"
 #include "analysis/report.h"
 #include "analysis/sharing.h"
@@ -272,7 +271,8 @@ static int note_ranks(struct nvl_page *page, const struct sheet *sheet)
     return status ? -ENOMEM : 0;
 }
 
-int nvl_ranks_print(struct nvl_page *page, const struct nvl_rank_totals *totals)
+/* The result does not depend on the order in which the totals were added up. */
+static int print(struct nvl_page *page, const struct nvl_rank_totals *totals)
 {
     struct sheet sheet = {{totals}};
     int status = arrange(&sheet);
@@ -304,8 +304,7 @@ int nvl_report_ranks(struct nvl_page *page)
     int status = sharing.from ? nvl_ranks_restore(&totals, sharing.from)
                               : nvl_rank_totals_gather(&totals, &page->lens);
     if (!status)
-        status =
-            sharing.into ? nvl_ranks_save(&totals, sharing.into) : nvl_ranks_print(page, &totals);
+        status = sharing.into ? nvl_ranks_save(&totals, sharing.into) : print(page, &totals);
     nvl_rank_totals_free(&totals);
     return status;
 }

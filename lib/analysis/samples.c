@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WINDOW (1U << NVL_QUERY_from | 1U << NVL_QUERY_to)
-
 struct sample {
     struct nvl_moment at;
     int64_t weight;
@@ -39,7 +37,7 @@ static int add_sample(void *context, const struct nvtxlite_event *event)
     struct load *load = context;
     const union nvtxlite_fields *fields = event->fields;
     load->samples->in_trace++;
-    load->lens->applied |= WINDOW;
+    load->lens->applied |= NVL_WINDOW_FILTERS;
     if (event->start < load->lens->from || event->start >= load->lens->to)
         return 0;
     struct sample *sample = NVL_ARRAY_PUSH(load->all);
@@ -50,13 +48,6 @@ static int add_sample(void *context, const struct nvtxlite_event *event)
                         (int64_t)NVL_MIN(fields->sample.weight, INT64_MAX),
                         fields->sample.stack,
                         .kernel = fields->sample.kernel != 0};
-    return 0;
-}
-
-/* With this, the lens hands over every range. */
-static int enter(void *context, struct nvtxlite_range *range)
-{
-    (void)context, (void)range;
     return 0;
 }
 
@@ -127,12 +118,13 @@ int nvl_samples_load(struct nvl_samples *samples, struct nvl_lens *lens)
     int status = samples->symbolizer ? nvtxlite_trace_scan(lens->trace, &visitor) : -ENOMEM;
     if (!status && load.all.count) {
         NVL_ARRAY_SORT(load.all, nvl_moment_order);
-        status = nvl_lens_scan(lens, &(struct nvtxlite_visitor){&load, enter, leave}, NULL);
+        status = nvl_lens_scan(lens, &(struct nvtxlite_visitor){&load, nvl_lens_every_range, leave},
+                               NULL);
     }
     NVL_ARRAY_SORT(load.claims, outermost_first);
     for (size_t i = 0; i < load.claims.count && !status; i++)
         status = apply_claim(&load, &load.claims.items[i]);
-    bool by_range = lens->filters & ~(WINDOW | 1U << NVL_QUERY_device);
+    bool by_range = lens->filters & ~(NVL_WINDOW_FILTERS | 1U << NVL_QUERY_device);
     for (size_t i = 0; i < load.all.count && !status; i++)
         if (!by_range || load.all.items[i].chosen)
             status = add_to_bin(&load, &load.all.items[i]);

@@ -1,6 +1,7 @@
 #include "analysis/sites.h"
 
 #include "base/hash.h"
+#include "base/pattern.h"
 
 #include <errno.h>
 #include <string.h>
@@ -47,8 +48,8 @@ static bool has(const char *text, const char *part)
 static bool is_standard(const struct nvl_frame *frame)
 {
     static const char *const prefixes[] = {"operator new", "std::", "void std::", "__gnu_cxx::"};
-    for (size_t i = 0; frame->function && i < NVL_COUNT(prefixes); i++)
-        if (!strncmp(frame->function, prefixes[i], strlen(prefixes[i])))
+    for (size_t i = 0; i < NVL_COUNT(prefixes); i++)
+        if (nvl_begins(frame->function, prefixes[i]))
             return true;
     return has(frame->file, "/include/c++/") || has(frame->module, "/libc.so") ||
            has(frame->module, "/libstdc++.so") || has(frame->module, "/libc++") ||

@@ -16,6 +16,9 @@ struct nvl_sort_key {
     uint64_t word[3];
 };
 
+/* A time as a word of a key. The same flip of the sign bit gives it back. */
+#define NVL_SORT_TIME(time) ((uint64_t)(time) ^ UINT64_C(1) << 63)
+
 struct nvl_sorter;
 
 /* `record_size` is a multiple of 8, up to NVL_SORT_MAX_RECORD. Returns NULL without memory. */

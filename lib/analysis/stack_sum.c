@@ -138,8 +138,6 @@ static const struct nvl_column columns[COLUMNS] = {
 
 static void fill_row(const struct sum *sum, const struct row *row, struct nvl_cell *cells)
 {
-    const char *domain, *name;
-    nvtxlite_trace_label(sum->trace, row->label, &domain, &name);
     if (row->kind != NVTXLITE_MARK) {
         cells[TOTAL] = NVL_INTEGER_CELL(row->time);
         cells[SELF] = NVL_INTEGER_CELL(row->self);
@@ -149,9 +147,7 @@ static void fill_row(const struct sum *sum, const struct row *row, struct nvl_ce
     cells[STYLE] = NVL_TEXT_CELL(row->kind == NVTXLITE_PUSH    ? "PushPop"
                                  : row->kind == NVTXLITE_START ? "StartEnd"
                                                                : "Mark");
-    if (*domain)
-        cells[DOMAIN] = NVL_TEXT_CELL(domain);
-    cells[RANGE] = NVL_TEXT_CELL(name);
+    nvl_fill_label(sum->trace, row->label, cells + DOMAIN);
     if (row->stack)
         cells[STACK] = NVL_TEXT_CELL(sum->stacks.items[row->stack].text);
     else
@@ -234,16 +230,14 @@ static int print(struct nvl_page *page, struct sum *sum)
     if (!nvl_dict_count(&sum->texts))
         sum->rows.count = 0;
     NVL_ARRAY_SORT(sum->rows, compare_rows);
-    bool people = page->format == NVL_FORMAT_TABLE || page->format == NVL_FORMAT_MARKDOWN;
+    bool people = nvl_page_for_people(page);
     for (size_t i = 0; people && i < sum->rows.count; i++)
         if (add_lines(sum, &sum->rows.items[i]))
             return -ENOMEM;
     if (sum->rows.count && sum->without_stack)
         nvl_page_note(page, "The call stack is unknown for %s.",
                       nvl_show_count(sum->without_stack, "event", "events").text);
-    const char *note;
-    for (size_t i = 0; (note = nvl_symbolizer_note(sum->symbolizer, i)); i++)
-        nvl_page_note(page, "%s.", note);
+    nvl_page_note_symbols(page, sum->symbolizer);
     return nvl_table_print(page, &(struct nvl_table){
                                      .title = "Ranges and marks by call stack",
                                      .if_empty = "No call stacks; record with --stacks.",

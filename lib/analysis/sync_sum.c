@@ -22,11 +22,7 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
 {
     const struct view *view = context;
     const struct nvl_sync_row *row = &view->rows[index];
-    const char *domain, *name;
-    nvtxlite_trace_label(view->trace, row->label, &domain, &name);
-    if (*domain)
-        cells[0] = NVL_TEXT_CELL(domain);
-    cells[1] = NVL_TEXT_CELL(name);
+    nvl_fill_label(view->trace, row->label, cells);
     cells[2] = NVL_INTEGER_CELL(row->acquired);
     cells[3] = NVL_INTEGER_CELL(row->failed);
     cells[4] = NVL_INTEGER_CELL(row->waited);

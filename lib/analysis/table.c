@@ -4,6 +4,7 @@
 #include "analysis/layout.h"
 #include "analysis/order.h"
 #include "base/text.h"
+#include "symbols/symbolizer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,6 +21,28 @@ void nvl_page_note(struct nvl_page *page, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     nvl_buffer_append(&page->notes, text, strlen(text) + 1);
+}
+
+void nvl_page_note_symbols(struct nvl_page *page, const struct nvl_symbolizer *symbolizer)
+{
+    const char *note;
+    for (size_t i = 0; (note = nvl_symbolizer_note(symbolizer, i)); i++)
+        nvl_page_note(page, "%s.", note);
+}
+
+void nvl_fill_label(const struct nvtxlite_trace *trace, uint32_t label, struct nvl_cell *cells)
+{
+    const char *domain, *name;
+    nvtxlite_trace_label(trace, label, &domain, &name);
+    if (*domain)
+        cells[0] = NVL_TEXT_CELL(domain);
+    cells[1] = NVL_TEXT_CELL(name);
+}
+
+void nvl_table_row(const struct nvl_table *table, size_t row, struct nvl_cell *cells)
+{
+    memset(cells, 0, table->column_count * sizeof *cells);
+    table->fill(table->context, row, cells);
 }
 
 int nvl_page_flush(struct nvl_page *page, FILE *to)
@@ -141,8 +164,7 @@ static int print_data(struct nvl_page *page, const struct nvl_table *table, stru
     }
     int status = 0;
     for (size_t row = 0; row < table->row_count && !status && !ferror(page->out); row++) {
-        memset(cells, 0, table->column_count * sizeof *cells);
-        table->fill(table->context, row, cells);
+        nvl_table_row(table, row, cells);
         if (json) {
             put(page, row ? ",\n" : "\n");
             put_object(page, table, cells);

@@ -123,6 +123,12 @@ static inline bool nvl_page_for_people(const struct nvl_page *page)
     return page->format == NVL_FORMAT_TABLE || page->format == NVL_FORMAT_MARKDOWN;
 }
 
+/* Empties the cells, and has the table fill them. */
+void nvl_table_row(const struct nvl_table *table, size_t row, struct nvl_cell *cells);
+
+/* Sets two cells: a label's domain, unless that is the default one, and its name. */
+void nvl_fill_label(const struct nvtxlite_trace *trace, uint32_t label, struct nvl_cell *cells);
+
 /* Applies the query's `sort` and `top`. Returns 0 or -ENOMEM. The caller finds write errors with
  * ferror(). */
 int nvl_table_print(struct nvl_page *page, const struct nvl_table *table);
@@ -134,6 +140,10 @@ void nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADIN
 
 /* Adds a sentence to be shown under the report's tables. */
 void nvl_page_note(struct nvl_page *page, const char *format, ...) NVL_PRINTF(2, 3);
+
+/* Adds one for each module whose symbols could not be read. */
+struct nvl_symbolizer;
+void nvl_page_note_symbols(struct nvl_page *page, const struct nvl_symbolizer *symbolizer);
 
 /* Writes and empties page->line. Returns 0, or -ENOMEM if any of the line was lost. */
 int nvl_page_flush(struct nvl_page *page, FILE *to);

@@ -151,7 +151,6 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
 {
     const struct sum *sum = context;
     const struct row *row = &sum->rows.items[index];
-    const char *domain, *name;
     int64_t off = nvl_add_capped(row->off[NVTXLITE_OFF_BLOCKED], row->off[NVTXLITE_OFF_PREEMPTED]);
     cells[TOTAL] = NVL_INTEGER_CELL(row->time);
     cells[ON_CPU] = NVL_INTEGER_CELL(row->time - off);
@@ -162,10 +161,7 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     for (int column = TOTAL; column <= SWITCHES && !row->count; column++)
         cells[column] = NVL_UNKNOWN_CELL;
     cells[INSTANCES] = NVL_INTEGER_CELL(row->count ? row->count : row->unknown);
-    nvtxlite_trace_label(sum->trace, row->label, &domain, &name);
-    if (*domain)
-        cells[DOMAIN] = NVL_TEXT_CELL(domain);
-    cells[RANGE] = NVL_TEXT_CELL(name);
+    nvl_fill_label(sum->trace, row->label, cells + DOMAIN);
 }
 
 static int print(struct nvl_page *page, struct sum *sum)

@@ -31,6 +31,15 @@ int nvl_scratch_file(void)
     return fd;
 }
 
+int nvl_scratch_subfolder(char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "%s/nvtxlite-XXXXXX", nvl_scratch_folder());
+    if (mkdtemp(path))
+        return 0;
+    *path = '\0';
+    return -errno;
+}
+
 int nvl_scratch_fail(struct nvtxlite_error *error, int code)
 {
     if (code == -ENOMEM)

@@ -181,10 +181,7 @@ static void put_instant(void *context, const struct nvl_track *track, const stru
 static void put_sample(void *context, const struct nvl_track *track, const struct nvl_item *item)
 {
     struct chrome *chrome = context;
-    struct nvl_arg value = item->args[0];
-    if (value.type != NVL_ARG_REAL)
-        value.real = value.type == NVL_ARG_SIGNED ? (double)value.integer : (double)value.number;
-    value.type = NVL_ARG_REAL;
+    struct nvl_arg value = {item->args->name, NVL_ARG_REAL, .real = nvl_arg_real(item->args)};
     open_event(chrome, chrome->out, 'C', &(struct nvl_track){.pid = track->pid}, track->name);
     put_time(chrome->out, item->category, item->start);
     close_with_args(chrome->out, &value, 1);

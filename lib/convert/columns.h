@@ -43,6 +43,9 @@ enum nvl_nsys_event {
 
 #define NVL_NSYS_OS_CALL 27 /* the eventClass of a call in OSRT_API */
 
+/* Above the largest id that Linux gives out, and within nsys's 24 bits. */
+#define NVL_FIRST_MADE_UP_ID 10000000
+
 /* A globalTid has the tid in its lowest bits, and as many of the pid above them. */
 #define NVL_NSYS_ID_BITS 24
 #define NVL_NSYS_ID_MASK ((1 << NVL_NSYS_ID_BITS) - 1)

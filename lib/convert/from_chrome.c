@@ -1,5 +1,7 @@
 /* from_chrome.c - one event of Trace Event JSON: Chrome's, Kineto's or our own export's. */
 #include "base/hash.h"
+#include "base/pattern.h"
+#include "convert/columns.h"
 #include "convert/from_json.h"
 
 #include <errno.h>
@@ -235,7 +237,7 @@ static void read_remark(struct nvl_json_import *import, struct place place, char
     if (phase == 'X') {
         event->kind = NVTXLITE_STALL;
         nvl_stage_event(json->stage, place.thread, event);
-    } else if (!strncmp(event->name, lost, strlen(lost))) {
+    } else if (nvl_begins(event->name, lost)) {
         nvl_decimal(event->name + strlen(lost), 0, &count);
         nvl_stage_loss(json->stage, (uint64_t)count, "says that its recording lost them");
     } else if (nvl_json_text(json, AT_SOURCE)) {

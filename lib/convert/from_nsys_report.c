@@ -40,8 +40,8 @@ void nvl_import_nsys_report(struct nvl_stage *stage)
 {
     char folder[PATH_MAX], real[PATH_MAX], said[512] = "";
     char report[PATH_MAX + 16], database[PATH_MAX + 16], log[PATH_MAX + 16];
-    snprintf(folder, sizeof folder, "%s/nvtxlite-XXXXXX", nvl_scratch_folder());
-    if (nvl_stage_check(stage, mkdtemp(folder) ? 0 : -errno))
+
+    if (nvl_stage_check(stage, nvl_scratch_subfolder(folder)))
         return;
     /* nsys goes by the suffix, so it gets a link that has the right one. */
     snprintf(report, sizeof report, "%s/in.nsys-rep", folder);

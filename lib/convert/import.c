@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/io.h"
+#include "base/pattern.h"
 #include "base/scratch.h"
 #include "convert/importers.h"
 #include "trace/format.h"
@@ -15,11 +16,6 @@
 
 #define KNOWN "nsys (.sqlite, .nsys-rep), nvprof, Chrome, PyTorch or RightNow"
 
-static bool begins(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 /* Looks at the start of the file, through gzip if it is compressed. */
 static void dispatch(struct nvl_stage *stage, gzFile file, uint64_t size)
 {
@@ -30,10 +26,10 @@ static void dispatch(struct nvl_stage *stage, gzFile file, uint64_t size)
         return;
     }
     bool database = !strcmp(head, "SQLite format 3");
-    bool report = begins(head, "NVIDIA Tegra Profiler Report");
-    bool ours = begins(head, NVL_FILE_MAGIC);
+    bool report = nvl_begins(head, "NVIDIA Tegra Profiler Report");
+    bool ours = nvl_begins(head, NVL_FILE_MAGIC);
     gzrewind(file);
-    gzseek(file, begins(head, "\xef\xbb\xbf") ? 3 : 0, SEEK_SET);
+    gzseek(file, nvl_begins(head, "\xef\xbb\xbf") ? 3 : 0, SEEK_SET);
     int first;
     while ((first = gzgetc(file)) == ' ' || first == '\t' || first == '\r' || first == '\n')
         ;
@@ -54,7 +50,7 @@ static void dispatch(struct nvl_stage *stage, gzFile file, uint64_t size)
                        "%s is XML or HTML, which holds no events that nvtxlite reads; for a Visual "
                        "Profiler project, name the database that `nvprof -o` wrote",
                        path);
-    else if (begins(head, "\xff\xfe") || begins(head, "\xfe\xff"))
+    else if (nvl_begins(head, "\xff\xfe") || nvl_begins(head, "\xfe\xff"))
         nvl_stage_fail(stage, -ENOEXEC, "%s is UTF-16 text; save it as UTF-8", path);
     else
         nvl_stage_fail(stage, -ENOEXEC,

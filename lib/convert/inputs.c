@@ -15,18 +15,16 @@
 static const char *const sorts[] = {"*.nvtl", "*.sqlite,*.nvprof,*.nvvp", "*.nsys-rep",
                                     "*.json,*.json.gz"};
 
-static int add_path(struct nvl_paths *paths, const char *folder, const char *name)
+int nvl_paths_add(struct nvl_paths *paths, const char *folder, const char *name)
 {
-    char *path, **entry;
+    char *path;
     const char *slash = *folder && folder[strlen(folder) - 1] != '/' ? "/" : "";
     if (asprintf(&path, "%s%s%s", folder, slash, name) < 0)
         return -ENOMEM;
-    if (!(entry = NVL_ARRAY_PUSH(paths->all))) {
+    int status = NVL_ARRAY_ADD(paths->all, path);
+    if (status)
         free(path);
-        return -ENOMEM;
-    }
-    *entry = path;
-    return 0;
+    return status;
 }
 
 static int is_shown(const struct dirent *entry)
@@ -44,7 +42,7 @@ static int add_folder(struct nvl_paths *paths, const char *folder, struct nvtxli
     for (size_t sort = 0; sort < NVL_COUNT(sorts) && paths->all.count == before; sort++)
         for (int i = 0; i < count && !status; i++)
             if (nvl_patterns_match(sorts[sort], entries[i]->d_name))
-                status = add_path(paths, folder, entries[i]->d_name);
+                status = nvl_paths_add(paths, folder, entries[i]->d_name);
     for (int i = 0; i < count; i++)
         free(entries[i]);
     free(entries);
@@ -64,7 +62,7 @@ int nvl_inputs_list(const struct nvl_inputs *inputs, struct nvl_paths *paths,
         struct stat st;
         const char *path = inputs->paths[i];
         status = !stat(path, &st) && S_ISDIR(st.st_mode) ? add_folder(paths, path, error)
-                                                         : add_path(paths, "", path);
+                                                         : nvl_paths_add(paths, "", path);
     }
     return status == -ENOMEM ? nvl_fail(error, status, "out of memory") : status;
 }

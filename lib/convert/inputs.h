@@ -24,6 +24,9 @@ struct nvl_paths {
     NVL_ARRAY(char *) all;
 };
 
+/* Adds one path. `folder` may be "". Returns 0 or -ENOMEM. */
+int nvl_paths_add(struct nvl_paths *paths, const char *folder, const char *name);
+
 /* Adds the files that nvl_trace_open() would read. Free the list either way. */
 int nvl_inputs_list(const struct nvl_inputs *inputs, struct nvl_paths *paths,
                     struct nvtxlite_error *error);

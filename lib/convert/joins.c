@@ -39,7 +39,7 @@ void nvl_joins_add(struct nvl_layout *layout, const struct nvl_span *span)
     struct nvl_sort_key key = {{(uint64_t)event->thread->process->index << 1 | is_sync(event)}};
     if (is_sync(event)) {
         key.word[1] = span->fields.range.id;
-        key.word[2] = (uint64_t)event->start + (UINT64_C(1) << 63);
+        key.word[2] = NVL_SORT_TIME(event->start);
     } else if (event->kind == NVTXLITE_CUDA_API) {
         /* A runtime call may share its id with the driver call inside it, and is the launch. */
         key.word[1] = span->fields.api.correlation;

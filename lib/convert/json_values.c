@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define EXACT_LIMIT (INT64_C(1) << 53)
-
 /* With printf, numbers would be most of the cost of an export. */
 void nvl_put_decimal(struct nvl_buffer *out, uint64_t value, int decimals)
 {
@@ -24,13 +22,13 @@ static void put_value(struct nvl_buffer *out, const struct nvl_arg *arg)
     char color[8];
     switch (arg->type) {
     case NVL_ARG_UNSIGNED:
-        if (arg->number <= EXACT_LIMIT)
+        if (arg->number <= NVL_EXACT_LIMIT)
             nvl_put_decimal(out, arg->number, 0);
         else
             nvl_buffer_printf(out, "\"%" PRIu64 "\"", arg->number);
         break;
     case NVL_ARG_SIGNED:
-        if (arg->integer >= -EXACT_LIMIT && arg->integer <= EXACT_LIMIT)
+        if (arg->integer >= -NVL_EXACT_LIMIT && arg->integer <= NVL_EXACT_LIMIT)
             nvl_buffer_printf(out, "%" PRId64, arg->integer);
         else
             nvl_buffer_printf(out, "\"%" PRId64 "\"", arg->integer);

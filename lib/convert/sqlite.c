@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "convert/export.h"
 #include "convert/nsys_schema.h"
-#include "convert/stage.h"
+
 #include "symbols/demangle.h"
 #include "trace/axis.h"
 #include "trace/scan.h"

@@ -178,9 +178,8 @@ static void pack(struct nvl_stage *stage, uint32_t thread, const struct nvtxlite
 /* By thread and start; of ranges that start together, the longest is outermost. */
 static void queue(struct nvl_stage *stage, const struct nvl_staged *event)
 {
-    const uint64_t sign = UINT64_C(1) << 63;
     struct nvl_sort_key key = {
-        {event->thread, (uint64_t)event->start ^ sign, ~((uint64_t)event->end ^ sign)}};
+        {event->thread, NVL_SORT_TIME(event->start), ~NVL_SORT_TIME(event->end)}};
     stage->count++;
     if (!stage->status)
         nvl_stage_check(stage, nvl_sorter_add(stage->sorter, key, event));

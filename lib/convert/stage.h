@@ -15,9 +15,6 @@
 #define NVL_STILL_OPEN INT64_MAX /* as the end of a range */
 #define NVL_NO_TIME INT64_MIN    /* as the start of a name or a device */
 
-/* Above the largest id that Linux gives out, and within nsys's 24 bits. */
-#define NVL_FIRST_MADE_UP_ID 10000000
-
 #define NVL_CUDA_KINDS                                                                             \
     (2 * NVTXLITE_KIND_BIT(NVTXLITE_GRAPH) - NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API))
 

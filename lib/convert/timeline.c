@@ -131,8 +131,7 @@ static void measure(struct nvl_layout *layout, const struct nvtxlite_range *rang
 
 void nvl_layout_queue(struct nvl_layout *layout, const struct nvl_span *span)
 {
-    /* Adding 2^63 makes signed times sort as unsigned ones. */
-    uint64_t start = (uint64_t)span->event.start + (UINT64_C(1) << 63);
+    uint64_t start = NVL_SORT_TIME(span->event.start);
     uint64_t duration = (uint64_t)span->event.end - (uint64_t)span->event.start;
     struct nvl_sort_key key = {{span->event.thread->process->index, start, duration}};
     nvl_layout_fail(layout, nvl_sorter_add(layout->by_time, key, span));

@@ -78,6 +78,16 @@ struct nvl_arg {
     };
 };
 
+#define NVL_EXACT_LIMIT (INT64_C(1) << 53) /* a double holds every integer up to this */
+
+/* The value of an argument that is a number. */
+static inline double nvl_arg_real(const struct nvl_arg *arg)
+{
+    return arg->type == NVL_ARG_REAL     ? arg->real
+           : arg->type == NVL_ARG_SIGNED ? (double)arg->integer
+                                         : (double)arg->number;
+}
+
 #define NVL_MAX_FIELD_ARGS 256
 #define NVL_MAX_ARGS (8 + NVTXLITE_MAX_COUNTERS + NVL_MAX_FIELD_ARGS)
 

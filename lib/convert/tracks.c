@@ -5,13 +5,12 @@
  */
 #include "base/hash.h"
 #include "base/heap.h"
+#include "convert/columns.h"
 #include "convert/layout.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Above the largest id that Linux gives out. */
-#define FIRST_MADE_UP_ID 10000000
 #define FIRST_GPU_ORDER (1U << 30)
 
 /* In the order shown. */
@@ -58,8 +57,8 @@ enum id_space {
 /* Viewers join whatever shares an id, so each is given out once. */
 static int32_t claim_id(struct nvl_layout *layout, enum id_space space, int64_t wanted)
 {
-    if (wanted <= 0 || wanted >= FIRST_MADE_UP_ID || nvl_map_get(&layout->ids, space, wanted))
-        return FIRST_MADE_UP_ID + ++layout->last_made_up_id;
+    if (wanted <= 0 || wanted >= NVL_FIRST_MADE_UP_ID || nvl_map_get(&layout->ids, space, wanted))
+        return NVL_FIRST_MADE_UP_ID + ++layout->last_made_up_id;
     nvl_layout_fail(layout, nvl_map_put(&layout->ids, space, wanted, 1));
     return (int32_t)wanted;
 }

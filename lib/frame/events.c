@@ -11,7 +11,6 @@
 
 #define RANK NVL_EVENT_HEAD
 #define FIRST_ARGUMENT (RANK + 1)
-#define EXACT_LIMIT (INT64_C(1) << 53)
 
 struct framing {
     const struct nvl_frame_request *request;
@@ -87,8 +86,8 @@ static bool put_argument(struct nvl_batch *batch, size_t column, const struct nv
         nvl_batch_integer(batch, column, arg->integer);
     else if (type == NVL_VECTOR_REAL && arg->type == NVL_ARG_REAL)
         nvl_batch_real(batch, column, arg->real);
-    else if (type == NVL_VECTOR_REAL && whole && arg->integer >= -EXACT_LIMIT &&
-             arg->integer <= EXACT_LIMIT)
+    else if (type == NVL_VECTOR_REAL && whole && arg->integer >= -NVL_EXACT_LIMIT &&
+             arg->integer <= NVL_EXACT_LIMIT)
         nvl_batch_real(batch, column, (double)arg->integer);
     else
         return false;

@@ -23,12 +23,6 @@ static enum nvl_vector_type type_of(enum nvl_unit unit, unsigned seen)
     return real ? NVL_VECTOR_REAL : NVL_VECTOR_INTEGER;
 }
 
-static void read_row(const struct nvl_table *table, size_t row, struct nvl_cell *cells)
-{
-    memset(cells, 0, table->column_count * sizeof *cells);
-    table->fill(table->context, row, cells);
-}
-
 static void add_columns(const struct nvl_table *table, struct nvl_cell *cells,
                         struct nvl_batch *batch)
 {
@@ -38,7 +32,7 @@ static void add_columns(const struct nvl_table *table, struct nvl_cell *cells,
         return;
     }
     for (size_t row = 0; row < table->row_count; row++) {
-        read_row(table, row, cells);
+        nvl_table_row(table, row, cells);
         for (size_t i = 0; i < table->column_count; i++)
             seen[i] |= 1U << cells[i].type;
     }
@@ -104,7 +98,7 @@ int nvl_frame_table(const struct nvl_table *table, struct nvl_batch *batch)
     batch->continues = table->continues;
     add_columns(table, cells, batch);
     for (size_t row = 0; row < table->row_count && !batch->status; row++) {
-        read_row(table, row, cells);
+        nvl_table_row(table, row, cells);
         batch->status = put_row(table, cells, &estimates, batch);
     }
     free(cells);

@@ -2,6 +2,7 @@
 
 #include "base/dict.h"
 #include "base/map.h"
+#include "base/pattern.h"
 #include "base/stack_text.h"
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
@@ -127,17 +128,12 @@ static int add_frames(struct nvl_symbolizer *symbolizer, const struct nvl_stored
     return -ENOMEM;
 }
 
-static bool begins(const char *text, const char *prefix)
-{
-    return text && !strncmp(text, prefix, strlen(prefix));
-}
-
 /* This file and the recorder's were compiled in one tree. */
 static bool is_recorder_source(const char *file)
 {
     size_t root = sizeof __FILE__ - sizeof "symbols/symbolizer.c";
     return file && !strncmp(file, __FILE__, root) &&
-           (begins(file + root, "nvtx/") || begins(file + root, "record/"));
+           (nvl_begins(file + root, "nvtx/") || nvl_begins(file + root, "record/"));
 }
 
 /* NVTX's headers are compiled into the caller, and so is the recorder from the static archive. */
@@ -147,7 +143,7 @@ static bool is_plumbing(const struct nvl_frame *frame)
                                             "nvtx3::",   "void nvtx3::", "nvl_"};
     static const char *const headers[] = {"/nvtx3/", "/nvToolsExt", "/__nvtx/"};
     for (size_t i = 0; i < NVL_COUNT(functions); i++)
-        if (begins(frame->function, functions[i]))
+        if (nvl_begins(frame->function, functions[i]))
             return true;
     for (size_t i = 0; frame->file && i < NVL_COUNT(headers); i++)
         if (strstr(frame->file, headers[i]))

@@ -262,12 +262,9 @@ static void on_sample(void *context, const struct nvl_track *track, const struct
         return;
     if (own->sampled)
         end_sample(context, own, item->start);
-    const struct nvl_arg *arg = item->args;
     own->sampled = true;
     own->time = item->start;
-    own->value = arg->type == NVL_ARG_REAL     ? arg->real
-                 : arg->type == NVL_ARG_SIGNED ? (double)arg->integer
-                                               : (double)arg->number;
+    own->value = nvl_arg_real(item->args);
 }
 
 static int fill(struct builder *builder, struct nvtxlite_trace *trace, struct nvtxlite_error *error)

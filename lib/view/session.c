@@ -23,31 +23,16 @@ static void remove_uploads(const struct nvl_files *files)
 {
     if (!*files->folder)
         return;
-    for (size_t i = 0; i < files->paths.count; i++)
-        unlink(files->paths.items[i]);
+    for (size_t i = 0; i < files->paths.all.count; i++)
+        unlink(files->paths.all.items[i]);
     rmdir(files->folder);
 }
 
 static void free_files(struct nvl_files *files)
 {
     remove_uploads(files);
-    for (size_t i = 0; i < files->paths.count; i++)
-        free(files->paths.items[i]);
-    free(files->paths.items);
+    nvl_paths_free(&files->paths);
     *files = (struct nvl_files){0};
-}
-
-/* Takes over `path`, which may be a failure's NULL. */
-static int add_path(struct nvl_files *files, char *path, struct nvtxlite_error *error)
-{
-    char **slot = path ? NVL_ARRAY_PUSH(files->paths) : NULL;
-    if (!slot) {
-        free(path);
-        nvl_fail(error, -ENOMEM, "out of memory");
-        return -ENOMEM;
-    }
-    *slot = path;
-    return 0;
 }
 
 /* Takes over the store and the trace, which is NULL for a preview. */
@@ -78,9 +63,9 @@ static int publish(struct nvl_viewing *viewing, struct nvl_store *store,
     viewing->previewed = trace ? 0 : PREVIEW_CHUNKS;
     viewing->chunks = chunks;
     nvl_buffer_clear(&viewing->title);
-    for (size_t i = 0; i < viewing->files.paths.count; i++)
-        nvl_view_title(&viewing->title, viewing->files.paths.items[i], i,
-                       viewing->files.paths.count);
+    for (size_t i = 0; i < viewing->files.paths.all.count; i++)
+        nvl_view_title(&viewing->title, viewing->files.paths.all.items[i], i,
+                       viewing->files.paths.all.count);
     pthread_rwlock_unlock(&viewing->lock);
     return 0;
 }
@@ -128,8 +113,8 @@ static int read_files(struct nvl_viewing *viewing, struct nvtxlite_trace **trace
                       struct nvtxlite_error *error)
 {
     struct nvl_progress progress = {on_import, viewing};
-    struct nvl_inputs inputs = {viewing->files.paths.count,
-                                (const char **)viewing->files.paths.items,
+    struct nvl_inputs inputs = {viewing->files.paths.all.count,
+                                (const char **)viewing->files.paths.all.items,
                                 *viewing->files.folder ? NULL : viewing->align, &progress};
     int status = nvl_trace_open(&inputs, trace, error);
     viewing->imported = -1;
@@ -194,25 +179,21 @@ int nvl_viewing_show(struct nvl_viewing *viewing, struct nvtxlite_trace *trace, 
     pthread_rwlock_wrlock(&viewing->lock);
     int status = 0;
     for (int i = 0; i < count && !status; i++)
-        status = add_path(&viewing->files, strdup(paths[i]), error);
-    status = status ? status : start(viewing, trace, error);
+        status = nvl_paths_add(&viewing->files.paths, "", paths[i]);
+    status = status ? nvl_fail(error, status, "out of memory") : start(viewing, trace, error);
     pthread_rwlock_unlock(&viewing->lock);
     return status;
 }
 
 static int stage(struct nvl_files *staged, const char *name, struct nvtxlite_error *error)
 {
-    if (!*staged->folder) {
-        snprintf(staged->folder, sizeof staged->folder, "%s/nvtxlite-XXXXXX", nvl_scratch_folder());
-        if (!mkdtemp(staged->folder)) {
-            *staged->folder = 0;
-            return nvl_scratch_fail(error, -errno);
-        }
-    }
-    char *path;
-    if (asprintf(&path, "%s/%s", staged->folder, name) < 0 || add_path(staged, path, error))
+    int status = *staged->folder ? 0 : nvl_scratch_subfolder(staged->folder);
+    if (status)
+        return nvl_scratch_fail(error, status);
+    if (nvl_paths_add(&staged->paths, staged->folder, name))
         return nvl_fail(error, -ENOMEM, "out of memory");
-    int fd = nvl_open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    int fd = nvl_open(staged->paths.all.items[staged->paths.all.count - 1],
+                      O_WRONLY | O_CREAT | O_EXCL, 0600);
     return fd < 0 ? nvl_fail(error, fd, "cannot keep a copy of %s: %s; name it on the command line",
                              name, strerror(-fd))
                   : fd;
@@ -237,8 +218,8 @@ int nvl_viewing_open(struct nvl_viewing *viewing, bool uploads, struct nvtxlite_
     int status = 0;
     if (viewing->busy)
         status = nvl_fail(error, -EBUSY, "a trace is still being opened; try again when it is");
-    else if (uploads ? !viewing->staged.paths.count
-                     : !viewing->files.paths.count || *viewing->files.folder)
+    else if (uploads ? !viewing->staged.paths.all.count
+                     : !viewing->files.paths.all.count || *viewing->files.folder)
         status = nvl_fail(error, -EINVAL, "there is no file to open; drop one on the page");
     if (!status && uploads) {
         free_files(&viewing->files);

@@ -5,6 +5,7 @@
 #ifndef NVL_VIEW_SESSION_H
 #define NVL_VIEW_SESSION_H
 
+#include "convert/inputs.h"
 #include "view/store.h"
 
 #include <limits.h>
@@ -12,7 +13,7 @@
 
 /* Files that are opened as one trace. */
 struct nvl_files {
-    NVL_ARRAY(char *) paths;
+    struct nvl_paths paths;
     char folder[PATH_MAX]; /* holds them and nothing else, if they were uploaded; else "" */
 };
 

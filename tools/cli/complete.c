@@ -9,6 +9,7 @@
  */
 #include "describe.h"
 
+#include "base/pattern.h"
 #include "stream/recipes.h"
 
 #include <string.h>
@@ -20,14 +21,9 @@ struct line {
     const char *last;
 };
 
-static bool begins(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 static void offer(const char *typed, const char *name, const char *help)
 {
-    if (begins(name, typed))
+    if (nvl_begins(name, typed))
         printf("%s\t%s\n", name, help);
 }
 
@@ -94,7 +90,7 @@ static void complete_flag(const struct cli_syntax *syntax, const char *typed)
 
 static void complete_operand(const char *operands, int position, const char *typed)
 {
-    if (*operands && !begins(operands, "PID")) {
+    if (*operands && !nvl_begins(operands, "PID")) {
         printf("files\n\n");
         return;
     }
@@ -102,7 +98,7 @@ static void complete_operand(const char *operands, int position, const char *typ
         operands += strcspn(operands, " ");
         operands += *operands == ' ';
     }
-    if (begins(operands, "PID")) {
+    if (nvl_begins(operands, "PID")) {
         printf("pids\n\n");
     } else {
         printf("words\n\n");
@@ -130,7 +126,7 @@ static bool complete_first(const char *typed)
 {
     bool found = false;
     for (const struct cli_command *command = cli_commands; command->name; command++) {
-        if (!found && (found = begins(command->name, typed)))
+        if (!found && (found = nvl_begins(command->name, typed)))
             printf("words\n\n");
         offer(typed, command->name, command->description);
     }

@@ -3,6 +3,7 @@
 
 #include "analysis/report.h"
 #include "attach.h"
+#include "base/futex.h"
 #include "base/quantity.h"
 #include "query.h"
 #include "record/clock.h"
@@ -17,7 +18,6 @@
 #include <unistd.h>
 
 #define CLEAR "\033[H\033[J"
-#define BILLION 1000000000
 
 struct top {
     struct nvl_arena arena;
@@ -83,7 +83,7 @@ static int follow(struct top *top, pid_t pid, int64_t interval)
             printf("Process %d has ended.\n", (int)pid);
             return 0;
         }
-        nanosleep(&(struct timespec){interval / BILLION, interval % BILLION}, NULL);
+        nanosleep(&(struct timespec){interval / NVL_SECOND, interval % NVL_SECOND}, NULL);
     }
 }
 

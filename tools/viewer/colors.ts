@@ -13,7 +13,7 @@ export function isDark(): boolean {
   return state.theme ? state.theme === "dark" : systemIsDark.matches;
 }
 
-export type Ink =
+type Ink =
   "text" | "muted" | "line" | "grid" | "page" | "panel" | "accent" | "danger" | "gpu";
 
 /** As the style sheet has it. */

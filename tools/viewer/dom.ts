@@ -49,7 +49,7 @@ export function toggleOf(key: Key, text: string): HTMLLabelElement {
   return h("label", {}, [input, text]);
 }
 
-export type Choices = [value: string, text: string][];
+type Choices = [value: string, text: string][];
 
 /** A menu for a member of the state. */
 export function menu(key: Key, choices: Choices, also = {}): HTMLSelectElement {

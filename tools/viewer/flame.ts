@@ -6,6 +6,7 @@ import { ink, type Paint, paintOf, paintOfName } from "./colors";
 import { button, fill, h, labelled, menu, offer, showTip, toggleOf } from "./dom";
 import type { Options, Report } from "./protocol";
 import { isSelected, state, update } from "./state";
+import { isCut } from "./table-rows";
 import type { Trace, View } from "./trace";
 import {
   follow,
@@ -183,9 +184,7 @@ export class Flame implements View {
     if (!window.baseline) this.offerWeights(trace, summary);
     const stacks =
       this.weight === SAMPLES && (await trace.source.report("folded", options)).tables[0].rows;
-    const cut = stacks
-      ? stacks.length >= MAX_FRAMES
-      : summary.notes.some((note) => note.includes("--top"));
+    const cut = stacks ? stacks.length >= MAX_FRAMES : isCut(summary);
     if (!window.baseline)
       this.remark.textContent = `${trace.scope()}${cut ? "; the lightest are left out" : ""}`;
     return stacks ? treeOfSamples(stacks) : treeOfRanges(summary, this.weight);

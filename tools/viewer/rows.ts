@@ -2,7 +2,7 @@
 import type { Row } from "./protocol";
 import { state, update } from "./state";
 
-export const LANE_HEIGHT = 18;
+const LANE_HEIGHT = 18;
 const MARKS_HEIGHT = 14;
 const COUNTER_HEIGHT = 40;
 const PROCESS_HEIGHT = 24;

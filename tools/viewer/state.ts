@@ -28,7 +28,7 @@ const DEFAULTS = {
   focus: "", // the flame graph's root, as a JSON list of names
 };
 
-export type State = typeof DEFAULTS;
+type State = typeof DEFAULTS;
 export type Key = keyof State;
 
 const KEYS = Object.keys(DEFAULTS) as Key[];

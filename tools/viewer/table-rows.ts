@@ -1,5 +1,5 @@
 // Which rows of a table are shown, and in what order.
-import type { Table, TableRow } from "./protocol";
+import type { Report, Table, TableRow } from "./protocol";
 import { state } from "./state";
 import { parseTime } from "./units";
 
@@ -21,6 +21,11 @@ export function nameOf(row: TableRow): { column: string; text: string } | undefi
   const text = String(row[column]);
   const prefixed = column.endsWith("Range") && state.report.startsWith("nvtx_");
   return { column, text: prefixed ? text.slice(text.indexOf(":") + 1) : text };
+}
+
+/** Whether the option `top` left rows out. */
+export function isCut(report: Report): boolean {
+  return report.notes.some((note) => note.includes("--top"));
 }
 
 export function occupancyColumn(table: Table): string | undefined {

@@ -3,7 +3,7 @@ import { csvFormatRows } from "d3-dsv";
 
 import { button, field, fill, h, labelled, save, toggleOf } from "./dom";
 import type { Cell, Options, Report, Table, TableRow } from "./protocol";
-import { nameOf, sortRows, filterRows, occupancyColumn } from "./table-rows";
+import { isCut, nameOf, sortRows, filterRows, occupancyColumn } from "./table-rows";
 import { isSelected, state, update } from "./state";
 import type { Trace, View } from "./trace";
 import { parseTime, plural, showValue, withoutUnit } from "./units";
@@ -11,10 +11,6 @@ import { Latest, message, start } from "./work";
 
 const MAX_ROWS = "10000";
 const PAGE = 100; // rows added to the document at a time
-
-function isCut(report: Report): boolean {
-  return report.notes.some((note) => note.includes("--top"));
-}
 
 function filterOptions(): Options {
   const options: Options = {};

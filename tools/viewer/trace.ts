@@ -20,7 +20,7 @@ export class Trace {
   readonly whole: P.Span;
   readonly rowOfLane: number[] = [];
   readonly served: boolean;
-  /** Where reports count from; undefined if lining up the processes has moved some of them. */
+  /** Where reports count from. */
   private readonly first: number;
 
   constructor(
