@@ -25,7 +25,7 @@ enum nvl_change_kind {
     NVL_CHANGE_TOTAL,
 };
 
-enum nvl_verdict {
+enum nvl_change_verdict {
     NVL_NOT_JUDGED,
     NVL_SAME,
     NVL_NOISY, /* beyond the threshold, but within the noise */

@@ -58,10 +58,10 @@ bool nvl_is_complete(const struct nvtxlite_totals *totals)
            !totals->stalled && !totals->live && !*failed && !*omitted;
 }
 
-struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals)
+struct nvl_sentence nvl_completeness_line(const struct nvtxlite_totals *totals)
 {
-    struct nvl_line line = {.tone = totals->dropped || totals->dropped_unknown ? NVL_DOUBTFUL
-                                                                               : NVL_PLAIN};
+    struct nvl_sentence line = {.tone = totals->dropped || totals->dropped_unknown ? NVL_DOUBTFUL
+                                                                                   : NVL_PLAIN};
     char failed[256], omitted[1024], *end = line.text;
     list_omissions(totals, omitted, sizeof omitted);
     list_failures(totals, failed, sizeof failed);
@@ -84,11 +84,11 @@ struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals)
     return line;
 }
 
-struct nvl_line nvl_note_line(const struct nvtxlite_note *note)
+struct nvl_sentence nvl_note_line(const struct nvtxlite_note *note)
 {
-    struct nvl_line line = {.tone = note->severity == NVTXLITE_INFO      ? NVL_PLAIN
-                                    : note->severity == NVTXLITE_WARNING ? NVL_DOUBTFUL
-                                                                         : NVL_BAD};
+    struct nvl_sentence line = {.tone = note->severity == NVTXLITE_INFO      ? NVL_PLAIN
+                                        : note->severity == NVTXLITE_WARNING ? NVL_DOUBTFUL
+                                                                             : NVL_BAD};
     if (snprintf(line.text, sizeof line.text, "%s: %s%s%s", severity_name(note->severity),
                  note->source, *note->source ? ": " : "", note->text) >= (int)sizeof line.text)
         stpcpy(line.text + sizeof line.text - sizeof "...", "...");

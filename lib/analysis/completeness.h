@@ -7,7 +7,7 @@
 #include <nvtxlite/reader.h>
 
 /* Not yet fit for a terminal: it may hold any bytes that the trace does. */
-struct nvl_line {
+struct nvl_sentence {
     char text[2048];
     enum nvl_tone tone;
 };
@@ -16,13 +16,13 @@ struct nvl_line {
 bool nvl_is_complete(const struct nvtxlite_totals *totals);
 
 /* The line that stands under every table. */
-struct nvl_line nvl_completeness_line(const struct nvtxlite_totals *totals);
+struct nvl_sentence nvl_completeness_line(const struct nvtxlite_totals *totals);
 
 /* Whether the note says what a filter left out, and so is part of that line. */
 bool nvl_note_is_omission(const struct nvtxlite_note *note);
 
 /* A note, with its severity and source. */
-struct nvl_line nvl_note_line(const struct nvtxlite_note *note);
+struct nvl_sentence nvl_note_line(const struct nvtxlite_note *note);
 
 /* Appends the same facts and all notes, as members of a JSON object. */
 void nvl_completeness_json(struct nvl_buffer *out, const struct nvtxlite_totals *totals);

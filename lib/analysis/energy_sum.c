@@ -37,7 +37,7 @@ struct energy {
 /* The counter moves in steps, so a reading that repeats the last says nothing new. */
 static int accumulate(struct nvl_series *series)
 {
-    struct nvl_reading *at = series->readings.items;
+    struct nvl_gpu_reading *at = series->readings.items;
     size_t count = 0;
     for (size_t i = 0; i < series->readings.count; i++)
         if (!count || at[i].values[COUNTER] != at[count - 1].values[COUNTER])
@@ -61,7 +61,7 @@ static double total_at(const struct nvl_series *series, int which, int64_t time)
     size_t next = nvl_series_before(series, time);
     if (!next)
         return 0;
-    const struct nvl_reading *a = &series->readings.items[next - 1], *b = a + 1;
+    const struct nvl_gpu_reading *a = &series->readings.items[next - 1], *b = a + 1;
     if (next == series->readings.count)
         return a->values[which];
     double share = (double)(time - a->time) / (double)(b->time - a->time);

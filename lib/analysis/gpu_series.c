@@ -50,7 +50,7 @@ static int add_sample(void *context, const struct nvtxlite_event *event)
         return 0;
     if (!count || series->readings.items[count - 1].time != event->start) {
         if (NVL_ARRAY_ADD(series->readings,
-                          (struct nvl_reading){event->start, {NAN, NAN, NAN, NAN, NAN, NAN}}))
+                          (struct nvl_gpu_reading){event->start, {NAN, NAN, NAN, NAN, NAN, NAN}}))
             return -ENOMEM;
     }
     series->readings.items[series->readings.count - 1].values[track] = value;
@@ -60,7 +60,7 @@ static int add_sample(void *context, const struct nvtxlite_event *event)
 /* Sorts the readings, and joins those of one time. */
 static void arrange(struct nvl_series *series)
 {
-    struct nvl_reading *at = series->readings.items;
+    struct nvl_gpu_reading *at = series->readings.items;
     size_t last = 0;
     qsort(at, series->readings.count, sizeof *at, nvl_order_int64);
     for (size_t i = 1; i < series->readings.count; i++) {
@@ -153,7 +153,7 @@ uint64_t nvl_gpu_metrics_of(const struct nvl_gpu_series *all, const struct nvtxl
     const struct nvl_series *series = series_of(all, kernel, kernel->fields->gpu.device);
     if (!series)
         return 0;
-    const struct nvl_reading *at = series->readings.items;
+    const struct nvl_gpu_reading *at = series->readings.items;
     size_t first = nvl_series_before(series, kernel->start);
     uint64_t measured = 0;
     for (size_t m = 0; m < NVL_COUNT(sources); m++) {

@@ -10,15 +10,15 @@
 #include <nvtxlite/reader.h>
 
 /* What the chosen tracks held at one time; NAN for those that had no sample then. */
-struct nvl_reading {
+struct nvl_gpu_reading {
     int64_t time;
     double values[NVL_METRIC_TRACKS];
 };
 
 struct nvl_series {
     const char *uuid;
-    NVL_ARRAY(struct nvl_reading) readings; /* in time order */
-    int64_t spacing;                        /* the median time between them */
+    NVL_ARRAY(struct nvl_gpu_reading) readings; /* in time order */
+    int64_t spacing;                            /* the median time between them */
 };
 
 struct nvl_gpu_series {
@@ -42,7 +42,7 @@ size_t nvl_series_before(const struct nvl_series *series, int64_t time);
 /* Whether sampling went on unbroken from reading i to a next one. */
 static inline bool nvl_series_joined(const struct nvl_series *series, size_t i)
 {
-    const struct nvl_reading *at = series->readings.items;
+    const struct nvl_gpu_reading *at = series->readings.items;
     return i + 1 < series->readings.count &&
            ((uint64_t)at[i + 1].time - (uint64_t)at[i].time) / 5 <= (uint64_t)series->spacing;
 }

@@ -113,7 +113,7 @@ static int add_bin(struct hotspots *hotspots, const struct nvl_bin *bin)
         nvtxlite_trace_label(hotspots->page->trace, paths[path].label, &domain, &name);
         status = credit(ranges, find_row(ranges, name, domain), bin, path == bin->path);
     }
-    struct nvl_stack stack;
+    struct nvl_call_stack stack;
     if (status || (status = nvl_samples_frames(&hotspots->samples, bin, &stack)))
         return status;
     hotspots->cut += stack.truncated ? bin->count : 0;

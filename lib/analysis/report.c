@@ -78,7 +78,7 @@ static int print_remark(struct nvl_page *page, const char *text, enum nvl_tone t
     return nvl_page_flush(page, csv ? stderr : page->out);
 }
 
-static int print_line(struct nvl_page *page, struct nvl_line line)
+static int print_line(struct nvl_page *page, struct nvl_sentence line)
 {
     return print_remark(page, line.text, line.tone);
 }

@@ -136,9 +136,9 @@ int nvl_samples_load(struct nvl_samples *samples, struct nvl_lens *lens)
 }
 
 int nvl_samples_frames(struct nvl_samples *samples, const struct nvl_bin *bin,
-                       struct nvl_stack *stack)
+                       struct nvl_call_stack *stack)
 {
-    struct nvl_stack found = {0};
+    struct nvl_call_stack found = {0};
     if (bin->stack && nvl_symbolize_all(samples->symbolizer, bin->stack, &found) == -ENOMEM)
         return -ENOMEM;
     bool cut = found.truncated || !found.count;
@@ -152,7 +152,7 @@ int nvl_samples_frames(struct nvl_samples *samples, const struct nvl_bin *bin,
         memcpy(frames + bin->kernel, found.frames, found.count * sizeof *frames);
     if (cut)
         frames[count - 1] = (struct nvl_frame){"[unknown]"};
-    *stack = (struct nvl_stack){frames, count, cut};
+    *stack = (struct nvl_call_stack){frames, count, cut};
     return 0;
 }
 

@@ -36,7 +36,7 @@ int nvl_samples_load(struct nvl_samples *samples, struct nvl_lens *lens);
 /* Sets a bin's frames, of which there is at least one. The innermost may be "[kernel]", and the
  * outermost "[unknown]". Returns 0 or -ENOMEM. */
 int nvl_samples_frames(struct nvl_samples *samples, const struct nvl_bin *bin,
-                       struct nvl_stack *stack);
+                       struct nvl_call_stack *stack);
 
 /* Appends the function's name or, so that nameless code adds up, "[libm.so.6]". */
 void nvl_samples_function(struct nvl_buffer *text, const struct nvl_frame *frame);

@@ -8,7 +8,7 @@
 
 #define CALLERS_SHOWN 4
 
-static int spell(struct nvl_sites *sites, const char *stored, struct nvl_stack *stack)
+static int spell(struct nvl_sites *sites, const char *stored, struct nvl_call_stack *stack)
 {
     int status = stored ? nvl_symbolize(sites->symbolizer, stored, stack) : -EBADMSG;
     if (status || !stack->count)
@@ -23,7 +23,7 @@ int64_t nvl_sites_number(struct nvl_sites *sites, const char *stored)
     uint64_t number = nvl_map_get(&sites->by_address, (uintptr_t)stored, 0);
     if (number || !stored)
         return number ? (int64_t)number - 1 : 0;
-    struct nvl_stack stack;
+    struct nvl_call_stack stack;
     int status = spell(sites, stored, &stack);
     if (status == -ENOMEM)
         return status;
@@ -63,7 +63,7 @@ static struct nvl_cell text_cell(const struct nvl_buffer *text)
 
 void nvl_sites_fill(struct nvl_sites *sites, const char *stored, struct nvl_cell *cells)
 {
-    struct nvl_stack stack;
+    struct nvl_call_stack stack;
     if (spell(sites, stored, &stack)) {
         cells[0] = cells[1] = cells[2] = NVL_UNKNOWN_CELL;
         return;

@@ -54,7 +54,7 @@ static int64_t find_stack(struct sum *sum, const char *stored)
     int64_t index = (int64_t)nvl_map_get(&sum->stack_of, (uintptr_t)stored, 0) - 1;
     if (!stored || index >= 0)
         return NVL_MAX(index, 0);
-    struct nvl_stack frames;
+    struct nvl_call_stack frames;
     if (nvl_symbolize(sum->symbolizer, stored, &frames) == -ENOMEM)
         return -ENOMEM;
     index = 0;
@@ -171,7 +171,7 @@ static void fill_for_people(void *context, size_t index, struct nvl_cell *cells)
 {
     struct sum *sum = context;
     const struct line *line = &sum->lines.items[index];
-    struct nvl_stack stack;
+    struct nvl_call_stack stack;
     if (line->frame < 0) {
         fill_row(sum, line->row, cells);
         return;
@@ -198,7 +198,7 @@ static void fill_for_people(void *context, size_t index, struct nvl_cell *cells)
 }
 
 /* What called main() is the same for every stack. */
-static int interesting_frames(const struct nvl_stack *stack)
+static int interesting_frames(const struct nvl_call_stack *stack)
 {
     if (stack->truncated)
         return (int)stack->count + 1;
@@ -210,7 +210,7 @@ static int interesting_frames(const struct nvl_stack *stack)
 
 static int add_lines(struct sum *sum, const struct row *row)
 {
-    struct nvl_stack stack = {0};
+    struct nvl_call_stack stack = {0};
     if (row->stack && nvl_symbolize(sum->symbolizer, sum->stacks.items[row->stack].stored, &stack))
         return -ENOMEM;
     int count = interesting_frames(&stack);

@@ -11,7 +11,7 @@
 /* Times must come in order of their start. */
 static int cover_add(struct nvl_cover *cover, int64_t start, int64_t end)
 {
-    struct nvl_stretch *last =
+    struct nvl_cover_part *last =
         cover->stretches.count ? &cover->stretches.items[cover->stretches.count - 1] : NULL;
     if (start >= end)
         return 0;
@@ -19,7 +19,8 @@ static int cover_add(struct nvl_cover *cover, int64_t start, int64_t end)
         last->end = NVL_MAX(last->end, end);
         return 0;
     }
-    struct nvl_stretch stretch = {start, end, last ? last->before + (last->end - last->start) : 0};
+    struct nvl_cover_part stretch = {start, end,
+                                     last ? last->before + (last->end - last->start) : 0};
     last = NVL_ARRAY_PUSH(cover->stretches);
     if (last)
         *last = stretch;
@@ -36,7 +37,7 @@ static int64_t cover_until(const struct nvl_cover *cover, int64_t time)
         else
             high = middle;
     }
-    const struct nvl_stretch *last = low ? &cover->stretches.items[low - 1] : NULL;
+    const struct nvl_cover_part *last = low ? &cover->stretches.items[low - 1] : NULL;
     return last ? last->before + (NVL_MIN(last->end, time) - last->start) : 0;
 }
 

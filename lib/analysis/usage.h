@@ -5,14 +5,14 @@
 #include "analysis/gpu.h"
 #include "analysis/places.h"
 
-struct nvl_stretch {
+struct nvl_cover_part {
     int64_t start, end;
     int64_t before; /* the length of all earlier ones */
 };
 
 /* A set of times, as separate stretches in order. */
 struct nvl_cover {
-    NVL_ARRAY(struct nvl_stretch) stretches;
+    NVL_ARRAY(struct nvl_cover_part) stretches;
 };
 
 /* How much of the time from `start` to `end` is in the set. */

@@ -24,7 +24,7 @@ enum sort {
 struct member {
     struct nvl_axis_clock *clock;
     const struct nvtxlite_process *process; /* the first */
-    struct nvl_series ends[SORTS];
+    struct nvl_fit_series ends[SORTS];
 };
 
 struct aligner {
@@ -244,7 +244,7 @@ static int note_result(const struct aligner *aligner, const struct outcome *outc
 static int note_doubts(const struct aligner *aligner, struct outcome *outcome,
                        struct nvl_axis *axis)
 {
-    const struct nvl_series *ends = &aligner->reference->ends[aligner->sort];
+    const struct nvl_fit_series *ends = &aligner->reference->ends[aligner->sort];
     size_t most = ends->times.count;
     double period =
         (double)(ends->times.items[most - 1] - ends->times.items[0]) / (double)NVL_MAX(most - 1, 1);

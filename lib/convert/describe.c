@@ -65,7 +65,7 @@ static const char *operation_name(struct nvl_layout *layout, const struct nvtxli
 static const char *sample_name(struct nvl_layout *layout, const union nvtxlite_fields *fields)
 {
     const char *stored = fields->sample.stack, *known = recall(layout, stored, SAMPLE_NAME);
-    struct nvl_stack stack;
+    struct nvl_call_stack stack;
     if (fields->sample.kernel || known)
         return fields->sample.kernel ? "[kernel]" : known;
     if (!stored || nvl_symbolize_all(layout->symbolizer, stored, &stack) || !stack.count)
@@ -182,7 +182,7 @@ static const char *stack_text(struct nvl_layout *layout, const char *stored, enu
     const char *known = recall(layout, stored, what);
     if (known)
         return known;
-    struct nvl_stack stack;
+    struct nvl_call_stack stack;
     int status = (what == SAMPLE_TEXT ? nvl_symbolize_all : nvl_symbolize)(layout->symbolizer,
                                                                            stored, &stack);
     if (status) {

@@ -20,7 +20,7 @@ static double median(double *values, size_t count)
     return values[count / 2];
 }
 
-static size_t nearest(const struct nvl_series *series, __int128_t time)
+static size_t nearest(const struct nvl_fit_series *series, __int128_t time)
 {
     const int64_t *times = series->times.items;
     size_t low = 0, high = series->times.count - 1;
@@ -40,8 +40,8 @@ struct pairing {
     double mismatch; /* of the intervals between moments; infinite if too few are paired */
 };
 
-static struct pairing try_lag(const struct nvl_series *own, const struct nvl_series *reference,
-                              int64_t lag)
+static struct pairing try_lag(const struct nvl_fit_series *own,
+                              const struct nvl_fit_series *reference, int64_t lag)
 {
     int64_t mine = (int64_t)own->times.count, theirs = (int64_t)reference->times.count;
     struct pairing pairing = {lag, NVL_MAX(0, -lag), NVL_MIN(mine, theirs - lag), INFINITY};
@@ -60,8 +60,8 @@ static struct pairing try_lag(const struct nvl_series *own, const struct nvl_ser
 
 /* Equal series pair in order, and others as the clocks suggest, unless the rhythm of their
  * intervals is clearly for another lag. */
-static struct pairing choose_pairing(struct nvl_fit *fit, const struct nvl_series *own,
-                                     const struct nvl_series *reference)
+static struct pairing choose_pairing(struct nvl_fit *fit, const struct nvl_fit_series *own,
+                                     const struct nvl_fit_series *reference)
 {
     int64_t mine = (int64_t)own->times.count, spare = (int64_t)reference->times.count - mine;
     int64_t by_clock = (int64_t)nearest(reference, own->times.items[mine / 2]) - mine / 2;
@@ -103,8 +103,8 @@ static struct nvl_fit_point point_of(const struct nvl_fit *fit, int64_t own, int
                                   (double)((__int128_t)reference - own - fit->base)};
 }
 
-int nvl_fit_add(struct nvl_fit *fit, const struct nvl_series *own,
-                const struct nvl_series *reference)
+int nvl_fit_add(struct nvl_fit *fit, const struct nvl_fit_series *own,
+                const struct nvl_fit_series *reference)
 {
     const int64_t *mine = own->times.items, *theirs = reference->times.items;
     struct pairing pairing = choose_pairing(fit, own, reference);

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 
 /* Times, in order. */
-struct nvl_series {
+struct nvl_fit_series {
     NVL_ARRAY(int64_t) times;
 };
 
@@ -27,8 +27,8 @@ struct nvl_fit {
 };
 
 /* Pairs the moments of two series, neither empty. They may differ in length, and have gaps. */
-int nvl_fit_add(struct nvl_fit *fit, const struct nvl_series *own,
-                const struct nvl_series *reference);
+int nvl_fit_add(struct nvl_fit *fit, const struct nvl_fit_series *own,
+                const struct nvl_fit_series *reference);
 
 /* Sets the result. The drift is 0 unless the points show it beyond their noise. With `fixed` the
  * clocks are known to be one, and only the error is wanted. */

@@ -45,7 +45,7 @@ static void add_name(struct folding *folding)
 static int fold(struct folding *folding, const struct nvl_bin *bin)
 {
     const struct nvl_path *paths = folding->samples.paths.items;
-    struct nvl_stack stack;
+    struct nvl_call_stack stack;
     if (nvl_samples_frames(&folding->samples, bin, &stack))
         return -ENOMEM;
     nvl_buffer_clear(&folding->line);

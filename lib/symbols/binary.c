@@ -195,7 +195,7 @@ static const char *function_name(Dwarf_Die *die, const char *symbol)
 }
 
 /* Where an inlined function was called. */
-static void find_call(Dwarf_Die *unit, Dwarf_Die *inlined, struct nvl_place *caller)
+static void find_call(Dwarf_Die *unit, Dwarf_Die *inlined, struct nvl_source_place *caller)
 {
     Dwarf_Attribute attribute;
     Dwarf_Files *files;
@@ -218,11 +218,11 @@ static bool descend(Dwarf_Die *scope, uint64_t address)
     return true;
 }
 
-int nvl_binary_find(struct nvl_binary *binary, uint64_t address, struct nvl_place *places,
+int nvl_binary_find(struct nvl_binary *binary, uint64_t address, struct nvl_source_place *places,
                     int limit)
 {
     const struct interval *found = index_find(&binary->symbols, address);
-    places[0] = (struct nvl_place){.function = found ? found->symbol : NULL};
+    places[0] = (struct nvl_source_place){.function = found ? found->symbol : NULL};
     found = index_find(&binary->unit_index, address);
     if (!found)
         return 1;
@@ -245,7 +245,7 @@ int nvl_binary_find(struct nvl_binary *binary, uint64_t address, struct nvl_plac
             if (count == limit)
                 return count;
             memmove(places + 1, places, (size_t)count++ * sizeof *places);
-            places[0] = (struct nvl_place){.function = function_name(&scope, NULL)};
+            places[0] = (struct nvl_source_place){.function = function_name(&scope, NULL)};
         }
     }
     Dwarf_Line *line = dwarf_getsrc_die(&unit->lines, address);

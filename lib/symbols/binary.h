@@ -7,7 +7,7 @@
 struct nvl_binary;
 
 /* What is unknown is NULL or 0. Text lasts until the binary is closed. */
-struct nvl_place {
+struct nvl_source_place {
     const char *function; /* mangled */
     const char *file;
     uint32_t line;
@@ -22,7 +22,7 @@ void nvl_binary_close(struct nvl_binary *binary);
 
 /* Stores the functions inlined at an address, innermost first, then the one that holds them.
  * Returns how many, from 1 to `limit`, or -ENOMEM. */
-int nvl_binary_find(struct nvl_binary *binary, uint64_t address, struct nvl_place *places,
+int nvl_binary_find(struct nvl_binary *binary, uint64_t address, struct nvl_source_place *places,
                     int limit);
 
 #endif

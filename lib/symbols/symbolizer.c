@@ -81,8 +81,8 @@ static uint64_t find_address(struct nvl_symbolizer *symbolizer, uint64_t module,
     if (first)
         return first;
     struct nvl_binary *binary = module ? symbolizer->binaries.items[module - 1] : NULL;
-    struct nvl_place places[DEEPEST_INLINING];
-    places[0] = (struct nvl_place){0};
+    struct nvl_source_place places[DEEPEST_INLINING];
+    places[0] = (struct nvl_source_place){0};
     int count = binary ? nvl_binary_find(binary, address, places, DEEPEST_INLINING) : 1;
     if (count < 0)
         return 0;
@@ -152,9 +152,9 @@ static bool is_plumbing(const struct nvl_frame *frame)
 }
 
 int nvl_symbolize_all(struct nvl_symbolizer *symbolizer, const char *stored,
-                      struct nvl_stack *stack)
+                      struct nvl_call_stack *stack)
 {
-    *stack = (struct nvl_stack){0};
+    *stack = (struct nvl_call_stack){0};
     symbolizer->result.count = 0;
     int status = nvl_stack_parse(&symbolizer->stored, stored);
     for (int i = 0; !status && i < symbolizer->stored.count; i++)
@@ -167,7 +167,8 @@ int nvl_symbolize_all(struct nvl_symbolizer *symbolizer, const char *stored,
     return 0;
 }
 
-int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack)
+int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored,
+                  struct nvl_call_stack *stack)
 {
     int status = nvl_symbolize_all(symbolizer, stored, stack);
     for (; stack->count > 1 && is_plumbing(stack->frames); stack->count--)
@@ -191,7 +192,7 @@ void nvl_frame_name(struct nvl_buffer *text, const struct nvl_frame *frame)
         nvl_buffer_printf(text, "0x%" PRIx64, frame->address);
 }
 
-void nvl_stack_spell(struct nvl_buffer *text, const struct nvl_stack *stack)
+void nvl_stack_spell(struct nvl_buffer *text, const struct nvl_call_stack *stack)
 {
     for (const struct nvl_frame *frame = stack->frames; frame != stack->frames + stack->count;
          frame++) {

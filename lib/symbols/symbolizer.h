@@ -19,7 +19,7 @@ struct nvl_frame {
     bool inlined;         /* into the next frame */
 };
 
-struct nvl_stack {
+struct nvl_call_stack {
     const struct nvl_frame *frames; /* innermost first; valid until the next call */
     size_t count;
     bool truncated; /* outer frames are missing */
@@ -31,11 +31,12 @@ void nvl_symbolizer_free(struct nvl_symbolizer *symbolizer);
 
 /* Resolves an event's range.stack, leaving out NVTX's frames and the recorder's. Each address is
  * looked up once. Returns 0, -EBADMSG for text that is no stack, or -ENOMEM. */
-int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored, struct nvl_stack *stack);
+int nvl_symbolize(struct nvl_symbolizer *symbolizer, const char *stored,
+                  struct nvl_call_stack *stack);
 
 /* The same with every frame, for a sample: time in the recorder is not its caller's. */
 int nvl_symbolize_all(struct nvl_symbolizer *symbolizer, const char *stored,
-                      struct nvl_stack *stack);
+                      struct nvl_call_stack *stack);
 
 /* One line for each module so far that was missing or had changed; NULL past the last. */
 const char *nvl_symbolizer_note(const struct nvl_symbolizer *symbolizer, size_t index);
@@ -44,6 +45,6 @@ const char *nvl_symbolizer_note(const struct nvl_symbolizer *symbolizer, size_t 
 void nvl_frame_name(struct nvl_buffer *text, const struct nvl_frame *frame);
 
 /* Appends a line for each frame, with its file or module. */
-void nvl_stack_spell(struct nvl_buffer *text, const struct nvl_stack *stack);
+void nvl_stack_spell(struct nvl_buffer *text, const struct nvl_call_stack *stack);
 
 #endif

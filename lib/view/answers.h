@@ -36,8 +36,8 @@ int nvl_answer_slice(const struct nvl_store *store, uint32_t lane, uint64_t inde
 
 /* search.c: among slices whose name or category holds the text, in any case, the one that follows
  * or precedes `from`. Here and below, a name also counts in its folded form. */
-int nvl_answer_find(const struct nvl_store *store, const char *text, const struct nvl_place *from,
-                    bool backwards, struct nvl_buffer *out);
+int nvl_answer_find(const struct nvl_store *store, const char *text,
+                    const struct nvl_slice_place *from, bool backwards, struct nvl_buffer *out);
 
 /* search.c: the slices with a name, counted by their starts and by their durations. */
 int nvl_answer_durations(const struct nvl_store *store, const char *name, struct nvl_window window,

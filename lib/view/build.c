@@ -190,8 +190,8 @@ static void add_slice(struct builder *builder, uint32_t lane, const struct nvl_i
     uint32_t style = style_number(builder, item, state);
     if (store->status)
         return;
-    struct nvl_place place = {lane, store->lanes.items[lane]->count, start,
-                              NVL_MAX(start, item->end)};
+    struct nvl_slice_place place = {lane, store->lanes.items[lane]->count, start,
+                                    NVL_MAX(start, item->end)};
     for (uint64_t i = 0; i < item->arrows.count; i++)
         nvl_store_set_arrow(store, item->arrows.first + i, item->arrows.way != NVL_ARROWS_LEAVE,
                             &place);

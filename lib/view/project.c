@@ -66,7 +66,7 @@ static void place(struct projector *projector, const struct source *range,
         end = nvl_put_varint(nvl_put_varint(end, store->arrows), 1);
         nvl_store_set_arrow(
             store, store->arrows, false,
-            &(struct nvl_place){range->lane, range->reader.index, slice->start, slice->end});
+            &(struct nvl_slice_place){range->lane, range->reader.index, slice->start, slice->end});
         nvl_store_append(
             store, lane,
             &(struct nvl_slice){extent->start, extent->end, slice->style, {extra, end}});
@@ -85,7 +85,8 @@ static void advance(struct projector *projector, struct source *source)
     source->valid = more > 0;
 }
 
-static void extend(struct nvl_store *store, struct source *range, const struct nvl_place *work)
+static void extend(struct nvl_store *store, struct source *range,
+                   const struct nvl_slice_place *work)
 {
     uint32_t stream = store->lanes.items[work->lane]->row;
     for (size_t i = 0; i < range->extents.count; i++) {
@@ -107,7 +108,7 @@ static void take_call(struct projector *projector, const struct nvl_slice *call)
         return;
     uint64_t first = nvl_cursor_varint(&extra), count = nvl_cursor_varint(&extra);
     for (uint64_t arrow = first; arrow < first + count && !store->status; arrow++) {
-        struct nvl_place work;
+        struct nvl_slice_place work;
         nvl_store_fail(store, nvl_store_arrow(store, arrow, true, &work));
         for (size_t i = 0; i < projector->ranges.count && !store->status; i++) {
             struct source *range = &projector->ranges.items[i];

@@ -138,9 +138,9 @@ static int get_find(struct call *call)
 {
     const char *text = text_argument(call, "text");
     bool backwards = number_argument(call, "backwards", 0, 1);
-    struct nvl_place from = {(uint64_t)number_argument(call, "lane", 0, LIMIT),
-                             (uint64_t)number_argument(call, "index", 0, LIMIT),
-                             number_argument(call, "start", -1, LIMIT)};
+    struct nvl_slice_place from = {(uint64_t)number_argument(call, "lane", 0, LIMIT),
+                                   (uint64_t)number_argument(call, "index", 0, LIMIT),
+                                   number_argument(call, "start", -1, LIMIT)};
     return call->status ? call->status
                         : nvl_answer_find(call->viewing->store, text, &from, backwards, call->out);
 }

@@ -15,7 +15,7 @@
 struct search {
     bool (*matches)(const struct nvl_store *store, uint32_t style, const char *name,
                     const char *text);
-    void (*take)(void *context, const struct nvl_place *place);
+    void (*take)(void *context, const struct nvl_slice_place *place);
     void *context;
     bool *wanted; /* by style */
     uint32_t lane;
@@ -33,8 +33,8 @@ static int visit(void *context, const struct nvl_stretch *slice)
 {
     struct search *search = context;
     if (search->wanted[slice->style])
-        search->take(search->context,
-                     &(struct nvl_place){search->lane, slice->first, slice->start, slice->end});
+        search->take(search->context, &(struct nvl_slice_place){search->lane, slice->first,
+                                                                slice->start, slice->end});
     return 0;
 }
 
@@ -69,22 +69,23 @@ static bool holds_text(const struct nvl_store *store, uint32_t style, const char
 }
 
 struct finder {
-    struct nvl_place from;
+    struct nvl_slice_place from;
     bool backwards;
     uint64_t count, ahead;
-    struct nvl_place nearest, first; /* of those ahead; and of all, for wrapping round */
+    struct nvl_slice_place nearest, first; /* of those ahead; and of all, for wrapping round */
 };
 
-static bool comes_before(const struct finder *finder, const struct nvl_place *a,
-                         const struct nvl_place *b)
+static bool comes_before(const struct finder *finder, const struct nvl_slice_place *a,
+                         const struct nvl_slice_place *b)
 {
-    const struct nvl_place *early = finder->backwards ? b : a, *late = finder->backwards ? a : b;
+    const struct nvl_slice_place *early = finder->backwards ? b : a,
+                                 *late = finder->backwards ? a : b;
     return early->start != late->start ? early->start < late->start
            : early->lane != late->lane ? early->lane < late->lane
                                        : early->index < late->index;
 }
 
-static void consider(void *context, const struct nvl_place *place)
+static void consider(void *context, const struct nvl_slice_place *place)
 {
     struct finder *finder = context;
     if (!finder->count++ || comes_before(finder, place, &finder->first))
@@ -94,13 +95,13 @@ static void consider(void *context, const struct nvl_place *place)
         finder->nearest = *place;
 }
 
-int nvl_answer_find(const struct nvl_store *store, const char *text, const struct nvl_place *from,
-                    bool backwards, struct nvl_buffer *out)
+int nvl_answer_find(const struct nvl_store *store, const char *text,
+                    const struct nvl_slice_place *from, bool backwards, struct nvl_buffer *out)
 {
     struct finder finder = {*from, backwards};
     int status = run(store, &(struct search){holds_text, consider, &finder}, text,
                      (struct nvl_window){0, store->end});
-    const struct nvl_place *found = finder.ahead ? &finder.nearest : &finder.first;
+    const struct nvl_slice_place *found = finder.ahead ? &finder.nearest : &finder.first;
     uint64_t ahead = finder.ahead ? finder.ahead : finder.count;
     nvl_buffer_printf(out,
                       "{\"count\":%" PRIu64 ",\"number\":%" PRIu64 ",\"place\":[%" PRIu64
@@ -122,7 +123,7 @@ struct grid {
     uint64_t *counts;
 };
 
-static void count_duration(void *context, const struct nvl_place *place)
+static void count_duration(void *context, const struct nvl_slice_place *place)
 {
     struct grid *grid = context;
     if (place->start < grid->window.from)

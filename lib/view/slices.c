@@ -74,7 +74,7 @@ static int put_details(struct writer *writer, uint64_t index)
     nvl_buffer_printf(out, "\"%" PRIu32 ".%" PRIu64 "\":{\"%s\":[", writer->lane, index,
                       leaves ? "to" : "from");
     for (uint64_t i = 0; i < NVL_MIN(count, MAX_LINKS); i++) {
-        struct nvl_place other;
+        struct nvl_slice_place other;
         int status = nvl_store_arrow(writer->store, first + i, leaves, &other);
         if (status)
             return status;

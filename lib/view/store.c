@@ -159,7 +159,7 @@ void nvl_store_seal(struct nvl_store *store, size_t first)
 }
 
 void nvl_store_set_arrow(struct nvl_store *store, uint64_t arrow, bool head,
-                         const struct nvl_place *place)
+                         const struct nvl_slice_place *place)
 {
     store->arrows = NVL_MAX(store->arrows, arrow + 1);
     nvl_store_fail(store, nvl_write_at(store->arrows_fd, place, sizeof *place,
@@ -173,7 +173,7 @@ static int read_exactly(int fd, void *data, size_t size, uint64_t offset)
 }
 
 int nvl_store_arrow(const struct nvl_store *store, uint64_t arrow, bool head,
-                    struct nvl_place *place)
+                    struct nvl_slice_place *place)
 {
     return read_exactly(store->arrows_fd, place, sizeof *place, (2 * arrow + head) * sizeof *place);
 }

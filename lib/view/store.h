@@ -96,7 +96,7 @@ struct nvl_lane {
 };
 
 /* A slice, as one end of an arrow. */
-struct nvl_place {
+struct nvl_slice_place {
     uint64_t lane, index;
     int64_t start, end;
 };
@@ -139,7 +139,7 @@ uint32_t nvl_store_add_row(struct nvl_store *store, struct nvl_store_row row);
 uint32_t nvl_store_add_lane(struct nvl_store *store, uint32_t row, int64_t rank);
 void nvl_store_append(struct nvl_store *store, uint32_t lane, const struct nvl_slice *slice);
 void nvl_store_set_arrow(struct nvl_store *store, uint64_t arrow, bool head,
-                         const struct nvl_place *place);
+                         const struct nvl_slice_place *place);
 
 /* Makes the lanes from `first` on readable. Nothing more may be appended to them. */
 void nvl_store_seal(struct nvl_store *store, size_t first);
@@ -150,7 +150,7 @@ void nvl_store_free(struct nvl_store *store);
 /* Reading. Functions that return int give a negative errno on failure. */
 
 int nvl_store_arrow(const struct nvl_store *store, uint64_t arrow, bool head,
-                    struct nvl_place *place);
+                    struct nvl_slice_place *place);
 
 /* Goes through a lane. Zero it, seek, and in the end free `block`. */
 struct nvl_lane_reader {

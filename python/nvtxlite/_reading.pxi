@@ -57,10 +57,10 @@ cdef extern from "convert/export.h" nogil:
     int nvl_output_flush(nvl_output *)
 
 cdef extern from "analysis/completeness.h" nogil:
-    struct nvl_line:
+    struct nvl_sentence:
         char text[1]
     bint nvl_is_complete(const nvtxlite_totals *)
-    nvl_line nvl_completeness_line(const nvtxlite_totals *)
+    nvl_sentence nvl_completeness_line(const nvtxlite_totals *)
 
 cdef extern from "analysis/info.h" nogil:
     void nvl_info_json(nvl_buffer *, nvtxlite_trace *, const nvtxlite_totals *)

@@ -262,7 +262,7 @@ cdef class Reader:
 
     def completeness(self, Job job not None):
         cdef const nvtxlite_totals *totals = self.totals(job)
-        cdef nvl_line line = nvl_completeness_line(totals)
+        cdef nvl_sentence line = nvl_completeness_line(totals)
         return nvl_is_complete(totals), text_of(line.text)
 
     def info(self, Job job not None):

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-static struct nvl_reading readings[] = {
+static struct nvl_gpu_reading readings[] = {
     {100, {1000, 10, 1, 100, NAN, NAN}}, {200, {3000, 30, 3, 20, NAN, NAN}},
     {300, {8000, 80, 0, NAN, NAN, NAN}}, {400, {9999, 99, 9, 99, NAN, NAN}}, /* before a gap */
     {9000, {7, 7, 0, NAN, NAN, NAN}},
