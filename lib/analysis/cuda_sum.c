@@ -1,6 +1,6 @@
 /* cuda_sum.c - GPU work and CUDA calls by name. */
-#include "analysis/groups.h"
 #include "analysis/report.h"
+#include "analysis/sum.h"
 
 #include <errno.h>
 #include <string.h>

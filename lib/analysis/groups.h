@@ -1,4 +1,4 @@
-/* groups.h - durations grouped by name, and the table that nsys makes of them. */
+/* groups.h - durations grouped by name. */
 #ifndef NVL_GROUPS_H
 #define NVL_GROUPS_H
 
@@ -88,17 +88,6 @@ void nvl_groups_sort(struct nvl_groups *groups);
 void nvl_groups_note(const struct nvl_groups *groups, struct nvl_page *page);
 
 void nvl_groups_free(struct nvl_groups *groups);
-
-/* A report with nsys's columns and exact values. */
-struct nvl_sum {
-    const char *title, *if_empty;
-    const char *count, *kind, *name; /* headings; `kind` may be NULL */
-    struct nvtxlite_visitor visitor; /* its context will be the groups */
-    nvl_leaves_callback *leaves;     /* likewise; may be NULL */
-    bool sizes;                      /* the values are bytes, not durations */
-};
-
-int nvl_sum_print(struct nvl_page *page, const struct nvl_sum *sum);
 
 /* Sets five cells: Avg, Med, Min, Max and StdDev. Leaves them empty if there is no value. */
 void nvl_fill_statistics(const struct nvl_distribution *values, struct nvl_cell *cells);

@@ -1,6 +1,6 @@
 /* nvtx_sum.c - ranges by name: of both styles, or of one. */
-#include "analysis/groups.h"
 #include "analysis/report.h"
+#include "analysis/sum.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 /* osrt_sum.c - slow calls of the C library, by function. */
-#include "analysis/groups.h"
 #include "analysis/report.h"
+#include "analysis/sum.h"
 
 #include <errno.h>
 

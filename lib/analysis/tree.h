@@ -63,6 +63,9 @@ struct nvl_tree {
 /* Fills a zeroed tree, which must be freed even on failure. Returns 0 or a negative errno. */
 int nvl_tree_build(struct nvl_tree *tree, struct nvl_lens *lens);
 
+/* The last step of that: sets `order` and `shown`. Returns 0 or -ENOMEM. */
+int nvl_tree_order(struct nvl_tree *tree);
+
 /* For restoring a tree: the child with that label, added if it is new, or 0 without memory; and
  * adding to a node, which returns 0 or -ENOMEM. */
 uint32_t nvl_tree_child(struct nvl_tree *tree, uint32_t parent, uint32_t label);
