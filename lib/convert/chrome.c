@@ -187,8 +187,8 @@ static void put_sample(void *context, const struct nvl_track *track, const struc
     close_with_args(chrome->out, &value, 1);
 }
 
-static int write_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
-                        struct nvtxlite_error *error)
+int nvl_export_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
+                      struct nvtxlite_error *error)
 {
     struct chrome chrome = {&output->buffer};
     struct nvl_timeline_format format = {&chrome,   output,      put_track, put_begin,
@@ -207,5 +207,3 @@ static int write_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
                       origin);
     return status;
 }
-
-const struct nvl_exporter nvl_chrome_exporter = {"chrome", ".json", false, write_chrome};

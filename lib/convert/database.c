@@ -242,7 +242,7 @@ static void open_immutable(struct nvl_database *database, const char *path)
     nvl_buffer_free(&uri);
 }
 
-void nvl_import_database(struct nvl_stage *stage, const char *path)
+void nvl_database_import(struct nvl_stage *stage, const char *path)
 {
     struct nvl_database database = {stage};
     open_immutable(&database, path);
@@ -267,4 +267,13 @@ void nvl_import_database(struct nvl_stage *stage, const char *path)
     nvl_map_free(&database.strings);
     nvl_map_free(&database.facts);
     nvl_dict_free(&database.tables);
+}
+
+bool nvl_import_database(struct nvl_stage *stage, const struct nvl_profile *profile)
+{
+    if (strcmp(profile->head, "SQLite format 3") != 0)
+        return false;
+    if (!nvl_refuse_compressed(stage, profile))
+        nvl_database_import(stage, stage->path);
+    return true;
 }

@@ -19,6 +19,11 @@ struct nvl_database {
     uint64_t rows, expected_rows;
 };
 
+/* Opens an SQLite file, and hands it to one of the next two. */
+void nvl_database_import(struct nvl_stage *stage, const char *path);
+void nvl_import_nsys(struct nvl_database *database);
+void nvl_import_nvprof(struct nvl_database *database);
+
 struct nvl_table_reader {
     const char *table;
     void (*read)(struct nvl_database *database); /* is called for each row */

@@ -1,7 +1,8 @@
 #include "convert/export.h"
 
+#define NVL_EXPORTER(name, suffix, binary)                                                         \
+    &(const struct nvl_exporter){#name, suffix, binary, nvl_export_##name},
 const struct nvl_exporter *const nvl_exporters[] = {
-    &nvl_perfetto_exporter, &nvl_chrome_exporter, /* before json, whose suffix it shares */
-    &nvl_sqlite_exporter,   &nvl_csv_exporter,    &nvl_json_exporter,
-    &nvl_folded_exporter,   &nvl_html_exporter,   NULL,
+#include "convert/exporters.def"
+    NULL,
 };

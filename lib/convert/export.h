@@ -1,5 +1,5 @@
-/* export.h - the formats that a trace can be written in. A new one is a file, and a line in the
- * table in export.c. */
+/* export.h - the formats that a trace can be written in. A new one is a file, and a line in
+ * exporters.def. */
 #ifndef NVL_EXPORT_H
 #define NVL_EXPORT_H
 
@@ -7,21 +7,23 @@
 
 #include <nvtxlite/reader.h>
 
+/* Returns 0 or a negative errno. `error` is set unless the failure is output->status. The caller
+ * flushes the output. */
+typedef int nvl_export_function(struct nvtxlite_trace *trace, struct nvl_output *output,
+                                struct nvtxlite_error *error);
+
+#define NVL_EXPORTER(name, suffix, binary) nvl_export_function nvl_export_##name;
+#include "convert/exporters.def"
+#undef NVL_EXPORTER
+
 struct nvl_exporter {
     const char *name;
     const char *suffix; /* of its files, which selects it when no format is named */
     bool binary;
-    /* Returns 0 or a negative errno. `error` is set unless the failure is output->status. The
-     * caller flushes the output. */
-    int (*write)(struct nvtxlite_trace *trace, struct nvl_output *output,
-                 struct nvtxlite_error *error);
+    nvl_export_function *write;
 };
 
 /* Ends with NULL. */
 extern const struct nvl_exporter *const nvl_exporters[];
-
-extern const struct nvl_exporter nvl_perfetto_exporter, nvl_chrome_exporter, nvl_sqlite_exporter,
-    nvl_csv_exporter, nvl_json_exporter, nvl_folded_exporter;
-extern const struct nvl_exporter nvl_html_exporter; /* in lib/view */
 
 #endif

@@ -74,8 +74,8 @@ static void put_json(void *context, const struct nvl_event_row *row)
     nvl_put(list->out, "}}");
 }
 
-static int write_csv(struct nvtxlite_trace *trace, struct nvl_output *output,
-                     struct nvtxlite_error *error)
+int nvl_export_csv(struct nvtxlite_trace *trace, struct nvl_output *output,
+                   struct nvtxlite_error *error)
 {
     struct list list = {&output->buffer};
     for (size_t i = 0; i < NVL_EVENT_HEAD; i++)
@@ -88,8 +88,8 @@ static int write_csv(struct nvtxlite_trace *trace, struct nvl_output *output,
     return status;
 }
 
-static int write_json(struct nvtxlite_trace *trace, struct nvl_output *output,
-                      struct nvtxlite_error *error)
+int nvl_export_json(struct nvtxlite_trace *trace, struct nvl_output *output,
+                    struct nvtxlite_error *error)
 {
     const struct nvtxlite_totals *totals;
     int64_t origin = 0;
@@ -104,6 +104,3 @@ static int write_json(struct nvtxlite_trace *trace, struct nvl_output *output,
     nvl_put(&output->buffer, "}\n");
     return status;
 }
-
-const struct nvl_exporter nvl_csv_exporter = {"csv", ".csv", false, write_csv};
-const struct nvl_exporter nvl_json_exporter = {"json", ".json", false, write_json};

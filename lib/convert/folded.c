@@ -130,10 +130,8 @@ static int write_line(void *context, const char *stack, int64_t time)
     return nvl_output_check(output);
 }
 
-static int write_folded(struct nvtxlite_trace *trace, struct nvl_output *output,
-                        struct nvtxlite_error *error)
+int nvl_export_folded(struct nvtxlite_trace *trace, struct nvl_output *output,
+                      struct nvtxlite_error *error)
 {
     return nvl_fold_samples(trace, NULL, write_line, output, error);
 }
-
-const struct nvl_exporter nvl_folded_exporter = {"folded", ".folded", false, write_folded};

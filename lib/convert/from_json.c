@@ -77,8 +77,10 @@ static bool has_member(const struct nvl_json *json, const char *name)
     return nvl_dict_find(&json->members, 0, name, strlen(name)) >= 0;
 }
 
-void nvl_import_json(struct nvl_stage *stage, struct gzFile_s *file, uint64_t size)
+bool nvl_import_json(struct nvl_stage *stage, const struct nvl_profile *profile)
 {
+    if (profile->first != '{' && profile->first != '[')
+        return false;
     static const char *const paths[] = {
 #define PATH(name, path) path,
 #include "convert/json_paths.def"
@@ -86,7 +88,7 @@ void nvl_import_json(struct nvl_stage *stage, struct gzFile_s *file, uint64_t si
     };
     struct nvl_json_import import = {{stage, paths, NVL_COUNT(paths), read_record, &import}};
     const struct nvl_json *json = &import.json;
-    nvl_json_read(&import.json, file, size);
+    nvl_json_read(&import.json, profile->file, profile->size);
     give_devices_away(&import);
     if (import.left_out)
         nvl_stage_note(stage, NVTXLITE_INFO,
@@ -108,4 +110,5 @@ void nvl_import_json(struct nvl_stage *stage, struct gzFile_s *file, uint64_t si
     nvl_map_free(&import.tracks);
     nvl_map_free(&import.categories);
     nvl_map_free(&import.devices);
+    return true;
 }

@@ -1,7 +1,6 @@
 /* from_nsys.c - the SQLite export of Nsight Systems. */
 #include "base/cuda_names.h"
 #include "convert/database.h"
-#include "convert/importers.h"
 #include "trace/format.h"
 
 #include <string.h>

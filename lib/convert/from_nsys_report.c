@@ -1,6 +1,8 @@
 /* from_nsys_report.c - a .nsys-rep, whose events only nsys can decode. */
 #include "base/io.h"
+#include "base/pattern.h"
 #include "base/scratch.h"
+#include "convert/database.h"
 #include "convert/importers.h"
 
 #include <errno.h>
@@ -36,7 +38,7 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
     return remove(path);
 }
 
-void nvl_import_nsys_report(struct nvl_stage *stage)
+static void import_report(struct nvl_stage *stage)
 {
     char folder[PATH_MAX], real[PATH_MAX], said[512] = "";
     char report[PATH_MAX + 16], database[PATH_MAX + 16], log[PATH_MAX + 16];
@@ -64,7 +66,16 @@ void nvl_import_nsys_report(struct nvl_stage *stage)
                        "recorded it, and a whole file",
                        stage->path, (int)strcspn(line, "\r\n"), line);
     } else {
-        nvl_import_database(stage, database);
+        nvl_database_import(stage, database);
     }
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+bool nvl_import_nsys_report(struct nvl_stage *stage, const struct nvl_profile *profile)
+{
+    if (!nvl_begins(profile->head, "NVIDIA Tegra Profiler Report"))
+        return false;
+    if (!nvl_refuse_compressed(stage, profile))
+        import_report(stage);
+    return true;
 }

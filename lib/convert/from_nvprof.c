@@ -4,7 +4,6 @@
  */
 #include "base/cuda_names.h"
 #include "convert/database.h"
-#include "convert/importers.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -9,53 +9,70 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#define KNOWN "nsys (.sqlite, .nsys-rep), nvprof, Chrome, PyTorch or RightNow"
+#define NVL_IMPORTER(name, tools, patterns) {nvl_import_##name, tools},
+static const struct {
+    bool (*read)(struct nvl_stage *stage, const struct nvl_profile *profile);
+    const char *tools;
+} importers[] = {
+#include "convert/importers.def"
+};
 
-/* Looks at the start of the file, through gzip if it is compressed. */
-static void dispatch(struct nvl_stage *stage, gzFile file, uint64_t size)
+bool nvl_refuse_compressed(struct nvl_stage *stage, const struct nvl_profile *profile)
 {
-    char head[64] = "";
-    if (gzread(file, head, sizeof head - 1) <= 0 && size) {
-        nvl_stage_fail(stage, -EBADMSG, "%s is damaged, or holds nothing; copy it again",
-                       stage->path);
-        return;
-    }
-    bool database = !strcmp(head, "SQLite format 3");
-    bool report = nvl_begins(head, "NVIDIA Tegra Profiler Report");
-    bool ours = nvl_begins(head, NVL_FILE_MAGIC);
-    gzrewind(file);
-    gzseek(file, nvl_begins(head, "\xef\xbb\xbf") ? 3 : 0, SEEK_SET);
-    int first;
-    while ((first = gzgetc(file)) == ' ' || first == '\t' || first == '\r' || first == '\n')
-        ;
+    bool compressed = !gzdirect(profile->file);
+    if (compressed)
+        nvl_stage_fail(stage, -EINVAL, "%s is compressed; unpack it with gunzip", stage->path);
+    return compressed;
+}
 
+/* Says what a file that no importer reads seems to be. */
+static void refuse(struct nvl_stage *stage, const struct nvl_profile *profile)
+{
     const char *path = stage->path;
-    if ((database || report || ours) && !gzdirect(file))
-        nvl_stage_fail(stage, -EINVAL, "%s is compressed; unpack it with gunzip", path);
-    else if (database)
-        nvl_import_database(stage, path);
-    else if (report)
-        nvl_import_nsys_report(stage);
-    else if (first == '{' || first == '[')
-        nvl_import_json(stage, file, size);
-    else if (ours)
-        nvl_stage_fail(stage, -EINVAL, "%s is a trace already; use it as it is", path);
-    else if (first == '<')
+    char known[256] = "";
+    for (size_t i = 0, used = 0; i < NVL_COUNT(importers); i++, used = strlen(known))
+        snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", importers[i].tools);
+    if (nvl_begins(profile->head, NVL_FILE_MAGIC)) {
+        if (!nvl_refuse_compressed(stage, profile))
+            nvl_stage_fail(stage, -EINVAL, "%s is a trace already; use it as it is", path);
+    } else if (profile->first == '<') {
         nvl_stage_fail(stage, -ENOEXEC,
                        "%s is XML or HTML, which holds no events that nvtxlite reads; for a Visual "
                        "Profiler project, name the database that `nvprof -o` wrote",
                        path);
-    else if (nvl_begins(head, "\xff\xfe") || nvl_begins(head, "\xfe\xff"))
+    } else if (nvl_begins(profile->head, "\xff\xfe") || nvl_begins(profile->head, "\xfe\xff")) {
         nvl_stage_fail(stage, -ENOEXEC, "%s is UTF-16 text; save it as UTF-8", path);
-    else
-        nvl_stage_fail(stage, -ENOEXEC,
-                       "%s is %s; record one with `nvtxlite run`, or name a profile from " KNOWN,
-                       path, size ? "not an nvtxlite trace" : "empty, so it is not a trace");
+    } else {
+        nvl_stage_fail(
+            stage, -ENOEXEC,
+            "%s is %s; record one with `nvtxlite run`, or name a profile from one of %s", path,
+            profile->size ? "not an nvtxlite trace" : "empty, so it is not a trace", known);
+    }
+}
+
+static void dispatch(struct nvl_stage *stage, gzFile file, uint64_t size)
+{
+    struct nvl_profile profile = {file, size};
+    if (gzread(file, profile.head, sizeof profile.head - 1) <= 0 && size) {
+        nvl_stage_fail(stage, -EBADMSG, "%s is damaged, or holds nothing; copy it again",
+                       stage->path);
+        return;
+    }
+    gzrewind(file);
+    gzseek(file, nvl_begins(profile.head, "\xef\xbb\xbf") ? 3 : 0, SEEK_SET);
+    do
+        profile.first = gzgetc(file);
+    while (profile.first > 0 && strchr(" \t\r\n", profile.first));
+    for (size_t i = 0; i < NVL_COUNT(importers); i++)
+        if (importers[i].read(stage, &profile))
+            return;
+    refuse(stage, &profile);
 }
 
 static void read_profile(struct nvl_stage *stage)

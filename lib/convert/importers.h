@@ -1,21 +1,26 @@
-/* importers.h - one reader for each foreign format. Each fills the stage, or sets its status. */
+/* importers.h - one reader for each foreign format. A new one is a file, and a line in
+ * importers.def. */
 #ifndef NVL_IMPORTERS_H
 #define NVL_IMPORTERS_H
 
 #include "convert/stage.h"
 
-struct gzFile_s;
-struct nvl_database;
+/* The file at stage->path, as it reads through gzip if it is compressed. */
+struct nvl_profile {
+    struct gzFile_s *file; /* at no particular place */
+    uint64_t size;         /* as stored */
+    char head[64];         /* its first bytes, then NULs */
+    int first;             /* its first byte that is no white space or byte order mark, or -1 */
+};
 
-/* Opens an SQLite file, and hands it to one of the next two. */
-void nvl_import_database(struct nvl_stage *stage, const char *path);
-void nvl_import_nsys(struct nvl_database *database);
-void nvl_import_nvprof(struct nvl_database *database);
+/* Each returns false, having done nothing, if the content is not of its format. Otherwise it fills
+ * the stage, or sets its status. */
+#define NVL_IMPORTER(name, tools, patterns)                                                        \
+    bool nvl_import_##name(struct nvl_stage *stage, const struct nvl_profile *profile);
+#include "convert/importers.def"
+#undef NVL_IMPORTER
 
-/* A .nsys-rep, through the nsys on the PATH. */
-void nvl_import_nsys_report(struct nvl_stage *stage);
-
-/* Chrome's and RightNow's JSON. `size` is that of the file as stored. */
-void nvl_import_json(struct nvl_stage *stage, struct gzFile_s *file, uint64_t size);
+/* For a format that is read by its path: fails the stage, and returns true, if it is compressed. */
+bool nvl_refuse_compressed(struct nvl_stage *stage, const struct nvl_profile *profile);
 
 #endif

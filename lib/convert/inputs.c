@@ -11,9 +11,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A folder gives only the first sort that it has: the others are likely made from those. */
-static const char *const sorts[] = {"*.nvtl", "*.sqlite,*.nvprof,*.nvvp", "*.nsys-rep",
-                                    "*.json,*.json.gz"};
+/* A folder gives only the first sort that it has. */
+#define NVL_IMPORTER(name, tools, patterns) patterns,
+static const char *const sorts[] = {
+    "*.nvtl",
+#include "convert/importers.def"
+};
 
 int nvl_paths_add(struct nvl_paths *paths, const char *folder, const char *name)
 {

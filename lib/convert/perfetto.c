@@ -310,8 +310,8 @@ static void put_sample(void *context, const struct nvl_track *track, const struc
     close_field(out, packet);
 }
 
-static int write_perfetto(struct nvtxlite_trace *trace, struct nvl_output *output,
-                          struct nvtxlite_error *error)
+int nvl_export_perfetto(struct nvtxlite_trace *trace, struct nvl_output *output,
+                        struct nvtxlite_error *error)
 {
     struct perfetto perfetto = {&output->buffer};
     size_t packet = open_packet(perfetto.out);
@@ -325,5 +325,3 @@ static int write_perfetto(struct nvtxlite_trace *trace, struct nvl_output *outpu
     nvl_map_free(&perfetto.iids);
     return status;
 }
-
-const struct nvl_exporter nvl_perfetto_exporter = {"perfetto", ".pftrace", true, write_perfetto};

@@ -410,8 +410,8 @@ static int fill(struct nvtxlite_trace *trace, const char *path, struct nvtxlite_
 }
 
 /* SQLite needs a file with a name, and the output may be a pipe. */
-static int write_sqlite(struct nvtxlite_trace *trace, struct nvl_output *output,
-                        struct nvtxlite_error *error)
+int nvl_export_sqlite(struct nvtxlite_trace *trace, struct nvl_output *output,
+                      struct nvtxlite_error *error)
 {
     char path[PATH_MAX], block[1 << 16];
     int fd = nvl_scratch_named(path);
@@ -427,5 +427,3 @@ static int write_sqlite(struct nvtxlite_trace *trace, struct nvl_output *output,
     close(fd);
     return size < 0 ? nvl_scratch_fail(error, (int)size) : status;
 }
-
-const struct nvl_exporter nvl_sqlite_exporter = {"sqlite", ".sqlite", true, write_sqlite};

@@ -123,7 +123,7 @@ struct nvl_timeline_format {
 };
 
 /* Plays the whole trace into the format. Sets *origin, unless that is NULL,
- * to the time in the trace that became 0. Returns as nvl_exporter.write does. */
+ * to the time in the trace that became 0. Returns as an exporter does. */
 int nvl_timeline_write(struct nvtxlite_trace *trace, const struct nvl_timeline_format *format,
                        int64_t *origin, struct nvtxlite_error *error);
 

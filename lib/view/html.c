@@ -103,8 +103,8 @@ static int put_compressed(const struct nvl_buffer *data, struct nvl_buffer *out)
     return status;
 }
 
-static int write_html(struct nvtxlite_trace *trace, struct nvl_output *output,
-                      struct nvtxlite_error *error)
+int nvl_export_html(struct nvtxlite_trace *trace, struct nvl_output *output,
+                    struct nvtxlite_error *error)
 {
     struct nvl_store *store = NULL;
     int status = nvl_viewer_page_check(error);
@@ -121,5 +121,3 @@ static int write_html(struct nvtxlite_trace *trace, struct nvl_output *output,
     nvl_buffer_free(&answers);
     return status ? nvl_scratch_fail(error, status) : 0;
 }
-
-const struct nvl_exporter nvl_html_exporter = {"html", ".html", .write = write_html};

@@ -178,7 +178,7 @@ static int get_chrome(struct call *call)
     struct nvl_output output = {.fd = call->reply->file = nvl_scratch_file()};
     if (output.fd < 0)
         return output.fd;
-    int status = nvl_chrome_exporter.write(call->viewing->trace, &output, &call->error);
+    int status = nvl_export_chrome(call->viewing->trace, &output, &call->error);
     status = status ? status : nvl_output_flush(&output);
     nvl_buffer_free(&output.buffer);
     return status;
