@@ -7,6 +7,8 @@ from harness import ROOT
 
 RECORDING = {"base", "record"}
 FILE = {"base", "stream", "trace"}
+# Readers of a live capture need the recorder's names and the drainer's list of chunks.
+ANALYSIS = RECORDING | FILE | {"drain", "symbols", "analysis"}
 MAY_INCLUDE = {
     "lib/base": {"base"},
     "lib/record": RECORDING,
@@ -16,6 +18,11 @@ MAY_INCLUDE = {
     "lib/drain": RECORDING | FILE | {"drain"},
     "lib/trace": FILE | {"drain"},
     "lib/control": RECORDING | {"nvtx", "drain", "control"},
+    "lib/symbols": {"base", "symbols"},
+    "lib/analysis": ANALYSIS,
+    "lib/convert": ANALYSIS | {"convert"},
+    "lib/frame": ANALYSIS | {"convert", "frame"},
+    "lib/view": ANALYSIS | {"convert", "view"},
 }
 
 

@@ -1,6 +1,6 @@
 nvl_sources(sources . hints)
 add_library(nvl_analysis STATIC ${sources})
-target_link_libraries(nvl_analysis PUBLIC nvl_core $<TARGET_NAME_IF_EXISTS:nvl_symbols>)
+target_link_libraries(nvl_analysis PUBLIC nvl_core nvl_symbols)
 
 find_path(CUDA_OCCUPANCY_INCLUDE_DIR cuda_occupancy.h HINTS ${CUDA_INCLUDE_DIR} ${nvidia_includes})
 if(CUDA_OCCUPANCY_INCLUDE_DIR)
