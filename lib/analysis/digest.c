@@ -3,7 +3,6 @@
 #include "base/dict.h"
 #include "base/hash.h"
 #include "base/keyed.h"
-#include "trace/ending.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -4,8 +4,6 @@
 #include "analysis/sharing.h"
 
 #include <errno.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define EXACT_BUDGET (64 << 20)     /* bytes of durations; past it, medians cost further scans */

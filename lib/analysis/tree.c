@@ -3,7 +3,7 @@
 #include "analysis/earlier.h"
 #include "analysis/sharing.h"
 #include "base/keyed.h"
-#include "trace/format.h"
+#include "base/schema.h"
 
 #include <errno.h>
 #include <stdlib.h>

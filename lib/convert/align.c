@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/keyed.h"
 #include "base/pattern.h"
+#include "base/schema.h"
 #include "convert/fit.h"
-#include "trace/format.h"
 #include "trace/trace.h"
 
 #include <errno.h>

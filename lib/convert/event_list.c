@@ -2,8 +2,6 @@
 
 #include "base/map.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 const struct nvl_arg nvl_event_head[] = {

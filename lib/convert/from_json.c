@@ -1,8 +1,8 @@
 /* from_json.c - the sections of a JSON profile, which may come in any order. */
 #include "convert/from_json.h"
 
+#include "base/schema.h"
 #include "convert/importers.h"
-#include "trace/format.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* from_nsys.c - the SQLite export of Nsight Systems. */
 #include "base/cuda_names.h"
+#include "base/schema.h"
 #include "convert/database.h"
-#include "trace/format.h"
 
 #include <string.h>
 

@@ -2,7 +2,6 @@
 #include "analysis/completeness.h"
 #include "analysis/names.h"
 #include "base/cuda_names.h"
-#include "base/error.h"
 #include "base/io.h"
 #include "base/number.h"
 #include "base/scratch.h"

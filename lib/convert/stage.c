@@ -6,7 +6,6 @@
 #include "base/io.h"
 #include "base/schema.h"
 #include "base/scratch.h"
-#include "trace/format.h"
 
 #include <nvtxlite/writer.h>
 

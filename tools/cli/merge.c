@@ -2,7 +2,6 @@
 #include "cli.h"
 #include "output.h"
 
-#include "base/error.h"
 #include "convert/merge.h"
 #include "trace/scan.h"
 

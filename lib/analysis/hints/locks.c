@@ -3,7 +3,6 @@
 
 #include "base/pattern.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 /* Not conditions or semaphores, on which idle threads wait for work. */
