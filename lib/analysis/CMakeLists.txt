@@ -1,4 +1,4 @@
-nvl_sources(sources . hints)
+nvl_sources(sources . diff gpu heap hints print ranks reports sharing)
 add_library(nvl_analysis STATIC ${sources})
 target_link_libraries(nvl_analysis PUBLIC nvl_core nvl_symbols)
 

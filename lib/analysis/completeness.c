@@ -1,6 +1,6 @@
 #include "analysis/completeness.h"
 
-#include "analysis/units.h"
+#include "analysis/print/units.h"
 #include "base/text.h"
 #include "record/control.h"
 

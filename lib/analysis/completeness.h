@@ -2,7 +2,7 @@
 #ifndef NVL_COMPLETENESS_H
 #define NVL_COMPLETENESS_H
 
-#include "analysis/terminal.h"
+#include "analysis/print/terminal.h"
 
 #include <nvtxlite/reader.h>
 

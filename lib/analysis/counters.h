@@ -6,7 +6,7 @@
 #ifndef NVL_COUNTERS_H
 #define NVL_COUNTERS_H
 
-#include "analysis/table.h"
+#include "analysis/print/table.h"
 #include "base/dict.h"
 #include "stream/recipes.h"
 

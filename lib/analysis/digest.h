@@ -2,8 +2,8 @@
 #ifndef NVL_DIGEST_H
 #define NVL_DIGEST_H
 
+#include "analysis/print/table.h"
 #include "analysis/remains.h"
-#include "analysis/table.h"
 
 /* Returns 0 or -ENOMEM. */
 int nvl_digest_print(struct nvl_page *page, const struct nvl_remains *remains);

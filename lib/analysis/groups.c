@@ -1,6 +1,6 @@
 #include "analysis/groups.h"
 
-#include "analysis/units.h"
+#include "analysis/print/units.h"
 
 #include <errno.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef NVL_GROUPS_H
 #define NVL_GROUPS_H
 
-#include "analysis/table.h"
+#include "analysis/print/table.h"
 #include "stream/distribution.h"
 
 #define NVL_GROUPS_AHEAD 6L

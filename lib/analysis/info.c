@@ -1,7 +1,7 @@
 #include "analysis/info.h"
 
 #include "analysis/completeness.h"
-#include "analysis/units.h"
+#include "analysis/print/units.h"
 #include "base/text.h"
 #include "trace/ending.h"
 

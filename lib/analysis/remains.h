@@ -2,8 +2,8 @@
 #ifndef NVL_REMAINS_H
 #define NVL_REMAINS_H
 
+#include "analysis/print/units.h"
 #include "analysis/sync.h"
-#include "analysis/units.h"
 
 #include <nvtxlite/reader.h>
 

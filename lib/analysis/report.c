@@ -1,8 +1,8 @@
 #include "analysis/report.h"
 
 #include "analysis/completeness.h"
-#include "analysis/order.h"
-#include "analysis/sharing.h"
+#include "analysis/print/order.h"
+#include "analysis/sharing/sharing.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "trace/scan.h"

@@ -1,11 +1,11 @@
 /* report.h - the reports, and printing a list of them.
  *
- * To add a report, write a file with its function, and give it a line in reports.def.
+ * To add a report, write a file in reports/, and give it a line in reports.def.
  */
 #ifndef NVL_REPORT_H
 #define NVL_REPORT_H
 
-#include "analysis/table.h"
+#include "analysis/print/table.h"
 
 /* Each scans page->trace and prints its tables. Returns 0 or a negative errno. */
 #define NVL_REPORT(name, alias, description) int nvl_report_##name(struct nvl_page *page);

@@ -1,7 +1,7 @@
 #include "analysis/sum.h"
 
 #include "analysis/earlier.h"
-#include "analysis/sharing.h"
+#include "analysis/sharing/sharing.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "analysis/tree.h"
 
 #include "analysis/earlier.h"
-#include "analysis/sharing.h"
+#include "analysis/sharing/sharing.h"
 #include "base/keyed.h"
 #include "base/schema.h"
 

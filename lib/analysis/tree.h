@@ -4,8 +4,8 @@
 #define NVL_TREE_H
 
 #include "analysis/counters.h"
+#include "analysis/gpu/launches.h"
 #include "analysis/groups.h"
-#include "analysis/launches.h"
 
 /* The first nodes stand for no range. Their children are the outermost of each style. */
 enum nvl_root {

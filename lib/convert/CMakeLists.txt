@@ -1,7 +1,7 @@
 # Other tools' profiles to traces, and traces to other tools' formats.
 pkg_check_modules(CONVERT REQUIRED IMPORTED_TARGET sqlite3 yajl zlib)
 
-nvl_sources(sources .)
+nvl_sources(sources . exporters importers timeline)
 add_library(nvl_convert STATIC ${sources})
 target_link_libraries(nvl_convert PUBLIC nvl_core
                       PRIVATE nvl_analysis nvl_symbols PkgConfig::CONVERT)

@@ -1,8 +1,8 @@
 #include "convert/align.h"
 
 #include "analysis/lens.h"
-#include "analysis/rank_list.h"
-#include "analysis/units.h"
+#include "analysis/print/units.h"
+#include "analysis/ranks/rank_list.h"
 #include "base/error.h"
 #include "base/keyed.h"
 #include "base/pattern.h"

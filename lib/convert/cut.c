@@ -5,7 +5,7 @@
 #include "convert/cut.h"
 
 #include "analysis/lens.h"
-#include "analysis/units.h"
+#include "analysis/print/units.h"
 #include "base/schema.h"
 #include "record/control.h"
 #include "stream/gpu_join.h"

@@ -2,7 +2,7 @@
 #ifndef NVL_EVENT_LIST_H
 #define NVL_EVENT_LIST_H
 
-#include "convert/timeline.h"
+#include "convert/timeline/timeline.h"
 
 /* What every event has. */
 enum {

@@ -3,7 +3,7 @@
 #ifndef NVL_IMPORTERS_H
 #define NVL_IMPORTERS_H
 
-#include "convert/stage.h"
+#include "convert/importers/stage.h"
 
 /* The file at stage->path, as it reads through gzip if it is compressed. */
 struct nvl_profile {

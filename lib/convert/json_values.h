@@ -2,7 +2,7 @@
 #ifndef NVL_JSON_VALUES_H
 #define NVL_JSON_VALUES_H
 
-#include "convert/timeline.h"
+#include "convert/timeline/timeline.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef NVL_FRAME_H
 #define NVL_FRAME_H
 
-#include "analysis/table.h"
+#include "analysis/print/table.h"
 #include "frame/batch.h"
 
 /* An argument that is to have a column, or a column whose type is to change. */

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/scratch.h"
-#include "convert/timeline.h"
+#include "convert/timeline/timeline.h"
 
 #include <errno.h>
 #include <stdlib.h>

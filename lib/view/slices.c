@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 
-#include "convert/timeline.h"
+#include "convert/timeline/timeline.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>

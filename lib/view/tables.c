@@ -3,7 +3,7 @@
 #include "analysis/report.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "convert/folded.h"
+#include "convert/exporters/folded.h"
 #include "view/answers.h"
 
 #include <errno.h>

@@ -68,7 +68,7 @@ cdef extern from "analysis/info.h" nogil:
 cdef extern from "analysis/by_field.h" nogil:
     int nvl_group_by_field(nvtxlite_trace *, const char *, nvtxlite_error *)
 
-cdef extern from "analysis/sharing.h" nogil:
+cdef extern from "analysis/sharing/sharing.h" nogil:
     struct nvl_query:
         pass
     struct nvl_partial:

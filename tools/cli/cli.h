@@ -2,7 +2,7 @@
 #ifndef CLI_H
 #define CLI_H
 
-#include "analysis/terminal.h"
+#include "analysis/print/terminal.h"
 #include "base/compiler.h"
 
 #include <nvtxlite/reader.h>

@@ -3,7 +3,7 @@
 #include "output.h"
 
 #include "analysis/lens.h"
-#include "analysis/units.h"
+#include "analysis/print/units.h"
 #include "convert/cut.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "cli.h"
 #include "query.h"
 
-#include "analysis/comparison.h"
+#include "analysis/diff/comparison.h"
 #include "analysis/report.h"
 #include "base/quantity.h"
 

@@ -1,7 +1,7 @@
 /* doctor.c - what can be collected here, and the remedy for what cannot. */
 #include "cli.h"
 
-#include "analysis/units.h"
+#include "analysis/print/units.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "record/clock.h"

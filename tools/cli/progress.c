@@ -1,6 +1,6 @@
 #include "progress.h"
 
-#include "analysis/terminal.h"
+#include "analysis/print/terminal.h"
 #include "base/quantity.h"
 #include "record/clock.h"
 

@@ -1,8 +1,8 @@
 #include "top_tables.h"
 
 #include "analysis/completeness.h"
-#include "analysis/trail.h"
-#include "analysis/units.h"
+#include "analysis/print/trail.h"
+#include "analysis/print/units.h"
 
 #include <errno.h>
 

@@ -3,7 +3,7 @@
 #define CLI_TOP_TABLES_H
 
 #include "analysis/follower.h"
-#include "analysis/table.h"
+#include "analysis/print/table.h"
 
 /* Leaves out the rows that would not fit in `height` lines, unless that is 0. Returns 0 or -ENOMEM.
  */

@@ -1,8 +1,8 @@
 /* churn.c - the rule on places that keep allocating blocks and freeing them, from -t memory. */
 #include "analysis/hints/rule.h"
 
-#include "analysis/blocks.h"
-#include "analysis/sites.h"
+#include "analysis/heap/blocks.h"
+#include "analysis/heap/sites.h"
 #include "base/keyed.h"
 
 #include <errno.h>

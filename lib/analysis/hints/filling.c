@@ -1,7 +1,7 @@
 /* filling.c - the rules on kernels that leave much of the device unused. */
 #include "analysis/hints/rule.h"
 
-#include "analysis/occupancy.h"
+#include "analysis/gpu/occupancy.h"
 #include "base/pattern.h"
 #include "symbols/demangle.h"
 

@@ -7,8 +7,8 @@
 #ifndef NVL_RULE_H
 #define NVL_RULE_H
 
-#include "analysis/units.h"
-#include "analysis/usage.h"
+#include "analysis/gpu/usage.h"
+#include "analysis/print/units.h"
 
 struct nvl_evidence {
     int64_t saving;

@@ -1,0 +1,304 @@
+/* diff.c - the tables of a comparison. They share their columns, so its CSV is one table. */
+#include "analysis/diff/comparison.h"
+#include "analysis/print/trail.h"
+#include "analysis/print/units.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#define MAX_NAMED 10 /* regressions, under the tables */
+
+/* A pair of columns is indexed by side. */
+enum {
+    KIND,
+    VERDICT,
+    TOTAL,
+    CHANGE = TOTAL + 2,
+    SELF_CHANGE,
+    GPU_CHANGE,
+    COUNT,
+    TYPICAL = COUNT + 2,
+    SHIFT = TYPICAL + 2,
+    NOISE,
+    DOMAIN,
+    NAME,
+    INSIDE,
+    SYMBOL,
+    COLUMNS
+};
+
+static const struct nvl_column fixed_columns[COLUMNS] = {
+    [KIND] = {"Kind", NVL_TEXT, NVL_FOR_PROGRAMS},
+    [VERDICT] = {"Verdict", NVL_TEXT},
+    [TOTAL] = {"Before", NVL_TIME, .spare = 2},
+    {"After", NVL_TIME, .spare = 2},
+    [CHANGE] = {"Change", NVL_TIME},
+    [SELF_CHANGE] = {"Self Change", NVL_TIME, .spare = 5},
+    [GPU_CHANGE] = {"GPU Change", NVL_TIME, .spare = 5},
+    [COUNT] = {"Count Before", NVL_MEASURE, NVL_FOR_PROGRAMS},
+    {"Count After", NVL_MEASURE, NVL_FOR_PROGRAMS},
+    [TYPICAL] = {NULL, NVL_TIME, .spare = 6},
+    {NULL, NVL_TIME, .spare = 6},
+    [SHIFT] = {"Shift", NVL_PERCENT},
+    [NOISE] = {"Noise", NVL_PERCENT, .spare = 1},
+    [DOMAIN] = {"Domain", NVL_TEXT, NVL_FOR_PROGRAMS},
+    [NAME] = {"Name", NVL_TEXT},
+    [INSIDE] = {"Inside", NVL_TEXT, .spare = 4},
+    [SYMBOL] = {"Symbol", NVL_TEXT, NVL_FOR_PROGRAMS},
+};
+
+struct ranked {
+    const struct nvl_change *change;
+    double effect;
+};
+
+struct printing {
+    const struct nvl_comparison *comparison;
+    struct nvl_page *page;
+    NVL_ARRAY(struct ranked) ranked;
+    const struct ranked *rows; /* of the table being printed */
+    struct nvl_trail name, path;
+    char counts[2 * sizeof(struct nvl_shown) + 8];
+};
+
+static double per_run(const struct nvl_comparison *comparison, int side, double sum)
+{
+    return sum / (double)comparison->run_counts[side];
+}
+
+static double gain(const struct nvl_comparison *comparison, double before, double after)
+{
+    return per_run(comparison, NVL_AFTER, after) - per_run(comparison, NVL_BEFORE, before);
+}
+
+static double shift_percent(const struct nvl_change *change)
+{
+    return 100 * (change->shift.typical[NVL_AFTER] / change->shift.typical[NVL_BEFORE] - 1);
+}
+
+static const char *spell(struct printing *printing, const struct nvl_change *change)
+{
+    while (nvl_trail_add(&printing->path, change->domain, change->name) && change->parent)
+        change = &printing->comparison->changes.items[change->parent - 1];
+    return nvl_trail_take(&printing->path);
+}
+
+static void fill_names(struct printing *printing, const struct nvl_change *change,
+                       struct nvl_cell *cells)
+{
+    static const char *const kinds[] = {"PushPop", "StartEnd", "Mark", "GPU", "Total"};
+    const struct nvl_comparison *comparison = printing->comparison;
+    cells[KIND] = NVL_TEXT_CELL(kinds[change->kind]);
+    cells[DOMAIN] = NVL_TEXT_CELL(change->domain);
+    nvl_trail_add(&printing->name, change->domain, change->name);
+    const char *label = nvl_trail_take(&printing->name);
+    cells[NAME] = NVL_TEXT_CELL(nvl_page_for_people(printing->page) ? label : change->name);
+    if (change->parent)
+        cells[INSIDE] =
+            NVL_TEXT_CELL(spell(printing, &comparison->changes.items[change->parent - 1]));
+    if (change->symbol)
+        cells[SYMBOL] = NVL_TEXT_CELL(change->symbol);
+}
+
+/* People get both counts in one column, and one number where they are the same. */
+static void fill_counts(struct printing *printing, const struct nvl_change *change,
+                        struct nvl_cell *cells)
+{
+    struct nvl_shown shown[2];
+    for (int side = 0; side < 2; side++) {
+        double count = per_run(printing->comparison, side, change->sides[side].count);
+        cells[COUNT + side] = NVL_REAL_CELL(count);
+        if (count < 1000)
+            snprintf(shown[side].text, sizeof shown[side].text, "%.3g", count);
+        else
+            shown[side] = nvl_show_integer(llround(fmin(count, 1e18)));
+    }
+    if (!nvl_page_for_people(printing->page))
+        return;
+    bool same = !strcmp(shown[0].text, shown[1].text);
+    snprintf(printing->counts, sizeof printing->counts, "%s%s%s", shown[0].text, same ? "" : " to ",
+             same ? "" : shown[1].text);
+    cells[COUNT] = NVL_TEXT_CELL(printing->counts);
+}
+
+static void fill(void *context, size_t row, struct nvl_cell *cells)
+{
+    static const char *const verdicts[] = {"not judged", "same", "too noisy", "slower",
+                                           "faster",     "new",  "vanished"};
+    struct printing *printing = context;
+    const struct nvl_comparison *comparison = printing->comparison;
+    const struct nvl_change *change = printing->rows[row].change;
+    const struct nvl_amounts *before = &change->sides[NVL_BEFORE], *after = before + 1;
+    fill_names(printing, change, cells);
+    if (change->kind != NVL_CHANGE_TOTAL)
+        fill_counts(printing, change, cells);
+    if (change->verdict || (change->kind != NVL_CHANGE_TOTAL && change->kind != NVL_CHANGE_MARK))
+        cells[VERDICT] = NVL_TEXT_CELL(verdicts[change->verdict]);
+    cells[VERDICT].tone = change->verdict == NVL_SLOWER   ? NVL_BAD
+                          : change->verdict == NVL_FASTER ? NVL_GOOD
+                          : change->verdict == NVL_NOISY  ? NVL_DOUBTFUL
+                                                          : NVL_PLAIN;
+    if (change->kind == NVL_CHANGE_MARK)
+        return;
+    bool known = true; /* a range that never finished has no time */
+    for (int side = 0; side < 2; side++) {
+        const struct nvl_amounts *amounts = &change->sides[side];
+        bool timed = amounts->count > 0 || !amounts->seen || change->kind == NVL_CHANGE_TOTAL;
+        cells[TOTAL + side] =
+            timed ? NVL_REAL_CELL(per_run(comparison, side, amounts->total)) : NVL_UNKNOWN_CELL;
+        known &= timed;
+    }
+    cells[CHANGE] =
+        known ? NVL_REAL_CELL(gain(comparison, before->total, after->total)) : NVL_UNKNOWN_CELL;
+    if (known && change->kind == NVL_CHANGE_PUSHED)
+        cells[SELF_CHANGE] = NVL_REAL_CELL(gain(comparison, before->self, after->self));
+    if (before->gpu > 0 || after->gpu > 0)
+        cells[GPU_CHANGE] = NVL_REAL_CELL(gain(comparison, before->gpu, after->gpu));
+    if (change->kind == NVL_CHANGE_TOTAL && before->seen)
+        cells[SHIFT] = NVL_REAL_CELL(100 * cells[CHANGE].real / cells[TOTAL].real);
+    if (change->shift.median <= 0)
+        return;
+    for (int side = 0; side < 2; side++) {
+        cells[TYPICAL + side] = NVL_REAL_CELL(change->shift.typical[side]);
+        cells[TYPICAL + side].estimated = change->shift.estimated;
+    }
+    cells[SHIFT] = NVL_REAL_CELL(shift_percent(change));
+    if (change->verdict)
+        cells[NOISE] = NVL_REAL_CELL(100 * change->noise);
+}
+
+/* A regression is never among the rows that are cut off. */
+static int64_t weigh(void *context, size_t row)
+{
+    return ((struct printing *)context)->rows[row].change->verdict == NVL_SLOWER;
+}
+
+static int section_of(const struct nvl_change *change)
+{
+    static const int sections[] = {1, 1, 3, 2, 0};
+    return sections[change->kind];
+}
+
+static int by_effect(const void *left, const void *right)
+{
+    const struct ranked *a = left, *b = right;
+    int order = NVL_ORDER(section_of(a->change), section_of(b->change));
+    if (!order && section_of(a->change))
+        order = NVL_ORDER(b->effect, a->effect);
+    return order ? order : NVL_ORDER(a->change, b->change);
+}
+
+static int rank(struct printing *printing)
+{
+    const struct nvl_comparison *comparison = printing->comparison;
+    for (size_t i = 0; i < comparison->changes.count; i++) {
+        const struct nvl_change *change = &comparison->changes.items[i];
+        const struct nvl_amounts *before = &change->sides[NVL_BEFORE], *after = before + 1;
+        if (!before->seen && !after->seen)
+            continue;
+        struct ranked *ranked = NVL_ARRAY_PUSH(printing->ranked);
+        if (!ranked)
+            return -ENOMEM;
+        *ranked =
+            (struct ranked){change, fabs(change->kind == NVL_CHANGE_MARK
+                                             ? gain(comparison, before->count, after->count)
+                                             : gain(comparison, before->total, after->total))};
+    }
+    NVL_ARRAY_SORT(printing->ranked, by_effect);
+    return 0;
+}
+
+static int print_tables(struct printing *printing)
+{
+    static const char *const titles[] = {"Totals", "Ranges", "GPU operations", "Marks"};
+    struct nvl_column columns[COLUMNS];
+    char headings[2][24];
+    memcpy(columns, fixed_columns, sizeof columns);
+    for (int side = 0; side < 2; side++) {
+        snprintf(headings[side], sizeof headings[side], "p%d %s",
+                 printing->comparison->rules.percentile, columns[TOTAL + side].name);
+        columns[TYPICAL + side].name = headings[side];
+    }
+    if (nvl_page_for_people(printing->page))
+        columns[COUNT] = (struct nvl_column){"Count", NVL_NUMBER, .spare = 3};
+    int status = 0;
+    for (size_t first = 0, end = 0; first < printing->ranked.count && !status; first = end) {
+        printing->rows = &printing->ranked.items[first];
+        int section = section_of(printing->rows->change);
+        while (end < printing->ranked.count &&
+               section_of(printing->ranked.items[end].change) == section)
+            end++;
+        struct nvl_table table = {
+            titles[section], NULL,     columns,           COLUMNS,          end - first, fill,
+            weigh,           printing, .continues = true, .fixed = !section};
+        status = nvl_table_print(printing->page, &table);
+    }
+    return status;
+}
+
+static void note_rows(struct printing *printing)
+{
+    const struct nvl_comparison *comparison = printing->comparison;
+    size_t unmatched = 0, named = 0;
+    for (size_t i = 0; i < printing->ranked.count; i++) {
+        const struct nvl_change *change = printing->ranked.items[i].change;
+        if (change->kind == NVL_CHANGE_TOTAL && !strcmp(change->name, NVL_KERNEL_TOTAL))
+            nvl_page_note(printing->page, "%s went from %.2f to %.2f ms.", change->name,
+                          per_run(comparison, NVL_BEFORE, change->sides[NVL_BEFORE].total) / 1e6,
+                          per_run(comparison, NVL_AFTER, change->sides[NVL_AFTER].total) / 1e6);
+        unmatched += change->verdict >= NVL_NEW && strpbrk(change->name, "0123456789");
+        if (change->verdict == NVL_SLOWER && named++ < MAX_NAMED)
+            nvl_page_note(printing->page, "Slower by %.1f%% (noise %.1f%%), from %s to %s: %s",
+                          shift_percent(change), 100 * change->noise,
+                          nvl_show_time(change->shift.typical[NVL_BEFORE]).text,
+                          nvl_show_time(change->shift.typical[NVL_AFTER]).text,
+                          spell(printing, change));
+    }
+    if (unmatched > printing->ranked.count / 2 && !printing->page->lens.query.fold)
+        nvl_page_note(printing->page, "Most names are on one side only; --fold matches those that "
+                                      "differ only in numbers.");
+}
+
+static void note_verdicts(const struct nvl_comparison *comparison, struct nvl_page *page, bool gate)
+{
+    size_t noisy = 0;
+    for (size_t i = 0; i < comparison->changes.count; i++)
+        noisy += comparison->changes.items[i].verdict == NVL_NOISY;
+    const struct nvl_rules *rules = &comparison->rules;
+    const char *outcome = !gate ? "" : comparison->regressions ? "FAILED. " : "Passed. ";
+    if (comparison->judged)
+        nvl_page_note(
+            page, "%s%s judged: %zu slower by more than %g%% and the noise; %zu too noisy to tell.",
+            outcome, nvl_show_count(comparison->judged, "row", "rows").text,
+            comparison->regressions, 100 * rules->threshold, noisy);
+    else
+        nvl_page_note(page,
+                      "Nothing was judged: no row has %s on each side and, if it is a range, a "
+                      "median of %s. Record more, or lower --min-count or --min-median.",
+                      nvl_show_count(rules->min_count, "instance", "instances").text,
+                      nvl_show_time((double)rules->min_median).text);
+}
+
+int nvl_comparison_print(const struct nvl_comparison *comparison, struct nvl_page *page, bool gate)
+{
+    struct printing printing = {comparison, page};
+    int status = rank(&printing);
+    if (!status)
+        status = print_tables(&printing);
+    nvl_buffer_append(&page->notes, comparison->notes.data, comparison->notes.size);
+    if (comparison->runs.count > 2)
+        nvl_page_note(page, "Counts and times are means of %s before and %zu after.",
+                      nvl_show_count(comparison->run_counts[NVL_BEFORE], "run", "runs").text,
+                      comparison->run_counts[NVL_AFTER]);
+    else if (gate && comparison->judged)
+        nvl_page_note(page, "With one run on each side, the noise leaves out how runs differ.");
+    note_rows(&printing);
+    note_verdicts(comparison, page, gate);
+    if (printing.name.text.failed || printing.path.text.failed)
+        status = -ENOMEM;
+    free(printing.ranked.items);
+    nvl_buffer_free(&printing.name.text);
+    nvl_buffer_free(&printing.path.text);
+    return status;
+}
