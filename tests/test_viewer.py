@@ -18,6 +18,7 @@ import jobs
 import pytest
 from browser import Remote, Viewer, start_driver
 from clients import node_with, program
+from sanitizers import without_tsan
 from scripted import UNKNOWN, Script
 from steered import TRACE, steer
 from viewing import MS, require_viewer, serve, training
@@ -104,6 +105,7 @@ def test_details_and_arrows(nv, show, script, form):
     assert v.press("ArrowRight").details()["name"] == "relu"
 
 
+@without_tsan("libunwind's thread destructor runs after the sanitizer's own")
 def test_stacks_of_a_real_program(nv, show):
     source = Path(__file__).parent.parent / "examples/pipeline.c"
     trace = nv.record(nv.build(source, "-lm"), flags=["--stacks"])
@@ -349,6 +351,7 @@ def test_records_that_cupti_dropped(gpu, show):
     assert show("view", trace).enter("Search", "events lost").details()["count"] == "unknown"
 
 
+@without_tsan("it takes minutes there")
 def test_a_large_trace_says_what_it_merges(nv, show):
     """It has enough chunks for a preview, and more ranges than a single file keeps."""
     pairs = 5_000_000
