@@ -1,6 +1,7 @@
 """What every benchmark and peer is given: the installation, a scratch folder and the options."""
 
 import importlib
+import json
 import os
 import pkgutil
 import platform
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 Command = Sequence[str | Path]
 PROGRAMS = Path(__file__).parent / "programs"
@@ -70,6 +72,12 @@ class Session:
     @property
     def nvtxlite(self) -> Path:
         return self.prefix / "bin/nvtxlite"
+
+    def info(self, trace: Path) -> Any:
+        return json.loads(output_of(self.nvtxlite, "info", "-f", "json", trace))
+
+    def report(self, name: str, format: str, trace: Path) -> str:
+        return output_of(self.nvtxlite, "report", "-r", name, "-f", format, trace)
 
     def compile(self, name: str, *options: str, compiler: str = "") -> Path:
         """Builds programs/NAME.c against the installation, as a user would."""

@@ -462,6 +462,6 @@ def test_a_build_without_papi_says_so(python):
 
 def test_the_benchmark_runs(built, nv):
     options = ["--prefix", nv.prefix, "--pairs", 1, "--rounds", 1, "--only", "CLOCK"]
-    env = {"BENCH_PYTHONPATH": built.folder}
+    env = {"PYTHONPATH": built.folder}
     result = built("-B", "-m", "bench", "python_counters", *options, env=env, status=None, cwd=ROOT)
     assert "| perf::TASK-CLOCK, read(out)" in result.stdout, result.stderr

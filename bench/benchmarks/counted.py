@@ -18,7 +18,7 @@ def range_ns(session: Session, event: str, pairs: int) -> float:
     run: Command = [session.nvtxlite, "run", "--strict", "-t", "nvtx", "-r", "none", "-o", trace]
     command: Command = [*run, "-e", event, session.compile("counted", "-lpapi"), str(pairs)]
     cost = loop_ns(processes.run(command, {}).stdout) / pairs
-    report = output_of(session.nvtxlite, "report", "-r", "counter_sum", "-f", "csv", trace)
+    report = session.report("counter_sum", "csv", trace)
     rows = [line.split(",") for line in report.splitlines() if ",work," in line]
     if not rows or any(row[6] != str(pairs) for row in rows):
         raise Failure(f"not every range has a count of {event}:\n{report}")

@@ -1,6 +1,5 @@
 """The memory that cut, diff and outliers take on a large trace."""
 
-import json
 
 from bench import processes
 from bench.session import Failure, Session, output_of
@@ -26,7 +25,7 @@ def run(session: Session) -> Table:
         if session.only not in label:
             continue
         usage = processes.run([session.nvtxlite, *arguments, trace], {})
-        info = json.loads(output_of(session.nvtxlite, "info", "-f", "json", cut)) if kept else {}
+        info = session.info(cut) if kept else {}
         # A neighbour that lasted no time may touch the window.
         if kept and not kept <= info["ranges"] <= kept + 2:
             raise Failure(f"{label}: the cut has {info['ranges']:,} ranges, not {kept:,}")

@@ -1,10 +1,9 @@
 """The memory that importing a large Chrome JSON takes."""
 
-import json
 from pathlib import Path
 
 from bench import processes
-from bench.session import Failure, Session, output_of
+from bench.session import Failure, Session
 from bench.table import Metric, Table
 
 SIZE = Metric("JSON, MB", 0, spread=False)
@@ -42,7 +41,7 @@ def run(session: Session) -> Table:
             continue
         steps = generate(profile, BYTES_A_PAIR * session.pairs, names)
         usage = processes.run([session.nvtxlite, "import", "-o", trace, profile], {})
-        info = json.loads(output_of(session.nvtxlite, "info", "-f", "json", trace))
+        info = session.info(trace)
         counts = [info["ranges"], info["cuda_calls"], info["kernels"]]
         if counts != [steps] * 3:
             raise Failure(f"{label}: the trace has {counts} of {steps} ranges, calls and kernels")

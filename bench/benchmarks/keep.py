@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from bench import processes
-from bench.session import Failure, Session, output_of
+from bench.session import Failure, Session
 from bench.table import Metric, Table
 
 PAIRS = Metric("Pairs", 0)
@@ -36,9 +36,7 @@ def run(session: Session) -> Table:
         finally:
             done.set()
         watcher.join()
-        report = json.loads(
-            output_of(session.nvtxlite, "report", "-r", "nvtx_sum", "-f", "json", trace)
-        )
+        report = json.loads(session.report("nvtx_sum", "json", trace))
         if report["reports"][0]["tables"][0]["rows"][0]["Instances"] != pairs:
             raise Failure(f"the statistics do not count all {pairs:,} pairs")
         table.add(label, PAIRS, pairs)

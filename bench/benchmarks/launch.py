@@ -51,9 +51,7 @@ def run(session: Session) -> Table:
     for _ in range(session.rounds):
         trace.unlink(missing_ok=True)
         runs = [figures_in(processes.run(*way).stdout) for way in ways]
-        report = output_of(
-            session.nvtxlite, "report", "-r", "cuda_gpu_kern_sum", "-f", "csv", trace
-        )
+        report = session.report("cuda_gpu_kern_sum", "csv", trace)
         kept = sum(int(row["Instances"]) for row in csv.DictReader(report.splitlines()))
         launched, seen = runs[0]["launched"], runs[1].get("kernels", 0)
         if not launched == seen == kept:

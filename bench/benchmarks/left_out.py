@@ -2,7 +2,7 @@
 
 from bench import processes
 from bench.loads import loop_ns
-from bench.session import Failure, Session, output_of
+from bench.session import Failure, Session
 from bench.table import Metric, Table
 
 EMPTY = Metric("Empty tool, ns", 1)
@@ -35,8 +35,6 @@ def run(session: Session) -> Table:
                 table.add(
                     loop, metric, loop_ns(processes.run(command, ours | option).stdout) / floor
                 )
-                if "work" in output_of(
-                    session.nvtxlite, "report", "-r", "nvtx_sum", "-f", "csv", trace
-                ):
+                if "work" in session.report("nvtx_sum", "csv", trace):
                     raise Failure(f"ranges were recorded in spite of {option}")
     return table

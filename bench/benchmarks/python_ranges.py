@@ -3,10 +3,9 @@
 import importlib.util
 import json
 import sys
-from pathlib import Path
 
 from bench import processes
-from bench.session import Command, Failure, Session, output_of
+from bench.session import PROGRAMS, Command, Failure, Session, Skipped
 from bench.table import Metric, Table
 
 OURS = Metric("range, ns", 0)
@@ -24,23 +23,13 @@ def run(session: Session) -> Table:
     count = max(session.pairs // 1000, 1) * 10
     table = Table(f"{count:,} empty ranges from Python, recorded.", [OURS, THEIRS, RATIO])
     if not all(map(importlib.util.find_spec, ["nvtxlite", "nvtx"])):
-        table.notes.append("Skipped: it needs the nvtx package, and build/python in PYTHONPATH.")
-        return table
+        raise Skipped("it needs the nvtx package, and build/python in PYTHONPATH")
     trace = session.folder / "python.nvtl"
-    loops = Path(__file__).parents[1] / "programs/python_loops.py"
+    program: Command = [sys.executable, PROGRAMS / "python_loops.py", str(count)]
+    command: Command = [session.nvtxlite, "-r", "none", "-o", trace, *program]
     for _ in range(session.rounds):
-        command: Command = [
-            session.nvtxlite,
-            "-r",
-            "none",
-            "-o",
-            trace,
-            sys.executable,
-            loops,
-            str(count),
-        ]
         times = json.loads(processes.run(command, {}).stdout)
-        ranges = json.loads(output_of(session.nvtxlite, "info", "-f", "json", trace))["ranges"]
+        ranges = session.info(trace)["ranges"]
         if ranges != 2 * count * len(LABELS):
             raise Failure(f"the file has {ranges:,} ranges, not {2 * count * len(LABELS):,}")
         for case, label in LABELS.items():

@@ -1,6 +1,5 @@
 """What reading costs, in time against the clock floor and in memory, on traces of hard shapes."""
 
-import json
 import math
 import sys
 from dataclasses import dataclass, replace
@@ -32,7 +31,7 @@ class Shape:
         if not trace.exists():
             launcher: Command = [session.nvtxlite, "run", "-t", "nvtx", "-r", "none", "-o", trace]
             output_of(*launcher, session.compile("shapes", "-pthread"), self.loop, str(self.pairs))
-            ranges = json.loads(output_of(session.nvtxlite, "info", "-f", "json", trace))["ranges"]
+            ranges = session.info(trace)["ranges"]
             if ranges != self.pairs:
                 raise Failure(f"{self.label}: the file has {ranges:,} of {self.pairs:,} ranges")
         return trace

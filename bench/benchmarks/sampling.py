@@ -2,13 +2,12 @@
 
 import csv
 import io
-import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench import processes
-from bench.session import Command, Failure, Session, output_of
+from bench.session import Command, Failure, Session
 from bench.table import Metric, Table
 
 THREAD = Metric("Thread, %", 2, target=3)
@@ -35,10 +34,10 @@ def measure(launcher: Command, program: Path, length: int) -> Cost:
 
 
 def check(session: Session, trace: Path, length: int) -> None:
-    text = output_of(session.nvtxlite, "report", "-r", "hotspots", "-f", "csv", trace)
+    text = session.report("hotspots", "csv", trace)
     rows = [row for row in csv.DictReader(io.StringIO(text)) if row["Scope"] == "Function"]
     unwound = sum(int(row["Total Time (ns)"]) for row in rows if row["Name"] == "main")
-    lost = json.loads(output_of(session.nvtxlite, "info", "-f", "json", trace))["dropped"]
+    lost = session.info(trace)["dropped"]
     if lost or unwound < 0.9 * length:
         raise Failure(f"{unwound} of {length} ns were sampled down to main, and {lost} events lost")
 
