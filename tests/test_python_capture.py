@@ -346,6 +346,68 @@ def test_controls_inside_a_capture(nv, python):
     assert nv.counts(*Path().glob("second.[0-9]*.nvtl")) == {"d:kept": 1}
 
 
+def test_recording_needs_no_pyarrow(python):
+    python.run("""
+        import sys, nvtxlite
+        with nvtxlite.capture("t") as trace, nvtxlite.range("work"):
+            pass
+        assert trace.complete and ":work" in str(trace.report("nvtx_sum"))
+        assert not {"numpy", "pyarrow"} & sys.modules.keys()
+    """)
+
+
+def test_captures_are_read_together(nv, python):
+    python.run("""
+        import nvtxlite
+        for name in "ab":
+            with nvtxlite.capture(name), nvtxlite.range(name):
+                pass
+        with nvtxlite.capture("outer"), nvtxlite.capture("inner"), nvtxlite.range("c"):
+            pass
+        for names in ["a", "b", "inner"], ["inner", "b", "a"]:
+            trace = nvtxlite.open(f"{name}.nvtl" for name in names)
+            assert len(trace.report("nvtx_pushpop_trace").text("csv").splitlines()) > 3
+            assert trace.complete and not [n for n in trace.notes if n["source"] == "file"]
+        assert "counted twice" in str(nvtxlite.open("outer.nvtl", "inner.nvtl").notes)
+    """)
+    assert nv.counts("a.nvtl", "b.nvtl", "a.nvtl") == {":a": 1, ":b": 1}
+
+
+@pytest.mark.parametrize("way", [[], ["-m", "nvtxlite"]])
+def test_only_a_capture_that_was_stopped_says_so(python, way):
+    Path("script.py").write_text("""if True:
+        import nvtxlite
+        def stopped(trace):
+            return "recording was stopped" in trace.completeness
+        for stops in True, False, True, True, False:
+            with nvtxlite.capture("t") as trace:
+                if stops:
+                    nvtxlite.stop()
+                with nvtxlite.capture("inner") as inner:
+                    nvtxlite.start()
+                    nvtxlite.mark("m")
+            assert stopped(trace) == stopped(inner) == stops
+    """)
+    python(*way, "script.py")
+
+
+def test_what_one_capture_could_not_write_is_no_loss_of_the_next(python):
+    python.run("""
+        import nvtxlite, os, resource
+        with nvtxlite.capture("first") as first:
+            nvtxlite.mark("kept")
+            limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize("first.nvtl"), limits[1]))
+            nvtxlite.mark("lost")
+            nvtxlite.flush()
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        with nvtxlite.capture("second") as second:
+            nvtxlite.mark("kept")
+        assert not first.complete and "too large" in str(first.notes)
+        assert second.complete and "too large" not in str(second.notes), second.notes
+    """)
+
+
 def test_a_killed_capture_is_kept(nv, python):
     source = """
         import os, sys, nvtxlite

@@ -172,7 +172,7 @@ def test_losses_add_up_and_name_their_files(nv, package, here):
     ]
 
 
-def test_what_cannot_be_merged_is_refused(package, here, job):
+def test_what_cannot_be_merged_is_refused(nv, package, here, job):
     with pytest.raises(ValueError, match="'hints' cannot be merged") as refusal:
         package.dask.report(job, "hints")
     assert set(str(refusal.value).split()[-1].split(",")) == set(MERGED)
@@ -180,6 +180,21 @@ def test_what_cannot_be_merged_is_refused(package, here, job):
         package.dask.report(job, from_="1ms")
     with pytest.raises(ValueError, match="--by"):
         package.dask.report(job, by="payload")
+    nv("merge", job, "-o", "all.nvtl")
+    with pytest.raises(ValueError, match=r"job.2.nvtl and .*all.nvtl.* hold the same recording"):
+        package.dask.report([job / "job.2.nvtl", "all.nvtl"])
+
+
+def test_a_copy_is_counted_once(nv, package, here, job):
+    """Of a trace and of another tool's profile, but not a profile that is merely as long."""
     shutil.copy(job / "job.2.nvtl", "copy.nvtl")
-    with pytest.raises(ValueError, match=r"job.2.nvtl and .*copy.nvtl hold the same recording"):
-        package.dask.report([job, "copy.nvtl"])
+    for file, name, pid in ("a", "a", 1), ("copy", "a", 1), ("b", "b", 2):
+        event = {"ph": "X", "name": name, "ts": 1, "dur": 2, "pid": pid, "tid": pid}
+        Path(f"{file}.json").write_text(json.dumps({"traceEvents": [event]}))
+    paths = [job / "job.2.nvtl", "a.json", "a.json", "copy.json", "copy.nvtl", "b.json"]
+    frame = package.dask.events(paths, "ranges")
+    assert frame.npartitions == 3
+    assert len(frame) == len(package.open(paths).events("ranges"))
+    assert package.dask.report(paths, "nvtx_sum").table.equals(
+        package.open(paths).report("nvtx_sum").table
+    )

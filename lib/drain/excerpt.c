@@ -3,9 +3,12 @@
 #include "base/io.h"
 #include "drain/carry.h"
 #include "drain/ledger.h"
+#include "record/control.h"
+#include "trace/format.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define BIT(name) NVTXLITE_KIND_BIT(NVTXLITE_##name)
@@ -15,7 +18,8 @@
 
 static int keep_event(void *carry, const struct nvtxlite_event *event)
 {
-    return nvl_carry_event(carry, event);
+    bool past = event->kind == NVTXLITE_NOTE && !strcmp(event->name, NVL_STOP_NOTE);
+    return past ? 0 : nvl_carry_event(carry, event);
 }
 
 static int keep_start(void *carry, struct nvtxlite_range *range)
@@ -77,8 +81,10 @@ int nvl_excerpt_advance(struct nvl_excerpt *excerpt, const struct nvl_arena *are
     if (!status)
         status = write_lead(shelves, time, &lead);
     nvl_buffer_free(status ? &lead : &excerpt->lead);
+    struct nvl_file_header file;
+    uint64_t unwritten = nvl_file_header_read(fd, &file) ? 0 : file.unwritten;
     if (!status)
-        *excerpt = (struct nvl_excerpt){shift, chunks.end, lead};
+        *excerpt = (struct nvl_excerpt){shift, chunks.end, lead, nvl_random(), unwritten};
     nvl_ledger_put_away(&before);
     free(chunks.all.items);
     close(fd);

@@ -1,7 +1,8 @@
 /* excerpt.h - a place in a growing trace, from which the rest can be saved as a trace of its own.
  *
  * Chunks are self-contained but for what was said once: names of threads and categories, devices,
- * notes, and the starts of ranges that have yet to end. An excerpt leads with those.
+ * notes, and the starts of ranges that have yet to end. An excerpt leads with those, but not with
+ * the note of a stop, which is said again if it applies.
  */
 #ifndef NVL_EXCERPT_H
 #define NVL_EXCERPT_H
@@ -13,6 +14,8 @@
 struct nvl_excerpt {
     uint64_t shift, from;   /* an offset in the file that has this shift; see struct nvl_origin */
     struct nvl_buffer lead; /* chunks */
+    uint64_t capture;       /* in place of the file's, or a reader would count only one excerpt */
+    uint64_t unwritten;     /* events that the file had lost before it */
 };
 
 /* Moves it to the end of the file, reading only what lies between. All that follows happened

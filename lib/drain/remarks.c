@@ -1,6 +1,7 @@
 /* remarks.c - events that no thread records: losses, endings and notes. */
 #include "base/error.h"
 #include "drain/state.h"
+#include "record/control.h"
 #include "record/names.h"
 #include "record/notes.h"
 
@@ -65,10 +66,23 @@ static void describe_process(struct nvl_drainer *drainer, struct nvl_member *mem
            (struct nvtxlite_event){NVTXLITE_PROCESS_END, .fields = &fields});
 }
 
+static void add_note(struct nvl_drainer *drainer, struct nvl_member *launch, const char *source,
+                     uint64_t severity, const char *text)
+{
+    union nvtxlite_fields fields = {0};
+    fields.note.severity = severity;
+    remark(
+        drainer, launch, launch->watch.seen,
+        (struct nvtxlite_event){NVTXLITE_NOTE, .name = text, .domain = source, .fields = &fields});
+}
+
 /* The next drainer adds them all again, and the reader shows each text once. */
 static void add_notes(struct nvl_drainer *drainer, struct nvl_member *launch)
 {
     const struct nvl_arena *arena = drainer->arena;
+    if (atomic_compare_exchange_strong(&arena->header->stop_note, &(uint32_t){NVL_STOP_DUE},
+                                       NVL_STOP_TOLD))
+        add_note(drainer, launch, NVL_FILTER_SOURCE, NVTXLITE_INFO, NVL_STOP_NOTE);
     for (; drainer->notes_told < NVL_MAX_NOTES; drainer->notes_told++) {
         uint64_t note = arena->header->notes[drainer->notes_told];
         if (!note)
@@ -82,11 +96,7 @@ static void add_notes(struct nvl_drainer *drainer, struct nvl_member *launch)
         struct nvtxlite_error message;
         snprintf(source, sizeof source, "%.*s", (int)source_size, from);
         snprintf(message.text, sizeof message.text, "%.*s", (int)text_size, said);
-        union nvtxlite_fields fields = {0};
-        fields.note.severity = note >> 56;
-        remark(drainer, launch, launch->watch.seen,
-               (struct nvtxlite_event){NVTXLITE_NOTE, .name = message.text, .domain = source,
-                                       .fields = &fields});
+        add_note(drainer, launch, source, note >> 56, message.text);
     }
 }
 

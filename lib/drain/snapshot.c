@@ -35,6 +35,10 @@ static int copy_chunks(int from, int to, const struct nvl_excerpt *excerpt,
     file->length = sizeof *file + lead + (chunks.end - start);
     file->flags |= NVL_FILE_COMPLETE;
     file->launch = 0;
+    if (excerpt)
+        file->capture = excerpt->capture;
+    if (excerpt && excerpt->unwritten && !(file->unwritten -= excerpt->unwritten))
+        file->write_error = 0;
     memset(file->arena, 0, sizeof file->arena);
     return status ? status : nvl_file_header_write(to, file);
 }

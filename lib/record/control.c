@@ -12,8 +12,9 @@
 
 static void note_stop(const struct nvl_arena *arena)
 {
-    nvl_note_post(arena, NVL_FILTER_SOURCE, NVTXLITE_INFO,
-                  "the time when recording was stopped (ranges open at a stop are clipped there)");
+    bool first = nvl_note_post(arena, NVL_FILTER_SOURCE, NVTXLITE_INFO, NVL_STOP_NOTE);
+    atomic_compare_exchange_strong(&arena->header->stop_note, &(uint32_t){NVL_STOP_FORGOTTEN},
+                                   first ? NVL_STOP_TOLD : NVL_STOP_DUE);
 }
 
 /* Says in the trace what an option leaves out. */
@@ -101,8 +102,13 @@ void nvl_control_stop(const struct nvl_arena *arena)
 void nvl_control_open_block(const struct nvl_arena *arena)
 {
     struct nvl_control *control = &arena->header->control;
-    if (!arena->header->spooled || arena->header->blocks++)
+    atomic_compare_exchange_strong(&arena->header->stop_note, &(uint32_t){NVL_STOP_TOLD},
+                                   NVL_STOP_FORGOTTEN);
+    if (!arena->header->spooled || arena->header->blocks++) {
+        if (control->stopped)
+            note_stop(arena);
         return;
+    }
     control->instances = 0;
     if (set_timers(control))
         note_stop(arena);

@@ -12,6 +12,8 @@
 
 /* The source of the notes that say what a trace leaves out. */
 #define NVL_FILTER_SOURCE "filter"
+#define NVL_STOP_NOTE                                                                              \
+    "the time when recording was stopped (ranges open at a stop are clipped there)"
 
 /* For the maker of an arena: applies the options that concern the whole capture. */
 void nvl_control_init(const struct nvl_arena *arena);
@@ -20,7 +22,7 @@ void nvl_control_start(const struct nvl_arena *arena);
 void nvl_control_stop(const struct nvl_arena *arena);
 
 /* A spool records while any of its processes has a block open. The first reads the options for
- * delay and duration, so is not signal-safe. On other captures they do nothing. */
+ * delay and duration, so is not signal-safe. Other captures record on as they did. */
 void nvl_control_open_block(const struct nvl_arena *arena);
 void nvl_control_close_block(const struct nvl_arena *arena);
 

@@ -129,6 +129,13 @@ struct nvl_control {
     int64_t shortest;                             /* range that is kept */
 };
 
+/* A note is written once, but each block in which recording is stopped needs this one. */
+enum nvl_stop_note {
+    NVL_STOP_TOLD,
+    NVL_STOP_FORGOTTEN, /* a block has begun since */
+    NVL_STOP_DUE,       /* the drainer is to write it again */
+};
+
 /* For a sampler outside the program, which learns of things after they have happened. */
 struct nvl_watching {
     _Atomic uint32_t state; /* enum nvl_watching_state */
@@ -163,9 +170,10 @@ struct nvl_arena_header {
     _Atomic uint32_t gave_up; /* `freed` + 1 when a thread last waited in vain */
     _Atomic uint32_t warned;  /* a bit for each enum nvl_warning that has been printed */
     _Atomic uint32_t closed;
-    uint32_t spooled;         /* it records only for blocks, and into a temporary file */
-    _Atomic uint32_t blocks;  /* that are open, if so */
-    _Atomic uint32_t unsaved; /* one of them could not be written */
+    uint32_t spooled;           /* it records only for blocks, and into a temporary file */
+    _Atomic uint32_t blocks;    /* that are open, if so */
+    _Atomic uint32_t unsaved;   /* one of them could not be written */
+    _Atomic uint32_t stop_note; /* enum nvl_stop_note */
 
     _Alignas(128) _Atomic uint32_t bell; /* futex: the drainer sleeps on it */
     _Atomic uint32_t vacancy;            /* futex: those that could take over sleep on it */

@@ -34,8 +34,8 @@ struct nvl_trace_file {
     bool live, inner, recoverable;
     NVL_ARRAY(struct nvl_chunk_place) chunks;
     uint64_t chunk_bytes;
-    int64_t last; /* of its events */
-    bool repeat;  /* another file has more of its capture, or as much; it then has no chunks */
+    int64_t first, last; /* of its events */
+    bool repeat; /* another file has more of its capture, or as much; it then has no chunks */
     /* Unreadable stretches: those of `state`, and those that scans have found. */
     uint64_t damaged_parts, damaged_bytes;
 };

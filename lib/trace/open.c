@@ -52,7 +52,8 @@ static struct nvl_trace_file *whole_of(const struct opening *opening)
 static int add_part(struct opening *opening, struct nvl_cursor *sections, uint64_t start)
 {
     struct nvtxlite_trace *trace = opening->trace;
-    struct nvl_trace_file part = {whole_of(opening)->source, .inner = true, .last = INT64_MIN};
+    struct nvl_trace_file part = {whole_of(opening)->source, .inner = true, .first = INT64_MAX,
+                                  .last = INT64_MIN};
     uint64_t extent;
     char name[1024];
     nvl_part_load(sections, &part, &extent);
@@ -87,7 +88,10 @@ static int add_chunk(struct opening *opening, const struct nvl_chunk_header *hea
             return -ENOMEM;
         *place = (struct nvl_chunk_place){offset, header->kinds, length};
         file->chunk_bytes += length;
-        file->last = header->first <= header->last ? NVL_MAX(file->last, header->last) : file->last;
+        if (header->first <= header->last) {
+            file->first = NVL_MIN(file->first, header->first);
+            file->last = NVL_MAX(file->last, header->last);
+        }
         return 0;
     }
     if (header->type != NVL_CHUNK_PART && header->type != NVL_CHUNK_AXIS)
@@ -210,8 +214,9 @@ static int add(struct nvtxlite_trace *trace, int fd, const char *path, const cha
     const char *kept = nvl_dict_intern(&trace->strings, name);
     struct nvl_trace_file *file = kept ? NVL_ARRAY_PUSH(trace->files) : NULL;
     if (file)
-        *file = (struct nvl_trace_file){trace->sources.all.count, kept, basename(kept),
-                                        .live = live, .last = INT64_MIN};
+        *file = (struct nvl_trace_file){trace->sources.all.count, kept,
+                                        basename(kept),           .live = live,
+                                        .first = INT64_MAX,       .last = INT64_MIN};
     int status = file ? read_file(&opening, name, error) : -ENOMEM;
     nvl_unpacker_free(&opening.unpacker);
     if (status || (status = keep(&opening, path, error))) {

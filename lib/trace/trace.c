@@ -98,12 +98,19 @@ int nvl_trace_note(struct nvtxlite_trace *trace, const char *source,
     return 0;
 }
 
-/* Files of one capture never get here together, but a cut and its original do. */
+/* Files of one capture never get here together, but a cut and its original do, and so do the
+ * blocks of one program, which share nothing if they follow one another. */
 static int note_overlap(struct nvtxlite_trace *trace, const struct nvl_trace_file *file,
-                        const struct nvl_trace_process *process)
+                        struct nvl_trace_process *process)
 {
-    if (NVL_LIKELY(process->file == file) || trace->overlap_noted)
+    if (NVL_LIKELY(process->file == file) || trace->overlap_noted ||
+        nvl_map_get(&trace->process_ids, process->public.id, (uintptr_t)file))
         return 0;
+    if (file->first >= process->files_last || file->last <= process->files_first) {
+        process->files_first = NVL_MIN(process->files_first, file->first);
+        process->files_last = NVL_MAX(process->files_last, file->last);
+        return nvl_map_put(&trace->process_ids, process->public.id, (uintptr_t)file, 1);
+    }
     trace->overlap_noted = true;
     return nvl_trace_note(trace, "file", NVTXLITE_WARNING,
                           "%s and %s both hold process %" PRId64
@@ -147,6 +154,8 @@ static struct nvl_trace_process *find_process(struct nvtxlite_trace *trace,
         return NULL;
     }
     *process = (struct nvl_trace_process){kept, .file = file, .clock = clock};
+    process->files_first = file ? file->first : 0;
+    process->files_last = file ? file->last : 0;
     *entry = process;
     return nvl_map_put(&trace->process_ids, seen->id, 0, (uintptr_t)process) ? NULL : process;
 }

@@ -8,24 +8,28 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-
+from . import _arrow as pa
 from ._reading import Job
 
 if TYPE_CHECKING:
     from ._reading import _Batch, _Column
 
+ROWS = 1 << 16
 MAX_ROWS = 1 << 24
 
 # By enum nvl_vector_type.
 INTEGER, REAL, NAME, TEXT = range(4)
-_TYPES = (pa.int64(), pa.float64(), pa.dictionary(pa.int32(), pa.string()), pa.string())
 
 
-@functools.lru_cache(maxsize=2 * len(_TYPES))
+@functools.cache
+def _type(kind: int) -> pa.DataType:
+    return (pa.int64(), pa.float64(), pa.dictionary(pa.int32(), pa.string()), pa.string())[kind]
+
+
+@functools.lru_cache(maxsize=8)
 def _nulls(rows: int, kind: int) -> pa.Array:
     """Shared, since most traces leave most columns empty."""
-    return pa.nulls(rows, _TYPES[kind])
+    return pa.nulls(rows, _type(kind))
 
 
 def _array(column: _Column, rows: int) -> pa.Array:
@@ -39,8 +43,8 @@ def _array(column: _Column, rows: int) -> pa.Array:
         return pa.Array.from_buffers(pa.string(), rows, [valid, offsets, text])
     if kind == NAME:
         names = pa.Array.from_buffers(pa.string(), len(buffers[2]) // 4 - 1, [None, offsets, text])
-        return pa.DictionaryArray.from_buffers(_TYPES[NAME], rows, [valid, values], names)
-    return pa.Array.from_buffers(_TYPES[kind], rows, [valid, values])
+        return pa.DictionaryArray.from_buffers(_type(NAME), rows, [valid, values], names)
+    return pa.Array.from_buffers(_type(kind), rows, [valid, values])
 
 
 def record_batch(batch: _Batch, names: Sequence[str] | None = None) -> pa.RecordBatch:
@@ -103,6 +107,6 @@ def to_pandas(data: pa.Table, names_as_text: bool = False) -> Any:
 
     types = {pa.int64(): pd.Int64Dtype(), pa.string(): pd.StringDtype("pyarrow")}
     if names_as_text:
-        plain = [f.with_type(pa.string()) if f.type == _TYPES[NAME] else f for f in data.schema]
+        plain = [f.with_type(pa.string()) if f.type == _type(NAME) else f for f in data.schema]
         data = data.cast(pa.schema(plain))
     return data.to_pandas(types_mapper=types.get)

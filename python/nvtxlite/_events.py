@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-import pyarrow as pa
-
+from . import _arrow as pa
 from . import _batches, _reading
 
 KINDS = (

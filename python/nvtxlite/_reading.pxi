@@ -13,6 +13,11 @@ cdef extern from "base/text.h" nogil:
     void nvl_buffer_free(nvl_buffer *)
     void nvl_text_utf8(nvl_buffer *, const char *)
 
+cdef extern from "trace/format.h" nogil:
+    struct nvl_file_header:
+        unsigned long long capture
+    int nvl_file_header_read(int, nvl_file_header *)
+
 cdef extern from "trace/trace.h" nogil:
     struct nvtxlite_error:
         char text[1]
@@ -21,7 +26,14 @@ cdef extern from "trace/trace.h" nogil:
         void *context
     struct nvtxlite_totals:
         unsigned live
+    struct nvl_trace_file:
+        size_t source
+        bint repeat
+    struct nvl_trace_files "":
+        nvl_trace_file *items
+        size_t count
     struct nvtxlite_trace:
+        nvl_trace_files files
         const nvl_progress *progress
         void *rename
         nvtxlite_totals totals

@@ -242,6 +242,11 @@ cdef class Reader:
     def live(self):
         return self.trace.totals.live != 0
 
+    def counted(self):
+        """The places, among the files that it was opened with, of those that repeat no other."""
+        cdef nvl_trace_file *files = self.trace.files.items
+        return {files[i].source for i in range(self.trace.files.count) if not files[i].repeat}
+
     cdef begin(self, Job job, Query query=None):
         cdef int status = 0
         self.trace.progress = &job.progress
@@ -368,6 +373,12 @@ def formats():
 def reports():
     return {known_reports[i][0].decode(): known_reports[i][1].decode()
             for i in range(KNOWN_REPORTS)}
+
+
+def capture_id(int fd):
+    """From the header of a trace. 0 for any other file."""
+    cdef nvl_file_header header
+    return 0 if nvl_file_header_read(fd, &header) else header.capture
 
 
 def list_files(paths):

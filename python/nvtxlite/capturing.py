@@ -7,13 +7,10 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from . import _recorder, control, installation
 from .options import OPTIONS, Value, spell
-
-if TYPE_CHECKING:
-    from .reading import Trace
+from .reading import Trace
 
 CUDA_INJECTION = "CUDA_INJECTION64_PATH"
 CAPTURE = "NVTXLITE_CAPTURE"
@@ -143,13 +140,11 @@ def prepare(**options: Value) -> None:
 
 
 @contextlib.contextmanager
-def capture(output: str | os.PathLike[str] | None = None, **options: Value) -> Iterator["Trace"]:
+def capture(output: str | os.PathLike[str] | None = None, **options: Value) -> Iterator[Trace]:
     """Records the block, on all threads and in child processes. Read the trace after the block.
 
     `output` and the keywords are the flags of `nvtxlite run`, with _ for -.
     """
-    from .reading import Trace
-
     spelled = spell(options)
     with control.lock:
         _set_up(spelled)

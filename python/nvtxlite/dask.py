@@ -19,15 +19,28 @@ from .reporting import Option, Report, make_query
 _FAN_IN = 8  # partial results that one task merges
 
 
+def _likeness(path: str) -> tuple[int, int]:
+    """The same for a file and its copies and snapshots, and cheap to find."""
+    if not os.path.isfile(path):
+        os.stat(path)
+        raise ValueError(f"{path} is not a regular file, so no worker can read it; save it as one")
+    with open(path, "rb") as file:
+        capture = _reading.capture_id(file.fileno())
+    return capture, 0 if capture else os.path.getsize(path)
+
+
 def _files(paths: Paths) -> list[str]:
-    """Each file once, under the first name that it was given."""
-    files: dict[tuple[int, int], str] = {}
+    """Those that the command would count. The client opens only files that may repeat others."""
+    alike: dict[tuple[int, int], list[str]] = {}
     for path in _reading.list_files(absolute(paths)):
-        status = os.stat(path)
-        files.setdefault((status.st_dev, status.st_ino), path)
-    if not files:
+        alike.setdefault(_likeness(path), []).append(path)
+    if not alike:
         raise ValueError("name a trace to read; `nvtxlite PROGRAM` records one")
-    return list(files.values())
+    return [
+        group[place]
+        for group in alike.values()
+        for place in (sorted(Reader.open(Job(), group, None).counted()) if group[1:] else [0])
+    ]
 
 
 def _frame(table: pa.Table, path: str) -> Any:

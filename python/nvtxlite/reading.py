@@ -11,8 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import pyarrow as pa
-
+from . import _arrow as pa
 from . import _batches, _reading
 from ._events import Fields, Names, Selection
 from ._reading import Job, Reader
@@ -20,7 +19,6 @@ from .reporting import Option, Report, make_query
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-_ROWS = 1 << 16
 
 
 def absolute(paths: Paths) -> list[str]:
@@ -131,7 +129,7 @@ class Trace:
         """
         selection = Selection(kinds, columns, fields, wall_clock)
         batches: list[pa.RecordBatch] = []
-        job = Job(lambda raw: batches.append(_batches.record_batch(raw, selection.columns)), _ROWS)
+        job = Job(lambda raw: batches.append(_batches.record_batch(raw, selection.columns)), _batches.ROWS)
         with self._reader(job) as reader:
             selection.read(reader, job)
         return _batches.table(batches)
@@ -143,7 +141,7 @@ class Trace:
         columns: Names = None,
         fields: Fields = None,
         wall_clock: bool = False,
-        rows: int = _ROWS,
+        rows: int = _batches.ROWS,
     ) -> pa.RecordBatchReader:
         """The same as `events`, at most `rows` at a time."""
         selection = Selection(kinds, columns, fields, wall_clock)

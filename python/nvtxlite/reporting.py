@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing
 from typing import Any, Literal
 
-import pyarrow as pa
-
+from . import _arrow as pa
 from . import _batches, _reading
 from ._reading import Job, Query, Reader
 
@@ -18,7 +17,6 @@ Source = Callable[[Job], AbstractContextManager[Reader]]
 
 _FORMATS = ("table", "csv", "json", "markdown")  # by enum nvl_format
 _TIMES = ("min-duration", "max-duration", "from", "to")
-_ROWS = 1 << 16
 
 
 def reports() -> dict[str, str]:
@@ -70,7 +68,7 @@ class Report:
                 sections.append((title, continues, []))
             sections[-1][2].append(_batches.record_batch(batch))
 
-        job = Job(receive, _ROWS)
+        job = Job(receive, _batches.ROWS)
         self._produce(job)
         return [(title, more, _batches.table(rows)) for title, more, rows in sections], job.remarks
 
@@ -101,7 +99,7 @@ class Report:
         with self._source(job) as reader:
             return reader.completeness(job)[1]
 
-    def batches(self, rows: int = _ROWS) -> pa.RecordBatchReader:
+    def batches(self, rows: int = _batches.ROWS) -> pa.RecordBatchReader:
         """The rows of `table`, a batch at a time, and always with the column `estimated`."""
         stream = _batches.stream(self._produce, _batches.check_rows(rows))
         opening = next(stream, None)
