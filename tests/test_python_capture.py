@@ -346,6 +346,10 @@ def test_controls_inside_a_capture(nv, python):
     assert nv.counts(*Path().glob("second.[0-9]*.nvtl")) == {"d:kept": 1}
 
 
+def test_the_version_is_the_command_s(nv, package):
+    assert package.__version__ in nv("--version").stdout.split()
+
+
 def test_recording_needs_no_pyarrow(python):
     python.run("""
         import sys, nvtxlite
@@ -353,6 +357,22 @@ def test_recording_needs_no_pyarrow(python):
             pass
         assert trace.complete and ":work" in str(trace.report("nvtx_sum"))
         assert not {"numpy", "pyarrow"} & sys.modules.keys()
+    """)
+
+
+def test_a_capture_is_read_only_after_its_block(python):
+    python.run("""
+        from nvtxlite import *
+        assert range(0) == range(0) and open.__module__ != "nvtxlite.reading"
+        with capture("first") as first:
+            mark("first")
+        with capture("second") as second:
+            mark("second")
+            try:
+                raise SystemExit(second.info())
+            except RuntimeError as error:
+                assert "after the block" in str(error)
+        assert second.info()["marks"] == 1 and Trace([first, second]).info()["marks"] == 2
     """)
 
 

@@ -16,6 +16,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from harness import TESTS
 from random_traces import random_trace
 from scripted import Script
 
@@ -140,6 +141,17 @@ def test_a_summary_is_one_table_as_in_csv(nv, package):
     expected = pd.read_csv(io.StringIO(printed), dtype={"Total (ns)": "Int64"})
     assert frame["Total (ns)"].equals(expected["Total (ns)"])
     assert list(frame.columns) == list(expected.columns)
+
+
+def test_fields_of_extended_payloads(nv, package, python):
+    pytest.importorskip("nvtx")
+    python("-m", "nvtxlite", "-o", "t", TESTS / "programs/clients/payloads.py")
+    fields = {"size": int, "data": str, "data[1].b": float}
+    rows = {row["name"]: row for row in package.open("t.nvtl").events(fields=fields).to_pylist()}
+    assert [rows["list"][field] for field in fields] == [3, "[1, 2, 3]", None]
+    assert rows["records"]["data[1].b"] == 4.5
+    left = json.loads(rows["records"]["args"])
+    assert left["data[0].c"] == "é" and "data[1].b" not in left
 
 
 def test_fields_get_columns_and_what_does_not_fit_stays_in_args(package, script):

@@ -1,6 +1,5 @@
 """The memory that cut, diff and outliers take on a large trace."""
 
-
 from bench import processes
 from bench.session import Failure, Session, output_of
 from bench.table import Metric, Table

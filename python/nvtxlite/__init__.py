@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._ranges import Range as Range
     from ._ranges import mark as mark
     from ._ranges import range as range
+    from ._recorder import __version__ as __version__
     from .capturing import MissedLibraryWarning as MissedLibraryWarning
     from .capturing import capture as capture
     from .capturing import prepare as prepare
@@ -30,6 +31,7 @@ _HOMES = {
     **dict.fromkeys(["Range", "mark", "range"], "_ranges"),
     **dict.fromkeys(["MissedLibraryWarning", "capture", "prepare"], "capturing"),
     **dict.fromkeys(["flush", "query", "recording", "snapshot", "start", "stop"], "control"),
+    "__version__": "_recorder",
     "prefix": "installation",
     "Trace": "reading",
     "open": "reading",
@@ -40,6 +42,7 @@ _SUBMODULES = ("dask", "papi")
 
 
 if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES.keys() - {"open", "range", "__version__"})  # these would hide others
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:

@@ -35,12 +35,17 @@ cdef extern from "record/options.h":
         const char *fallback
     const nvl_option nvl_options[]
 
+cdef extern from *:
+    const char *NVL_VERSION
+
 ctypedef int (*Action)() noexcept nogil
 ctypedef int (*Snapshot)(const char *) noexcept nogil
 ctypedef int (*Query)(const char *, const char *, nvtxlite_range_totals *) noexcept nogil
 ctypedef int (*BlockBegin)(const char *, nvtxlite_block **, nvtxlite_error *) noexcept nogil
 ctypedef int (*BlockSnapshot)(nvtxlite_block *, const char *, nvtxlite_error *) noexcept nogil
 ctypedef int (*BlockEnd)(nvtxlite_block *, nvtxlite_error *) noexcept nogil
+
+__version__ = NVL_VERSION.decode()
 
 cdef void *library = NULL
 

@@ -154,10 +154,13 @@ def capture(output: str | os.PathLike[str] | None = None, **options: Value) -> I
         finally:
             _assign(undo)
         control.blocks.append(block)
+    trace = Trace(block.path)
+    trace._capturing = True
     try:
         _warn_of_missed(block.missed)
-        yield Trace(block.path)
+        yield trace
     finally:
+        trace._capturing = False
         with control.lock:
             control.blocks.remove(block)
             block.end()

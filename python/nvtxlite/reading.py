@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Union
 
 from . import _arrow as pa
 from . import _batches, _reading
@@ -17,14 +17,17 @@ from ._events import Fields, Names, Selection
 from ._reading import Job, Reader
 from .reporting import Option, Report, make_query
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Input = Union[str, os.PathLike[str], "Trace"]
+Paths = Input | Iterable[Input]
 
 
 
 def absolute(paths: Paths) -> list[str]:
     """So that a change of folder, or a worker's own, does not matter."""
-    each = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
-    return [str(Path(os.fsdecode(path)).absolute()) for path in each]
+    if isinstance(paths, str | bytes | os.PathLike):
+        return [str(Path(os.fsdecode(paths)).absolute())]
+    each = paths._finished_paths() if isinstance(paths, Trace) else paths
+    return [path for one in each for path in absolute(one)]
 
 
 class Viewer:
@@ -53,6 +56,16 @@ class Trace:
         self.paths = tuple(map(Path, absolute(paths)))
         self.align = align
         self._idle: list[Reader] = []
+        self._capturing = False
+
+    def _finished_paths(self) -> tuple[Path, ...]:
+        """Until a capture ends, its name is a link to all that the process has recorded."""
+        if self._capturing:
+            raise RuntimeError(
+                f"{self.paths[0]} is written when its capture ends; read it after the block, or "
+                "save what it has so far with nvtxlite.snapshot(path)"
+            )
+        return self.paths
 
     @contextmanager
     def _reader(self, job: Job) -> Iterator[Reader]:
@@ -61,7 +74,7 @@ class Trace:
             reader = idle.pop()
         except IndexError:
             reader = None
-        reader = reader or Reader.open(job, map(str, self.paths), self.align)
+        reader = reader or Reader.open(job, absolute(self), self.align)
         try:
             yield reader
         finally:
@@ -79,7 +92,7 @@ class Trace:
         self.close()
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "_idle": []}
+        return {**vars(self), "_idle": [], "_capturing": False}
 
     def __repr__(self) -> str:
         return f"<nvtxlite.Trace {', '.join(map(str, self.paths))}>"
@@ -219,11 +232,11 @@ class Trace:
             file.seek(0)
             return Viewer(file.read().decode(), height)
 
-    def _repr_html_(self) -> str:
-        return self.view()._repr_html_()
+    def _repr_html_(self) -> str | None:
+        return None if self._capturing else self.view()._repr_html_()
 
 
-def open(paths: Paths, /, *more: str | os.PathLike[str], align: str | None = None) -> Trace:
+def open(paths: Paths, /, *more: Input, align: str | None = None) -> Trace:
     """Opens traces, profiles or folders of them as one, and raises if any cannot be read.
 
     `align` names a range that all ranks end together, by which their clocks are then aligned.
