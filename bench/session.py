@@ -73,7 +73,7 @@ class Session:
     def nvtxlite(self) -> Path:
         return self.prefix / "bin/nvtxlite"
 
-    def info(self, trace: Path) -> Any:
+    def info(self, trace: str | Path) -> Any:
         return json.loads(output_of(self.nvtxlite, "info", "-f", "json", trace))
 
     def report(self, name: str, format: str, trace: Path) -> str:

@@ -42,7 +42,8 @@ _SUBMODULES = ("dask", "papi")
 
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_HOMES.keys() - {"open", "range", "__version__"})  # these would hide others
+    # Without those that would hide the built-in ones.
+    __all__ = [name for name in _HOMES if name not in ("open", "range", "__version__")]
 
     def __getattr__(name: str) -> object:
         if name in _SUBMODULES:

@@ -1,4 +1,4 @@
-"""pyarrow, imported at its first use: it is slow to load, starts threads, and only tables need it."""
+"""pyarrow, imported at its first use, since it is slow to load and only tables need it."""
 
 import importlib
 from typing import Any

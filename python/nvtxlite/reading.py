@@ -21,7 +21,6 @@ Input = Union[str, os.PathLike[str], "Trace"]
 Paths = Input | Iterable[Input]
 
 
-
 def absolute(paths: Paths) -> list[str]:
     """So that a change of folder, or a worker's own, does not matter."""
     if isinstance(paths, str | bytes | os.PathLike):
@@ -142,7 +141,9 @@ class Trace:
         """
         selection = Selection(kinds, columns, fields, wall_clock)
         batches: list[pa.RecordBatch] = []
-        job = Job(lambda raw: batches.append(_batches.record_batch(raw, selection.columns)), _batches.ROWS)
+        job = Job(
+            lambda raw: batches.append(_batches.record_batch(raw, selection.columns)), _batches.ROWS
+        )
         with self._reader(job) as reader:
             selection.read(reader, job)
         return _batches.table(batches)
