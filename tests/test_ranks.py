@@ -166,3 +166,10 @@ def test_exports_order_processes_by_rank(nv):
     assert [(track[1], track[19]) for track in tracks if track[19]] == [([0], [1])]
     order = sorted((track[12][0], decode(track[3][0])[1][0]) for track in tracks if track[3])
     assert [pid for _, pid in order] == [7, 5, 6]
+
+
+def test_a_killed_rank_is_noted(nv, script):
+    for rank, ending in enumerate([("exit", 0), ("signal", 9), ("exit", 1)]):
+        process = script.process(7 + rank, rank=rank, ranks=3)
+        process.thread(7 + rank).range(10, 20, "step").process_end(30, *ending)
+    assert "With a process that was killed: rank 1;" in ranks_report(nv, script.write())[2]

@@ -195,6 +195,8 @@ int nvl_rank_totals_gather(struct nvl_rank_totals *totals, struct nvl_lens *lens
     const struct nvtxlite_process *process;
     for (uint32_t i = 0; !status && (process = nvtxlite_trace_process(lens->trace, i)); i++) {
         struct nvl_rank rank = rank_of(process);
+        rank.killed = process->ending == NVTXLITE_ENDING_SIGNAL ||
+                      process->ending == NVTXLITE_ENDING_VANISHED;
         if (process->rank >= 0 && nvl_rank_totals_rank(totals, &rank) < 0)
             status = -ENOMEM;
     }

@@ -12,6 +12,7 @@ int64_t nvl_rank_totals_rank(struct nvl_rank_totals *totals, const struct nvl_ra
     struct nvl_rank *kept = host ? NVL_ARRAY_AT(totals->ranks, index) : NULL;
     if (!kept || nvl_map_put(&totals->rank_numbers, key, id, (uint64_t)index + 1))
         return -ENOMEM;
+    bool killed = rank->killed || (known && kept->killed);
     /* A launcher may have a rank of its own, in a job of another size. */
     if (!known || (kept->first > kept->last && rank->first <= rank->last)) {
         *kept = *rank;
@@ -22,6 +23,7 @@ int64_t nvl_rank_totals_rank(struct nvl_rank_totals *totals, const struct nvl_ra
         kept->last = NVL_MAX(kept->last, rank->last);
         kept->files += rank->files;
     }
+    kept->killed = killed;
     return index;
 }
 

@@ -17,6 +17,7 @@ struct nvl_rank {
     int64_t job_size;    /* 0 when unknown */
     int64_t first, last; /* wall times of its ranges and kernels; first > last if it has none */
     int64_t files;       /* that have those */
+    bool killed;         /* a signal ended one of them, or it vanished */
 };
 
 struct nvl_rank_row {

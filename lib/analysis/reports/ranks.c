@@ -236,6 +236,7 @@ static int note_ranks(struct nvl_page *page, const struct sheet *sheet)
 {
     const struct nvl_rank_totals *totals = sheet->job.totals;
     struct nvl_rank_list present = {0}, missing = {0}, idle = {0}, repeated = {0}, others = {0};
+    struct nvl_rank_list killed = {0};
     int64_t size = 0, least = INT64_MAX;
     for (size_t i = 0; i < totals->ranks.count; i++) {
         const struct nvl_rank *rank = &totals->ranks.items[i];
@@ -244,6 +245,8 @@ static int note_ranks(struct nvl_page *page, const struct sheet *sheet)
             nvl_rank_list_add(&present, own);
         if (!is_compared(sheet, rank))
             nvl_rank_list_add(rank->rank < 0 ? &others : &idle, own);
+        if (rank->killed)
+            nvl_rank_list_add(&killed, own);
         if (rank->files > 1)
             nvl_rank_list_add(&repeated, own);
         if (rank->job_size > 0 && is_compared(sheet, rank)) {
@@ -257,6 +260,7 @@ static int note_ranks(struct nvl_page *page, const struct sheet *sheet)
     if (size)
         snprintf(whole, sizeof whole, ", of a job of %" PRId64 ".", size);
     int status = note_list(page, &missing, "Missing", whole);
+    status |= note_list(page, &killed, "With a process that was killed", "; see -r postmortem.");
     status |= note_list(page, &idle, "Left out, with no finished range or kernel", ".");
     status |= note_list(page, &others, "Left out, with no rank", ".");
     status |= note_list(page, &repeated, "In several files, which are added up",

@@ -30,8 +30,8 @@ static int save_ranks(const struct nvl_rank_totals *totals, struct nvl_partial *
     struct nvl_buffer *list = &nvl_partial_record(partial, number)->list;
     for (size_t i = 0; i < totals->ranks.count; i++) {
         const struct nvl_rank *rank = &totals->ranks.items[i];
-        int64_t words[] = {rank->rank,  (int64_t)rank->id, rank->pid,  rank->job_size,
-                           rank->first, rank->last,        rank->files};
+        int64_t words[] = {rank->rank,  (int64_t)rank->id, rank->pid,   rank->job_size,
+                           rank->first, rank->last,        rank->files, rank->killed};
         put_words(list, words, NVL_COUNT(words));
         nvl_buffer_append(list, rank->host, strlen(rank->host) + 1);
     }
@@ -48,6 +48,7 @@ static int restore_ranks(struct nvl_rank_totals *totals, struct nvl_cursor list)
         rank.first = get_word(&list);
         rank.last = get_word(&list);
         rank.files = get_word(&list);
+        rank.killed = get_word(&list);
         rank.host = nvl_cursor_text(&list);
         if (nvl_rank_totals_rank(totals, &rank) < 0)
             return -ENOMEM;
