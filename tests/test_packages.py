@@ -23,7 +23,8 @@ def check_installation(prefix, *compile_flags):
     Path("app.c").write_text(APP)
     execute(["cc", "app.c", *compile_flags, "-o", "app", "-ldl"])
     assert re.search(r"^work +1 ", nv("-o", "t", "./app").stderr, re.MULTILINE)
-    assert re.search(rf"^library +ok +{re.escape(str(nv.library))}$", nv("doctor").stdout, re.M)
+    verdicts = nv("doctor", env={"COLUMNS": 5000}).stdout
+    assert re.search(rf"^library +ok +{re.escape(str(nv.library))}$", verdicts, re.MULTILINE)
 
     libraries = {path.name for path in nv.lib.iterdir()}
     assert "libnvtxlite.so.1" in libraries and "libnvToolsExt.so.1" not in libraries
