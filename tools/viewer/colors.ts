@@ -13,8 +13,7 @@ export function isDark(): boolean {
   return state.theme ? state.theme === "dark" : systemIsDark.matches;
 }
 
-type Ink =
-  "text" | "muted" | "line" | "grid" | "page" | "panel" | "accent" | "danger" | "gpu";
+type Ink = "text" | "muted" | "line" | "grid" | "page" | "panel" | "accent" | "danger" | "gpu";
 
 /** As the style sheet has it. */
 export function ink(name: Ink): string {
