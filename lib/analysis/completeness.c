@@ -15,6 +15,13 @@ static const char *severity_name(uint32_t severity)
                                           : "failure";
 }
 
+/* Returns false if the item was cut short. */
+static bool append(char *list, size_t size, const char *separator, const char *item)
+{
+    size_t used = strlen(list), room = size - used;
+    return (size_t)snprintf(list + used, room, "%s%s", used ? separator : "", item) < room;
+}
+
 /* Lists the sources that failed, each once, as far as there is room. */
 static void list_failures(const struct nvtxlite_totals *totals, char *list, size_t size)
 {
@@ -23,14 +30,14 @@ static void list_failures(const struct nvtxlite_totals *totals, char *list, size
     *list = 0;
     for (size_t i = 0; i < totals->note_count && count < NVL_COUNT(listed); i++) {
         const struct nvtxlite_note *note = &totals->notes[i];
-        size_t at = 0, used = strlen(list);
+        size_t at = 0;
         while (at < count && strcmp(listed[at], note->source) != 0)
             at++;
         if (note->severity < NVTXLITE_FAILURE || at < count)
             continue;
         listed[count++] = note->source;
-        snprintf(list + used, size - used, "%s%s", used ? ", " : "",
-                 *note->source ? note->source : "unknown");
+        if (!append(list, size, ", ", *note->source ? note->source : "unknown"))
+            return;
     }
 }
 
@@ -42,11 +49,10 @@ bool nvl_note_is_omission(const struct nvtxlite_note *note)
 static void list_omissions(const struct nvtxlite_totals *totals, char *list, size_t size)
 {
     *list = 0;
-    for (size_t i = 0; i < totals->note_count; i++) {
-        size_t used = strlen(list);
-        if (nvl_note_is_omission(&totals->notes[i]))
-            snprintf(list + used, size - used, "%s%s", used ? "; " : "", totals->notes[i].text);
-    }
+    for (size_t i = 0; i < totals->note_count; i++)
+        if (nvl_note_is_omission(&totals->notes[i]) &&
+            !append(list, size, "; ", totals->notes[i].text))
+            return;
 }
 
 bool nvl_is_complete(const struct nvtxlite_totals *totals)
