@@ -210,10 +210,14 @@ def test_disabled(nv, everything):
     Program(nv, "-lnvtxlite").check(everything, NVTXLITE_DISABLE=0)
 
 
-def test_a_bad_variable_leaves_the_program_running(nv, everything):
-    result = Program(nv, "-lnvtxlite").execute(everything, NVTXLITE_TRACE="nvxt")
+@pytest.mark.parametrize(
+    ("variable", "value", "remedy"),
+    [("NVTXLITE_TRACE", "nvxt", "did you mean 'nvtx'"), ("NVTXLITE_DISABLE", "no", "give 1 or 0")],
+)
+def test_a_bad_variable_leaves_the_program_running(nv, everything, variable, value, remedy):
+    result = Program(nv, "-lnvtxlite").execute(everything, **{variable: value})
     (line,) = result.stderr.splitlines()
-    assert "NVTXLITE_TRACE" in line and "did you mean 'nvtx'" in line
+    assert variable in line and remedy in line
     assert not list(Path().glob("*.nvtl"))
 
 

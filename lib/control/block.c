@@ -137,7 +137,7 @@ int nvtxlite_block_begin(const char *output, struct nvtxlite_block **out,
     const char *capture = nvl_session_start_spool();
     if (!capture)
         return nvl_fail(error, -ENODEV, "this process cannot record: %s",
-                        nvl_session_disabled() ? "NVTXLITE_DISABLE is set, or it is set-uid"
+                        nvl_session_disabled() ? "NVTXLITE_DISABLE is 1, or it is set-uid"
                                                : "see the reason on stderr, and start it again");
     int begun = nvl_api_begin();
     struct block *block = atomic_exchange(&spare, NULL);

@@ -215,6 +215,9 @@ static int check_choices(const struct nvl_option *option, struct nvtxlite_error 
 
 int nvl_options_check(struct nvtxlite_error *error)
 {
+    const char *disabled = secure_getenv("NVTXLITE_DISABLE");
+    if (disabled && *disabled && !list_has("0,1", disabled, strlen(disabled)))
+        return nvl_fail(error, -EINVAL, "NVTXLITE_DISABLE is '%s'; give 1 or 0", disabled);
     for (const struct nvl_option *option = nvl_options; option->name; option++) {
         if (option->choices && check_choices(option, error))
             return -EINVAL;

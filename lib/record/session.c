@@ -148,7 +148,7 @@ bool nvl_session_disabled(void)
 {
     const char *disabled = secure_getenv("NVTXLITE_DISABLE");
     /* A set-uid program would write with its own rights into a folder that its caller chose. */
-    return getauxval(AT_SECURE) || (disabled && *disabled && strcmp(disabled, "0") != 0);
+    return getauxval(AT_SECURE) || (disabled && !strcmp(disabled, "1"));
 }
 
 static void begin(void)

@@ -15,7 +15,7 @@ struct nvl_session {
 extern struct nvl_session nvl_session __attribute__((visibility("hidden")));
 
 /* Joins or creates the capture and starts the collectors, once; other callers wait for that.
- * Returns whether this process records. It does not when NVTXLITE_DISABLE is set, or when there
+ * Returns whether this process records. It does not when NVTXLITE_DISABLE is 1, or when there
  * is nowhere to write, which the user is told. Any thread; keeps errno; not signal-safe. */
 bool nvl_session_start(void);
 
