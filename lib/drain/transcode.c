@@ -286,7 +286,7 @@ static const uint64_t *add_more(struct nvl_transcoder *transcoder, struct nvl_fo
     bool usual = end - at > 1 && (NVL_TAG_FORM(*at) || NVL_TAG_KIND(*at) <= NVTXLITE_END) &&
                  transcoder->encoder.lane == &follower->lane && !follower->excess &&
                  !transcoder->brief.shortest &&
-                 follower->lane.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN;
+                 follower->lane.nesting.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN;
     return usual ? add_usual(transcoder, follower->place.epoch, at, end) : at;
 }
 

@@ -162,8 +162,10 @@ static void save_open(const struct nvl_encoder *encoder, struct nvl_lane *lane, 
 {
     struct nvl_buffer *saved = &lane->saved;
     nvl_buffer_clear(saved);
-    for (size_t i = 0; i < lane->open.count; i++) {
-        const struct nvl_open *open = &lane->open.items[i];
+    for (size_t i = 0; i < lane->nesting.open.count; i++) {
+        const struct nvl_open *open = &lane->nesting.open.items[i];
+        if (open->site == NVL_HOLE)
+            continue;
         struct nvl_site site = encoder->sites.items[open->site];
         int64_t start = (int64_t)open->ticks;
         if (!(site.flags & NVL_RESTATED)) {
@@ -226,7 +228,7 @@ void nvl_encoder_release(struct nvl_encoder *encoder, struct nvl_lane *lane)
         deselect(encoder);
     if (lane->place)
         encoder->lanes.items[lane->place - 1] = NULL;
-    free(lane->open.items);
+    nvl_nesting_free(&lane->nesting);
     nvl_buffer_free(&lane->saved);
     *lane = (struct nvl_lane){0};
 }
@@ -237,11 +239,12 @@ bool nvl_burst_begin(struct nvl_encoder *encoder, size_t count, struct nvl_burst
     struct nvl_buffer *symbols = &encoder->sections[NVL_SECTION_SYMBOLS];
     struct nvl_buffer *times = &encoder->sections[NVL_SECTION_TIMES];
     struct nvl_buffer *wide = &encoder->sections[NVL_SECTION_WIDE];
-    size_t depth = lane->open.count;
-    if (depth + count > lane->open.capacity) {
-        const struct nvl_open *room = NVL_ARRAY_AT(lane->open, depth + count - 1);
+    struct nvl_nesting *nesting = &lane->nesting;
+    size_t depth = nesting->open.count;
+    if (depth + count > nesting->open.capacity) {
+        const struct nvl_open *room = NVL_ARRAY_AT(nesting->open, depth + count - 1);
         encoder->failed |= !room;
-        lane->open.count = depth;
+        nesting->open.count = depth;
     }
     if (encoder->failed || !nvl_buffer_reserve(symbols, 5 * count) ||
         !nvl_buffer_reserve(times, count) || !nvl_buffer_reserve(wide, 8 * count)) {
@@ -252,8 +255,8 @@ bool nvl_burst_begin(struct nvl_encoder *encoder, size_t count, struct nvl_burst
                                 .times = times->data + times->size,
                                 .wide = wide->data + wide->size,
                                 .ticks = lane->ticks,
-                                .bottom = lane->open.items,
-                                .top = lane->open.items + depth};
+                                .bottom = nesting->open.items + nesting->outer.count,
+                                .top = nesting->open.items + depth};
     return true;
 }
 
@@ -267,21 +270,8 @@ void nvl_burst_end(struct nvl_encoder *encoder, struct nvl_burst burst)
         (size_t)(burst.symbols - sections[NVL_SECTION_SYMBOLS].data);
     sections[NVL_SECTION_WIDE].size = (size_t)(burst.wide - sections[NVL_SECTION_WIDE].data);
     encoder->lane->ticks = burst.ticks;
-    encoder->lane->open.count = (size_t)(burst.top - burst.bottom);
-}
-
-/* Takes the innermost range of a domain off the selected thread's stack. */
-static bool close_range(struct nvl_encoder *encoder, uint32_t domain)
-{
-    struct nvl_lane *lane = encoder->lane;
-    for (size_t i = lane->open.count; i--;) {
-        struct nvl_open *open = &lane->open.items[i];
-        if (encoder->sites.items[open->site].domain == domain) {
-            memmove(open, open + 1, (--lane->open.count - i) * sizeof *open);
-            return true;
-        }
-    }
-    return false;
+    struct nvl_nesting *nesting = &encoder->lane->nesting;
+    nesting->open.count = (size_t)(burst.top - nesting->open.items);
 }
 
 uint32_t nvl_burst_fields(struct nvl_encoder *encoder, uint32_t number, const uint64_t *values)
@@ -317,10 +307,14 @@ int nvl_encoder_put(struct nvl_encoder *encoder, uint32_t number, uint64_t ticks
     if (encoder->failed)
         return 0;
     const struct nvl_site *site = &encoder->sites.items[number];
-    struct nvl_lane *lane = encoder->lane;
-    if (site->kind == NVTXLITE_POP && !close_range(encoder, site->domain))
-        return -EINVAL;
-    if (site->kind == NVTXLITE_PUSH && lane->open.count >= NVL_MAX_OPEN)
+    struct nvl_nesting *nesting = &encoder->lane->nesting;
+    if (site->kind == NVTXLITE_POP) {
+        int status = nvl_nesting_close(nesting, encoder->sites.items, site->domain);
+        if (status == -EINVAL)
+            return status;
+        encoder->failed |= status != 0;
+    }
+    if (site->kind == NVTXLITE_PUSH && nesting->open.count - nesting->holes >= NVL_MAX_OPEN)
         return -E2BIG;
 
     struct nvl_burst burst;
@@ -407,13 +401,12 @@ void nvl_encoder_next(struct nvl_encoder *encoder, bool kept)
         if (!lane)
             continue;
         if (encoder->failed)
-            lane->open.count = 0;
+            lane->nesting.open.count = 0;
         save_open(encoder, lane, kept);
         if (lane->ticks)
             lane->floor = NVL_MAX(lane->floor, nvl_line_time(&encoder->line, lane->ticks));
         /* A burst reserves for a whole block, which is too much to keep for each idle thread. */
-        free(lane->open.items);
-        memset(&lane->open, 0, sizeof lane->open);
+        nvl_nesting_free(&lane->nesting);
         lane->ticks = lane->place = 0;
     }
     for (unsigned i = 0; i < NVL_SECTION_LIMIT; i++)

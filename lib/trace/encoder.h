@@ -9,16 +9,10 @@
 
 #include "base/dict.h"
 #include "base/map.h"
+#include "trace/nesting.h"
 #include "trace/pack.h"
 
 #include <string.h>
-
-/* A range that is open in the present chunk. */
-struct nvl_open {
-    uint32_t site;
-    uint32_t values; /* where its fields start in the encoder's `values` */
-    uint64_t ticks;  /* nanoseconds, if the site is restated */
-};
 
 /* A thread, as the encoder follows it from chunk to chunk. */
 struct nvl_lane {
@@ -31,7 +25,7 @@ struct nvl_lane {
 
     uint32_t place; /* 1 + its number in the present chunk, or 0 */
     uint64_t ticks; /* of its last instant in the present chunk */
-    NVL_ARRAY(struct nvl_open) open;
+    struct nvl_nesting nesting;
     struct nvl_buffer saved; /* between chunks: the open ranges, spelled out */
 };
 
@@ -101,7 +95,7 @@ void nvl_encoder_free(struct nvl_encoder *encoder);
 struct nvl_burst {
     uint8_t *symbols, *times, *wide;
     uint64_t ticks;
-    struct nvl_open *bottom, *top;
+    struct nvl_open *bottom, *top; /* of the open ranges that it may close */
 };
 
 /* Makes room for `count` instants. Returns false when it cannot. */
