@@ -9,7 +9,7 @@
 NVL_INLINE void nvl_put(struct nvl_buffer *out, const char *text)
 {
     size_t size = strlen(text);
-    if (nvl_buffer_reserve(out, size)) {
+    if (size && nvl_buffer_reserve(out, size)) {
         memcpy(out->data + out->size, text, size);
         out->size += size;
     }
