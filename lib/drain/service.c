@@ -38,6 +38,7 @@ enum stage {
 static struct service {
     _Atomic uint32_t stage; /* futex */
     _Atomic uint32_t mail;  /* futex: the keeper sleeps on it */
+    _Atomic uint32_t kept;  /* futex: the keeper has begun */
     _Atomic(struct nvl_life *) leaving;
     _Atomic bool left, host_gone;
     _Atomic bool alone; /* the keeper got no worker */
@@ -158,6 +159,7 @@ static void *work(void *unused)
 static void *keep(void *unused)
 {
     prctl(PR_SET_NAME, NVL_THREAD_PREFIX "keep");
+    nvl_futex_signal(&service.kept);
     for (;;) {
         uint32_t mail = service.mail;
         if (service.write_error)
@@ -178,6 +180,9 @@ static void start(void)
     /* Its files are open before the host goes on, perhaps to give up its rights to them. */
     if (nvl_spawn(keep, NULL, NULL) && nvl_spawn(work, NULL, NULL)) {
         await_stage(RUNNING, NVL_SECOND);
+        /* A sanitizer's locks stay taken in a child that is forked while a thread is beginning. */
+        if (disable_leak_check)
+            nvl_futex_wait(&service.kept, 0, NVL_SECOND);
         return;
     }
     service.alone = true;
