@@ -26,16 +26,19 @@ class Reports:
         self.folder.chmod(0o1777)  # for a process that changes user
         # The tests crash programs on purpose, and preload libraries ahead of the runtime.
         common = f"log_path={folder}/report:handle_segv=0:handle_sigbus=0"
-        monkeypatch.setenv("ASAN_OPTIONS", f"{common}:verify_asan_link_order=0")
+        # The leak check crashes on a library's thread-local block that lies 16 bytes into a page.
+        address = "verify_asan_link_order=0:intercept_tls_get_addr=0"
+        monkeypatch.setenv("ASAN_OPTIONS", f"{common}:{address}")
         monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={TESTS}/leaks.supp:print_suppressions=0")
-        monkeypatch.setenv("UBSAN_OPTIONS", f"{common}:print_stacktrace=1")
+        # Beside ASan, only the summary of gcc's UBSan reaches the log.
+        monkeypatch.setenv("UBSAN_OPTIONS", f"{common}:print_stacktrace=1:print_summary=1")
         races = f"suppressions={TESTS}/races.supp"
         monkeypatch.setenv("TSAN_OPTIONS", f"{common}:{races}:atexit_sleep_ms=0")
 
     def judge(self):
         texts = [path.read_text(errors="replace") for path in self.folder.iterdir()]
         for text in texts:
-            if re.search(r"(ERROR|WARNING|FATAL): \w+Sanitizer|CHECK failed|runtime error", text):
+            if re.search(r"(ERROR|WARNING|FATAL|SUMMARY): \w+Sanitizer|CHECK failed", text):
                 pytest.fail(text[:6000], pytrace=False)
         if any("RTLD_DEEPBIND" in text for text in texts):
             pytest.skip("a sanitizer refuses the way that CUPTI loads its library for metrics")
