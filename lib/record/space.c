@@ -128,6 +128,11 @@ static bool room_for(struct nvl_thread *thread, unsigned words)
     if (block < 0)
         return false;
     *thread->hot.cursor = (uint64_t)block << 32 | nvl_long_tag(NVL_RECORD_NEXT, 1, 0, 0);
+#ifdef __SANITIZE_THREAD__
+    /* The block goes to its next writer through a drainer that may be in another process, where
+     * the sanitizer cannot follow. Whoever takes a block acquires this. */
+    atomic_fetch_add(&nvl_session.arena.header->taken, 0);
+#endif
     enter_block(thread, block);
     if (stall && thread->announced)
         record_stall(thread, stall, since);
