@@ -26,6 +26,6 @@ def with_double(nv, steps=None, **settings):
         f'-DPAPI_PATH="{cmake_value("PAPI_LIBRARY")}"',
     )
     settings["events"] = " ".join(f"{name}={step}" for name, step in (steps or {}).items())
-    return ["env", f"LD_PRELOAD={double}", "ASAN_OPTIONS=verify_asan_link_order=0"] + [
+    return ["env", f"LD_PRELOAD={double}"] + [
         f"DOUBLE_{name.upper()}={value}" for name, value in settings.items()
     ]

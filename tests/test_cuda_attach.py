@@ -17,7 +17,7 @@ def step():
 
 @pytest.mark.parametrize("way", ["run", "linked", NVTX_ONLY, "LD_PRELOAD"])
 def test_every_way_in_records_the_same_work(gpu, nv, way):
-    trace = gpu.record(step(), way, env={"ASAN_OPTIONS": "verify_asan_link_order=0"})
+    trace = gpu.record(step(), way)
     got = events(trace)
     assert nv.counts(trace) == {":step": 1}
     assert (len(got.kernel), len(got.api), len(got.device)) == (1, 1, 1)
