@@ -130,8 +130,8 @@ class Thread:
         track = bits, unit or 0, 0 if gpu is None else gpu + 1
         return self.event(39, {"at": 0}, time, time, name, domain, at=track, payload_type=kind)
 
-    def cpu_sample(self, time, tid, weight, stack=0, kernel=0):
-        return self.event(40, {"at": 0}, time, time, at=(weight, tid, stack, kernel))
+    def cpu_sample(self, time, tid, weight, stack=0, kernel=0, name=""):
+        return self.event(40, {"at": 0}, time, time, name, at=(weight, tid, stack, kernel))
 
     def off_cpu(self, start, end, tid, preempted=False):
         return self.event(41, {"at": 0}, start, end, at=(int(preempted), tid))

@@ -391,3 +391,10 @@ def test_failure_keeps_the_earlier_file(nv, script, name):
     assert "File too large" in nv("export", "-o", name, trace, status=2, preexec_fn=limit).stderr
     assert Path(name).read_text() == "earlier"
     assert set(Path().iterdir()) == before
+
+
+def test_a_sampled_thread_has_the_name_that_it_took_last(export, script):
+    sampler = script.process().thread(0)
+    sampler.cpu_sample(10, 7, 1, name="app").cpu_sample(20, 7, 1, name="loader")
+    names = {item.track.name for item in export(script.write()).instants}
+    assert names == {"loader: CPU samples"}

@@ -275,8 +275,7 @@ static struct nvl_row *tid_row(struct nvl_layout *layout, const struct nvl_span 
         return row;
     const char *name =
         nvtxlite_trace_object_name(layout->trace, process, NVTXLITE_OBJECT_THREAD, "", tid);
-    if (!name && beside >= ROW_SAMPLES && *span->event.name)
-        name = span->event.name;
+    name = name ? name : nvl_map_pointer(&layout->sampled, process->index, tid);
     name = name ? name : nvl_layout_text(layout, "thread %" PRIu64, tid);
     struct nvl_row *own = find_row(layout, ROW_OTHER_THREAD, process->index, tid);
     if (!own && (own = add_row(layout, ROW_OTHER_THREAD, process->index, tid,
@@ -415,5 +414,6 @@ void nvl_tracks_free(struct nvl_layout *layout)
     nvl_map_free(&layout->rows);
     nvl_map_free(&layout->ids);
     nvl_map_free(&layout->threads);
+    nvl_map_free(&layout->sampled);
     nvl_map_free(&layout->devices);
 }
