@@ -67,8 +67,9 @@ class Installation:
             execute(
                 [compiler, "-O1", "-g", "-pthread", "-D_GNU_SOURCE"]
                 + cmake_value("CMAKE_C_FLAGS").split()  # carries the sanitizer, if any
-                + [f"-I{self.prefix}/include", f"-I{cmake_value('NVTX_INCLUDE_DIR')}"]
                 + [source, "-o", output, *self.link_flags, *flags, "-ldl"]
+                # Last, since a toolkit has a Thrust of its own.
+                + [f"-I{self.prefix}/include", f"-I{cmake_value('NVTX_INCLUDE_DIR')}"]
             )
             self._built[key] = output
         return self._built[key]
