@@ -129,10 +129,12 @@ static int attempt(struct nvl_pm_plan *plan, const char *chip, const uint8_t *av
         NVL_PM_PARAMS(Profiler_Host_Initialize, .profilerType = CUPTI_PROFILER_TYPE_PM_SAMPLING,
                       .pChipName = chip, .pCounterAvailabilityImage = availability);
     CUptiResult result = nvl_pm.ProfilerHostInitialize(evaluator);
+    /* To CUPTI 12, a chip that it does not know is an invalid parameter. */
+    if (result == CUPTI_ERROR_NOT_SUPPORTED || result == CUPTI_ERROR_INVALID_PARAMETER ||
+        (int)result == INVALID_CHIP_NAME)
+        return -ENODEV;
     if (result != CUPTI_SUCCESS)
-        return result == CUPTI_ERROR_NOT_SUPPORTED || (int)result == INVALID_CHIP_NAME
-                   ? -ENODEV
-                   : nvl_pm_check(result, "cuptiProfilerHostInitialize", error);
+        return nvl_pm_check(result, "cuptiProfilerHostInitialize", error);
     plan->evaluator = evaluator->pHostObject;
     choose(plan, units);
     return plan->count ? configure(plan, error) : -ENODEV;
