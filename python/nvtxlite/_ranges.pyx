@@ -17,7 +17,7 @@ from libc.string cimport memset, strlen
 
 from .colors import argb
 
-cdef extern from "Python.h":
+cdef extern from "frameobject.h":  # for 3.10, whose Python.h lacks PyFrame_GetBack
     ctypedef struct PyFrameObject
     ctypedef struct PyCodeObject:
         int co_flags
