@@ -244,7 +244,10 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
         drainer->watched = 8 * nvl_clock_now() - 7 * now;
     }
     nvl_timebase_advance(&drainer->timebase, nvl_clock_pair(drainer->arena->clock));
-    uint64_t shortest = nvl_timebase_span(&drainer->timebase, header->control.shortest);
+    int64_t briefest = header->control.shortest;
+    if (briefest < 0 || !nvl_time_valid(briefest))
+        briefest = 0;
+    uint64_t shortest = nvl_timebase_span(&drainer->timebase, briefest);
     uint64_t settled = nvl_timebase_ticks(&drainer->timebase, now - SETTLING_TIME);
     nvl_roster_update(drainer);
     drainer->transcoder.horizon = nvl_clock_ticks(drainer->arena->clock) + (UINT64_C(1) << 32);
@@ -272,7 +275,7 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
         now - drainer->flushed >= WRITE_PERIOD) {
         commit(drainer);
         drainer->flushed = now;
-        if (nvl_flight_look(drainer, now - SETTLING_TIME - header->control.shortest) ||
+        if (nvl_flight_look(drainer, now - SETTLING_TIME - briefest) ||
             drainer->leaving) {
             nvl_remarks_add(drainer, false);
             commit(drainer);

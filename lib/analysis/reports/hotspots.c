@@ -177,9 +177,11 @@ static void leave_out_slight(struct hotspots *hotspots, enum scope scope)
     struct list *list = &hotspots->lists[scope];
     size_t kept = 0;
     int64_t hundredth = hotspots->samples.time / 100;
-    for (const struct row *row = list->rows.items; row < list->rows.items + list->rows.count; row++)
+    for (size_t i = 0; i < list->rows.count; i++) {
+        const struct row *row = &list->rows.items[i];
         if ((scope == LINES ? row->self : row->total) >= hundredth)
             list->rows.items[kept++] = *row;
+    }
     if (!kept)
         return;
     hotspots->shortened |= kept < list->rows.count;

@@ -43,10 +43,11 @@ int nvl_report_sync_sum(struct nvl_page *page)
     if (!status)
         status = nvl_sync_pair(&sync);
     size_t kept = 0;
-    for (const struct nvl_sync_row *row = sync.rows.items; row != sync.rows.items + sync.rows.count;
-         row++)
+    for (size_t i = 0; i < sync.rows.count; i++) {
+        const struct nvl_sync_row *row = &sync.rows.items[i];
         if (!page->lens.filters || row->acquired || row->failed || row->held)
             sync.rows.items[kept++] = *row;
+    }
     sync.rows.count = kept;
     NVL_ARRAY_SORT(sync.rows, most_waited_first);
     if (sync.unreleased)

@@ -64,8 +64,8 @@ static void accumulate(struct sum *sum)
 {
     uint64_t totals[REASONS] = {0};
     NVL_ARRAY_SORT(sum->waits, nvl_moment_order);
-    for (struct wait *wait = sum->waits.items; wait != sum->waits.items + sum->waits.count;
-         wait++) {
+    for (size_t i = 0; i < sum->waits.count; i++) {
+        struct wait *wait = &sum->waits.items[i];
         for (int why = 0; why < REASONS; why++)
             wait->before[why] = totals[why];
         totals[wait->why] += (uint64_t)(wait->end - wait->from.time);
