@@ -1,6 +1,7 @@
 #include "record/control.h"
 
 #include "base/futex.h"
+#include "base/schema.h"
 #include "record/names.h"
 #include "record/options.h"
 
@@ -32,7 +33,7 @@ static void begin_duration(const struct nvl_arena *arena)
 {
     struct nvl_control *control = &arena->header->control;
     int64_t duration = control->duration ? atomic_exchange(&control->duration, 0) : 0;
-    if (duration) {
+    if (duration > 0 && duration < NVL_MAX_TIME) {
         control->stop_at = nvl_clock_now() + duration;
         nvl_futex_signal(&arena->header->bell);
     }
