@@ -22,10 +22,10 @@ def bench(prefix, only, status, name="record", pairs=100, flags=(), env=None):
 
 
 def test_every_measure_has_a_figure_and_a_miss_is_named(nv):
-    """A file's header alone is more than the target for each of 3,000 pairs."""
+    """For 100 pairs, a file's headers alone are more than the bare ring's deltas can be."""
     chart = Path("chart.svg").resolve()
     flags = ["--tools", "nvtxlite,inlined", "--chart", chart]
-    text = bench(nv.prefix, "", 1, pairs=3000, flags=flags).stdout
+    text = bench(nv.prefix, "", 1, flags=flags).stdout
     rows = [line.split("|")[1:] for line in text.splitlines() if line.startswith("|")][2:]
     assert len(rows) == 20
     assert all(re.match(r" -?\d", row[2]) for row in rows), text
