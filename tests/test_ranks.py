@@ -30,7 +30,8 @@ def test_the_straggler_of_a_real_job_is_named(nv, way):
     app = [nv.build("clients/mpi_steps.c", "-O0", *flags, *["-lnvtxlite"] * (way == "linked")), 2]
     mpirun = [clients.program("mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", 4]
     mpirun += ["--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
-    mpirun += ["--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo"]
+    if " 4." in execute([mpirun[0], "--version"]).stdout:  # version 5 takes neither
+        mpirun += ["--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo"]
     run = [nv.command, "-o", "out/job"]
     env = {"NVTXLITE_OUTPUT": "out/job"}
     env |= {"NVTX_INJECTION64_PATH": nv.library} if way == "injected" else {}
