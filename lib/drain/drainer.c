@@ -275,8 +275,7 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
         now - drainer->flushed >= WRITE_PERIOD) {
         commit(drainer);
         drainer->flushed = now;
-        if (nvl_flight_look(drainer, now - SETTLING_TIME - briefest) ||
-            drainer->leaving) {
+        if (nvl_flight_look(drainer, now - SETTLING_TIME - briefest) || drainer->leaving) {
             nvl_remarks_add(drainer, false);
             commit(drainer);
         }
