@@ -26,25 +26,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Graphs are traced by node: GRAPH_TRACE would hide their kernels. KERNEL would serialise them. */
-static struct {
-    CUpti_ActivityKind kind;
-    const char *what; /* NULL when its absence is not worth a warning */
-    bool enabled;
-} kinds[] = {
-    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"}, /* first: nothing goes on without it */
-    {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
-    {CUPTI_ACTIVITY_KIND_MEMSET, "memsets"},
-    {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"},
-    {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
-    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"},
-    {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
-    {CUPTI_ACTIVITY_KIND_OVERHEAD, "CUPTI's own stalls"},
-    {CUPTI_ACTIVITY_KIND_CONTEXT},
-    {CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API},
-};
-
 static const struct nvl_host *host;
 static CUpti_SubscriberHandle subscriber;
 static char *dump_path;
@@ -162,12 +143,8 @@ static void follow(void)
         return;
     pthread_mutex_lock(&lock);
     while (host->off() != paused) {
-        for (size_t i = 0; i < NVL_COUNT(kinds); i++)
-            if (kinds[i].enabled)
-                (paused ? nvl_cupti.ActivityEnable : nvl_cupti.ActivityDisable)(kinds[i].kind);
-        if (paused)
-            nvl_calls_mute_trivial();
         paused = !paused;
+        nvl_records_pause(paused);
         nvl_unified_pause(host, paused);
         nvl_allocations_pause(host, paused);
     }
@@ -288,21 +265,10 @@ static int enable(struct nvtxlite_error *error)
         status = CALL(error, ActivityRegisterTimestampCallback, timestamp);
     if (!status)
         status = CALL(error, ActivityRegisterCallbacks, buffer_requested, buffer_completed);
-    for (size_t i = 0; i < NVL_COUNT(kinds) && !status; i++) {
-        int refused = CALL(error, ActivityEnable, kinds[i].kind);
-        kinds[i].enabled = !refused;
-        if (i == 0)
-            status = refused;
-        else if (refused && kinds[i].what)
-            host->note(NVL_CUPTI, NVTXLITE_WARNING, "%s are not recorded: %s", kinds[i].what,
-                       error->text);
-    }
+    if (!status)
+        status = nvl_records_enable(host, error);
     if (status)
         return status;
-    nvl_calls_mute_trivial();
-    /* Otherwise each poll of an event or stream that is not ready counts as a synchronisation. */
-    if (nvl_cupti.ActivityEnableAllSyncRecords)
-        nvl_cupti.ActivityEnableAllSyncRecords(0);
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
                              CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     nvl_allocations_start(host);

@@ -21,6 +21,25 @@ _Static_assert(offsetof(CUpti_ActivityKernel9, name) == 104 &&
                    offsetof(CUpti_ActivityMemcpy5, correlationId) == 44,
                "these headers lay records out unlike the libraries that we load");
 
+/* Graphs are traced by node: GRAPH_TRACE would hide their kernels. KERNEL would serialise them. */
+static struct {
+    CUpti_ActivityKind kind;
+    const char *what; /* NULL when its absence is not worth a warning */
+    bool enabled;
+} kinds[] = {
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels"}, /* first: nothing goes on without it */
+    {CUPTI_ACTIVITY_KIND_MEMCPY, "copies"},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies"},
+    {CUPTI_ACTIVITY_KIND_MEMSET, "memsets"},
+    {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"},
+    {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
+    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"},
+    {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
+    {CUPTI_ACTIVITY_KIND_OVERHEAD, "CUPTI's own stalls"},
+    {CUPTI_ACTIVITY_KIND_CONTEXT},
+    {CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API},
+};
+
 struct nvl_records_seen nvl_records_seen;
 
 /* Synchronisation records name only a context. Each entry is a context id, then its device + 1. */
@@ -297,6 +316,36 @@ static void emit_record(struct decoder *decoder, const void *record)
     default:
         break;
     }
+}
+
+int nvl_records_enable(const struct nvl_host *host, struct nvtxlite_error *error)
+{
+    for (size_t i = 0; i < NVL_COUNT(kinds); i++) {
+        CUptiResult result = nvl_cupti.ActivityEnable(kinds[i].kind);
+        kinds[i].enabled = result == CUPTI_SUCCESS;
+        if (kinds[i].enabled)
+            continue;
+        int status = nvl_cupti_explain(result, "cuptiActivityEnable", error);
+        if (i == 0)
+            return status;
+        if (kinds[i].what)
+            host->note(NVL_CUPTI, NVTXLITE_WARNING, "%s are not recorded: %s", kinds[i].what,
+                       error->text);
+    }
+    nvl_calls_mute_trivial();
+    /* Otherwise each poll of an event or stream that is not ready counts as a synchronisation. */
+    if (nvl_cupti.ActivityEnableAllSyncRecords)
+        nvl_cupti.ActivityEnableAllSyncRecords(0);
+    return 0;
+}
+
+void nvl_records_pause(bool paused)
+{
+    for (size_t i = 0; i < NVL_COUNT(kinds); i++)
+        if (kinds[i].enabled)
+            (paused ? nvl_cupti.ActivityDisable : nvl_cupti.ActivityEnable)(kinds[i].kind);
+    if (!paused)
+        nvl_calls_mute_trivial();
 }
 
 void nvl_records_emit(const struct nvl_host *host, uint8_t *buffer, size_t size)
