@@ -1,9 +1,31 @@
 """What the tests of counters share."""
 
+import functools
+import platform
+import sys
 from pathlib import Path
 
 import pytest
-from harness import cmake_value
+from harness import cmake_value, execute
+
+
+# The keys of perf's generic events in programs/pmu_double.c.
+GENERIC_KEYS = {
+    "perf::CYCLES": 1 << 48,
+    "perf::INSTRUCTIONS": 1 << 48 | 1,
+    "perf::CACHE-REFERENCES": 1 << 48 | 2,
+    "perf::CACHE-MISSES": 1 << 48 | 3,
+    "perf::BRANCHES": 1 << 48 | 4,
+    "perf::BRANCH-MISSES": 1 << 48 | 5,
+    "perf::L1-DCACHE-LOADS": 4 << 48,
+    "perf::L1-DCACHE-LOAD-MISSES": 4 << 48 | 1 << 16,
+}
+
+
+def private_papi():
+    """The prefix of the PAPI of which the build has a private copy, or None."""
+    prefix = cmake_value("NVTXLITE_PRIVATE_PAPI")
+    return Path(prefix) if prefix and Path(prefix, "lib/libpapi.so").exists() else None
 
 
 def papi_flags(library):
@@ -11,21 +33,58 @@ def papi_flags(library):
     return [f"-I{cmake_value('PAPI_INCLUDE_DIR')}", path, f"-Wl,-rpath,{path.parent}"]
 
 
-def need_software_events(nv):
+def papi_release(which):
+    """The headers and library of the "system" PAPI or the "current" one, if that knows this CPU."""
+    if which == "system":
+        headers, library = cmake_value("PAPI_INCLUDE_DIR"), Path(cmake_value("PAPI_LIBRARY"))
+    elif prefix := private_papi():
+        headers, library = prefix / "include", prefix / "lib/libpapi.so"
+    else:
+        pytest.skip("built with one PAPI")
+    if not knows_cpu(library):
+        pytest.skip(f"the {which} PAPI does not know this CPU")
+    return headers, library
+
+
+@functools.cache
+def knows_cpu(library):
+    source = """import ctypes, sys
+papi = ctypes.CDLL(sys.argv[1])
+papi.PAPI_library_init(papi.PAPI_get_opt(21, None) & ~0xFFFF)  # PAPI_LIB_VERSION
+print(papi.PAPI_event_name_to_code(b"perf::TASK-CLOCK", ctypes.byref(ctypes.c_int())))"""
+    return execute([sys.executable, "-c", source, library]).stdout == "0\n"
+
+
+def need_software_events(nv, *prefix):
     if not cmake_value("PAPI_LIBRARY"):
         pytest.skip("built without PAPI")
-    if "neither hardware nor software" in " ".join(nv("doctor").stdout.split()):
+    text = " ".join(execute([*prefix, nv.command, "doctor"]).stdout.split())
+    if "neither hardware nor software" in text:
+        current = private_papi()
+        assert prefix or not (current and knows_cpu(current / "lib/libpapi.so")), text
         pytest.skip("PAPI cannot count software events here; see nvtxlite doctor")
 
 
-def with_double(nv, steps=None, **settings):
-    """The start of a command that runs on a scripted PMU; see programs/papi_double.c."""
-    double = nv.build(
-        "papi_double.c",
-        *("-shared", "-fPIC", "-fno-sanitize=all", f"-I{cmake_value('PAPI_INCLUDE_DIR')}"),
-        f'-DPAPI_PATH="{cmake_value("PAPI_LIBRARY")}"',
+def double_env(nv, steps=None, pmu="skx", **settings):
+    """The variables that put a program on a simulated CPU; see programs/pmu_double.c.
+
+    `steps` has control words or the names of generic events for keys.
+    """
+    if platform.machine() != "x86_64":
+        pytest.skip("libpfm has the tables of this architecture's CPUs only")
+    double = nv.build("pmu_double.c", "-shared", "-fPIC", "-fno-sanitize=all", "-U_FORTIFY_SOURCE")
+    settings["pmu"] = pmu
+    settings["events"] = " ".join(
+        f"{GENERIC_KEYS.get(key, key)}={step}" for key, step in (steps or {}).items()
     )
-    settings["events"] = " ".join(f"{name}={step}" for name, step in (steps or {}).items())
-    return ["env", f"LD_PRELOAD={double}"] + [
-        f"DOUBLE_{name.upper()}={value}" for name, value in settings.items()
+    return {"LD_PRELOAD": double, "LIBPFM_ENCODE_INACTIVE": 1} | {
+        f"DOUBLE_{name.upper()}": value for name, value in settings.items()
+    }
+
+
+def with_double(nv, steps=None, **settings):
+    """The same, as the start of a command."""
+    return [
+        "env",
+        *(f"{name}={value}" for name, value in double_env(nv, steps, **settings).items()),
     ]

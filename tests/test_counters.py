@@ -3,7 +3,15 @@
 from pathlib import Path
 
 import pytest
-from counting import need_software_events, papi_flags, with_double
+from counting import (
+    GENERIC_KEYS,
+    double_env,
+    need_software_events,
+    papi_flags,
+    papi_release,
+    private_papi,
+    with_double,
+)
 from harness import cmake_value, execute
 from sanitizers import without_tsan
 
@@ -23,6 +31,12 @@ def sde_program(nv):
     if not cmake_value("PAPI_SDE_LIBRARY"):
         pytest.skip("built without libsde")
     return nv.build("counted.c", "-DWITH_SDE", *papi_flags("PAPI_SDE_LIBRARY"))
+
+
+def linked_with_papi(nv, which):
+    headers, library = papi_release(which)
+    flags = f"-I{headers}", library, f"-Wl,-rpath,{library.parent}"
+    return nv.build("counted.c", "-DWITH_PAPI", *flags)
 
 
 class Counted:
@@ -114,10 +128,10 @@ class TestSoftwareEvents:
         assert row["Measured"] == "300"
         assert 100 <= float(row["Avg"]) < 130
 
-    @pytest.mark.parametrize("linked", [False, True])
+    @pytest.mark.parametrize("linked", [None, "system", "current"])
     def test_a_forked_child_has_its_own(self, nv, linked):
-        flags = ["-DWITH_PAPI", *papi_flags("PAPI_LIBRARY")] if linked else []
-        counted = Counted(nv, [FAULTS], nv.build("counted.c", *flags), "fork")
+        program = linked_with_papi(nv, linked) if linked else nv.build("counted.c")
+        counted = Counted(nv, [FAULTS], program, "fork")
         counted.faults("child", 3000)
         counted.faults("parent", 1000)
 
@@ -128,15 +142,17 @@ class TestSoftwareEvents:
         assert counted.unknown("after", FAULTS)
         assert "closed the counters' descriptors" in counted.text
 
-    def test_a_program_may_use_papi_itself(self, nv):
-        program = nv.build("counted.c", "-DWITH_PAPI", *papi_flags("PAPI_LIBRARY"))
+    @pytest.mark.parametrize("which", ["system", "current"])
+    def test_a_program_may_use_papi_itself(self, nv, which):
+        program = linked_with_papi(nv, which)
         counted = Counted(nv, [FAULTS], program, "papi")
         counted.faults("both", 2000)
         assert counted.unknown("after shutdown", FAULTS)
         assert "shut PAPI down" in counted.text
 
-    def test_a_program_that_started_papi_first_keeps_its_sets(self, nv):
-        program = nv.build("counted.c", "-DWITH_PAPI", *papi_flags("PAPI_LIBRARY"))
+    @pytest.mark.parametrize("which", ["system", "current"])
+    def test_a_program_that_started_papi_first_keeps_its_sets(self, nv, which):
+        program = linked_with_papi(nv, which)
         Counted(nv, [FAULTS], program, "papi first").faults("both", 2000)
 
     def test_the_rest_are_counted_when_some_cannot_be(self, nv):
@@ -158,9 +174,8 @@ class TestSoftwareEvents:
         assert Counted(nv, [absent], nv.build("counted.c"), "threads").unknown("inner", absent)
 
     def test_events_that_do_not_fit_are_not_multiplexed(self, nv):
-        names = ["PAGE-FAULTS", "TASK-CLOCK", "MINOR-FAULTS", "MAJOR-FAULTS", "CPU-CLOCK", "FAULTS"]
-        events = [f"perf::{name}" for name in names]
-        preload = with_double(nv)
+        events = list(GENERIC_KEYS)[:6]
+        preload = with_double(nv, dict.fromkeys(events, 1))
         program = [nv.build("counted.c"), "threads"]
         counted = Counted(nv, events, *preload, *program)
         assert [counted.unknown("inner", event) for event in events] == [False] * 4 + [True] * 2
@@ -169,26 +184,64 @@ class TestSoftwareEvents:
         assert counted.unknown("inner", FAULTS)
         assert "perf_event_paranoid" in counted.text
 
-    @pytest.mark.parametrize("typo", ["perf::TASK-CLOK", "perf::TASK-CLOCK:u=7"])
-    def test_a_native_typo_is_refused(self, nv, typo):
-        result = nv("run", "-e", typo, "touch", "ran", status=None)
-        assert "did you mean 'perf::TASK-CLOCK'" in result.stderr
-        assert result.returncode and not Path("ran").exists()
+    @pytest.mark.parametrize("pmu", ["amd64_fam1ah_zen5", "amd64_fam19h_zen4", "spr", "skx"])
+    def test_a_recent_cpu_counts_whatever_the_system_s_papi_knows(self, nv, pmu):
+        if not private_papi():
+            pytest.skip("built with one PAPI")
+        env = double_env(nv, {0xC0: 70}, pmu=pmu)  # retired instructions, on all of them
+        counted = Counted(nv, [FAULTS, "PAPI_TOT_INS"], nv.build("counted.c"), "threads", env=env)
+        counted.faults("inner", 2000)
+        assert counted.pair("inner", "PAPI_TOT_INS") == (70, 70)
+
+    def test_a_cpu_that_no_papi_knows(self, nv):
+        env = double_env(nv, pmu="future")
+        events = [FAULTS, "PAPI_TOT_INS", "SOME_NATIVE_EVENT", "os"]
+        counted = Counted(nv, events, nv.build("counted.c"), "threads", env=env)
+        for event in events[:3]:
+            assert counted.unknown("inner", event)
+        assert counted.text.count("libpfm does not know the CPU; build nvtxlite") == 3
+        assert counted.pair("inner", "os::MINOR-FAULTS")[0] >= 2000
+
+    def test_a_papi_that_the_program_loads_later_is_its_own(self, nv):
+        if not private_papi():
+            pytest.skip("built with one PAPI")
+        for library in cmake_value("PAPI_LIBRARY"), private_papi() / "lib/libpapi.so":
+            command = [nv.build("papi_loader.c"), library]
+            recorded = nv("run", "--strict", "-r", "none", "-e", FAULTS, *command)
+            assert "libpfm.so" in recorded.stdout
+            assert recorded.stdout == execute(command).stdout
 
 
 @pytest.mark.parametrize(
     ("events", "message"),
     [
         ("PAPI_TOT_CYS", "did you mean 'PAPI_TOT_CYC'"),
+        ("perf::TASK-CLOK", "did you mean 'perf::TASK-CLOCK'"),
+        ("perf::TASK-CLOCK:u=7", "did you mean 'perf::TASK-CLOCK'"),
+        ("topdwn", "did you mean 'topdown'"),
         ("PAPI_TOT_CYC:u=1:k=1", "takes no qualifier"),
         ("sde:::items", "LIBRARY::COUNTER"),
         (",".join(f"sde:::T::c{i}" for i in range(25)), "at most 24"),
         ("x" * 300, "longer than"),
         (",", "names no event"),
     ],
-    ids=["typo", "qualified preset", "sde", "many", "long", "empty"],
+    ids=[
+        "typo",
+        "native",
+        "qualifier",
+        "group",
+        "qualified preset",
+        "sde",
+        "many",
+        "long",
+        "empty",
+    ],
 )
-def test_a_bad_list_is_refused_before_the_program_starts(nv, events, message):
-    result = nv("run", "-e", events, "touch", "ran", status=None)
+@pytest.mark.parametrize("cpu", ["this", "future"])
+def test_a_bad_list_is_refused_before_the_program_starts(nv, events, message, cpu):
+    if events.startswith("perf::"):
+        need_software_events(nv)
+    env = double_env(nv, pmu=cpu) if cpu == "future" else {}
+    result = nv("run", "-e", events, "touch", "ran", status=None, env=env)
     assert message in result.stderr
     assert result.returncode and not Path("ran").exists()

@@ -1,8 +1,6 @@
-"""Groups of counters: `os` from the kernel, and the others on a scripted PMU behind real PAPI."""
+"""Groups of counters: `os` from the kernel, and the others on a simulated CPU under real PAPI."""
 
-import ctypes
 import json
-import os
 import random
 import shutil
 from pathlib import Path
@@ -11,8 +9,6 @@ import pytest
 from counting import need_software_events, with_double
 from harness import execute
 from sanitizers import without_tsan
-
-LIBPFM = os.environ.get("NVTXLITE_TEST_LIBPFM", "libpfm.so.4")
 
 # Each event: its step on the scripted PMU, and the control word that its maker's tables give it.
 STALLS = {
@@ -92,8 +88,8 @@ def full_name(pmu, event):
     return event if "::" in event else f"{pmu}::{event}"
 
 
-def steps_of(pmu, events):
-    return {full_name(pmu, event): step for event, (step, _) in events.items()}
+def steps_of(events, factor=1):
+    return {code: step * factor for step, code in events.values()}
 
 
 def figures(nv, trace, name="inner"):
@@ -113,10 +109,10 @@ def text_of(nv, *arguments):
 
 @pytest.fixture(scope="module")
 def pmu_run(nv):
-    need_software_events(nv)
-
     def run(events, steps, *flags, **settings):
-        program = [*with_double(nv, steps, **settings), nv.build("counted.c"), "threads"]
+        double = with_double(nv, steps, **settings)
+        need_software_events(nv, *double)
+        program = [*double, nv.build("counted.c"), "threads"]
         return nv.record(*program, flags=["-e", events, *flags])
 
     return run
@@ -125,7 +121,7 @@ def pmu_run(nv):
 @pytest.mark.parametrize("pmu", TOPDOWN)
 def test_top_down_on_each_family(nv, pmu_run, pmu):
     events, shares = TOPDOWN[pmu]
-    trace = pmu_run("topdown", steps_of(pmu, events), "--strict", "--multiplex", pmu=pmu)
+    trace = pmu_run("topdown", steps_of(events, 2520), "--strict", "--multiplex", pmu=pmu)
     row = figures(nv, trace)["topdown"]
     assert [row[share] for share in SHARES if share in row] == pytest.approx(shares, abs=0.051)
     assert len(row["estimated"]) == len(shares)
@@ -137,7 +133,7 @@ def test_top_down_on_each_family(nv, pmu_run, pmu):
 )
 def test_the_first_level_needs_no_multiplexing(nv, pmu_run, pmu, counters, split):
     events, shares = TOPDOWN[pmu]
-    trace = pmu_run("topdown", steps_of(pmu, events), "--strict", pmu=pmu, counters=counters)
+    trace = pmu_run("topdown", steps_of(events), "--strict", pmu=pmu, counters=counters)
     row = figures(nv, trace)["topdown"]
     assert [row[share] for share in SHARES[:4]] == pytest.approx(shares[:4])
     assert "estimated" not in row
@@ -149,40 +145,13 @@ def test_the_first_level_needs_no_multiplexing(nv, pmu_run, pmu, counters, split
     assert "RETIRED" in text_of(nv, "-f", "csv", trace)
 
 
-@pytest.mark.parametrize("pmu", ["skx", "gnr", "amd64_fam17h_zen2"])
+@pytest.mark.parametrize("pmu", FLOPS)
 def test_flops(nv, pmu_run, pmu):
-    trace = pmu_run("flops", steps_of(pmu, FLOPS[pmu]), "--strict", pmu=pmu, counters=8)
+    trace = pmu_run("flops", steps_of(FLOPS[pmu]), "--strict", pmu=pmu, counters=8)
     row = figures(nv, trace)["flops"]
     assert row["FLOPs"] == 2000
     assert row["GFLOP/s"] == pytest.approx(2000 / row["Total"], rel=0.01)
     assert row.get("Vectorised") == (None if pmu.startswith("amd") else 70)
-
-
-@pytest.mark.parametrize("pmu", FLOPS)
-def test_libpfm_encodes_each_event_as_its_maker_does(pmu, monkeypatch):
-    """The tests above show that these are the names which are asked for."""
-    monkeypatch.setenv("LIBPFM_ENCODE_INACTIVE", "1")
-    try:
-        libpfm = ctypes.CDLL(LIBPFM)
-    except OSError:
-        pytest.skip("no libpfm")
-    assert libpfm.pfm_initialize() == 0
-
-    def encode(name):
-        codes, count, user_mode = ctypes.POINTER(ctypes.c_uint64)(), ctypes.c_int(), 8
-        status = libpfm.pfm_get_event_encoding(
-            name.encode(), user_mode, None, None, ctypes.byref(codes), ctypes.byref(count)
-        )
-        return None if status else codes[0] & ~0x530000  # less the enable and privilege bits
-
-    if (
-        encode(f"{pmu}::{'RETIRED_INSTRUCTIONS' if 'amd' in pmu else 'INSTRUCTION_RETIRED'}")
-        is None
-    ):
-        pytest.skip(f"this libpfm is older than {pmu}; set NVTXLITE_TEST_LIBPFM to a newer one")
-    for event, (_, code) in {**TOPDOWN.get(pmu, ({},))[0], **FLOPS[pmu]}.items():
-        assert encode(full_name(pmu, event)) == code, event
-    assert None not in map(encode, GENERIC)
 
 
 def test_eight_events_on_four_counters(nv, pmu_run):
@@ -211,13 +180,6 @@ def test_eight_events_on_four_counters(nv, pmu_run):
     assert b"~perf::CYCLES" in Path("t.pftrace").read_bytes()
 
 
-def test_a_multiplexed_count_that_falls_is_invalid(nv, pmu_run):
-    trace = pmu_run("ipc,branch", GENERIC | {"perf::CYCLES": -7}, "--multiplex")
-    assert "~5,000 invalid" in text_of(nv, "-r", "microarch", trace)
-    assert "~perf::CYCLES 1 invalid invalid" in text_of(nv, "-r", "counter_sum", trace)
-    assert figures(nv, trace)["branch"]["Mispredicted"] == 3
-
-
 def test_a_group_that_cannot_be_counted_leaves_the_rest(nv, pmu_run):
     trace = pmu_run("topdown, os,perf::PAGE-FAULTS", {}, pmu="wsm")
     assert text_of(nv, trace).count("cannot count topdown") == 1
@@ -233,14 +195,13 @@ def test_ipc_here_is_counted_or_explained(nv):
     ipc = figures(nv, trace)["ipc"]["IPC"]
     assert text_of(nv, trace).count("cannot count ipc") == (ipc is None)
     assert ipc is None or 0 < ipc < 10
-    assert "did you mean 'topdown'" in nv("run", "-e", "topdwn", "true", status=2).stderr
 
 
 @pytest.mark.parametrize("step", [0, 1])
 def test_doctor_lists_only_what_advances(nv, step):
-    need_software_events(nv)
+    need_software_events(nv, *with_double(nv, pmu="spr"))
     steps = {name: step for name in GENERIC if "CACHE" not in name}
-    steps |= steps_of("spr", SAPPHIRE)
+    steps |= steps_of(SAPPHIRE)
     command = [*with_double(nv, steps, pmu="spr", counters=8), nv.command, "doctor"]
     text = " ".join(execute(command).stdout.split())
     assert ("Groups: topdown ipc " in text) == bool(step)

@@ -1,15 +1,12 @@
 """nvtxlite.papi, on the real PAPI and on events that need no PMU."""
 
-import os
 import shutil
 import textwrap
 from pathlib import Path
 
 import pytest
-from counting import need_software_events, papi_flags
+from counting import double_env, need_software_events, papi_flags, papi_release, private_papi
 from harness import ROOT, cmake_value, execute
-
-OTHER = os.environ.get("NVTXLITE_TEST_PAPI")
 
 PRELUDE = """
 import mmap, os, pickle
@@ -57,14 +54,10 @@ def built(python, nv):
     return python
 
 
-@pytest.fixture(params=["ours", "other"])
+@pytest.fixture(params=["system", "current"])
 def check(request, built):
-    """Runs assertions with the PAPI of the build, and with another release."""
-    if request.param == "other" and not OTHER:
-        pytest.skip("set NVTXLITE_TEST_PAPI")
-    env = {"OPENBLAS_NUM_THREADS": 1, "PAPI_PATH": Path(cmake_value("PAPI_LIBRARY")).parent}
-    if request.param == "other":
-        env["PAPI_PATH"] = OTHER
+    """Runs assertions with each of the build's two releases of PAPI."""
+    env = {"OPENBLAS_NUM_THREADS": 1, "PAPI_PATH": papi_release(request.param)[1].parent}
 
     def run(source, first="", **options):
         script = f"{PRELUDE}{first}\nfrom nvtxlite import papi\n{textwrap.dedent(source)}"
@@ -421,22 +414,44 @@ def fake_papi(nv, source, *flags):
 
 
 def test_multiplexing_on_a_scripted_pmu(built, nv):
-    prefix = fake_papi(nv, "papi_double.c", f'-DPAPI_PATH="{cmake_value("PAPI_LIBRARY")}"')
+    steps = {"perf::CYCLES": 3000, "perf::INSTRUCTIONS": 6000, "perf::BRANCHES": 900}
     source = """
         from nvtxlite import papi
-        refused(papi.ConflictError, "multiplex=True", papi.EventSet, CLOCK, MAJOR, FAULTS)
-        with papi.EventSet(CLOCK, MAJOR, FAULTS, multiplex=True) as counters:
+        events = "perf::CYCLES", "perf::INSTRUCTIONS", "perf::BRANCHES"
+        refused(papi.ConflictError, "multiplex=True", papi.EventSet, events)
+        with papi.EventSet(events, FAULTS, multiplex=True) as counters:
             touch(1000)
         assert counters.multiplexed
-        near(counters.read()[2], 1000)
+        near(counters.read()[3], 1000)
     """
-    built.run(PRELUDE + textwrap.dedent(source), env={"PAPI_PATH": prefix, "DOUBLE_COUNTERS": 2})
+    built.run(PRELUDE + textwrap.dedent(source), env=double_env(nv, steps, counters=2))
+
+
+@pytest.mark.parametrize("pmu", ["amd64_fam1ah_zen5", "spr", "skx"])
+def test_a_recent_cpu_counts_whatever_the_system_s_papi_knows(built, nv, pmu):
+    if not private_papi():
+        pytest.skip("built with one PAPI")
+    source = """
+        import nvtx
+        from nvtxlite import papi
+        items = papi.Counter("T", "items")
+        with nvtx.annotate("both"), papi.EventSet(FAULTS, "PAPI_TOT_INS", items) as counters:
+            touch(1000)
+            items.add(3)
+        near(counters.read()[0], 1000)
+        assert counters.read()[1] > 0 and counters.read()[2] == 3
+    """
+    env = double_env(nv, {0xC0: 70}, pmu=pmu) | {"PAPI_PATH": ""}
+    under = [nv.command, "run", "-o", "t", "-e", "perf::PAGE-FAULTS"]
+    built.run(PRELUDE + textwrap.dedent(source), env=env, under=under)
+    assert int(nv.report("counter_sum", "t.nvtl")[0]["Inclusive"]) >= 1000
 
 
 def test_papi_is_looked_for_in_order(built, nv):
     def found(status=0, **env):
         source = "import nvtxlite; print('imported'); print(nvtxlite.papi.library)"
-        result = built("-c", source, env={"PAPI_PATH": "", **env}, status=status)
+        # Every PAPI knows the simulated CPU, so the private copy is not needed.
+        result = built("-c", source, env={"PAPI_PATH": "", **double_env(nv), **env}, status=status)
         assert result.stdout.startswith("imported")
         return result.stderr if status else result.stdout.split()[1]
 

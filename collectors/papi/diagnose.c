@@ -5,6 +5,7 @@
 #include "sde.h"
 #include "stream/recipes.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <papi.h>
@@ -14,9 +15,22 @@
 #include <unistd.h>
 
 #define NO_DESCRIPTOR "no descriptor is free; raise `ulimit -n`"
+#define NEWER_PAPI_REMEDY                                                                          \
+    "build nvtxlite, and a program that links PAPI, with a newer one (scripts/deps gets "          \
+    "conda-forge's if micromamba is on the PATH; PAPI_PATH names any other)"
 #define PERMISSION_REMEDY                                                                          \
     "lower kernel.perf_event_paranoid (2 for user mode, 1 for the kernel's share) or grant "       \
     "CAP_PERFMON, which a container needs too"
+
+/* From libpfm's pfmlib.h, which PAPI does not always install. */
+enum {
+    PFM_USER_MODE = 8,
+    PFM_PERF_EVENT_EXT = 2,
+    PFM_NOT_INITIALISED = -3,
+};
+
+const char *const nvl_software_events[] = {"perf::TASK-CLOCK", "perf::PAGE-FAULTS",
+                                           "perf::CONTEXT-SWITCHES", "perf::CPU-MIGRATIONS"};
 
 /* Asks the kernel directly, since PAPI gives one error for several causes. Returns an errno. */
 static int kernel_refusal(uint32_t type, uint64_t config)
@@ -47,8 +61,8 @@ const char *nvl_cpu_obstacle(void)
         return "this kernel or sandbox has no perf_event_open; run outside the sandbox";
     const PAPI_component_info_t *cpu = PAPI_get_component_info(0);
     if (!cpu || cpu->disabled)
-        return "PAPI's perf_event component is off, as it is when libpfm does not know the CPU; "
-               "build against a newer PAPI, such as conda-forge's";
+        return "PAPI's perf_event component is off, as it is when its libpfm does not know the "
+               "CPU; " NEWER_PAPI_REMEDY ". -e os needs no PAPI";
     return NULL;
 }
 
@@ -84,13 +98,66 @@ static void offer_events(struct nvl_nearest *nearest, struct nvl_dict *kept, int
     }
 }
 
+/* With the CPU component off, PAPI enumerates no preset, but still has their names. */
+static void offer_presets(struct nvl_nearest *nearest, struct nvl_dict *kept)
+{
+    char name[PAPI_HUGE_STR_LEN];
+    for (int i = 0; i < PAPI_MAX_PRESET_EVENTS; i++) {
+        bool named = PAPI_event_code_to_name((int)PAPI_PRESET_MASK | i, name) == PAPI_OK;
+        const char *copy = named ? nvl_dict_intern(kept, name) : NULL;
+        if (copy)
+            nvl_nearest_offer(nearest, copy);
+    }
+}
+
+static void offer_groups(struct nvl_nearest *nearest, const struct nvl_asker *asker)
+{
+    for (const struct nvl_recipe *recipe = nvl_recipes; asker->groups && recipe->group; recipe++)
+        nvl_nearest_offer(nearest, recipe->group);
+}
+
+/* Asks the libpfm that PAPI uses, which knows the perf:: events on any CPU. A structure of PAPI's
+ * leads to its library; in Python, its functions' addresses are those of forwarders. */
+static bool libpfm_lacks(const char *name)
+{
+    void *papi = NULL;
+    Dl_info info;
+    if (dladdr(PAPI_get_hardware_info(), &info))
+        papi = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    int (*encode)(const char *, int, int, void *) =
+        papi ? dlsym(papi, "pfm_get_os_event_encoding") : NULL;
+    struct perf_event_attr attributes = {0};
+    struct {
+        struct perf_event_attr *attributes;
+        char **name;
+        size_t size;
+        int index, cpu, flags, padding;
+    } result = {&attributes}; /* pfm_perf_encode_arg_t */
+    int status = encode ? encode(name, PFM_USER_MODE, PFM_PERF_EVENT_EXT, &result) : 0;
+    if (papi)
+        dlclose(papi);
+    return status && status != PFM_NOT_INITIALISED;
+}
+
+/* While the CPU component is off, PAPI finds no native event, so that alone proves no mistake. */
+static bool is_mistyped_anyway(const char *name, const struct nvl_asker *asker)
+{
+    struct nvl_nearest nearest = {.typed = name};
+    offer_groups(&nearest, asker);
+    if (nearest.best && nearest.distance <= 2 && !strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") &&
+        strlen(name) > 3)
+        return true;
+    return !strncasecmp(name, "perf::", strlen("perf::")) && libpfm_lacks(name);
+}
+
 static int suggest(const char *name, const struct nvl_asker *asker, struct nvtxlite_error *reason)
 {
     struct nvl_nearest nearest = {.typed = name};
     struct nvl_dict kept = {0};
-    for (const struct nvl_recipe *recipe = nvl_recipes; asker->groups && recipe->group; recipe++)
-        nvl_nearest_offer(&nearest, recipe->group);
-    offer_events(&nearest, &kept, PAPI_PRESET_MASK, 0);
+    offer_groups(&nearest, asker);
+    offer_presets(&nearest, &kept);
+    for (size_t i = 0; i < NVL_COUNT(nvl_software_events); i++)
+        nvl_nearest_offer(&nearest, nvl_software_events[i]);
     for (int i = 0; i < PAPI_num_components(); i++)
         if (!PAPI_get_component_info(i)->disabled)
             offer_events(&nearest, &kept, PAPI_NATIVE_MASK, i);
@@ -150,9 +217,8 @@ int nvl_papi_explain_event(const char *name, int status, const struct nvl_asker 
         return nvl_fail(reason, -EINVAL,
                         "the preset in '%s' takes no qualifier; drop it, or name a native event",
                         name);
-    /* With the CPU component off, PAPI knows the names of its presets and no others. */
     const char *obstacle = nvl_cpu_obstacle();
-    if (found != PAPI_OK && (!obstacle || preset))
+    if (found != PAPI_OK && (!obstacle || preset || is_mistyped_anyway(name, asker)))
         return suggest(name, asker, reason);
     if (obstacle)
         return cannot_count(name, obstacle, reason);
@@ -187,8 +253,7 @@ int nvl_papi_explain(const struct nvl_events *events, int index, int status,
     if (obstacle)
         return cannot_count(group, obstacle, reason);
     if (nvl_papi_explain_event(name, status, &option, reason) == -EINVAL)
-        cannot_count(name, "this PAPI's libpfm does not know it; build against a newer PAPI",
-                     reason);
+        cannot_count(name, "this PAPI's libpfm does not know it; " NEWER_PAPI_REMEDY, reason);
     return -ENOTSUP;
 }
 

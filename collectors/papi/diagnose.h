@@ -4,6 +4,9 @@
 
 #include "events.h"
 
+/* The usual events that need no PMU. */
+extern const char *const nvl_software_events[4];
+
 /* NULL, or why no CPU event of any kind can be counted. */
 const char *nvl_cpu_obstacle(void);
 

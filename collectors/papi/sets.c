@@ -51,11 +51,12 @@ static void forked(void)
 static bool host_has_papi(void)
 {
     Dl_info info;
-    struct link_map *map;
-    if (!dladdr1(&lock, &info, (void **)&map, RTLD_DL_LINKMAP))
+    struct link_map *map, *papi;
+    if (!dladdr1(&lock, &info, (void **)&map, RTLD_DL_LINKMAP) ||
+        !dladdr1((void *)PAPI_library_init, &info, (void **)&papi, RTLD_DL_LINKMAP))
         return true;
     while ((map = map->l_prev))
-        if (strstr(map->l_name, "/libpapi.so"))
+        if (map == papi)
             return true;
     return PAPI_is_initialized() != PAPI_NOT_INITED;
 }

@@ -55,18 +55,16 @@ static void list_item(struct nvl_buffer *text, const char **heading, const char 
 
 static void list_what_counts(struct nvl_buffer *text, bool hardware)
 {
-    static const char *const software[] = {"perf::TASK-CLOCK", "perf::PAGE-FAULTS",
-                                           "perf::CONTEXT-SWITCHES", "perf::CPU-MIGRATIONS"};
     const char *heading = ". Groups:";
     for (const struct nvl_recipe *recipe = nvl_recipes; hardware && recipe->group; recipe++)
         if ((recipe == nvl_recipes || strcmp(recipe->group, recipe[-1].group) != 0) &&
             counts(recipe->group, true))
             list_item(text, &heading, recipe->group);
     heading = ". Software:";
-    for (size_t i = 0; i < NVL_COUNT(software); i++)
-        if (counts(software[i], false))
-            list_item(text, &heading, software[i]);
-    heading = ". Components whose first event starts:";
+    for (size_t i = 0; i < NVL_COUNT(nvl_software_events); i++)
+        if (counts(nvl_software_events[i], false))
+            list_item(text, &heading, nvl_software_events[i]);
+    heading = NVL_COMPONENTS_HEADING;
     char name[PAPI_HUGE_STR_LEN];
     for (int i = 1; i < PAPI_num_components(); i++) {
         const PAPI_component_info_t *component = PAPI_get_component_info(i);

@@ -4,6 +4,8 @@
 
 #include "record/collector.h"
 
+#define NVL_COMPONENTS_HEADING ". Components whose first event starts:"
+
 /* The probe of struct nvl_collector. */
 int nvl_papi_probe(const struct nvl_host *host, struct nvtxlite_error *verdict);
 

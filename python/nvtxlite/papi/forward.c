@@ -18,6 +18,7 @@
     X(int, PAPI_event_name_to_code, (const char *name, int *code), (name, code)) \
     X(int, PAPI_get_component_index, (const char *name), (name)) \
     X(int, PAPI_get_event_component, (int code), (code)) \
+    X(const PAPI_hw_info_t *, PAPI_get_hardware_info, (void), ()) \
     X(int, PAPI_get_opt, (int option, PAPI_option_t *value), (option, value)) \
     X(long long, PAPI_get_real_cyc, (void), ()) \
     X(long long, PAPI_get_real_nsec, (void), ()) \

@@ -1,10 +1,16 @@
-"""Finding PAPI 7: through PAPI_PATH, then pkg-config, then the system."""
+"""Finding PAPI 7: through PAPI_PATH, then pkg-config, then the system.
+
+Where that one is older than the CPU, the private copy that was installed with nvtxlite is used.
+"""
 
 import contextlib
+import ctypes
 import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+
+from .. import installation
 
 try:
     from . import _papi
@@ -63,7 +69,31 @@ def _load_sde(folder: str) -> bool:
     return any(not _papi.load_sde(os.fsencode(path), loaded) for path, loaded in attempts)
 
 
+def _is_older_than_cpu() -> bool:
+    """It counts no CPU event, or it has no presets and no other component to make up for that."""
+    cpu, *others = _papi.components()
+    usual = b"perf_event_uncore", b"sde", b"sysdetect"
+    extra = any(each["name"] not in usual and not each["disabled"] for each in others)
+    return bool(cpu["disabled"]) or not (cpu["num_preset_events"] or extra)
+
+
+def _private_papi() -> Path | None:
+    # A PAPI among the program's global symbols would take over the copy's calls to itself.
+    if os.environ.get("PAPI_PATH") or hasattr(ctypes.CDLL(None), "PAPI_library_init"):
+        return None
+    path = installation.prefix() / "lib/nvtxlite/papi/libnvtxlite-papi.so"
+    return path if path.exists() else None
+
+
 library = _load_papi()
 has_sde = _load_sde(os.path.dirname(library))  # first, or PAPI turns its sde component off
 _version = _papi.start()
+if _is_older_than_cpu() and (_private := _private_papi()):
+    if not _papi.load_papi(os.fsencode(_private)):
+        _papi.start()
+    if _papi.components()[0]["disabled"]:
+        _papi.load_papi(os.fsencode(library))
+    else:
+        library = str(_private)
+    _version = _papi.start()
 version = (_version >> 24, _version >> 16 & 255, _version >> 8 & 255)
