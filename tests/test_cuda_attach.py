@@ -79,14 +79,22 @@ def test_a_cuda_program_without_a_driver_gets_one_line(gpu, nv, way):
     assert not gpu.calls()
 
 
-def test_a_cpu_program_hears_of_no_driver_only_if_it_asked(gpu):
+@pytest.mark.parametrize("way", ["run", "linked", NVTX_ONLY, "LD_PRELOAD"])
+def test_a_cpu_program_hears_of_no_driver_only_if_it_asked(gpu, way):
     if Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists():
         pytest.skip("this machine has a GPU")
-    trace = gpu.record(Script().push("cpu").pop(), "linked", env=NO_DRIVER)
-    assert [n.severity for n in events(trace).note if "no NVIDIA driver" in n.name] == [INFO]
+    trace = gpu.record(Script().push("cpu").pop(), way, env=NO_DRIVER)
+    assert not [note for note in events(trace).note if "driver" in note.name]
     assert "driver" not in gpu.stderr
-    gpu.record(Script().push("cpu").pop(), "linked", env=NO_DRIVER | {"NVTXLITE_TRACE": "cuda"})
+    gpu.record(Script().push("cpu").pop(), way, env=NO_DRIVER | {"NVTXLITE_TRACE": "cuda"})
     assert gpu.stderr.count("no NVIDIA driver") == 1
+
+
+def test_a_program_that_loads_cuda_later_hears_of_no_driver(gpu):
+    if Path("/dev/nvidiactl").exists() or Path("/dev/dxg").exists():
+        pytest.skip("this machine has a GPU")
+    trace = gpu.record(Script().push("cpu").pop().load("libcuda.so.1"), env=NO_DRIVER)
+    assert [n.severity for n in events(trace).note if "no NVIDIA driver" in n.name] == [INFO]
 
 
 def test_nvidias_stub_is_no_driver(gpu):

@@ -55,7 +55,7 @@ static void note_if_missed(void)
     if (nvl_cuda_initialised())
         nvl_note(SOURCE, NVTXLITE_FAILURE,
                  "CUDA was loaded after the first NVTX call and was not recorded; " REMEDY);
-    else if (!nvl_cuda_devices_present())
+    else if (nvl_cuda_in_program() && !nvl_cuda_devices_present())
         nvl_note(SOURCE, NVTXLITE_INFO, NVL_NO_CUDA_DRIVER);
 }
 

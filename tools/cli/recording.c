@@ -97,9 +97,8 @@ static void *drain(void *argument)
     struct capture *capture = argument;
     const struct nvl_arena *arena = &capture->arena;
     /* Said here too, for a program that never calls NVTX and so never loads the library. */
-    if (nvl_options_follow_cuda() && !nvl_cuda_driver_present())
-        nvl_note_post(arena, "cuda", nvl_options_expect_gpu() ? NVTXLITE_WARNING : NVTXLITE_INFO,
-                      NVL_NO_CUDA_DRIVER);
+    if (nvl_options_follow_cuda() && nvl_options_expect_gpu() && !nvl_cuda_driver_present())
+        nvl_note_post(arena, "cuda", NVTXLITE_WARNING, NVL_NO_CUDA_DRIVER);
     nvl_reclaim(arena);
     for (;;) {
         uint32_t bell = arena->header->bell;
