@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "record/cuda_driver.h"
+#include "site_packages.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The CUDA releases whose records begin as records.c expects. */
 enum {
@@ -17,6 +19,7 @@ enum {
     NEWEST_MAJOR = 13
 };
 
+#define NAME_SIZE 32
 #define CHOOSE "name one with --cupti-library (NVTXLITE_CUPTI_LIBRARY)"
 
 struct nvl_cupti nvl_cupti;
@@ -39,11 +42,36 @@ static void *open_under(const char *root, const char *const *folders, const char
     return library;
 }
 
+static void name_for(int major, char name[NAME_SIZE])
+{
+    snprintf(name, NAME_SIZE, "libcupti.so.%d%s", major, major == 11 ? ".8" : "");
+}
+
+/* The copy that a framework will want if it is imported later. The loader binds it to any loaded
+ * library of the same soname, and an older one lacks functions that it needs. */
+static void *open_pythons(int major, const struct nvl_dict *sites)
+{
+    char name[NAME_SIZE], wheel[NAME_SIZE];
+    name_for(major, name);
+    snprintf(wheel, sizeof wheel, "nvidia/cu%d/lib", major);
+    const char *const in_wheels[] = {wheel, "nvidia/cuda_cupti/lib", "torch/lib", NULL};
+    static const char *const in_conda[] = {"../..", NULL}; /* PREFIX/lib */
+    void *library = NULL;
+    for (size_t i = 0; i < nvl_dict_count(sites) && !library; i++)
+        library = open_under(nvl_dict_text(sites, i), in_wheels, name);
+    for (size_t i = 0; i < nvl_dict_count(sites) && !library; i++) {
+        char conda[PATH_MAX + 32];
+        snprintf(conda, sizeof conda, "%s/../../../conda-meta", nvl_dict_text(sites, i));
+        if (access(conda, F_OK) == 0)
+            library = open_under(nvl_dict_text(sites, i), in_conda, name);
+    }
+    return library;
+}
+
 static void *open_major(int major, const char *runtime_folder)
 {
     static const char *const near_runtime[] = {
-        ".",                           /* conda, recent toolkits, CUDA 13 wheels */
-        "../../cuda_cupti/lib",        /* earlier wheels */
+        ".",                           /* conda, recent toolkits */
         "../extras/CUPTI/lib64",       /* from a toolkit's lib64 */
         "../../../extras/CUPTI/lib64", /* from its targets/ARCH/lib */
         NULL,
@@ -51,8 +79,8 @@ static void *open_major(int major, const char *runtime_folder)
     static const char *const in_toolkit[] = {"extras/CUPTI/lib64", "lib64", "lib", NULL};
     static const char *const itself[] = {".", NULL};
 
-    char name[32], versioned[32];
-    snprintf(name, sizeof name, "libcupti.so.%d%s", major, major == 11 ? ".8" : "");
+    char name[NAME_SIZE], versioned[NAME_SIZE];
+    name_for(major, name);
     snprintf(versioned, sizeof versioned, "/usr/local/cuda-%d", major);
     const char *toolkits[] = {secure_getenv("CUDA_HOME"), secure_getenv("CUDA_PATH"),
                               secure_getenv("CONDA_PREFIX"), "/usr/local/cuda", versioned};
@@ -76,11 +104,22 @@ static void *open_best(int driver)
         runtime_major = suffix ? (int)strtol(suffix + 4, NULL, 10) : 0;
         *basename(runtime) = '\0';
     }
+    struct nvl_dict sites = {0};
+    const char *wheel = strstr(runtime, "/nvidia/cu");
+    if (wheel) /* the runtime is from a wheel, whose site is then the one in use */
+        nvl_dict_add(&sites, 0, runtime, (size_t)(wheel - runtime));
+    nvl_site_packages(&sites);
+
     void *library = NULL;
-    if (runtime_major >= OLDEST_MAJOR && runtime_major <= newest)
-        library = open_major(runtime_major, runtime);
+    if (runtime_major >= OLDEST_MAJOR && runtime_major <= newest) {
+        library = open_pythons(runtime_major, &sites);
+        library = library ? library : open_major(runtime_major, runtime);
+    }
+    for (int major = newest; major >= OLDEST_MAJOR && !library; major--)
+        library = open_pythons(major, &sites);
     for (int major = newest; major >= OLDEST_MAJOR && !library; major--)
         library = open_major(major, runtime);
+    nvl_dict_free(&sites);
     return library;
 }
 
@@ -106,10 +145,17 @@ void *nvl_cupti_open(const char *chosen, int driver, struct nvtxlite_error *erro
     return library;
 }
 
-/* API versions counted up by one until CUDA 13, which began writing them as xxyyzz. */
-static int cuda_major(uint32_t version)
+/* API versions counted up until CUDA 13, which began writing them as xxyyzz. CUDA 11.8 and 12.1
+ * both report 18, and only the soname tells them apart. */
+static int cuda_major(void)
 {
-    return version >= 130000 ? (int)(version / 10000) : version > OLDEST_VERSION ? 12 : 11;
+    if (nvl_cupti.version != OLDEST_VERSION)
+        return nvl_cupti.version >= 130000 ? (int)(nvl_cupti.version / 10000) : 12;
+    void *twelve = dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD);
+    if (twelve)
+        dlclose(twelve);
+    dlerror();
+    return twelve == nvl_cupti.handle ? 12 : 11;
 }
 
 static int wrong_version(struct nvtxlite_error *error)
@@ -118,7 +164,7 @@ static int wrong_version(struct nvtxlite_error *error)
         error, -ELIBBAD,
         "%s (CUDA %d, API version %u) does not work with this CUDA %d.%d driver; update "
         "the driver, or install the libcupti of its version and " CHOOSE,
-        nvl_cupti.path, cuda_major(nvl_cupti.version), nvl_cupti.version, nvl_cupti.driver / 1000,
+        nvl_cupti.path, cuda_major(), nvl_cupti.version, nvl_cupti.driver / 1000,
         nvl_cupti.driver % 1000 / 10);
 }
 
@@ -147,12 +193,12 @@ int nvl_cupti_load(const char *chosen, int driver, struct nvtxlite_error *error)
     CUptiResult result = nvl_cupti.GetVersion(&nvl_cupti.version);
     if (result != CUPTI_SUCCESS)
         return nvl_cupti_explain(result, "cuptiGetVersion", error);
-    if (nvl_cupti.version < OLDEST_VERSION || cuda_major(nvl_cupti.version) > NEWEST_MAJOR)
+    if (nvl_cupti.version < OLDEST_VERSION || cuda_major() > NEWEST_MAJOR)
         return nvl_fail(error, -ELIBBAD,
                         "%s has API version %u, but only the records of CUDA 11.8 to %d can be "
                         "read; install such a libcupti and " CHOOSE,
                         nvl_cupti.path, nvl_cupti.version, NEWEST_MAJOR);
-    return cuda_major(nvl_cupti.version) > driver / 1000 ? wrong_version(error) : 0;
+    return cuda_major() > driver / 1000 ? wrong_version(error) : 0;
 }
 
 int nvl_cupti_explain(CUptiResult result, const char *what, struct nvtxlite_error *error)
