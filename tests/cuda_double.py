@@ -66,13 +66,13 @@ class Double:
         self.cupti = next(FOLDER.glob("lib/libcupti.so.*"))
         self.major = int(self.cupti.suffix[1:])
         self.env = {"LD_LIBRARY_PATH": FOLDER / "lib", "CUDA_DOUBLE_LOG": "cupti.log"}
-        self.stderr = ""
+        self.stdout = self.stderr = ""
 
     def player(self, *flags):
         return self.nv.build("cuda_player.c", *flags)
 
     def record(self, script, way="run", env=None, status=0, flags=()):
-        """Plays a script by one of the ways in, and returns the trace. Sets self.stderr."""
+        """Plays a script by one of the ways in, and returns the trace. Keeps its output."""
         if SANITIZED and any(line.startswith("fork") for line in script.lines):
             pytest.skip("a sanitizer's allocator may be left locked by a fork beside the flusher")
         env = {**self.env, "NVTXLITE_OUTPUT": "t.nvtl", **(env or {})}
@@ -81,7 +81,8 @@ class Double:
             command = [self.nv.command, "run", *flags, "--", *command]
         elif way != "linked":
             env[way] = self.nv.library  # the name of a variable
-        self.stderr = execute(command, env=env, status=status).stderr
+        result = execute(command, env=env, status=status)
+        self.stdout, self.stderr = result.stdout, result.stderr
         return Path("t.nvtl")
 
     def calls(self):

@@ -6,8 +6,10 @@
 #include "record/collector.h"
 #include "allocations.h"
 #include "base/error.h"
+#include "base/futex.h"
 #include "calls.h"
 #include "dump.h"
+#include "exits.h"
 #include "flusher.h"
 #include "library.h"
 #include "metrics.h"
@@ -15,6 +17,7 @@
 #include "record/control.h"
 #include "record/cuda_driver.h"
 #include "records.h"
+#include "sharing.h"
 #include "skew.h"
 #include "unified.h"
 
@@ -28,10 +31,26 @@
 
 static const struct nvl_host *host;
 static CUpti_SubscriberHandle subscriber;
+static bool subscribed;
 static char *dump_path;
 static pid_t owner;
+static bool forked;          /* spares a child's every CUDA call a getpid() */
 static bool by_profiler_api; /* cudaProfilerStart() and Stop() control the capture */
 static atomic_bool closed;   /* by the last flush, or by CUPTI's own failure */
+static atomic_bool released; /* to the program's own profiler; see sharing.h */
+static atomic_bool gap_told; /* the loss of this release has been recorded */
+
+/* Held while the flusher calls CUPTI, so that a handover can wait for it to stop. */
+static pthread_mutex_t calling = PTHREAD_MUTEX_INITIALIZER;
+
+/* The values of *withheld, which the drainer reads if this process dies. Whatever may make a record
+ * stores WITHHELD, so a flush that still finds FLUSHING at its end has missed nothing. */
+enum {
+    DELIVERED,
+    WITHHELD,
+    FLUSHING
+};
+static _Atomic uint32_t *withheld;
 
 /* A forked child has CUPTI's locks without its threads, and hangs if it calls in. */
 static bool active(void)
@@ -39,17 +58,59 @@ static bool active(void)
     return !closed && getpid() == owner;
 }
 
+/* The caller records whatever loss there is. */
+static void close_collector(void)
+{
+    closed = true;
+    *withheld = DELIVERED;
+}
+
+/* An unknown amount of GPU work will be missing. */
+static void lose(const char *cause, const char *remedy)
+{
+    host->note(NVL_CUPTI, NVTXLITE_WARNING, "GPU work is missing: %s; %s", cause, remedy);
+    nvl_records_lost(host, NVTXLITE_UNKNOWN, cause);
+}
+
+/* A flush makes records about itself, which are of no interest. */
+static void expect_records(void)
+{
+    if (!nvl_flusher_is_self() && active())
+        *withheld = WITHHELD;
+}
+
+/* CUPTI reads the clock for each call that it records, so this sees records that go into a buffer
+ * which it already has. */
 static uint64_t CUPTIAPI timestamp(void)
 {
+    if (!forked && atomic_load_explicit(withheld, memory_order_relaxed) != WITHHELD &&
+        nvl_pool_out())
+        expect_records();
     return (uint64_t)host->now();
+}
+
+/* A forked child has no flusher, and cannot use the pool, whose lock may have been left taken. It
+ * can do GPU work only if its parent had not begun to. */
+static uint8_t *lend_in_child(size_t *size)
+{
+    static atomic_bool told;
+    if (!nvl_pool_lent() && !atomic_exchange(&told, true))
+        lose("this process was forked after CUPTI attached",
+             "start workers with exec, as Python's \"spawn\" does, or use `nvtxlite run`");
+    uint8_t *buffer;
+    while (!(buffer = malloc(*size = NVL_SMALLEST_BUFFER)))
+        usleep(1000);
+    return buffer;
 }
 
 static void CUPTIAPI buffer_requested(uint8_t **buffer, size_t *size, size_t *most_records)
 {
+    if (nvl_sharing_request(buffer, size, most_records))
+        return;
     int saved = errno;
-    *buffer = getpid() == owner ? nvl_pool_lend() : NULL;
-    *size = *buffer ? NVL_CUPTI_BUFFER_SIZE : 0;
+    *buffer = getpid() == owner ? nvl_pool_lend(host->now(), size) : lend_in_child(size);
     *most_records = 0;
+    expect_records();
     if (active())
         nvl_flusher_start();
     errno = saved;
@@ -80,16 +141,21 @@ static void dump(uint8_t *buffer, size_t size)
 static void CUPTIAPI buffer_completed(CUcontext context, uint32_t stream, uint8_t *buffer,
                                       size_t capacity, size_t size)
 {
-    (void)context, (void)stream, (void)capacity;
     int saved = errno;
-    if (active() && buffer && size) {
-        if (dump_path)
-            dump(buffer, size);
-        nvl_records_emit(host, buffer, size);
-        nvl_flusher_progress();
-    }
-    if (getpid() == owner)
+    bool child = getpid() != owner;
+    if (child && !released) {
+        free(buffer);
+    } else if (!child && nvl_pool_owns(buffer)) {
+        if (!closed && size) {
+            if (dump_path)
+                dump(buffer, size);
+            nvl_records_emit(host, buffer, size);
+            nvl_flusher_progress();
+        }
         nvl_pool_take_back(buffer);
+    } else {
+        nvl_sharing_complete(context, stream, buffer, capacity, size);
+    }
     errno = saved;
 }
 
@@ -124,7 +190,7 @@ static void CUPTIAPI notified(void *unused, CUpti_CallbackDomain domain, CUpti_C
         const CUpti_StateData *state = data;
         const char *message = state->notification.message;
         struct nvtxlite_error error;
-        closed = true;
+        close_collector();
         nvl_cupti_explain(state->notification.result, "tracing", &error);
         host->note(NVL_CUPTI, NVTXLITE_FAILURE, "CUPTI stopped (%s): %s",
                    message ? message : "no reason given", error.text);
@@ -134,31 +200,54 @@ static void CUPTIAPI notified(void *unused, CUpti_CallbackDomain domain, CUpti_C
     errno = saved;
 }
 
+static pthread_mutex_t switching = PTHREAD_MUTEX_INITIALIZER; /* held to change the next two */
+static atomic_bool kinds_off, recording_off;
+
+static bool kinds_unwanted(void)
+{
+    return host->off() || released || nvl_pool_exhausted();
+}
+
 /* Work that was launched before a stop is still delivered. */
 static void follow(void)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static atomic_bool paused;
-    if (host->off() == paused || !active())
+    static atomic_bool shortage_told;
+    bool short_of_buffers = nvl_pool_exhausted();
+    if ((kinds_unwanted() == kinds_off && host->off() == recording_off && !released &&
+         short_of_buffers == shortage_told) ||
+        !active())
         return;
-    pthread_mutex_lock(&lock);
-    while (host->off() != paused) {
-        paused = !paused;
-        nvl_records_pause(paused);
-        nvl_unified_pause(host, paused);
-        nvl_allocations_pause(host, paused);
+    pthread_mutex_lock(&switching);
+    while (kinds_unwanted() != kinds_off) {
+        kinds_off = !kinds_off;
+        nvl_records_pause(kinds_off);
     }
-    pthread_mutex_unlock(&lock);
+    while (host->off() != recording_off) {
+        recording_off = !recording_off;
+        nvl_unified_pause(host, recording_off);
+        nvl_allocations_pause(host, recording_off);
+    }
+    pthread_mutex_unlock(&switching);
+    if (released && !recording_off && !atomic_exchange(&gap_told, true))
+        lose("the program's own profiler was using CUPTI",
+             "that profiler's trace has the work of that time; turn it off to have it here");
+    if (atomic_exchange(&shortage_told, short_of_buffers) < short_of_buffers)
+        lose("tracing paused while CUPTI had all the buffers that we could give it",
+             "synchronise with the GPU more often, or free some memory");
 }
 
 /* On the flusher's thread, every few milliseconds. */
 static void look(void)
 {
+    if (active())
+        nvl_sharing_look();
     follow();
-    if (active() && nvl_records_seen.gpu_work) /* a late attach misses CUDA's start */
+    pthread_mutex_lock(&calling);
+    if (active() && !released && nvl_records_seen.gpu_work) /* a late attach misses CUDA's start */
         nvl_unified_start(host);
     if (active())
         nvl_metrics_look(host);
+    pthread_mutex_unlock(&calling);
 }
 
 /* CUPTI describes devices as CUDA starts, so after a late attach it has to be asked. */
@@ -183,71 +272,92 @@ static void note_skew(void)
                    (double)skew / 1000);
 }
 
-/* A forced flush also gives up the records of work that is still running. */
-static void flush_last(void)
+/* Also gives up the records of work that is still running. Records any loss. */
+static void flush_forced(void)
 {
-    uint64_t lent, returned, later_lent, later_returned;
-    nvl_pool_counts(&lent, &returned);
+    uint64_t lent = nvl_pool_lent();
     CUptiResult result = nvl_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     if (ask_for_devices())
         nvl_cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    nvl_pool_counts(&later_lent, &later_returned);
     count_dropped();
-    note_skew();
-
-    if (result != CUPTI_SUCCESS) {
-        nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI's last flush failed");
-    } else if (lent > returned && later_returned == returned) {
-        host->note(NVL_CUPTI, NVTXLITE_WARNING,
-                   "CUPTI did not give back its last records; if the program uses it too, as "
-                   "torch.profiler does, turn that off or use -t nvtx");
-        nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI kept its last buffers");
-    } else if (nvl_records_seen.launch && !nvl_records_seen.kernel) {
+    if (result != CUPTI_SUCCESS)
+        lose("CUPTI's last flush failed", "look for an earlier CUDA error in the program");
+    else if (!nvl_pool_returned(lent))
+        lose("CUPTI kept its last buffers",
+             "if the program has a profiler of its own, turn that off or use -t nvtx");
+    else if (nvl_records_seen.launch && !nvl_records_seen.kernel)
         host->note(NVL_CUPTI, NVTXLITE_FAILURE,
                    "kernels were launched but CUPTI reported none; check that %s is as new as the "
                    "GPU, and that no debugger or other profiler is attached",
                    nvl_cupti.path);
-    }
 }
 
-/* On the flusher's thread. */
-static void flush_buffers(bool last)
+/* Returns whether all that CUPTI had before has arrived. */
+static bool flush_complete(void)
 {
-    if (closed)
-        return;
-    if (last) {
-        nvl_metrics_finish(host);
-        flush_last();
-        nvl_allocations_settle(host, INT64_MAX);
-        return;
-    }
-    int64_t began = host->now();
-    nvl_cupti.ActivityFlushAll(0);
-    nvl_allocations_settle(host, began);
-    ask_for_devices();
+    uint64_t lent = nvl_pool_lent();
+    CUptiResult result = nvl_cupti.ActivityFlushAll(0);
+    bool asked = ask_for_devices();
     count_dropped();
+    return result == CUPTI_SUCCESS && !asked && nvl_pool_returned(lent);
+}
+
+/* On the flusher's thread. While the other client has CUPTI, the flushing is left to it. */
+static void flush_buffers(enum nvl_flush kind)
+{
+    pthread_mutex_lock(&calling);
+    if (!closed) {
+        int64_t began = host->now();
+        bool all = true;
+        atomic_compare_exchange_strong(withheld, &(uint32_t){WITHHELD}, FLUSHING);
+        if (kind == NVL_FLUSH_LAST)
+            nvl_metrics_finish(host);
+        if (!released && kind == NVL_FLUSH_COMPLETE)
+            all = flush_complete();
+        else if (!released)
+            flush_forced();
+        nvl_allocations_settle(host, kind == NVL_FLUSH_COMPLETE ? began : INT64_MAX);
+        if (all)
+            atomic_compare_exchange_strong(withheld, &(uint32_t){FLUSHING}, DELIVERED);
+        if (kind == NVL_FLUSH_LAST) {
+            note_skew();
+            close_collector();
+        }
+    }
+    pthread_mutex_unlock(&calling);
 }
 
 static void flush(void)
 {
     if (active())
-        nvl_flusher_flush(false);
+        nvl_flusher_flush(NVL_FLUSH_COMPLETE);
+}
+
+/* The wait is ours, not the program's. Returns false if CUPTI hung. */
+static bool flush_unobserved(enum nvl_flush kind)
+{
+    int saved = errno;
+    bool entered = host->enter(), flushed = nvl_flusher_flush(kind);
+    if (entered)
+        host->leave();
+    errno = saved;
+    return flushed;
 }
 
 /* Never cuptiFinalize(), which races with the program's other threads. */
 static void finish(void)
 {
-    static atomic_bool finishing;
-    if (!active() || atomic_exchange(&finishing, true))
-        return;
-    int saved = errno;
-    bool entered = host->enter(); /* the wait is not the program's */
-    if (!nvl_flusher_flush(true))
-        nvl_records_lost(host, NVTXLITE_UNKNOWN, "CUPTI hung in its last flush");
-    if (entered)
-        host->leave();
-    closed = true;
-    errno = saved;
+    if (active() && !flush_unobserved(NVL_FLUSH_LAST)) {
+        close_collector();
+        lose("CUPTI hung in its last flush", "look for a kernel that never ends");
+    }
+}
+
+/* Signal-safe. If the flush fails to end, the drainer finds *withheld set and reports the loss. */
+static void ending_abruptly(bool certain)
+{
+    if (active() && nvl_flusher_running() && !nvl_flusher_is_self())
+        flush_unobserved(certain ? NVL_FLUSH_LAST : NVL_FLUSH_FORCED);
 }
 
 static int check(CUptiResult result, const char *what, struct nvtxlite_error *error)
@@ -269,9 +379,11 @@ static int enable(struct nvtxlite_error *error)
         status = nvl_records_enable(host, error);
     if (status)
         return status;
+    nvl_allocations_start(host);
+    if (!subscribed)
+        return 0;
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
                              CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
-    nvl_allocations_start(host);
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                              CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
     nvl_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
@@ -288,14 +400,68 @@ static int enable(struct nvtxlite_error *error)
     return 0;
 }
 
+/* Queued work gets a second to end, since the forced flush would cost it its times. */
+static void release(void)
+{
+    gap_told = false;
+    released = true;
+    follow();
+    pthread_mutex_lock(&calling);
+    if (!closed) {
+        for (int64_t limit = host->now() + NVL_SECOND; !flush_complete() && host->now() < limit;)
+            usleep(2000);
+        flush_forced();
+        nvl_allocations_settle(host, INT64_MAX);
+        *withheld = DELIVERED;
+        nvl_flusher_start();
+    }
+    if (subscribed)
+        nvl_cupti.Unsubscribe(subscriber);
+    subscribed = false;
+    pthread_mutex_unlock(&calling);
+}
+
+/* Older Kineto never unsubscribes. Activity records need no subscription. */
+static void reclaim(void)
+{
+    struct nvtxlite_error error;
+    subscribed = nvl_cupti.Subscribe(&subscriber, notified, NULL) == CUPTI_SUCCESS;
+    if (!subscribed && by_profiler_api)
+        host->note(NVL_CUPTI, NVTXLITE_WARNING,
+                   "the program's own profiler has kept CUPTI's callbacks, so cudaProfilerStart() "
+                   "and Stop() go unnoticed; give --capture-range an NVTX range");
+    pthread_mutex_lock(&switching);
+    released = kinds_off = false;
+    int status = enable(&error);
+    pthread_mutex_unlock(&switching);
+    if (status) {
+        close_collector();
+        lose("CUPTI could not be taken back from the program's own profiler", error.text);
+    }
+}
+
+static void finalizing(void)
+{
+    pthread_mutex_lock(&calling);
+    bool was_open = !closed;
+    close_collector();
+    pthread_mutex_unlock(&calling);
+    if (was_open)
+        lose("the program's own profiler shut CUPTI down",
+             "nothing later was recorded; turn that profiler off to have it all");
+}
+
 static int attach(int driver, struct nvtxlite_error *error)
 {
     int status = nvl_cupti_load(host->option("cupti-library"), driver, error);
+    if (!status && nvl_sharing_torch_is_profiling())
+        status = nvl_cupti_explain(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "", error);
     /* Subscribing comes first: if another client has CUPTI, nothing of its may be touched. */
     if (!status)
         status = CALL(error, Subscribe, &subscriber, notified, NULL);
     if (status)
         return status;
+    subscribed = true;
     status = nvl_calls_load() ? nvl_fail(error, -ENOMEM, "out of memory") : enable(error);
     if (status)
         nvl_cupti.Unsubscribe(subscriber);
@@ -306,6 +472,7 @@ static int start(const struct nvl_host *recorder)
 {
     host = recorder;
     owner = getpid();
+    withheld = host->withheld();
     int driver = nvl_cuda_driver_version();
     if (!driver) {
         host->note(NVL_CUPTI, NVTXLITE_WARNING, NVL_NO_CUDA_DRIVER);
@@ -326,6 +493,9 @@ static int start(const struct nvl_host *recorder)
     nvl_metrics_start(host);
     /* Registered after the handlers of CUPTI and the runtime, so it runs before they tear down. */
     atexit(finish);
+    nvl_exits_watch(ending_abruptly);
+    static const struct nvl_sharing_hooks hooks = {release, reclaim, finalizing};
+    nvl_sharing_start(host, &hooks);
     follow();
     if (host->off()) /* no buffer will be asked for, and someone must notice the start */
         nvl_flusher_start();
@@ -369,11 +539,17 @@ static uint64_t identify(enum nvtxlite_object_type type, uint64_t handle)
     return result == CUPTI_SUCCESS ? id : NVTXLITE_UNKNOWN;
 }
 
+static void note_fork(void)
+{
+    forked = true;
+}
+
 NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
     .size = sizeof(struct nvl_collector),
     .probe = probe,
     .start = start,
     .identify = identify,
+    .forked = note_fork,
     .flush = flush,
     .follow = follow,
 };

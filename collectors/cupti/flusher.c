@@ -1,114 +1,97 @@
 #include "flusher.h"
 
+#include "base/futex.h"
 #include "base/threads.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <time.h>
+#define LOOK (10 * NVL_MILLISECOND)
+#define LOOKS_PER_FLUSH 50
+#define PATIENCE (5 * NVL_SECOND)
 
-enum {
-    LOOK_MS = 10,
-    PERIOD_MS = 500,
-    PATIENCE_MS = 5000
-};
-
-static void (*flush_now)(bool last);
+static void (*flush_now)(enum nvl_flush kind);
 static void (*look_round)(void);
 static _Atomic uint64_t progress;
 static _Atomic uint32_t thread_id;
+static _Atomic pthread_t thread;
+static atomic_bool started, running, ended;
 
-/* The lock guards what follows, and is never held during a call to CUPTI. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed;
-static uint64_t requested, served;
-static bool running, ending, ended;
+/* A caller sets its bit in `wanted`, then takes the next number of `requested`, and waits until
+ * `served` reaches it. Both are futexes. */
+static _Atomic uint32_t wanted, requested, served;
 
-void nvl_flusher_init(void (*flush)(bool last), void (*look)(void))
+void nvl_flusher_init(void (*flush)(enum nvl_flush kind), void (*look)(void))
 {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&changed, &attributes);
-    pthread_condattr_destroy(&attributes);
     flush_now = flush;
     look_round = look;
 }
 
-static struct timespec after(long milliseconds)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    long nanoseconds = time.tv_nsec + milliseconds * 1000000;
-    return (struct timespec){time.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-}
-
-/* Called and returns with the lock held. */
 static void serve(void)
 {
-    uint64_t request = requested;
-    bool last = ending;
-    ended = last;
-    pthread_mutex_unlock(&lock);
-    flush_now(last);
-    pthread_mutex_lock(&lock);
+    uint32_t request = requested, kinds = atomic_exchange(&wanted, 0) | 1u << NVL_FLUSH_COMPLETE;
+    enum nvl_flush kind = (enum nvl_flush)(31 - __builtin_clz(kinds));
+    flush_now(kind);
+    if (kind == NVL_FLUSH_LAST)
+        ended = true;
     served = request;
-    pthread_cond_broadcast(&changed);
+    nvl_futex_wake(&served);
 }
 
 static void *run(void *unused)
 {
     thread_id = (uint32_t)nvl_tid();
+    thread = pthread_self();
     pthread_setname_np(pthread_self(), NVL_THREAD_PREFIX "cupti");
-    pthread_mutex_lock(&lock);
     while (!ended) {
-        for (int waited = 0; served == requested && waited < PERIOD_MS; waited += LOOK_MS) {
-            struct timespec next = after(LOOK_MS);
-            pthread_cond_timedwait(&changed, &lock, &next);
-            pthread_mutex_unlock(&lock);
+        for (int looks = 0; !looks || (served == requested && looks < LOOKS_PER_FLUSH); looks++) {
+            nvl_futex_wait(&requested, served, LOOK);
             look_round();
-            pthread_mutex_lock(&lock);
         }
         serve();
     }
-    pthread_mutex_unlock(&lock);
+    thread = 0;
     return unused;
-}
-
-/* With the lock held. */
-static void start_thread(void)
-{
-    if (!running && !ended)
-        running = nvl_spawn(run, NULL, NULL);
 }
 
 void nvl_flusher_start(void)
 {
-    pthread_mutex_lock(&lock);
-    start_thread();
-    pthread_mutex_unlock(&lock);
+    if (!started && !atomic_exchange(&started, true)) {
+        running = nvl_spawn(run, NULL, NULL);
+        started = running;
+    }
 }
 
-bool nvl_flusher_flush(bool last)
+static int64_t now(void)
 {
-    pthread_mutex_lock(&lock);
-    uint64_t request = ending ? 0 : ++requested;
-    ending |= last;
-    start_thread();
-    pthread_cond_broadcast(&changed);
-    if (request && !running)
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * NVL_SECOND + time.tv_nsec;
+}
+
+bool nvl_flusher_flush(enum nvl_flush kind)
+{
+    wanted |= 1u << kind;
+    uint32_t request = ++requested;
+    nvl_futex_wake(&requested);
+    nvl_flusher_start();
+    if (!started && !ended) /* no thread can be had */
         serve();
 
-    bool stuck = false;
-    while (served < request && !stuck) {
-        uint64_t before = progress;
-        struct timespec limit = after(PATIENCE_MS);
-        while (served < request && pthread_cond_timedwait(&changed, &lock, &limit) != ETIMEDOUT)
-            continue;
-        stuck = served < request && progress == before;
+    uint64_t before = progress;
+    int64_t since = now();
+    for (uint32_t seen; (int32_t)((seen = served) - request) < 0 && !ended;) {
+        if (progress != before) {
+            before = progress;
+            since = now();
+        } else if (now() - since > PATIENCE) {
+            return false;
+        }
+        nvl_futex_wait(&served, seen, 10 * LOOK);
     }
-    pthread_mutex_unlock(&lock);
-    return !stuck;
+    return true;
+}
+
+bool nvl_flusher_running(void)
+{
+    return running;
 }
 
 void nvl_flusher_progress(void)
@@ -119,4 +102,9 @@ void nvl_flusher_progress(void)
 bool nvl_flusher_is(uint32_t tid)
 {
     return tid && tid == thread_id;
+}
+
+bool nvl_flusher_is_self(void)
+{
+    return pthread_equal(thread, pthread_self());
 }

@@ -24,12 +24,10 @@ static void add_under(struct nvl_dict *folders, const char *prefix, const char *
     static const struct {
         const char *before, *after;
     } layouts[] = {
-        {"lib", "/site-packages"},
-        {"lib", "t/site-packages"},      /* a free-threaded build */
-        {"local/lib", "/dist-packages"}, /* Debian */
-        {"local/lib", "/site-packages"}, /* Fedora */
-        {"local/lib64", "/site-packages"},
-        {"lib64", "/site-packages"},
+        {"lib", "/site-packages"},         {"lib", "t/site-packages"}, /* a free-threaded build */
+        {"local/lib", "/dist-packages"},                               /* Debian */
+        {"local/lib", "/site-packages"},                               /* Fedora */
+        {"local/lib64", "/site-packages"}, {"lib64", "/site-packages"},
     };
     for (size_t i = 0; i < NVL_COUNT(layouts); i++) {
         char path[PATH_MAX + 64];

@@ -14,6 +14,7 @@
 #define DEPTH_CAUSE                                                                                \
     "ranges were nested more than 65,536 deep in a domain, or 262,144 on a thread; look for a "    \
     "push that has no pop"
+#define WITHHELD_CAUSE "a process ended before CUPTI had delivered its last records"
 
 static const char *const causes[NVL_DROP_CAUSES] = {
     [NVL_DROP_FULL] = NVL_FULL_CAUSE,
@@ -44,8 +45,21 @@ static void add_loss(struct nvl_drainer *drainer, struct nvl_member *member, con
         (struct nvtxlite_event){NVTXLITE_LOSS, .name = cause, .domain = "nvtx", .fields = &fields});
 }
 
+/* GPU records that CUPTI still had when their process ended, or when the trace was closed. */
+static void add_withheld(struct nvl_drainer *drainer, struct nvl_member *member)
+{
+    union nvtxlite_fields fields = {0};
+    fields.loss.count = NVTXLITE_UNKNOWN;
+    remark(drainer, member, member->watch.seen,
+           (struct nvtxlite_event){NVTXLITE_LOSS, .name = WITHHELD_CAUSE, .domain = "cuda",
+                                   .fields = &fields});
+    nvl_note_post(drainer->arena, "cuda", NVTXLITE_WARNING,
+                  "GPU work is missing: " WITHHELD_CAUSE "; let it exit normally, or have it "
+                  "synchronise and call nvtxlite_flush() before it is killed");
+}
+
 static void describe_process(struct nvl_drainer *drainer, struct nvl_member *member,
-                             struct nvl_process_slot *slot)
+                             struct nvl_process_slot *slot, bool last)
 {
     for (unsigned cause = 0; cause < NVL_DROP_CAUSES; cause++) {
         uint64_t more = slot->dropped[cause] - member->told.dropped[cause];
@@ -57,6 +71,8 @@ static void describe_process(struct nvl_drainer *drainer, struct nvl_member *mem
                      cause == NVL_DROP_END ? more : 0);
     }
     uint32_t ending = slot->ending;
+    if (slot->withheld && !member->told.ending && (ending || last))
+        add_withheld(drainer, member);
     if (!ending || member->told.ending)
         return;
     union nvtxlite_fields fields = {0};
@@ -161,7 +177,8 @@ void nvl_remarks_add(struct nvl_drainer *drainer, bool last)
     struct nvl_transcoder *transcoder = &drainer->transcoder;
     for (size_t i = 0; i < drainer->members.count; i++)
         if (drainer->members.items[i])
-            describe_process(drainer, drainer->members.items[i], &drainer->arena->processes[i]);
+            describe_process(drainer, drainer->members.items[i], &drainer->arena->processes[i],
+                             last);
     struct nvl_member *launch = drainer->members.count ? drainer->members.items[0] : NULL;
     if (!launch)
         return;

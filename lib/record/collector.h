@@ -61,6 +61,10 @@ struct nvl_host {
     /* From a `start` that will then succeed: names counters which `annotate` sets for every push,
      * pop, start and end. Returns the index of the first, or a negative errno after a note. */
     int (*add_counters)(const char *const *names, int count);
+    /* From `start`: a word in shared memory, which the CUDA collector keeps nonzero while CUPTI has
+     * records that it has not delivered. If the process ends so, the drainer records a loss. A
+     * forked child must not write it. */
+    _Atomic uint32_t *(*withheld)(void);
 };
 
 /* Every function but probe and start may be NULL. */

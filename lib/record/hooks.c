@@ -77,6 +77,13 @@ static int add_counters(const char *const *names, int count)
     return total - count;
 }
 
+static _Atomic uint32_t *withheld(void)
+{
+    static _Atomic uint32_t unwatched;
+    struct nvl_process_slot *slot = nvl_session_process();
+    return slot ? &slot->withheld : &unwatched;
+}
+
 static void need(const char *name);
 static void locate(const void *caller, union nvtxlite_fields *fields);
 
@@ -94,7 +101,8 @@ static const struct nvl_host host = {.size = sizeof host,
                                      .leave = nvl_own_end,
                                      .need = need,
                                      .locate = locate,
-                                     .add_counters = add_counters};
+                                     .add_counters = add_counters,
+                                     .withheld = withheld};
 
 static int start(size_t index, bool needed)
 {

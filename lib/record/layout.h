@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 /* Changes with any change to this file or to records.h. */
-#define NVL_ARENA_MAGIC UINT64_C(0x04616e6572614c4e)
+#define NVL_ARENA_MAGIC UINT64_C(0x05616e6572614c4e)
 
 #define NVL_BLOCK_WORDS 2048u
 #define NVL_BLOCK_BYTES ((size_t)8 * NVL_BLOCK_WORDS)
@@ -95,8 +95,9 @@ struct nvl_process_slot {
     int64_t rank, start;
     _Atomic uint64_t dropped[NVL_DROP_CAUSES];
     struct nvl_process_checkpoint checkpoints[2];
-    char name[84];
-    int32_t ranks; /* in its job; 0 when unknown */
+    char name[80];
+    _Atomic uint32_t withheld; /* nonzero while CUPTI has records that it has not delivered */
+    int32_t ranks;             /* in its job; 0 when unknown */
 };
 _Static_assert(sizeof(struct nvl_process_slot) == 320, "shared layout changed");
 

@@ -18,6 +18,12 @@ target_include_directories(double_cupti PRIVATE ${PROJECT_SOURCE_DIR}/collectors
 target_link_libraries(double_cupti PRIVATE double_driver nvl_cupti_headers Threads::Threads
                       ${CMAKE_DL_LIBS})
 
+# A program's own profiler, bound at once as PyTorch's libraries are.
+add_library(double_profiler SHARED profiler.c)
+set_target_properties(double_profiler PROPERTIES OUTPUT_NAME torch_cpu)
+target_link_libraries(double_profiler PRIVATE double_cupti nvl_cupti_headers ${CMAKE_DL_LIBS})
+target_link_options(double_profiler PRIVATE LINKER:-z,now,-z,relro)
+
 if(TARGET nvl_nvml_headers)
   add_library(double_nvml SHARED nvml.c)
   set_target_properties(double_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)

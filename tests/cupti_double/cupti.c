@@ -23,17 +23,26 @@
 #include <unistd.h>
 
 static CUpti_CallbackFunc subscriber;
-static CUpti_TimestampCallbackFunc clock_callback;
+static _Atomic CUpti_TimestampCallbackFunc clock_callback;
 static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static atomic_bool enabled[256];
-static bool kernel_thread_ids, reset_callback, fatal_callback, profiler_callbacks;
+static atomic_bool kernel_thread_ids, reset_callback, fatal_callback, profiler_callbacks;
 static bool resource_callbacks[64], counters[16];
 static atomic_size_t dropped;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
-static uint8_t *buffer;
-static size_t capacity, used;
+/* The last is being filled, unless `filling` is false. The rest wait for their kernels to end. */
+static struct buffer {
+    uint8_t *data;
+    size_t capacity, used;
+    CUpti_ActivityKernel9 *running; /* the one kernel that has not ended, if it is here */
+} buffers[2048];
+static size_t buffer_count;
+static bool filling;
+static bool busy;     /* a kernel ends only when the next one is launched */
+static bool stalled;  /* no kernel ends */
+static bool measured; /* each flush leaves an overhead record about itself */
 /* What the driver has yet to hand to CUPTI. */
 static struct {
     uint64_t words[32];
@@ -96,7 +105,8 @@ uint64_t double_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return clock_callback ? clock_callback() : now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+    CUpti_TimestampCallbackFunc clock = clock_callback;
+    return clock ? clock() : now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
 }
 
 uint32_t double_thread_id(void)
@@ -104,27 +114,62 @@ uint32_t double_thread_id(void)
     return kernel_thread_ids ? (uint32_t)syscall(SYS_gettid) : (uint32_t)pthread_self();
 }
 
-static void deliver(void)
+/* As cupti_activity.h says, only a forced flush returns a buffer with an incomplete record. */
+static void deliver(bool forced)
 {
-    if (buffer)
-        complete(NULL, 0, buffer, capacity, used);
-    buffer = NULL;
-    used = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < buffer_count; i++) {
+        struct buffer buffer = buffers[i];
+        if ((buffer.running || stalled) && !forced) {
+            buffers[kept++] = buffer;
+            continue;
+        }
+        if (buffer.running)
+            buffer.running->start = buffer.running->end = CUPTI_TIMESTAMP_UNKNOWN;
+        filling &= i + 1 < buffer_count;
+        complete(NULL, 0, buffer.data, buffer.capacity, buffer.used);
+    }
+    buffer_count = kept;
+}
+
+static void end_kernels(void)
+{
+    for (size_t i = 0; i < buffer_count; i++)
+        buffers[i].running = NULL;
+}
+
+static void begin_buffer(void)
+{
+    size_t most_records;
+    struct buffer *buffer = &buffers[buffer_count++];
+    *buffer = (struct buffer){0};
+    request(&buffer->data, &buffer->capacity, &most_records);
+    /* Before 12.9 a refusal can crash CUPTI. */
+    if (!buffer->data || (uintptr_t)buffer->data % ACTIVITY_RECORD_ALIGNMENT)
+        abort();
+    filling = true;
 }
 
 static void append(const void *bytes, size_t size)
 {
-    size_t most_records;
-    if (used + size > capacity)
-        deliver();
-    if (!buffer)
-        request(&buffer, &capacity, &most_records);
-    if (buffer && (uintptr_t)buffer % ACTIVITY_RECORD_ALIGNMENT == 0 && size <= capacity) {
-        memcpy(buffer + used, bytes, size);
-        used += size;
-    } else {
-        dropped++;
+    bool kernel = ((const CUpti_Activity *)bytes)->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    if (kernel)
+        end_kernels();
+    if (filling && buffers[buffer_count - 1].used + size > buffers[buffer_count - 1].capacity) {
+        filling = false;
+        deliver(false);
     }
+    if (!filling)
+        begin_buffer();
+    struct buffer *buffer = &buffers[buffer_count - 1];
+    if (buffer->used + size > buffer->capacity) {
+        dropped++;
+        return;
+    }
+    void *record = memcpy(buffer->data + buffer->used, bytes, size);
+    buffer->used += size;
+    if (kernel && busy)
+        buffer->running = record;
 }
 
 void double_append(const void *record, size_t size)
@@ -148,9 +193,17 @@ void double_hold(const void *record, size_t size)
 void double_append_raw(const void *bytes, size_t size)
 {
     pthread_mutex_lock(&lock);
-    deliver();
-    append(bytes, size);
-    deliver();
+    /* A saved buffer may be larger than the one that we are lent, so it goes record by record. */
+    uint8_t *data = (uint8_t *)bytes, *from = data;
+    CUpti_Activity *record = NULL;
+    deliver(false);
+    while (cuptiActivityGetNextRecord(data, size, &record) == CUPTI_SUCCESS) {
+        if ((uint8_t *)record > from)
+            append(from, (size_t)((uint8_t *)record - from));
+        from = (uint8_t *)record;
+    }
+    append(from, (size_t)(data + size - from));
+    deliver(false);
     pthread_mutex_unlock(&lock);
 }
 
@@ -176,7 +229,9 @@ static void reset_device(void)
         subscriber(NULL, CUPTI_CB_DOMAIN_RUNTIME_API,
                    CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020, &data);
     pthread_mutex_lock(&lock);
-    used = 0;
+    for (size_t i = 0; i < buffer_count; i++)
+        buffers[i].used = 0;
+    end_kernels();
     pthread_mutex_unlock(&lock);
 }
 
@@ -214,7 +269,23 @@ static void perform(const char *line)
         reset_device();
     } else if (double_is(line, "fatal")) {
         fail_fatally((CUptiResult)double_number(line, "result", CUPTI_ERROR_UNKNOWN));
-    } else if (double_is(line, "usurp")) { /* as a client that ignores a refused subscription */
+    } else if (double_is(line, "busy") || double_is(line, "idle")) {
+        pthread_mutex_lock(&lock);
+        busy = double_is(line, "busy");
+        stalled = false;
+        end_kernels();
+        pthread_mutex_unlock(&lock);
+    } else if (double_is(line, "backlog")) { /* as if that many threads had queued work */
+        pthread_mutex_lock(&lock);
+        stalled = true;
+        for (uint64_t i = double_number(line, "buffers", 1); i; i--)
+            begin_buffer();
+        pthread_mutex_unlock(&lock);
+    } else if (double_is(line, "measure_flushes")) {
+        pthread_mutex_lock(&lock);
+        measured = true;
+        pthread_mutex_unlock(&lock);
+    } else if (double_is(line, "usurp")) { /* as a client whose calls cannot be redirected */
         pthread_mutex_lock(&lock);
         complete = discard;
         pthread_mutex_unlock(&lock);
@@ -226,6 +297,8 @@ static void perform(const char *line)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
 {
     ENTER(0);
+    if (subscriber)
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     *handle = data;
     subscriber = callback;
     double_tool = perform;
@@ -236,7 +309,18 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 {
     (void)handle;
     ENTER(0);
-    reset_callback = fatal_callback = false;
+    reset_callback = fatal_callback = profiler_callbacks = false;
+    memset(resource_callbacks, 0, sizeof resource_callbacks);
+    subscriber = NULL;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize(void)
+{
+    ENTER(0);
+    for (size_t kind = 0; kind < 256; kind++)
+        enabled[kind] = false;
+    clock_callback = NULL;
     return CUPTI_SUCCESS;
 }
 
@@ -275,8 +359,11 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
                                            CUpti_BuffersCallbackCompleteFunc completed)
 {
     ENTER(0);
+    pthread_mutex_lock(&lock);
     request = requested;
     complete = completed;
+    pthread_mutex_unlock(&lock);
+    double_tool = perform;
     return CUPTI_SUCCESS;
 }
 
@@ -340,8 +427,11 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     for (size_t i = 0; i < held_count; i++)
         append(held[i].words, held[i].size);
     held_count = 0;
-    deliver();
+    deliver(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    bool measure = measured;
     pthread_mutex_unlock(&lock);
+    if (measure)
+        double_make_record("overhead\t");
     return CUPTI_SUCCESS;
 }
 

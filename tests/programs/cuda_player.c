@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <nvtxlite/control.h>
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -76,6 +78,35 @@ static bool is(const char *verb, const char *wanted)
     return strcmp(verb, wanted) == 0;
 }
 
+static void exit_now(int signal)
+{
+    (void)signal;
+    _exit(0);
+}
+
+/* The ways of ending that skip atexit handlers. */
+static void end(const char *how)
+{
+    if (is(how, "_exit"))
+        _exit(0);
+    if (is(how, "_Exit"))
+        _Exit(0);
+    if (is(how, "quick_exit"))
+        quick_exit(0);
+    if (is(how, "abort"))
+        abort();
+    assert(!is(how, "assert"));
+    if (is(how, "handler")) {
+        signal(SIGTERM, exit_now);
+        raise(SIGTERM);
+    }
+    if (is(how, "syscall"))
+        syscall(SYS_exit_group, 0);
+    if (is(how, "execl"))
+        execl("/bin/true", "true", NULL);
+    execvp(how, (char *[]){"true", NULL});
+}
+
 /* Plays up to "join" or the end. */
 static void *play(void *unused)
 {
@@ -113,6 +144,10 @@ static void *play(void *unused)
             fprintf(stderr, "totals %ld %ld\n", (long)totals.count, (long)totals.gpu_time);
         } else if (is(verb, "kill")) {
             raise(SIGKILL);
+        } else if (is(verb, "end")) {
+            end(name);
+        } else if (is(verb, "profiler")) {
+            ((void (*)(const char *))load("libtorch_cpu.so", "double_profiler"))(name);
         } else if (is(verb, "idle_thread")) {
             pthread_create(&thread, NULL, idle, NULL);
             pthread_detach(thread);
@@ -124,6 +159,10 @@ static void *play(void *unused)
                 close(fileno(script)); /* or exit() would move the parent's place in it */
                 nvtxRangePushA(name);
                 nvtxRangePop();
+                if (number) { /* it launches a kernel of its own */
+                    initialise();
+                    perform("kernel\tchild");
+                }
                 exit(0);
             }
             wait(NULL);
