@@ -3,7 +3,7 @@
  *   nvcc cuda_memory.cu -o cuda_memory
  *   nvtxlite --cuda-memory-usage --gpu-metrics --nvml -r track_sum,energy_sum ./cuda_memory
  *
- * It prints what it did, which scripts/gpu-check compares with the trace.
+ * It prints what it did, which gpu-check compares with the trace.
  */
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>

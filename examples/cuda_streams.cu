@@ -4,7 +4,7 @@
  *
  * Four streams overlap copies with kernels, a graph is replayed, and a burst of empty kernels shows
  * the cost of a launch. Each phase prints what it did and how long CUDA events say that it took,
- * which scripts/gpu-check compares with the trace.
+ * which gpu-check compares with the trace.
  */
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
@@ -95,6 +95,7 @@ static void replay(float *device)
     for (int i = 0; i < REPLAYS; i++)
         CHECK(cudaGraphLaunch(instance, streams[0]));
     end("graph", NODES * REPLAYS, 0, 0);
+    std::printf("range=graph graph_nodes=%d\n", NODES);
     CHECK(cudaGraphExecDestroy(instance));
     CHECK(cudaGraphDestroy(graph));
 }

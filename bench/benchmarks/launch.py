@@ -29,7 +29,7 @@ def build(session: Session) -> tuple[Path, Path]:
         flags += [f"-L{toolkit / folder}", f"-Xlinker=-rpath={toolkit / folder}"]
     program, client = session.folder / "launches", session.folder / "bare_cupti.so"
     output_of(nvcc, "-O2", PROGRAMS / "launches.cu", "-o", program)
-    output_of(nvcc, "-O2", *flags, PROGRAMS / "bare_cupti.cu", "-o", client, "-lcupti")
+    output_of(nvcc, "-O2", *flags, PROGRAMS / "bare_cupti.c", "-o", client, "-lcupti")
     return program, client
 
 

@@ -1,15 +1,17 @@
 /* A CUPTI client that asks for kernels and the calls that launch them, and only counts the kernels:
- * the least that a CUDA tracer can cost. The driver loads it from CUDA_INJECTION64_PATH. */
+ * the least that a CUDA tracer can cost. The driver loads it from CUDA_INJECTION64_PATH.
+ *
+ * Link it with libcupti, or name that in LD_PRELOAD. */
 #include <cupti.h>
 
-#include <atomic>
 #include <err.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define BUFFER_BYTES (4 << 20)
 
-static std::atomic<unsigned long long> kernels;
+static atomic_ullong kernels;
 
 static void check(CUptiResult result)
 {
@@ -19,27 +21,29 @@ static void check(CUptiResult result)
 
 static void CUPTIAPI requested(uint8_t **buffer, size_t *size, size_t *max_records)
 {
-    *buffer = static_cast<uint8_t *>(malloc(BUFFER_BYTES));
+    *buffer = malloc(BUFFER_BYTES);
     *size = *buffer ? BUFFER_BYTES : 0;
     *max_records = 0;
 }
 
-static void CUPTIAPI completed(CUcontext, uint32_t, uint8_t *buffer, size_t, size_t used)
+static void CUPTIAPI completed(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                               size_t used)
 {
-    CUpti_Activity *record = nullptr;
+    (void)context, (void)stream, (void)size;
+    CUpti_Activity *record = NULL;
     while (cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS)
         if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
             kernels++;
     free(buffer);
 }
 
-static void finish()
+static void finish(void)
 {
     cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    printf("kernels %llu\n", kernels.load());
+    printf("kernels %llu\n", atomic_load(&kernels));
 }
 
-extern "C" int InitializeInjection()
+__attribute__((visibility("default"))) int InitializeInjection(void)
 {
     check(cuptiActivityRegisterCallbacks(requested, completed));
     check(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));

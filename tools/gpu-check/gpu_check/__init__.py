@@ -1,0 +1,1 @@
+"""Checks nvtxlite against a real GPU; see docs/gpu-check.md."""

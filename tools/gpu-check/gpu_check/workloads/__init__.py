@@ -1,0 +1,1 @@
+"""Programs that use a framework. Each prints what it did, as claims.py describes."""
