@@ -41,19 +41,37 @@ static uint64_t handed_out(uint64_t id, bool kept, const struct nvl_draft *draft
     return id | (kept ? 0 : NVL_ID_DROPPED) | (draft->window ? NVL_ID_WINDOW : 0);
 }
 
-/* Once it has its id, a long or wide name can take the fast path after all. */
+/* Once it has its id, a long or wide name can take the fast path after all. So can an event that
+ * the filters keep. Returns NVL_RECORD_IT only if the event is recorded. */
+NVL_INLINE enum nvl_choice try_fast_path(const struct nvl_draft *draft, struct nvl_style style,
+                                         uint64_t *result)
+{
+    struct nvl_busy busy;
+    if (draft->text || !nvl_enter(&busy))
+        return NVL_UNDECIDED;
+    int level = 0, step = draft->kind == NVTXLITE_PUSH;
+    bool selective = nvl_gates[draft->domain] & NVL_GATE_SELECTIVE;
+    enum nvl_choice choice =
+        selective ? nvl_choose_begin(busy.thread, step, draft->domain, draft->name, &level)
+                  : NVL_RECORD_IT;
+    *result = (uint64_t)level;
+    if (choice == NVL_RECORD_IT) {
+        uint64_t *at = nvl_fast_reserve(busy.thread, step, draft->domain, selective);
+        if (!at ||
+            !nvl_quick(busy.thread, at, draft->kind, draft->domain, draft->name, style, result))
+            choice = NVL_UNDECIDED;
+    }
+    nvl_leave(busy);
+    return choice;
+}
+
 NVL_INLINE uint64_t begin(struct nvl_draft *draft, struct nvl_style style)
 {
     uint64_t result;
-    int level = 0;
-    unsigned gate = nvl_gate(draft->domain);
-    enum nvl_choice choice = gate || draft->text ? NVL_UNDECIDED : NVL_RECORD_IT;
-    if (gate & NVL_GATE_SELECTIVE && !draft->text)
-        choice = nvl_choose_begin(draft->kind == NVTXLITE_PUSH, draft->domain, draft->name, &level);
-    if (choice == NVL_LEFT_OUT)
-        return draft->kind == NVTXLITE_START ? take_id() | NVL_ID_DROPPED : (uint64_t)level;
-    if (choice == NVL_RECORD_IT &&
-        nvl_quick(draft->kind, draft->domain, draft->name, style, &result))
+    enum nvl_choice choice = try_fast_path(draft, style, &result);
+    if (choice == NVL_LEFT_OUT && draft->kind == NVTXLITE_START)
+        return take_id() | NVL_ID_DROPPED;
+    if (choice != NVL_UNDECIDED)
         return result;
     draft->flags = (uint8_t)style.flags;
     draft->payload_type = (uint8_t)style.payload_type;
@@ -135,18 +153,27 @@ nvtxRangeId_t nvl_general_start_attributes(nvtxDomainHandle_t domain, nvl_attrib
     return begin_attributes(NVTXLITE_START, domain, attributes);
 }
 
+NVL_INLINE bool try_fast_pop(struct nvl_thread *thread, uint32_t domain, int *level)
+{
+    bool selective = nvl_gates[domain] & NVL_GATE_SELECTIVE;
+    enum nvl_choice choice = selective ? nvl_choose_pop(thread, domain, level) : NVL_RECORD_IT;
+    if (choice != NVL_RECORD_IT)
+        return choice == NVL_LEFT_OUT;
+    uint64_t *at = nvl_fast_reserve(thread, -1, domain, selective);
+    return at && nvl_quick_pop(thread, at, domain, level);
+}
+
 int nvl_general_pop(nvtxDomainHandle_t handle)
 {
     uint32_t domain = nvl_domain_of(handle);
-    int level = 0;
-    unsigned gate = nvl_gate(domain);
-    enum nvl_choice choice = gate & NVL_GATE_SELECTIVE ? nvl_choose_pop(domain, &level)
-                             : gate                    ? NVL_UNDECIDED
-                                                       : NVL_RECORD_IT;
-    if (choice == NVL_LEFT_OUT ||
-        (choice == NVL_RECORD_IT &&
-         nvl_fast(-1, domain, nvl_short_tag(NVL_FORM_POP, domain, 0), NULL, 1, &level)))
-        return level;
+    struct nvl_busy busy;
+    if (nvl_enter(&busy)) {
+        int level = 0;
+        bool done = try_fast_pop(busy.thread, domain, &level);
+        nvl_leave(busy);
+        if (done)
+            return level;
+    }
     return emit(&(struct nvl_draft){.kind = NVTXLITE_POP, .domain = domain}, 0, 0);
 }
 

@@ -13,9 +13,11 @@ _Atomic uint32_t nvl_domain_limit = 1;
 
 static uint32_t name_of(const char *text)
 {
-    uint32_t id;
-    enum nvl_literal_answer answer = nvl_literal_find(text, &id);
-    if (answer != NVL_LITERAL_FOUND && !nvl_lookup_quick(text, &id))
+    uint32_t id, push_tag;
+    enum nvl_literal_answer answer = nvl_literal_find(text, &push_tag);
+    if (answer == NVL_LITERAL_FOUND)
+        return NVL_TAG_NAME(push_tag);
+    if (!nvl_lookup_quick(text, &id))
         id = nvl_lookup(&nvl_session.arena, text, NVL_TIER_PLAIN);
     if (answer == NVL_LITERAL_NEWS)
         nvl_literal_learn(text, id);

@@ -1,12 +1,13 @@
-/* quick.h - marks and ranges as records for the fast path of thread.h.
+/* quick.h - marks and ranges as records for the fast path of record/fast_path.h.
  *
- * Each function returns false, having changed nothing, when the event needs the general path.
+ * Each function returns false, having recorded nothing, when the event needs the general path.
  */
 #ifndef NVL_QUICK_H
 #define NVL_QUICK_H
 
 #include "base/schema.h"
 #include "nvtx/handles.h"
+#include "record/fast_path.h"
 #include "record/select.h"
 
 /* Threads take range ids in blocks of this many. The first of a block is never used. */
@@ -48,67 +49,72 @@ NVL_INLINE uint64_t nvl_style_word(struct nvl_style style)
 }
 
 /* A push or a mark. */
-NVL_INLINE bool nvl_quick_begin(enum nvtxlite_kind kind, size_t domain, uint32_t name,
-                                struct nvl_style style, int *level)
+NVL_INLINE bool nvl_quick_begin(struct nvl_thread *thread, uint64_t *at, enum nvtxlite_kind kind,
+                                size_t domain, uint32_t name, struct nvl_style style)
 {
-    int step = kind == NVTXLITE_PUSH;
     if (!(style.flags | style.payload_type | style.category))
-        return nvl_fast(step, domain, nvl_short_tag(NVL_FORM_PUSH + kind, domain, name), NULL, 1,
-                        level);
+        return nvl_fast_store(thread, at, nvl_short_tag(NVL_FORM_PUSH + kind, domain, name), NULL,
+                              1);
     uint64_t more[] = {nvl_label_word(domain, name, 0), nvl_style_word(style), style.payload};
     if (!style.payload)
-        return nvl_fast(step, domain, nvl_long_tag(kind, 3, style.flags, style.payload_type), more,
-                        3, level);
+        return nvl_fast_store(thread, at, nvl_long_tag(kind, 3, style.flags, style.payload_type),
+                              more, 3);
     more[0] = nvl_label_word(domain, name, NVL_SLOT(range.payload));
-    return nvl_fast(step, domain, nvl_long_tag(kind, 4, style.flags, style.payload_type), more, 4,
-                    level);
+    return nvl_fast_store(thread, at, nvl_long_tag(kind, 4, style.flags, style.payload_type), more,
+                          4);
 }
 
-/* An end, or a step of a sync object, whose gate is 0. `id` is not 0. */
+NVL_INLINE bool nvl_quick_pop(struct nvl_thread *thread, uint64_t *at, size_t domain, int *level)
+{
+    if (!nvl_fast_store(thread, at, nvl_short_tag(NVL_FORM_POP, domain, 0), NULL, 1))
+        return false;
+    *level = (int)nvl_fast_step(thread, -1, domain);
+    return true;
+}
+
+/* The whole of an end, or of a step of a sync object. `id` is not 0. */
 NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, size_t domain, uint32_t name,
                                   uint64_t id)
 {
-    int level;
+    struct nvl_busy busy;
+    if (!nvl_enter(&busy))
+        return false;
     uint64_t more[] = {nvl_label_word(domain, name, NVL_SLOT(range.id)), 0, id};
-    return nvl_fast(0, domain, nvl_long_tag(kind, 4, 0, 0), more, 4, &level);
+    uint64_t *at = nvl_fast_reserve(busy.thread, 0, domain, false);
+    bool done = at && nvl_fast_store(busy.thread, at, nvl_long_tag(kind, 4, 0, 0), more, 4);
+    nvl_leave(busy);
+    return done;
 }
 
-/* As nvl_fast(), but the id is taken while the thread is busy, out of a signal handler's reach. */
-NVL_INLINE bool nvl_quick_start(size_t domain, uint32_t name, struct nvl_style style, uint64_t *id)
+/* The id is taken while the thread is busy, out of a signal handler's reach. */
+NVL_INLINE bool nvl_quick_start(struct nvl_thread *thread, uint64_t *at, size_t domain,
+                                uint32_t name, struct nvl_style style, uint64_t *id)
 {
-    struct nvl_thread_hot *hot = nvl_idle();
-    if (NVL_UNLIKELY(!hot))
-        return false;
-    hot->busy = 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    struct nvl_thread *thread = (struct nvl_thread *)hot;
     *id = thread->next_id;
     uint32_t tag =
         nvl_long_tag(NVTXLITE_START, style.payload ? 5 : 4, style.flags, style.payload_type);
     uint32_t present = NVL_SLOT(range.id) | (style.payload ? NVL_SLOT(range.payload) : 0);
     uint64_t label = nvl_label_word(domain, name, present), look = nvl_style_word(style);
-    bool done = NVL_LIKELY(*id % NVL_ID_BLOCK) &&
-                (style.payload ? nvl_fast_store(hot, true, tag,
-                                                (uint64_t[]){label, look, style.payload, *id}, 5)
-                               : nvl_fast_store(hot, true, tag, (uint64_t[]){label, look, *id}, 4));
+    bool done =
+        NVL_LIKELY(*id % NVL_ID_BLOCK) &&
+        (style.payload
+             ? nvl_fast_store(thread, at, tag, (uint64_t[]){label, look, style.payload, *id}, 5)
+             : nvl_fast_store(thread, at, tag, (uint64_t[]){label, look, *id}, 4));
     if (NVL_LIKELY(done))
         thread->next_id = *id + 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    hot->busy = 0;
     return done;
 }
 
-/* A push, mark or start whose gate is 0. Sets *result to what NVTX returns for it: a level or an
- * id. */
-NVL_INLINE bool nvl_quick(enum nvtxlite_kind kind, size_t domain, uint32_t name,
-                          struct nvl_style style, uint64_t *result)
+/* A push, mark or start. Sets *result to what NVTX returns for it: a level or an id. */
+NVL_INLINE bool nvl_quick(struct nvl_thread *thread, uint64_t *at, enum nvtxlite_kind kind,
+                          size_t domain, uint32_t name, struct nvl_style style, uint64_t *result)
 {
     if (kind == NVTXLITE_START)
-        return nvl_quick_start(domain, name, style, result);
-    int level = 0;
-    bool done = nvl_quick_begin(kind, domain, name, style, &level);
-    *result = (uint64_t)level;
-    return done;
+        return nvl_quick_start(thread, at, domain, name, style, result);
+    if (!nvl_quick_begin(thread, at, kind, domain, name, style))
+        return false;
+    *result = kind == NVTXLITE_PUSH ? nvl_fast_step(thread, 1, domain) : 0;
+    return true;
 }
 
 #endif

@@ -35,7 +35,7 @@ static void record(enum nvtxlite_kind kind, nvtxSyncUser_t object)
     uint64_t serial = number >> LABEL_BITS;
     uint32_t domain = nvl_domain_of(nvl_handle(number % NVL_MAX_DOMAINS));
     uint32_t name = number >> NVL_DOMAIN_BITS & ((1u << NVL_NAME_BITS) - 1);
-    if (serial && (nvl_gate(domain) || !nvl_quick_with_id(kind, domain, name, serial)))
+    if (serial && !nvl_quick_with_id(kind, domain, name, serial))
         emit((struct nvl_draft){.kind = kind, .domain = domain, .name = name}, serial);
 }
 

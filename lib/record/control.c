@@ -90,12 +90,22 @@ void nvl_control_start(const struct nvl_arena *arena)
         begin_duration(arena);
 }
 
-void nvl_control_stop(const struct nvl_arena *arena)
+/* Returns whether it was running. The flag is set before the rings are shut, and a thread opens its
+ * ring before it reads the flag (space.c), so no ring stays open. */
+static bool stop_recording(const struct nvl_arena *arena)
 {
     struct nvl_control *control = &arena->header->control;
     if (!nvl_control_off(control))
         control->edge = nvl_clock_ticks(arena->clock);
-    if (!atomic_exchange(&control->stopped, 1))
+    bool running = !atomic_exchange(&control->stopped, 1);
+    for (uint32_t i = nvl_rings_used(arena); i--;)
+        arena->rings[i].open_epoch = NVL_NO_EPOCH;
+    return running;
+}
+
+void nvl_control_stop(const struct nvl_arena *arena)
+{
+    if (stop_recording(arena))
         note_stop(arena);
     log_turn(arena);
 }
@@ -124,9 +134,7 @@ void nvl_control_close_block(const struct nvl_arena *arena)
     if (!arena->header->spooled || --arena->header->blocks)
         return;
     control->start_at = control->stop_at = control->duration = 0;
-    if (!nvl_control_off(control))
-        control->edge = nvl_clock_ticks(arena->clock);
-    control->stopped = 1;
+    stop_recording(arena);
     if (arena->header->blocks) /* another process opened one meanwhile */
         nvl_control_start(arena);
 }

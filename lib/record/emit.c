@@ -148,7 +148,7 @@ static void owe(struct nvl_thread *thread, const struct nvl_draft *draft)
 
 static int emit_alone(struct nvl_thread *thread, struct nvl_draft *draft)
 {
-    uint32_t *depth = &thread->depth[draft->domain];
+    uint32_t *depth = &thread->domains[draft->domain].depth;
     bool stray = draft->kind == NVTXLITE_POP && !*depth;
     if (stray)
         draft->kind = NVTXLITE_STRAY_POP;
@@ -168,7 +168,7 @@ static int emit_alone(struct nvl_thread *thread, struct nvl_draft *draft)
 static int emit_nested(struct nvl_thread *thread, const struct nvl_draft *draft)
 {
     count_drop(draft, NVL_DROP_REENTRANT);
-    uint32_t depth = thread->depth[draft->domain];
+    uint32_t depth = thread->domains[draft->domain].depth;
     if (draft->kind == NVTXLITE_PUSH)
         return (int)(depth + thread->nested++);
     if (draft->kind == NVTXLITE_POP && thread->nested)
@@ -189,14 +189,14 @@ static NVL_NOINLINE int emit_selected(struct nvl_thread *thread, struct nvl_draf
     bool begins = draft->kind == NVTXLITE_PUSH || draft->kind == NVTXLITE_START;
     bool kept = nvl_select(thread, draft, &result);
     if (draft->window && begins) {
-        thread->hot.busy = 0; /* they may have something to record */
+        nvl_set_busy(thread, false); /* they may have something to record */
         nvl_hooks_follow();
-        thread->hot.busy = 1;
+        nvl_set_busy(thread, true);
     }
     if (kept)
         result = emit_alone(thread, draft);
     if (draft->window && !begins) {
-        thread->hot.busy = 0;
+        nvl_set_busy(thread, false);
         nvl_emit_close_window();
     }
     errno = saved;
@@ -205,23 +205,28 @@ static NVL_NOINLINE int emit_selected(struct nvl_thread *thread, struct nvl_draf
 
 int nvl_emit(struct nvl_draft *draft)
 {
-    struct nvl_thread *thread = (struct nvl_thread *)nvl_hot();
-    if (NVL_UNLIKELY(!thread || !thread->hot.attached)) {
+    struct nvl_busy busy;
+    bool entered = nvl_enter(&busy);
+    if (NVL_UNLIKELY(!entered || !busy.thread->hot.attached)) {
         int saved = errno;
-        thread = nvl_thread();
+        if (entered)
+            nvl_leave(busy);
+        struct nvl_thread *thread = nvl_thread();
         errno = saved;
         if (!thread)
             return NVL_EMIT_OFF;
+        if (!nvl_enter(&busy))
+            return emit_nested(thread, draft);
     }
-    if (NVL_UNLIKELY(thread->hot.busy))
-        return emit_nested(thread, draft);
-    thread->hot.busy = 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    int result = NVL_UNLIKELY(nvl_gate(draft->domain) || thread->parked)
-                     ? emit_selected(thread, draft)
-                     : emit_alone(thread, draft);
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->hot.busy = 0;
+    struct nvl_thread *thread = busy.thread;
+    int result;
+    if (NVL_UNLIKELY(nvl_gate(draft->domain) || thread->parked)) {
+        result = emit_selected(thread, draft);
+    } else {
+        thread->domains[draft->domain].fast_limit = NVL_MAX_DEPTH;
+        result = emit_alone(thread, draft);
+    }
+    nvl_leave(busy);
     return result;
 }
 

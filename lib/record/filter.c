@@ -14,9 +14,6 @@
 #define MAX_NAMED_CATEGORIES 256
 
 _Atomic uint8_t nvl_gates[NVL_MAX_DOMAINS];
-const _Atomic uint32_t *_Atomic nvl_doors[NVL_DOORS];
-
-static const _Atomic uint32_t excluded = NVL_GATE_EXCLUDED, selective = NVL_GATE_SELECTIVE;
 
 /* Lists of patterns. An empty `in` lets everything in. */
 struct lists {
@@ -73,8 +70,6 @@ void nvl_filter_init(void)
     }
     filter.selective = *filter.names.in || *filter.names.out || *filter.categories.in ||
                        *filter.categories.out || filter.every > 1 || filter.range;
-    for (size_t i = 0; i < NVL_DOORS; i++)
-        atomic_init(&nvl_doors[i], &selective);
     nvl_filter_domain(0, "");
 }
 
@@ -85,12 +80,8 @@ static const char *domain_spelling(const char *name)
 
 void nvl_filter_domain(uint32_t domain, const char *name)
 {
-    const _Atomic uint32_t *shut = !passes(filter.domains, domain_spelling(name)) ? &excluded
-                                   : filter.selective                             ? &selective
-                                                                                  : NULL;
-    nvl_gates[domain] = shut ? (uint8_t)*shut : 0;
-    if (domain < NVL_DOORS && nvl_leaf_calls_work())
-        nvl_doors[domain] = shut ? shut : &nvl_session.arena.header->control.stopped;
+    unsigned others = filter.selective ? NVL_GATE_SELECTIVE : 0;
+    nvl_gates[domain] = passes(filter.domains, domain_spelling(name)) ? others : NVL_GATE_EXCLUDED;
 }
 
 void nvl_filter_category(uint32_t domain, uint64_t category, const char *name)

@@ -18,18 +18,6 @@ enum nvl_gate {
 /* By domain: one of the last two, or 0. */
 extern _Atomic uint8_t nvl_gates[NVL_MAX_DOMAINS] __attribute__((visibility("hidden")));
 
-/* For the entry points, by domain: one word that stands for its gate. It is selective for a number
- * that is no domain of this process. Later domains have none, and take the general path. */
-#define NVL_DOORS 256u
-extern const _Atomic uint32_t *_Atomic nvl_doors[NVL_DOORS] __attribute__((visibility("hidden")));
-
-/* Acquire pairs with the store in nvl_filter_domain(), and shows the session. */
-NVL_INLINE unsigned nvl_door(size_t domain)
-{
-    return atomic_load_explicit(atomic_load_explicit(&nvl_doors[domain], memory_order_acquire),
-                                memory_order_relaxed);
-}
-
 enum nvl_name_fact {
     NVL_NAME_KNOWN = 1,
     NVL_NAME_EXCLUDED = 2,

@@ -191,9 +191,9 @@ static void locate(const void *caller, union nvtxlite_fields *fields)
     struct nvl_thread *thread = nvl_thread();
     for (unsigned i = 0; thread && nvl_modules[i].name; i++) {
         if (running(i) && running(i)->locate) {
-            thread->hot.busy = 1;
+            nvl_set_busy(thread, true);
             running(i)->locate(state_of(thread, i), caller, fields);
-            thread->hot.busy = 0;
+            nvl_set_busy(thread, false);
             break;
         }
     }
@@ -209,7 +209,7 @@ static void observe(struct nvl_thread *thread, unsigned index, const struct nvl_
     struct nvl_observed event = {
         .kind = draft->kind,
         .domain_number = draft->domain,
-        .level = thread->depth[draft->domain] - (draft->kind == NVTXLITE_PUSH),
+        .level = thread->domains[draft->domain].depth - (draft->kind == NVTXLITE_PUSH),
         .id = draft->present & NVL_SLOT(range.id) ? draft->fields->range.id : 0,
         .domain = domain ? domain : "",
         .name = name ? name : "",

@@ -22,6 +22,7 @@
 #define NVL_MAX_BUDGET 65536u   /* blocks */
 #define NVL_MAX_NOTES 64u
 #define NVL_MAX_TURNS 510u
+#define NVL_NO_EPOCH UINT32_MAX
 #define NVL_NAME_UNIT 16u
 #define NVL_NAME_BYTES ((size_t)NVL_NAME_UNIT << NVL_NAME_BITS)
 
@@ -77,6 +78,9 @@ struct nvl_ring {
     uint64_t base; /* the address of the first block there */
     uint32_t process;
     _Atomic uint32_t state; /* the release of LIVE pairs with an acquire there too */
+    /* The fast path records only while the clock's high half is this. Stopping the capture stores
+     * NVL_NO_EPOCH in every ring, so that an event need not also read the flag. */
+    _Atomic uint32_t open_epoch;
     _Alignas(128) struct nvl_ring_checkpoint checkpoints[2];
 };
 _Static_assert(sizeof(struct nvl_ring) == 256, "shared layout changed");
@@ -117,7 +121,7 @@ struct nvl_geometry {
 
 /* Whether the capture records now; see control.h. */
 struct nvl_control {
-    _Atomic uint32_t stopped; /* 0 or 1; read by every event */
+    _Atomic uint32_t stopped; /* 0 or 1 */
     _Atomic uint32_t windows; /* instances of the capture range that are open */
     uint32_t wanted;          /* the option that names it, as a name id; or 0 */
     uint32_t policy;          /* struct nvl_policy, stored as a name; or 0 */

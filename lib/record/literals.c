@@ -12,7 +12,7 @@ void nvl_literal_learn(const char *text, uint32_t id)
     struct nvl_literal *slot = nvl_literal_slot(text);
     uintptr_t address = slot->address;
     /* Another thread may have been here first. */
-    if (address && (address != (uintptr_t)text || slot->id == id))
+    if (address && (address != (uintptr_t)text || NVL_TAG_NAME(slot->push_tag) == id))
         return;
     if (!atomic_compare_exchange_strong(&slot->address, &address, TAKEN) || address ||
         id == NVL_NO_NAME || !NVL_WORD_READS)
@@ -25,7 +25,7 @@ void nvl_literal_learn(const char *text, uint32_t id)
     slot->mask = UINT64_MAX >> (56 - 8 * (size - head));
     memcpy(&slot->tail, name->text + head, size - head);
     memcpy(slot->text, name->text, NVL_MIN(head, sizeof slot->text));
-    slot->id = id;
+    slot->push_tag = nvl_short_tag(NVL_FORM_PUSH, 0, id);
     slot->head = (uint32_t)head;
     atomic_store_explicit(&slot->address, (uintptr_t)text, memory_order_release);
 }

@@ -16,9 +16,9 @@ struct nvl_literal {
     /* 0 while it is free. Stored last: its release pairs with the acquire in nvl_literal_find(). */
     _Alignas(64) _Atomic uintptr_t address;
     uint64_t tail, mask; /* the word that has the NUL, and its bytes up to there */
-    uint32_t id;
-    uint32_t head; /* bytes before that word */
-    char text[32]; /* those, if they fit: the name table would be a second cache miss */
+    uint32_t push_tag;   /* of a push in the default domain; it holds the id */
+    uint32_t head;       /* bytes before that word */
+    char text[32];       /* those, if they fit: the name table would be a second cache miss */
 };
 
 extern struct nvl_literal nvl_literals[1u << NVL_LITERAL_BITS]
@@ -39,27 +39,28 @@ enum nvl_literal_answer {
     NVL_LITERAL_NEWS,  /* it is free, or its text has changed: call nvl_literal_learn() */
 };
 
-/* `text` may be NULL. Reads no word beyond the one that has its NUL. */
-NVL_INLINE enum nvl_literal_answer nvl_literal_find(const char *text, uint32_t *id)
+/* `text` may be NULL. Sets *push_tag, from which NVL_TAG_NAME() gives the id. A slot is filled only
+ * if all that is compared here lies on the text's first page. */
+NVL_INLINE enum nvl_literal_answer nvl_literal_find(const char *text, uint32_t *push_tag)
 {
     struct nvl_literal *slot = nvl_literal_slot(text);
     uintptr_t address = atomic_load_explicit(&slot->address, memory_order_acquire);
     if (NVL_UNLIKELY(address != (uintptr_t)text))
         return address ? NVL_LITERAL_OTHER : NVL_LITERAL_NEWS;
     size_t head = slot->head;
-    *id = slot->id;
-    if (head) {
+    if (NVL_UNLIKELY((nvl_word_at(text + head) & slot->mask) != slot->tail))
+        return NVL_LITERAL_NEWS;
+    if (NVL_UNLIKELY(head)) { /* not rare, but the loop has a jump anyway */
         const char *copy = slot->text;
         if (NVL_UNLIKELY(head > sizeof slot->text))
-            copy = nvl_name_at(&nvl_session.arena, *id)->text;
-        size_t at = 0;
+            copy = nvl_name_at(&nvl_session.arena, NVL_TAG_NAME(slot->push_tag))->text;
         do {
-            if (NVL_UNLIKELY(nvl_word_at(text + at) != nvl_word_at(copy + at)))
+            if (NVL_UNLIKELY(nvl_word_at(text + head - 8) != nvl_word_at(copy + head - 8)))
                 return NVL_LITERAL_NEWS;
-        } while ((at += 8) < head);
+        } while (head -= 8);
     }
-    return NVL_LIKELY((nvl_word_at(text + head) & slot->mask) == slot->tail) ? NVL_LITERAL_FOUND
-                                                                             : NVL_LITERAL_NEWS;
+    *push_tag = *(volatile uint32_t *)&slot->push_tag; /* late, to spare a register */
+    return NVL_LITERAL_FOUND;
 }
 
 /* `id` is the text's, or NVL_NO_NAME. */

@@ -39,8 +39,8 @@ bool nvl_own_try(void)
         own.depth += named_as_ours(name) && !named_as_ours(program_invocation_short_name);
     }
     /* Attaching in the child of a vfork would take it for a fork, and upset its parent. */
-    const struct nvl_thread_hot *hot = nvl_hot();
-    if (own.depth || (hot && hot->attached ? hot->busy : nvl_session_in_child()))
+    const struct nvl_thread_hot *hot = nvl_self.hot;
+    if (own.depth || (hot && hot->attached ? !nvl_self.idle : nvl_session_in_child()))
         return false;
     own.depth++;
     return true;

@@ -123,6 +123,7 @@ void nvl_ring_open(const struct nvl_arena *arena, struct nvl_ring *ring,
 {
     ring->base = (uintptr_t)arena->blocks;
     ring->head = (uintptr_t)nvl_block(arena, block);
+    ring->open_epoch = NVL_NO_EPOCH;
     ring->process = (uint32_t)(process - arena->processes);
     ring->checkpoints[0].place = (struct nvl_ring_place){.tail = (uint64_t)block * NVL_BLOCK_WORDS};
     ring->checkpoints[0].generation = 1;

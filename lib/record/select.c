@@ -9,12 +9,12 @@
 static void unpark(struct nvl_thread *thread)
 {
     for (uint32_t domain = 0; domain < nvl_domains_used(&nvl_session.arena); domain++) {
-        uint32_t depth = thread->depth[domain], skipped = thread->skipped[domain];
+        uint32_t depth = thread->domains[domain].depth, skipped = thread->skipped[domain];
         if (!skipped || nvl_gates[domain] & NVL_GATE_EXCLUDED)
             continue;
         thread->owed[domain].pushes +=
             NVL_MIN(depth + skipped, NVL_MAX_DEPTH) - NVL_MIN(depth, NVL_MAX_DEPTH);
-        thread->depth[domain] += skipped;
+        thread->domains[domain].depth += skipped;
         thread->skipped[domain] = 0;
         thread->gap = true;
     }
@@ -38,17 +38,17 @@ static bool select_begin(struct nvl_thread *thread, struct nvl_draft *draft, int
     enum nvl_verdict verdict = off || thread->hiding ? NVL_FILTERED : nvl_filter_judge(draft);
     if (nests && (verdict != NVL_KEPT || draft->window)) {
         thread->special[thread->special_count++] = (struct nvl_special){
-            thread->depth[draft->domain], (uint16_t)draft->domain, verdict, draft->window};
+            thread->domains[draft->domain].depth, (uint16_t)draft->domain, verdict, draft->window};
         thread->hiding += verdict == NVL_HIDDEN;
     }
     if (nests && verdict != NVL_KEPT)
-        *result = (int)thread->depth[draft->domain]++;
+        *result = (int)thread->domains[draft->domain].depth++;
     return verdict == NVL_KEPT;
 }
 
 static bool select_pop(struct nvl_thread *thread, struct nvl_draft *draft, bool off, int *result)
 {
-    uint32_t *depth = &thread->depth[draft->domain], i = thread->special_count;
+    uint32_t *depth = &thread->domains[draft->domain].depth, i = thread->special_count;
     while (i && thread->special[i - 1].domain != draft->domain)
         i--;
     if (!i || thread->special[i - 1].level != *depth - 1)
@@ -81,9 +81,9 @@ bool nvl_select(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
     if (!off)
         return true;
     if (kind > NVTXLITE_POP ||
-        nvl_skip_on(thread, kind == NVTXLITE_PUSH ? 1 : -1, draft->domain, gate, result))
+        nvl_skip(thread, kind == NVTXLITE_PUSH ? 1 : -1, draft->domain, gate, result))
         return false;
-    return thread->depth[draft->domain] && clip(draft, true);
+    return thread->domains[draft->domain].depth && clip(draft, true);
 }
 
 void nvl_select_reset(struct nvl_thread *thread, bool ended)

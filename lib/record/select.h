@@ -1,7 +1,7 @@
 /* select.h - leaving events out, while pushes and pops still pair and return true depths.
  *
  * A domain's gate is 0 when all of its events are recorded, and then they take the fast path
- * unseen. Signal-safe; keeps errno.
+ * unseen. A function that takes a thread needs it to be busy. Signal-safe; keeps errno.
  */
 #ifndef NVL_SELECT_H
 #define NVL_SELECT_H
@@ -20,8 +20,8 @@ NVL_INLINE unsigned nvl_gate(uint32_t domain)
 }
 
 /* Counts a push (step 1) or pop (-1) of a domain that is stopped or excluded. */
-NVL_INLINE bool nvl_skip_on(struct nvl_thread *thread, int step, uint32_t domain, unsigned gate,
-                            int *level)
+NVL_INLINE bool nvl_skip(struct nvl_thread *thread, int step, uint32_t domain, unsigned gate,
+                         int *level)
 {
     uint32_t skipped = thread->skipped[domain];
     if (step < 0 && NVL_UNLIKELY(!skipped))
@@ -31,15 +31,8 @@ NVL_INLINE bool nvl_skip_on(struct nvl_thread *thread, int step, uint32_t domain
         thread->parked = true;
     }
     thread->skipped[domain] = skipped + step;
-    *level = (int)(thread->depth[domain] + skipped) - (step < 0);
+    *level = (int)(thread->domains[domain].depth + skipped) - (step < 0);
     return true;
-}
-
-/* The whole of such a call, with no clock and no name. Returns false if it takes more. */
-NVL_INLINE bool nvl_skip(int step, uint32_t domain, unsigned gate, int *level)
-{
-    struct nvl_thread_hot *hot = NVL_LIKELY(!(gate & NVL_GATE_SELECTIVE)) ? nvl_idle() : NULL;
-    return NVL_LIKELY(hot) && nvl_skip_on((struct nvl_thread *)hot, step, domain, gate, level);
 }
 
 enum nvl_choice {
@@ -49,11 +42,11 @@ enum nvl_choice {
 };
 
 /* For a push (step 1), or a mark or start (0), under a selective gate: the common verdicts. */
-NVL_INLINE enum nvl_choice nvl_choose_begin(int step, uint32_t domain, uint32_t name, int *level)
+NVL_INLINE enum nvl_choice nvl_choose_begin(struct nvl_thread *thread, int step, uint32_t domain,
+                                            uint32_t name, int *level)
 {
-    struct nvl_thread *thread = (struct nvl_thread *)nvl_idle();
     unsigned facts = atomic_load_explicit(&nvl_name_facts[name], memory_order_relaxed);
-    if (!thread || !facts || facts & NVL_NAME_WANTED)
+    if (!facts || facts & NVL_NAME_WANTED)
         return NVL_UNDECIDED;
     if (!(facts & NVL_NAME_EXCLUDED) && !thread->hiding &&
         !nvl_control_off(&nvl_session.arena.header->control))
@@ -62,36 +55,25 @@ NVL_INLINE enum nvl_choice nvl_choose_begin(int step, uint32_t domain, uint32_t 
         return NVL_LEFT_OUT;
     if (thread->special_count == NVL_MAX_SPECIAL)
         return NVL_UNDECIDED;
-    thread->hot.busy = 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    *level = (int)thread->depth[domain]++;
+    *level = (int)thread->domains[domain].depth++;
     thread->special[thread->special_count++] =
         (struct nvl_special){(uint32_t)*level, (uint16_t)domain, NVL_FILTERED};
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->hot.busy = 0;
     return NVL_LEFT_OUT;
 }
 
 /* The same for a pop. */
-NVL_INLINE enum nvl_choice nvl_choose_pop(uint32_t domain, int *level)
+NVL_INLINE enum nvl_choice nvl_choose_pop(struct nvl_thread *thread, uint32_t domain, int *level)
 {
-    struct nvl_thread *thread = (struct nvl_thread *)nvl_idle();
-    if (!thread)
-        return NVL_UNDECIDED;
     uint32_t count = thread->special_count;
     const struct nvl_special *top = count ? &thread->special[count - 1] : NULL;
     if (top && top->domain != domain)
         return NVL_UNDECIDED;
-    if (!top || top->level != thread->depth[domain] - 1)
+    if (!top || top->level != thread->domains[domain].depth - 1)
         return nvl_control_off(&nvl_session.arena.header->control) ? NVL_UNDECIDED : NVL_RECORD_IT;
     if (top->window || top->verdict != NVL_FILTERED)
         return NVL_UNDECIDED;
-    thread->hot.busy = 1;
-    atomic_signal_fence(memory_order_seq_cst);
     thread->special_count = count - 1;
-    *level = (int)--thread->depth[domain];
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->hot.busy = 0;
+    *level = (int)--thread->domains[domain].depth;
     return NVL_LEFT_OUT;
 }
 

@@ -13,8 +13,6 @@
 #include <sys/prctl.h>
 
 #define STALL_WORDS (NVL_EVENT_WORDS + 2)
-/* Ticks after which even a slow thread looks round for a missing drainer: under half a second. */
-#define LOOK_ROUND (1u << 30)
 
 static void publish(struct nvl_thread *thread, uint64_t *end)
 {
@@ -22,29 +20,36 @@ static void publish(struct nvl_thread *thread, uint64_t *end)
     atomic_store_explicit(&thread->hot.ring->head, (uintptr_t)end, memory_order_release);
 }
 
+/* Returns false if recording is stopped. Pairs with stop_recording() in control.c. */
+static bool open_epoch(struct nvl_thread *thread)
+{
+    _Atomic uint32_t *open = &thread->hot.ring->open_epoch;
+    if (NVL_LIKELY(*open == thread->hot.epoch))
+        return true;
+    *open = thread->hot.epoch;
+    if (!nvl_session.arena.header->control.stopped)
+        return true;
+    *open = NVL_NO_EPOCH;
+    return false;
+}
+
 void nvl_space_publish(struct nvl_thread *thread, uint64_t *end)
 {
     publish(thread, end);
     bool fast = nvl_session.arena.clock == NVL_CLOCK_COUNTER && !nvl_hooks_annotating() &&
-                !thread->gap && !thread->parked && thread->announced;
+                !thread->gap && !thread->parked && thread->announced && open_epoch(thread);
     thread->hot.limit = fast ? thread->hot.block_end - NVL_RESERVE_WORDS : NULL;
-}
-
-static void begin_epoch(struct nvl_thread *thread, uint64_t ticks)
-{
-    thread->hot.epoch = (uint32_t)(ticks >> 32);
-    thread->hot.until = (uint32_t)ticks | (LOOK_ROUND - 1);
 }
 
 uint64_t *nvl_space_stamp(struct nvl_thread *thread, uint64_t ticks)
 {
     uint64_t *at = thread->hot.cursor;
-    if (NVL_LIKELY(ticks >> 32 == thread->hot.epoch && (uint32_t)ticks <= thread->hot.until))
+    if (NVL_LIKELY(ticks >> 32 == thread->hot.epoch))
         return at;
-    begin_epoch(thread, ticks);
+    thread->hot.epoch = (uint32_t)(ticks >> 32);
     at[0] = nvl_long_tag(NVL_RECORD_EPOCH, NVL_EPOCH_WORDS, 0, 0);
     at[1] = ticks;
-    nvl_service_check(false);
+    nvl_service_check(false); /* so that even a slow thread notices a missing drainer */
     return at + NVL_EPOCH_WORDS;
 }
 
@@ -152,7 +157,7 @@ static bool announce(struct nvl_thread *thread)
     at[3] = (uint64_t)nvl_tid();
     at[4] = at[5] = 0;
     prctl(PR_GET_NAME, at + 4);
-    begin_epoch(thread, at[1]);
+    thread->hot.epoch = (uint32_t)(at[1] >> 32);
     publish(thread, at + NVL_THREAD_WORDS);
     thread->announced = true;
     return true;

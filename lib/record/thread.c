@@ -17,8 +17,8 @@
 #define EXIT_ROUNDS 3
 #define FIRST_SWEEP 64 /* states */
 
-static struct nvl_thread_hot muted = {.busy = 1};
-__attribute__((used)) _Thread_local struct nvl_thread_hot *nvl_self;
+static struct nvl_thread_hot muted;
+__attribute__((used)) _Thread_local struct nvl_self nvl_self;
 intptr_t nvl_self_offset;
 
 /* States are never freed: a new thread takes one over, with its ring. */
@@ -34,11 +34,11 @@ static void enlist(struct nvl_thread *thread)
 
 static void release(struct nvl_thread *thread)
 {
-    memset(thread->depth, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->depth);
+    memset(thread->domains, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->domains);
     if (thread->gap)
         memset(thread->owed, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->owed);
     thread->gap = thread->announced = false;
-    thread->nested = thread->exit_rounds = thread->hot.busy = 0;
+    thread->nested = thread->exit_rounds = 0;
     thread->hot.limit = NULL;
     thread->tid = 0;
     thread->in_use = false;
@@ -87,7 +87,7 @@ static struct nvl_thread *find_state(void)
 
 struct nvl_thread *nvl_thread(void)
 {
-    struct nvl_thread_hot *hot = nvl_self;
+    struct nvl_thread_hot *hot = nvl_self.hot;
     if (NVL_LIKELY(hot && hot->attached))
         return (struct nvl_thread *)hot;
     if (hot == &muted || !nvl_session_recording())
@@ -102,13 +102,14 @@ struct nvl_thread *nvl_thread(void)
         return NULL;
     }
     atomic_signal_fence(memory_order_seq_cst);
-    if (nvl_self) { /* a signal handler got there first */
+    if (nvl_self.hot) { /* a signal handler got there first */
         thread->in_use = false;
-        return (struct nvl_thread *)nvl_self;
+        return (struct nvl_thread *)nvl_self.hot;
     }
     thread->tid = nvl_tid();
     thread->hot.attached = 1;
-    nvl_self = &thread->hot;
+    nvl_self.hot = &thread->hot;
+    nvl_set_busy(thread, false);
     pthread_setspecific(exit_key, thread);
     return thread;
 }
@@ -123,13 +124,13 @@ static void detach(void *state)
     }
     nvl_session_notice_fork();
     /* It stays busy if the thread was cancelled or jumped out of one of our calls. */
-    thread->hot.busy = 0;
+    nvl_set_busy(thread, false);
     if (thread->announced)
         nvl_emit(&(struct nvl_draft){.kind = NVTXLITE_THREAD_END});
-    thread->hot.busy = 1;
+    nvl_set_busy(thread, true);
     nvl_hooks_thread_stop(thread);
     nvl_select_reset(thread, true);
-    nvl_self = NULL;
+    nvl_self.hot = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     release(thread);
     errno = saved;
@@ -137,7 +138,7 @@ static void detach(void *state)
 
 void nvl_thread_mute(void)
 {
-    nvl_self = &muted;
+    nvl_self = (struct nvl_self){.hot = &muted};
 }
 
 /* For static TLS the descriptor holds the offset itself, or the linker has put that in its place.
@@ -171,18 +172,20 @@ int nvl_threads_init(void)
 void nvl_threads_forked(void)
 {
     threads = NULL;
-    if (!nvl_self || nvl_self == &muted)
+    if (!nvl_self.hot || nvl_self.hot == &muted)
         return;
-    struct nvl_thread *thread = (struct nvl_thread *)nvl_self;
+    struct nvl_thread *thread = (struct nvl_thread *)nvl_self.hot;
     thread->hot = (struct nvl_thread_hot){.attached = 1};
+    nvl_set_busy(thread, false);
     thread->tid = nvl_tid();
     thread->announced = false;
     thread->collectors_started = 0;
     nvl_select_reset(thread, false);
     /* The open ranges are the parent's. Here they only hold their places, for the pops to come. */
     for (uint32_t i = 0; i < nvl_domains_used(&nvl_session.arena); i++) {
-        if (thread->gap || thread->depth[i]) {
-            thread->owed[i] = (struct nvl_owed){.pushes = NVL_MIN(thread->depth[i], NVL_MAX_DEPTH)};
+        if (thread->gap || thread->domains[i].depth) {
+            thread->owed[i] =
+                (struct nvl_owed){.pushes = NVL_MIN(thread->domains[i].depth, NVL_MAX_DEPTH)};
             thread->gap = true;
         }
     }

@@ -1,8 +1,4 @@
-/* thread.h - a thread's recording state, and the fast path.
- *
- * The fast path reads the clock, stores one record and publishes it with one release store. For
- * anything else it declines, having changed nothing, and the caller turns to emit.h.
- */
+/* thread.h - a thread's recording state, and the guard against re-entering it. Signal-safe. */
 #ifndef NVL_THREAD_H
 #define NVL_THREAD_H
 
@@ -19,13 +15,10 @@
 struct nvl_thread_hot {
     _Alignas(64) uint64_t *cursor;
     uint64_t *limit; /* the fast path needs cursor < limit; NULL keeps it shut */
-    uint32_t epoch;  /* the clock's high half, as last recorded */
-    uint32_t until;  /* the low half after which only a pop takes the fast path */
     struct nvl_ring *ring;
-    /* Set inside a call, so that a signal handler's call is counted and not interleaved. */
-    uint32_t busy;
-    uint32_t attached;
     uint64_t *block_end;
+    uint32_t epoch; /* the clock's high half, as last recorded */
+    uint32_t attached;
 };
 
 struct nvl_thread {
@@ -42,7 +35,12 @@ struct nvl_thread {
     uint64_t next_id; /* for start/end ranges */
     unsigned collectors_started;
     void *collector_states[NVL_MAX_COLLECTORS];
-    uint32_t depth[NVL_MAX_DOMAINS];
+    struct nvl_domain_depth {
+        uint32_t depth;
+        /* The fast path records below this depth. It is 0 until the general path has found that
+         * no option filters the domain, so one comparison also turns away unknown handles. */
+        uint32_t fast_limit;
+    } domains[NVL_MAX_DOMAINS];
     /* Dropped pops and pushes that changed a domain's depth, to be restated after the gap. */
     struct nvl_owed {
         uint32_t pops, pushes;
@@ -58,85 +56,75 @@ struct nvl_thread {
     } special[NVL_MAX_SPECIAL];
 };
 
-/* NULL until the thread has state. No thread-local variable may begin as anything but 0: glibc
- * fails to initialise them in a thread that is being created while dlopen() loads us. */
-extern _Thread_local struct nvl_thread_hot *nvl_self __attribute__((visibility("hidden")));
+/* No thread-local variable may begin as anything but 0: glibc fails to initialise them in a thread
+ * that is being created while dlopen() loads us. */
+struct nvl_self {
+    /* The same as `hot`, but NULL while the thread is busy: inside one of our calls. A signal
+     * handler's call is then counted as dropped, and not interleaved with the other. */
+    struct nvl_thread *idle;
+    struct nvl_thread_hot *hot; /* NULL until the thread has state */
+};
 
-/* Where nvl_self lies from the thread pointer, if that is the same for every thread; else 0. */
+extern _Thread_local struct nvl_self nvl_self __attribute__((visibility("hidden")));
+
+/* On x86-64, where nvl_self lies from the thread pointer: negative if that is the same for every
+ * thread, else 0. A TLS descriptor costs an indirect call, and even an unused one a stack frame. */
 extern intptr_t nvl_self_offset __attribute__((visibility("hidden")));
 
-/* Whether code that is compiled with NVL_LEAF_CALLS can find nvl_self. */
-static inline bool nvl_leaf_calls_work(void)
-{
-#if defined(__x86_64__)
-    return nvl_self_offset;
+/* A thread that is busy, and the offset, which then stays in a register. */
+struct nvl_busy {
+    struct nvl_thread *thread;
+    intptr_t offset;
+};
+
+/* A file that defines NVL_LEAF_CALLS never uses the descriptor. Where there is no offset, every
+ * thread looks busy to it. */
+#if defined(__x86_64__) && defined(NVL_LEAF_CALLS)
+#define NVL_BY_OFFSET(offset) true
 #else
-    return true;
+#define NVL_BY_OFFSET(offset) NVL_LIKELY(offset)
 #endif
-}
 
-/* nvl_self. A TLS descriptor costs an indirect call, and even an unused one a stack frame. */
-NVL_INLINE struct nvl_thread_hot *nvl_hot(void)
+NVL_INLINE void nvl_set_idle(intptr_t offset, struct nvl_thread *thread)
 {
+    atomic_signal_fence(memory_order_seq_cst);
 #if defined(__x86_64__)
-#ifndef NVL_LEAF_CALLS
-    if (NVL_UNLIKELY(!nvl_self_offset))
-        return nvl_self;
+    if (NVL_BY_OFFSET(offset))
+        __asm__ volatile("movq %1, %%fs:(%0)" : : "r"(offset), "re"(thread));
+    else
 #endif
-    struct nvl_thread_hot *hot;
-    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(hot) : "r"(nvl_self_offset));
-    return hot;
-#else
-    return nvl_self;
-#endif
+        nvl_self.idle = thread;
+    (void)offset;
+    atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* The same, or NULL while the thread is inside one of our calls. */
-NVL_INLINE struct nvl_thread_hot *nvl_idle(void)
+/* Makes the calling thread busy. Returns false if it has no state, or is busy already. */
+NVL_INLINE bool nvl_enter(struct nvl_busy *busy)
 {
-    struct nvl_thread_hot *hot = nvl_hot();
-    return NVL_LIKELY(hot && !hot->busy) ? hot : NULL;
-}
-
-/* Records a short record, or a long one of `words` words whose later words are `more`. */
-NVL_INLINE bool nvl_fast_store(struct nvl_thread_hot *hot, bool look_round, uint32_t tag,
-                               const uint64_t *more, unsigned words)
-{
-    uint64_t *at = hot->cursor;
-    if (NVL_UNLIKELY((uintptr_t)at >= (uintptr_t)hot->limit))
+    busy->offset = nvl_self_offset;
+#if defined(__x86_64__)
+    if (NVL_BY_OFFSET(busy->offset)) {
+        __asm__ volatile("mov %%fs:(%1), %0" : "=r"(busy->thread) : "r"(busy->offset));
+        /* A small negative offset shares its high bits with any pointer, so this tests both. */
+        if (NVL_UNLIKELY(!((intptr_t)busy->thread & busy->offset)))
+            return false;
+    } else
+#endif
+        if (NVL_UNLIKELY(!(busy->thread = nvl_self.idle)))
         return false;
-    uint32_t high, low = nvl_counter_halves(&high);
-    if (NVL_UNLIKELY(high != hot->epoch) || NVL_UNLIKELY(look_round && low > hot->until))
-        return false;
-    uint32_t __attribute__((may_alias)) *halves = (void *)at;
-    halves[0] = tag;
-    halves[1] = low;
-    for (unsigned i = 1; i < words; i++)
-        at[i] = more[i - 1];
-    hot->cursor = at + words;
-    atomic_store_explicit(&hot->ring->head, (uintptr_t)(at + words), memory_order_release);
+    nvl_set_idle(busy->offset, NULL);
     return true;
 }
 
-/* Records a push (step 1), a pop (-1) or anything else (0) of at most five words. On success
- * sets *level to the depth of the range that began or ended. */
-NVL_INLINE bool nvl_fast(int step, size_t domain, uint32_t tag, const uint64_t *more,
-                         unsigned words, int *level)
+NVL_INLINE void nvl_leave(struct nvl_busy busy)
 {
-    struct nvl_thread_hot *hot = nvl_idle();
-    if (NVL_UNLIKELY(!hot))
-        return false;
-    hot->busy = 1;
-    atomic_signal_fence(memory_order_seq_cst);
-    uint32_t *depth = ((struct nvl_thread *)hot)->depth + domain;
-    uint32_t at = step ? *depth - (step < 0) : 0;
-    bool done = NVL_LIKELY(at < NVL_MAX_DEPTH) && nvl_fast_store(hot, step >= 0, tag, more, words);
-    if (NVL_LIKELY(done) && step)
-        *depth = at + (step > 0);
-    atomic_signal_fence(memory_order_seq_cst);
-    hot->busy = 0;
-    *level = (int)at;
-    return done;
+    nvl_set_idle(busy.offset, busy.thread);
+}
+
+/* For the calling thread's own state. */
+static inline void nvl_set_busy(struct nvl_thread *thread, bool busy)
+{
+    nvl_set_idle(nvl_self_offset, busy ? NULL : thread);
 }
 
 /* The calling thread's state, made on first use; NULL if the thread or process does not record.
