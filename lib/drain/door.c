@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -68,11 +69,23 @@ int nvl_door_open(uint64_t launch)
     return reach(launch, true);
 }
 
-void nvl_door_serve(int door, const struct nvl_arena *arena)
+/* Returns a connection, or -1 once `stop` can be read. Under gVisor, shutdown() would not wake a
+ * thread that waits in accept(). */
+static int next_visitor(int door, int stop)
 {
-    for (int visitor; (visitor = accept4(door, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(visitor)) {
-        int fd = descendant(peer_of(visitor).pid) ? nvl_arena_reopen(arena) : -1;
-        if (fd < 0)
+    struct pollfd waits[] = {{stop, POLLIN}, {door, POLLIN}};
+    while (poll(waits, 2, -1) < 0 && errno == EINTR)
+        continue;
+    return waits[0].revents || !waits[1].revents ? -1 : accept4(door, NULL, NULL, SOCK_CLOEXEC);
+}
+
+void nvl_door_serve(int door, int stop, const struct nvl_arena *arena)
+{
+    int fd = nvl_arena_reopen(arena);
+    if (fd < 0)
+        return;
+    for (int visitor; (visitor = next_visitor(door, stop)) >= 0; close(visitor)) {
+        if (!descendant(peer_of(visitor).pid))
             continue;
         struct parcel parcel;
         struct cmsghdr *header = wrap(&parcel);
@@ -81,8 +94,8 @@ void nvl_door_serve(int door, const struct nvl_arena *arena)
         header->cmsg_type = SCM_RIGHTS;
         memcpy(CMSG_DATA(header), &fd, sizeof fd);
         sendmsg(visitor, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT);
-        close(fd);
     }
+    close(fd);
 }
 
 int nvl_door_knock(uint64_t launch, struct nvl_arena *arena)

@@ -11,8 +11,8 @@
 /* Returns a listening socket for the launch, or a negative errno. */
 int nvl_door_open(uint64_t launch);
 
-/* Lets this process's descendants in, until the socket is shut down. */
-void nvl_door_serve(int door, const struct nvl_arena *arena);
+/* Lets this process's descendants in, until the descriptor `stop` can be read. */
+void nvl_door_serve(int door, int stop, const struct nvl_arena *arena);
 
 /* Maps the launch's arena. Returns 0 or a negative errno. */
 int nvl_door_knock(uint64_t launch, struct nvl_arena *arena);

@@ -3,7 +3,11 @@
 #include "base/io.h"
 #include "record/options.h"
 
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #if defined(__aarch64__)
 #define COUNTER_NAME "cntvct"
@@ -13,14 +17,64 @@
 #define KERNEL_SOURCE "tsc\n"
 #endif
 
-enum nvl_clock nvl_clock_choose(void)
+/* Every release of gVisor gives this as its kernel's version. */
+#define GVISOR_VERSION "#1 SMP Sun Jan 10 15:06:54 PST 2016"
+#define TRIES 8
+
+static bool under_gvisor(void)
+{
+    static _Atomic enum {
+        UNKNOWN,
+        NO,
+        YES
+    } answer;
+    if (NVL_UNLIKELY(answer == UNKNOWN)) {
+        struct utsname kernel;
+        answer = !uname(&kernel) && !strcmp(kernel.version, GVISOR_VERSION) ? YES : NO;
+    }
+    return answer == YES;
+}
+
+static bool kernel_uses_counter(void)
 {
     char source[32];
-    if (nvl_option_has("clock", "system"))
-        return NVL_CLOCK_SYSTEM;
     nvl_read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
                   sizeof source);
-    return strcmp(source, KERNEL_SOURCE) == 0 ? NVL_CLOCK_COUNTER : NVL_CLOCK_SYSTEM;
+    return !strcmp(source, KERNEL_SOURCE);
+}
+
+/* Linux answers without a system call only while it can work out the time from the counter of any
+ * CPU with the same constants. That holds for a stable kvm-clock and for Hyper-V's clock too, and
+ * needs no /sys. Otherwise the library's call is the system call and a little more. */
+static bool clock_needs_no_kernel(void)
+{
+    uint64_t library = UINT64_MAX, kernel = UINT64_MAX;
+    struct timespec unused;
+    for (int i = 0; i < TRIES; i++) {
+        uint64_t start = nvl_counter();
+        for (int call = 0; call < TRIES; call++)
+            clock_gettime(CLOCK_MONOTONIC, &unused);
+        uint64_t middle = nvl_counter();
+        for (int call = 0; call < TRIES; call++)
+            syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &unused);
+        uint64_t end = nvl_counter();
+        library = NVL_MIN(library, middle - start);
+        kernel = NVL_MIN(kernel, end - middle);
+    }
+    return library < kernel / 3 * 2;
+}
+
+enum nvl_clock nvl_clock_choose(void)
+{
+    /* gVisor derives every clock from the counter. */
+    bool sound = !nvl_option_has("clock", "system") &&
+                 (kernel_uses_counter() || under_gvisor() || clock_needs_no_kernel());
+    return sound ? NVL_CLOCK_COUNTER : NVL_CLOCK_SYSTEM;
+}
+
+clockid_t nvl_clock_axis(void)
+{
+    return under_gvisor() ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_RAW;
 }
 
 const char *nvl_clock_name(enum nvl_clock clock)
@@ -37,7 +91,7 @@ int64_t nvl_clock_read(clockid_t id)
 
 int64_t nvl_clock_now(void)
 {
-    return nvl_clock_read(CLOCK_MONOTONIC_RAW);
+    return nvl_clock_read(nvl_clock_axis());
 }
 
 int64_t nvl_clock_wall_offset(void)

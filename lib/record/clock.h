@@ -19,6 +19,10 @@ enum nvl_clock {
 /* The counter if the kernel's own clock runs on it and the options allow, else the system's. */
 enum nvl_clock nvl_clock_choose(void);
 
+/* The kernel's clock that is the axis. Under gVisor, where the raw clock may cost a system call,
+ * that is CLOCK_MONOTONIC. */
+clockid_t nvl_clock_axis(void);
+
 const char *nvl_clock_name(enum nvl_clock clock);
 
 /* Nanoseconds on one of the kernel's clocks. */

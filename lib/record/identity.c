@@ -54,6 +54,10 @@ static char boot_id[40];
 static void read_boot_id(void)
 {
     nvl_read_text("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    /* Older releases of gVisor have no such file, and give the same pids in every sandbox. */
+    struct stat st;
+    if (!boot_id[0] && !stat("/proc", &st))
+        nvl_put_digits(boot_id, nvl_hash_pair(st.st_mtim.tv_sec, st.st_mtim.tv_nsec), 16);
 }
 
 void nvl_boot_id(char id[40])

@@ -11,7 +11,10 @@ static int control(int fd, int command, struct flock *lock, uint64_t byte, uint6
     lock->l_whence = SEEK_SET;
     lock->l_start = (off_t)byte;
     lock->l_len = (off_t)count;
-    return fcntl(fd, command, lock) ? errno == EACCES ? -EAGAIN : -errno : 0;
+    int failed = fcntl(fd, command, lock);
+    if (failed && errno == EINVAL)
+        failed = fcntl(fd, command == F_OFD_GETLK ? F_GETLK : F_SETLK, lock);
+    return failed ? errno == EACCES ? -EAGAIN : -errno : 0;
 }
 
 int nvl_lock(int fd, uint64_t byte, int64_t patience)

@@ -8,7 +8,11 @@
 #include "record/arena.h"
 
 /* Locks are bytes of the arena's file. Each belongs to an open file description, so the kernel
- * drops it when its holder dies or execs. */
+ * drops it when its holder dies or execs.
+ *
+ * Older releases of gVisor have only POSIX locks, which a descriptor table loses when it closes any
+ * descriptor of the file. So the drainer's table must not close one while it drains. No mapping
+ * keeps such a lock, and processes are then watched by pid. */
 enum nvl_lock {
     NVL_LOCK_GATE,           /* held while a process joins or leaves */
     NVL_LOCK_DRAIN,          /* held by the one drainer */

@@ -20,7 +20,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
+#include <sys/eventfd.h>
 
 /* How long children that outlive the program are waited for. After that they drain themselves. */
 #define GRACE NVL_SECOND
@@ -31,7 +31,8 @@ struct capture {
     struct nvl_drainer *drainer;
     struct nvl_guests *guests; /* may be NULL */
     pthread_t thread, doorman;
-    int door; /* negative when there is none */
+    int door;      /* negative when there is none */
+    int door_stop; /* an eventfd */
     _Atomic bool ending;
 };
 
@@ -121,14 +122,18 @@ static void *drain(void *argument)
 static void *serve(void *argument)
 {
     struct capture *capture = argument;
-    nvl_door_serve(capture->door, &capture->arena);
+    nvl_door_serve(capture->door, capture->door_stop, &capture->arena);
     return NULL;
 }
 
 static void open_door(struct capture *capture)
 {
     capture->door = geteuid() ? -1 : nvl_door_open(nvl_launch_self().id);
-    if (capture->door >= 0 && pthread_create(&capture->doorman, NULL, serve, capture)) {
+    if (capture->door < 0)
+        return;
+    capture->door_stop = eventfd(0, EFD_CLOEXEC);
+    if (capture->door_stop < 0 || pthread_create(&capture->doorman, NULL, serve, capture)) {
+        close(capture->door_stop);
         close(capture->door);
         capture->door = -1;
     }
@@ -138,8 +143,9 @@ static void close_door(struct capture *capture)
 {
     if (capture->door < 0)
         return;
-    shutdown(capture->door, SHUT_RDWR);
+    eventfd_write(capture->door_stop, 1);
     pthread_join(capture->doorman, NULL);
+    close(capture->door_stop);
     close(capture->door);
 }
 
@@ -194,10 +200,10 @@ int cli_record(char **argv, struct cli_recording *recording)
     failure = cli_launch_release(&launch, argv[0], assignment);
     recording->status = cli_launch_wait(&launch);
     nvl_slot_end(&capture.arena.processes[0], recording->status, nvl_clock_now());
-    close_door(&capture);
     capture.ending = true;
     nvl_futex_signal(&capture.arena.header->bell);
     pthread_join(capture.thread, NULL);
+    close_door(&capture); /* only now: it closes a descriptor of the arena; see record/locks.h */
     nvl_drainer_free(capture.drainer);
     nvl_guests_free(capture.guests);
     nvl_arena_unmap(&capture.arena);

@@ -87,7 +87,7 @@ bool nvl_clock_offset(uint32_t domain, uint64_t id, int64_t *offset)
     if (!source || source->clock == unreadable.clock)
         return false;
     *offset = 0;
-    if (source->clock != CLOCK_MONOTONIC_RAW) {
+    if (source->clock != nvl_clock_axis()) {
         int64_t theirs = nvl_clock_read(source->clock);
         *offset = nvl_clock_now() - theirs;
     }
