@@ -350,6 +350,7 @@ bool nvl_drainer_leave(struct nvl_drainer *drainer, struct nvl_life *life)
             close_trace(drainer);
         nvl_roster_retire(drainer, true);
         header->heartbeat = 0;
+        nvl_rings_shut(drainer->arena); /* so that threads notice */
         drainer->draining = drainer->leaving = false;
         nvl_unlock(drainer->trace.fd, NVL_FILE_WRITER);
         nvl_unlock(drainer->locks.fd, NVL_LOCK_DRAIN);

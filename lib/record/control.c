@@ -4,6 +4,7 @@
 #include "base/schema.h"
 #include "record/names.h"
 #include "record/options.h"
+#include "record/ring.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -98,8 +99,7 @@ static bool stop_recording(const struct nvl_arena *arena)
     if (!nvl_control_off(control))
         control->edge = nvl_clock_ticks(arena->clock);
     bool running = !atomic_exchange(&control->stopped, 1);
-    for (uint32_t i = nvl_rings_used(arena); i--;)
-        arena->rings[i].open_epoch = NVL_NO_EPOCH;
+    nvl_rings_shut(arena);
     return running;
 }
 

@@ -130,3 +130,9 @@ void nvl_ring_open(const struct nvl_arena *arena, struct nvl_ring *ring,
     ring->checkpoints[1].generation = 0;
     atomic_store_explicit(&ring->state, NVL_SLOT_LIVE, memory_order_release);
 }
+
+void nvl_rings_shut(const struct nvl_arena *arena)
+{
+    for (uint32_t i = nvl_rings_used(arena); i--;)
+        arena->rings[i].open_epoch = NVL_NO_EPOCH;
+}

@@ -37,4 +37,7 @@ struct nvl_ring *nvl_ring_claim(const struct nvl_arena *arena);
 void nvl_ring_open(const struct nvl_arena *arena, struct nvl_ring *ring,
                    const struct nvl_process_slot *process, uint32_t block);
 
+/* Makes the next event of every thread leave the fast path. */
+void nvl_rings_shut(const struct nvl_arena *arena);
+
 #endif

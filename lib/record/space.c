@@ -26,6 +26,7 @@ static bool open_epoch(struct nvl_thread *thread)
     _Atomic uint32_t *open = &thread->hot.ring->open_epoch;
     if (NVL_LIKELY(*open == thread->hot.epoch))
         return true;
+    nvl_service_check(false); /* a drainer that leaves shuts the rings */
     *open = thread->hot.epoch;
     if (!nvl_session.arena.header->control.stopped)
         return true;

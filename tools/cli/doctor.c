@@ -47,7 +47,7 @@ static int check_clock(struct nvtxlite_error *verdict)
         return nvl_fail(verdict, 0, "%s, read directly from the CPU", name);
     return nvl_fail(verdict, 0, "%s, which costs more than the CPU's counter: %s", name,
                     strcmp(nvl_option("clock"), "system")
-                        ? "the kernel does not use that as its clock source"
+                        ? "the kernel's own clock does not rely on that"
                         : "unset NVTXLITE_CLOCK to use that");
 }
 
