@@ -98,6 +98,5 @@ if(CUFILT_LIBRARY AND CUFILT_INCLUDE_DIR)
   target_link_libraries(nvl_cufilt INTERFACE ${CUFILT_LIBRARY} -l:libstdc++.so.6)
   target_compile_definitions(nvl_cufilt INTERFACE NVL_HAVE_CUFILT)
 else()
-  message(STATUS "No libcufilt.a: kernel names will be spelled by libiberty, unlike nsys's. "
-                 "conda-forge's cuda-cuxxfilt has it.")
+  message(STATUS "No libcufilt.a: kernel names will be spelled by the built-in demangler")
 endif()

@@ -19,7 +19,7 @@ def test_it_describes_this_installation(nv):
     assert found["library"] == ("ok", str(nv.library))
     assert found["shared memory"][1].startswith("/dev/shm has")
     nvidia = bool(cmake_value("CUFILT_LIBRARY") and cmake_value("CUFILT_INCLUDE_DIR"))
-    assert found["demangler"][1].startswith("NVIDIA" if nvidia else "libiberty")
+    assert found["demangler"][1].startswith("NVIDIA" if nvidia else "built in")
     assert (found["stacks"][0] == "ok") == bool(cmake_value("NVL_UNWIND_FOUND"))
     assert found["papi"][1].startswith("PAPI ") == bool(cmake_value("PAPI_LIBRARY"))
     assert "cupti" in found

@@ -6,14 +6,15 @@ add_library(nvl_symbols STATIC ${sources})
 target_link_libraries(nvl_symbols PUBLIC nvl_core
                       PRIVATE PkgConfig::DW $<TARGET_NAME_IF_EXISTS:nvl_cufilt>)
 
-find_library(IBERTY_LIBRARY iberty)
-find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h)
-if(IBERTY_LIBRARY AND IBERTY_INCLUDE_DIR)
-  target_include_directories(nvl_symbols SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
+# conda-forge has libiberty only among its compiler's own files.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -print-libgcc-file-name OUTPUT_VARIABLE libgcc)
+get_filename_component(compiler_folder "${libgcc}" DIRECTORY)
+find_library(IBERTY_LIBRARY iberty PATHS ${compiler_folder})
+if(IBERTY_LIBRARY)
   target_link_libraries(nvl_symbols PRIVATE ${IBERTY_LIBRARY})
   target_compile_definitions(nvl_symbols PRIVATE NVL_HAVE_IBERTY)
 else()
-  # conda-forge has none. libstdc++ has its demangler for C++.
+  # libstdc++ has its demangler for C++.
   message(STATUS "No libiberty (libiberty-dev): Rust's names will stay mangled")
   target_link_libraries(nvl_symbols PRIVATE -l:libstdc++.so.6)
 endif()

@@ -1,12 +1,14 @@
 #include "symbols/demangle.h"
 
+#include "symbols/kernel_name.h"
+
 #include <stdbool.h>
 #include <string.h>
 
 #ifdef NVL_HAVE_IBERTY
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares its own, which clashes with glibc's */
-#include <libiberty/demangle.h>
-#define DEMANGLE(name) cplus_demangle(name, DMGL_PARAMS | DMGL_ANSI)
+/* Declared here, since conda-forge has the library without its header. */
+char *cplus_demangle(const char *name, int options);
+#define DEMANGLE(name) cplus_demangle(name, 1 | 2) /* DMGL_PARAMS | DMGL_ANSI */
 #else
 char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 #define DEMANGLE(name) __cxa_demangle(name, NULL, NULL, NULL)
@@ -33,10 +35,10 @@ char *nvl_demangle_kernel(const char *name)
 #ifdef NVL_HAVE_CUFILT
     int status;
     char *text = worth_trying(name) ? __cu_demangle(name, NULL, NULL, &status) : NULL;
-    if (text)
-        return text;
+#else
+    char *text = worth_trying(name) ? nvl_spell_kernel(name) : NULL;
 #endif
-    return nvl_demangle(name);
+    return text ? text : nvl_demangle(name);
 }
 
 /* Past the bracket that closes the one at `at`, or the end of the text. */

@@ -9,7 +9,8 @@
 /* Demanglers recurse as deep as a name nests, and names come from files. */
 #define NVL_DEMANGLE_LIMIT 16384
 
-/* A GPU kernel, spelled as nsys spells it when the build found NVIDIA's demangler. */
+/* A GPU kernel, spelled as nsys spells it: by NVIDIA's demangler if the build found it, or else by
+ * kernel_name.h. */
 char *nvl_demangle_kernel(const char *name);
 
 /* A host function, spelled as c++filt spells it. */

@@ -14,7 +14,8 @@ build:
     content:
       - npm ci --ignore-scripts
       - export CUDAToolkit_ROOT=$PREFIX
-      - $PYTHON -m pip install . --no-deps --no-build-isolation -v
+      # NVIDIA's licence does not let its demangler be passed on.
+      - $PYTHON -m pip install . --no-deps --no-build-isolation -v -Ccmake.define.CUFILT_LIBRARY=OFF
 
 requirements:
   build:
@@ -46,7 +47,6 @@ requirements:
     - cuda-cudart-dev
     - cuda-crt-dev_${{ target_platform }}
     - cuda-nvml-dev
-    - cuda-cuxxfilt
   run:
     - python
     - numpy

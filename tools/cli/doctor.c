@@ -70,17 +70,17 @@ static int check_memory(struct nvtxlite_error *verdict)
                     nvl_show_bytes(room).text, nvl_show_bytes(wanted).text);
 }
 
-/* NVIDIA's demangler is told from libiberty's by how it spells a pointer. */
+/* NVIDIA's demangler is told from ours by how it spells operator new. */
 static int check_demangler(struct nvtxlite_error *verdict)
 {
-    char *name = nvl_demangle_kernel("_Z1kPf");
-    bool nvidia = name && !strcmp(name, "k(float *)");
+    char *name = nvl_demangle_kernel("_Znwm");
+    bool nvidia = name && !strcmp(name, "operator new (unsigned long)");
     free(name);
     if (nvidia)
         return nvl_fail(verdict, 0, "NVIDIA's: kernel names are spelled as nsys spells them");
     return nvl_fail(verdict, 0,
-                    "libiberty's: kernel names are spelled unlike nsys's; to match them, build "
-                    "with libcufilt.a (conda-forge's cuda-cuxxfilt)");
+                    "built in: kernel names are spelled as nsys spells them, and a few rare "
+                    "forms as c++filt does");
 }
 
 /* Breaks the verdict between words to fit the terminal. */
