@@ -52,6 +52,9 @@ include_directories(include lib)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(NVL_ZSTD REQUIRED IMPORTED_TARGET libzstd)
+if(NVL_BUNDLE_FROM)
+  include(cmake/Portable.cmake)
+endif()
 include(cmake/Nvidia.cmake)
 
 # Sets `out` to the C files of the given folders, so a new file needs no line here.

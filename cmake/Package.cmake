@@ -20,8 +20,11 @@ target_link_libraries(nvtxlite INTERFACE
 set(static_flags -Wl,-u,InitializeInjectionNvtx2,--export-dynamic-symbol=InitializeInjectionNvtx2)
 string(APPEND static_flags ,--export-dynamic-symbol=InitializeInjectionNvtxExtension)
 target_link_options(nvtxlite_static INTERFACE ${static_flags})
+if(NOT NVL_BUNDLE_FROM) # where packaging/bundle.py adds zstd to the archive
+  set(zstd -lzstd)
+endif()
 target_link_libraries(nvtxlite_static INTERFACE $<BUILD_INTERFACE:PkgConfig::NVL_ZSTD>
-                      $<INSTALL_INTERFACE:zstd> pthread m)
+                      $<INSTALL_INTERFACE:${zstd}> pthread m)
 
 # The same names for a project that adds this one as a subdirectory.
 add_library(nvtxlite::nvtxlite ALIAS nvtxlite)
@@ -56,5 +59,5 @@ endfunction()
 nvl_pkg_config(nvtxlite "${PROJECT_DESCRIPTION}"
                "-lnvtxlite -Wl,--push-state,--no-as-needed,\${libdir}/libnvtxlite.so,--pop-state -ldl")
 nvl_pkg_config(nvtxlite-static "The recorder of nvtxlite, linked into the program"
-               "${static_flags} -l:libnvtxlite.a -lzstd -ldl -lm -pthread")
+               "${static_flags} -l:libnvtxlite.a ${zstd} -ldl -lm -pthread")
 nvl_pkg_config(nvtxlite-trace "Reader and writer of nvtxlite traces" -lnvtxlite-trace)

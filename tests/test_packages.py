@@ -1,69 +1,13 @@
-"""The .deb, the tarball and FetchContent, each used from outside the checkout."""
+"""The conda recipe and FetchContent. check_packages.py has what scripts/package builds."""
 
 import re
 from pathlib import Path
 
-import clients
 import pytest
-from harness import BUILD, ROOT, TESTS, Installation, cmake_value, execute
+from harness import ROOT, TESTS, cmake_value, execute
 from sanitizers import SANITIZED
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="a package has no sanitizer")
-APP = '#include <nvtx3/nvToolsExt.h>\nint main(void) { nvtxRangePushA("work"); nvtxRangePop(); }'
-
-
-def pack(generator, pattern):
-    execute(["cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", Path.cwd()])
-    (package,) = Path().glob(pattern)
-    return package
-
-
-def check_installation(prefix, *compile_flags):
-    nv = Installation(prefix.resolve(), None)
-    Path("app.c").write_text(APP)
-    execute(["cc", "app.c", *compile_flags, "-o", "app", "-ldl"])
-    assert re.search(r"^work +1 ", nv("-o", "t", "./app").stderr, re.MULTILINE)
-    verdicts = nv("doctor", env={"COLUMNS": 5000}).stdout
-    assert re.search(rf"^library +ok +{re.escape(str(nv.library))}$", verdicts, re.MULTILINE)
-
-    libraries = {path.name for path in nv.lib.iterdir()}
-    assert "libnvtxlite.so.1" in libraries and "libnvToolsExt.so.1" not in libraries
-    assert (nv.lib / "nvtxlite/legacy/libnvToolsExt.so.1").exists()
-    dynamic = execute(["readelf", "-d", nv.command, *nv.lib.glob("**/*.so")]).stdout
-    assert not any(str(ROOT) in path for path in re.findall(r"PATH\) .*", dynamic))
-    assert "Apache License" in (prefix / "share/doc/nvtxlite/copyright").read_text()
-
-    clients.node_with("esbuild")
-    nv("export", "-o", "t.html", "t.nvtl")
-    assert '<script type="module">' in Path("t.html").read_text()
-
-
-def test_the_tarball():
-    package = pack("TGZ", "nvtxlite-*.tar.gz")
-    execute(["tar", "xf", package])
-    prefix = Path(package.name.removesuffix(".tar.gz")).rename("any where")
-    check_installation(prefix, f"-I{prefix}/include")
-
-
-def test_the_deb():
-    clients.program("dpkg-shlibdeps")
-    package = pack("DEB", "nvtxlite_*.deb")
-    execute(["dpkg-deb", "--raw-extract", package, "root"])
-    triplet = execute(["cc", "-print-multiarch"]).stdout.strip()
-    check_installation(Path("root/usr"), f"-Iroot/usr/include/{triplet}")
-    assert not Path("root/usr/include/nvtx3").exists(), "nvidia-cuda-dev has that folder"
-
-    def field(name):
-        text = execute(["dpkg-deb", "--field", package, name]).stdout
-        return [item.split()[0] for item in text.split(",") if item.strip()]
-
-    assert {"libc6", "libzstd1", "libsqlite3-0", "libyajl2"} < set(field("Depends"))
-    assert not re.search("papi|unwind|cuda|nvidia", " ".join(field("Depends")))
-    assert ("libunwind8" in field("Recommends")) == bool(cmake_value("NVL_UNWIND_FOUND"))
-    assert "ldconfig" in Path("root/DEBIAN/triggers").read_text()
-    assert "nvToolsExt" not in Path("root/DEBIAN/shlibs").read_text()
-    assert Path("root/usr/share/zsh/vendor-completions/_nvtxlite").exists()
-    execute(["apt-get", "install", "--simulate", f"./{package}"])
 
 
 def test_the_conda_recipe_has_this_version(nv):
