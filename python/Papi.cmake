@@ -7,7 +7,7 @@ if(NOT EXISTS ${PAPI_INCLUDE_DIR}/sde_lib.h OR NOT numpy_headers)
   return()
 endif()
 
-set(shared calls.c diagnose.c sde.c stand_in.c)
+set(shared calls.c descriptors.c diagnose.c scaler.c sde.c stand_in.c)
 list(TRANSFORM shared PREPEND ${PROJECT_SOURCE_DIR}/collectors/papi/)
 nvl_python_module(papi/_papi.pyx SOURCES papi/forward.c LIBRARIES nvl_core)
 target_sources(nvl_python_papi PRIVATE ${shared})

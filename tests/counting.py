@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import cmake_value, execute
-
+from harness import BUILD, cmake_value, execute
 
 # The keys of perf's generic events in programs/pmu_double.c.
 GENERIC_KEYS = {
@@ -24,8 +23,8 @@ GENERIC_KEYS = {
 
 def private_papi():
     """The prefix of the PAPI of which the build has a private copy, or None."""
-    prefix = cmake_value("NVTXLITE_PRIVATE_PAPI")
-    return Path(prefix) if prefix and Path(prefix, "lib/libpapi.so").exists() else None
+    built = (BUILD / "lib/nvtxlite/papi-private.so").exists()
+    return Path(cmake_value("NVTXLITE_PRIVATE_PAPI")) if built else None
 
 
 def papi_flags(library):

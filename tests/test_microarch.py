@@ -155,15 +155,12 @@ def test_flops(nv, pmu_run, pmu):
 
 
 def test_eight_events_on_four_counters(nv, pmu_run):
-    rows = figures(nv, pmu_run("ipc,branch,cache", GENERIC))
+    rows = figures(nv, pmu_run("ipc,branch", GENERIC, "--strict"))
     assert (rows["ipc"]["IPC"], rows["ipc"]["Instructions"]) == (1.25, 5000)
     assert (rows["branch"]["Mispredicted"], rows["branch"]["Branch MPKI"]) == (3, 6)
-    assert rows["cache"]["Cache Misses"] is None
-    text = text_of(nv, "t.nvtl")
-    assert text.count("does not fit") == 4
-    assert "~" not in text
+    assert "~" not in text_of(nv, "t.nvtl")
 
-    trace = pmu_run("ipc,branch,cache,os", GENERIC, "--multiplex", "--strict")
+    trace = pmu_run("ipc,branch,cache,os", GENERIC, "--strict")
     rows = figures(nv, trace)
     assert [rows["cache"][name] for name in ("L1 Misses", "Cache Misses", "Cache MPKI")] == [
         5,
@@ -178,6 +175,15 @@ def test_eight_events_on_four_counters(nv, pmu_run):
     assert '"~perf::CYCLES":4000' in Path("t.json").read_text()
     nv("export", "-f", "perfetto", "-o", "t.pftrace", trace)
     assert b"~perf::CYCLES" in Path("t.pftrace").read_bytes()
+
+
+def test_a_scaled_total_that_falls_is_invalid(nv, script):
+    names, thread = "~perf::CYCLES\n~perf::INSTRUCTIONS", script.process().thread(1)
+    thread.push(0, "inner", counter_names=names, counters=(7, 0))
+    thread.pop(9, counter_names=names, counters=(0, 5000))
+    trace = script.write()
+    assert "~5,000 invalid" in text_of(nv, "-r", "microarch", trace)
+    assert "~perf::CYCLES 1 invalid invalid" in text_of(nv, "-r", "counter_sum", trace)
 
 
 def test_a_group_that_cannot_be_counted_leaves_the_rest(nv, pmu_run):

@@ -423,8 +423,33 @@ def test_multiplexing_on_a_scripted_pmu(built, nv):
             touch(1000)
         assert counters.multiplexed
         near(counters.read()[3], 1000)
+
+        import ctypes
+        work = ctypes.CDLL(None).pmu_double_work
+        work.argtypes = ctypes.c_uint64, ctypes.c_double
+        second, rates = 10**9, np.array([3000, 6000, 900]) * 10**6
+        counters = papi.EventSet(events, multiplex=True)
+        for begin in counters.start, counters.reset, lambda: (counters.stop(), counters.start()):
+            work(100 * second, 50)
+            begin()
+            work(second, 1)
+            assert np.allclose(counters.read(), rates, rtol=1e-6), counters.read()
+        counters.reset()
+        work(1000, 1)
+        assert list(counters.read()).count(-1) == 1  # two counters, and no turn for the third
+
+        counters.reset()
+        total = np.zeros(3, np.int64)
+        for _ in range(1000):
+            work(second // 1000, 1)
+            counters.accumulate(total)
+        assert np.allclose(total, rates, rtol=0.005), total
+        counters.reset()
+        work(second, 2)
+        assert np.allclose(counters.stop(), 2 * rates, rtol=1e-6)
     """
-    built.run(PRELUDE + textwrap.dedent(source), env=double_env(nv, steps, counters=2))
+    env = double_env(nv, steps, counters=2, scripted=1)
+    built.run(PRELUDE + textwrap.dedent(source), env=env)
 
 
 @pytest.mark.parametrize("pmu", ["amd64_fam1ah_zen5", "spr", "skx"])

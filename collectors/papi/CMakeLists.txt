@@ -33,10 +33,24 @@ endif()
 set(NVTXLITE_PRIVATE_PAPI "${prefix}" CACHE PATH
     "A prefix with a current PAPI and patchelf, of which a private copy is installed; or empty")
 set(prefix ${NVTXLITE_PRIVATE_PAPI})
-if(NOT prefix OR NOT EXISTS ${prefix}/lib/libpapi.so)
+
+function(nvl_papi_version out headers)
+  file(STRINGS ${headers}/papi.h line REGEX "define[ \t]+PAPI_VERSION[ \t]")
+  string(REGEX REPLACE ".*\\(([0-9]+), *([0-9]+), *([0-9]+).*" "\\1.\\2.\\3" version "${line}")
+  set(${out} ${version} PARENT_SCOPE)
+endfunction()
+
+set(private_version 0)
+if(prefix AND EXISTS ${prefix}/lib/libpapi.so)
+  nvl_papi_version(private_version ${prefix}/include)
+endif()
+nvl_papi_version(system_version ${PAPI_INCLUDE_DIR})
+if(NOT private_version OR private_version VERSION_LESS system_version)
   nvl_add_papi_collector(papi ${PAPI_INCLUDE_DIR} ${PAPI_LIBRARY})
   return()
 endif()
+
+message(STATUS "PAPI ${system_version}, and a private copy of ${private_version}")
 
 # The copies get sonames of their own, so the loader never gives them to a program that asks for
 # libpapi or libpfm.

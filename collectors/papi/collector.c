@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <papi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,16 +68,24 @@ static void report_absent_groups(void)
 
 static int add_counters(void)
 {
-    static char marked[NVTXLITE_MAX_COUNTERS][NVL_EVENT_NAME_SIZE + 1];
-    const char *names[NVTXLITE_MAX_COUNTERS];
+    static char names[NVTXLITE_MAX_COUNTERS][NVL_EVENT_NAME_SIZE + sizeof NVL_RUNNING_SUFFIX];
     for (int i = 0; i < events.count; i++) {
         const char *name = events.names[i];
-        bool of_cpu = !strstr(name, ":::") || strstr(name, "perf_event:::") == name;
-        marked[i][0] = NVL_ESTIMATE_MARK;
-        memcpy(marked[i] + 1, name, NVL_EVENT_NAME_SIZE);
-        names[i] = events.multiplex && of_cpu ? marked[i] : name;
+        int running = events.running_slots[i];
+        if (running) {
+            snprintf(names[i], sizeof *names, "%s" NVL_UNSCALED_SUFFIX, name);
+            snprintf(names[running], sizeof *names, "%s" NVL_RUNNING_SUFFIX, name);
+            strcpy(names[events.enabled_slot], NVL_ENABLED_NAME);
+        } else if (events.multiplex && nvl_is_cpu_event(name)) {
+            snprintf(names[i], sizeof *names, "%c%s", NVL_ESTIMATE_MARK, name);
+        } else {
+            snprintf(names[i], sizeof *names, "%s", name);
+        }
     }
-    return host->add_counters(names, events.count);
+    const char *list[NVTXLITE_MAX_COUNTERS];
+    for (int i = 0; i < NVTXLITE_MAX_COUNTERS; i++)
+        list[i] = names[i];
+    return host->add_counters(list, events.count + events.time_count);
 }
 
 static int start(const struct nvl_host *recorder)
@@ -89,18 +98,22 @@ static int start(const struct nvl_host *recorder)
         return status;
     }
     report_absent_groups();
-    first = events.count ? add_counters() : -ENOENT;
-    if (first < 0)
-        return first;
-    uint32_t all = (UINT32_C(1) << events.count) - 1;
-    slots = (all << first) * NVL_SLOT(range.counters);
+    if (!events.count)
+        return -ENOENT;
 
     /* Without PAPI the events are still recorded, as unknown. */
-    if (events.software_defined != all) {
+    if (events.software_defined != (UINT32_C(1) << events.count) - 1) {
         have_papi = !nvl_sets_init(&error);
         if (!have_papi)
             host->note(SOURCE, NVTXLITE_FAILURE, "%s", error.text);
     }
+    if (have_papi)
+        nvl_sets_plan(&events);
+    first = add_counters();
+    if (first < 0)
+        return first;
+    uint32_t all = (UINT32_C(1) << (events.count + events.time_count)) - 1;
+    slots = (all << first) * NVL_SLOT(range.counters);
     if (events.software_defined)
         open_software_defined();
     return 0;
@@ -153,7 +166,7 @@ static uint32_t annotate(void *state, enum nvtxlite_kind kind, union nvtxlite_fi
     if (kind == NVTXLITE_MARK)
         return 0;
     uint64_t *totals = fields->range.counters + first;
-    for (int i = 0; i < events.count; i++)
+    for (int i = 0; i < events.count + events.time_count; i++)
         totals[i] = events.software_defined >> i & 1 ? nvl_sde_read(&software_defined[i])
                                                      : NVTXLITE_UNKNOWN;
     const char *lost = thread ? nvl_sets_read(&thread->sets, totals) : NULL;

@@ -13,14 +13,15 @@ static uint64_t event_id(int fd)
     return ioctl(fd, PERF_EVENT_IOC_ID, &id) ? 0 : id;
 }
 
-void nvl_descriptors_expect(struct nvl_descriptors *descriptors)
+void nvl_descriptors_expect(struct nvl_descriptors *descriptors, bool multiplex)
 {
+    int most = multiplex ? NVL_MAX_DESCRIPTORS : 64;
     descriptors->count = 0;
     int fd = eventfd(0, EFD_CLOEXEC);
     if (fd < 0)
         return;
     close(fd);
-    for (; descriptors->count < NVL_MAX_DESCRIPTORS; fd++)
+    for (; descriptors->count < most; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             descriptors->items[descriptors->count++].fd = fd;
 }

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define NVL_MAX_DESCRIPTORS 64
+#define NVL_MAX_DESCRIPTORS 384 /* PAPI's limit for a multiplexed set */
 
 struct nvl_descriptors {
     int count;
@@ -19,8 +19,9 @@ struct nvl_descriptors {
     } items[NVL_MAX_DESCRIPTORS]; /* unless it multiplexes, PAPI reads only the first */
 };
 
-/* Before PAPI opens any: lists the lowest free numbers, which are the ones that it will get. */
-void nvl_descriptors_expect(struct nvl_descriptors *descriptors);
+/* Before PAPI opens any: lists the lowest free numbers, which are the ones that it will get. A set
+ * that multiplexes can have more. */
+void nvl_descriptors_expect(struct nvl_descriptors *descriptors, bool multiplex);
 
 /* Afterwards: keeps those that have become perf events, and makes exec close them. */
 void nvl_descriptors_claim(struct nvl_descriptors *descriptors);

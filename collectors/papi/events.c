@@ -1,6 +1,7 @@
 #include "events.h"
 
 #include "base/error.h"
+#include "base/io.h"
 #include "sde.h"
 #include "sets.h"
 #include "stream/recipes.h"
@@ -9,6 +10,18 @@
 #include <papi.h>
 #include <stdio.h>
 #include <string.h>
+
+bool nvl_is_cpu_event(const char *name)
+{
+    return !strstr(name, ":::") || strstr(name, "perf_event:::") == name;
+}
+
+static bool has_smt(void)
+{
+    char active[4];
+    return nvl_read_text("/sys/devices/system/cpu/smt/active", active, sizeof active) > 0 &&
+           *active == '1';
+}
 
 static int too_many(const char *name, struct nvtxlite_error *error)
 {
@@ -61,8 +74,10 @@ static int add_group(struct nvl_events *events, const struct nvl_recipe *first,
         if (!pmu)
             continue;
         int status = 0;
-        for (int i = 0;
-             !status && recipe->events[i] && (events->multiplex || i < recipe->essential); i++) {
+        for (int i = 0; !status && recipe->events[i]; i++) {
+            if (nvl_recipe_is_for_smt(recipe, i) ? !has_smt()
+                                                 : i >= recipe->essential && !events->multiplex)
+                continue;
             char name[NVL_EVENT_NAME_SIZE];
             nvl_recipe_event(recipe, i, pmu, strlen(pmu), name, sizeof name);
             status = add_event(events, name, recipe->group, error);

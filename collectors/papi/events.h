@@ -15,8 +15,16 @@ struct nvl_events {
     const char *groups[NVTXLITE_MAX_COUNTERS]; /* that brought the event in, or NULL */
     uint32_t absent; /* a bit for the first recipe of each group that has none for this CPU */
     bool multiplex;
-    int reserved; /* counters that the `os` collector takes */
+    /* A multiplexed event is recorded unscaled, with its time running, so that reports can scale
+     * any range by its own times. Where no slot is left for that, it is scaled read by read. The
+     * slots follow those of the events, and 0 stands for none. */
+    int enabled_slot, running_slots[NVTXLITE_MAX_COUNTERS];
+    int time_count; /* of those slots */
+    int reserved;   /* counters that the `os` collector takes */
 };
+
+/* Whether it is counted by PAPI's perf_event component. */
+bool nvl_is_cpu_event(const char *name);
 
 /* Splits a comma-separated list, keeping each name once. A group initialises PAPI, which says
  * what the CPU is. Returns 0 or -EINVAL. */

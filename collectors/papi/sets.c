@@ -100,6 +100,8 @@ static void destroy(struct nvl_set *set)
     set->handle = PAPI_NULL;
     nvl_stand_in_release(set->stand_in);
     set->stand_in = NULL;
+    nvl_scaler_free(set->scaler);
+    set->scaler = NULL;
 }
 
 /* Starts as many of the set's events as will go together, and drops the others from it. */
@@ -116,7 +118,7 @@ static int start_once(struct nvl_set *set, const PAPI_component_info_t *componen
      * is refused without a PMU, where nothing needs it. */
     set->multiplex =
         set->multiplex && component->kernel_multiplex && PAPI_set_multiplex(set->handle) == PAPI_OK;
-    nvl_descriptors_expect(&set->descriptors);
+    nvl_descriptors_expect(&set->descriptors, set->multiplex);
     int added = 0;
     for (int i = 0; i < set->count; i++) {
         statuses[set->slots[i]] = nvl_papi_add(set->handle, set->codes[i]);
@@ -133,7 +135,9 @@ static int start_once(struct nvl_set *set, const PAPI_component_info_t *componen
     /* Another thread freed a lower number meanwhile, and PAPI got that. */
     if (!set->descriptors.count && !strncmp(component->name, "perf_event", strlen("perf_event")))
         return PAPI_ECLOST;
-    return PAPI_state(set->handle, &set->state);
+    if (set->multiplex)
+        status = nvl_scaler_create(set->handle, &set->descriptors, &set->scaler);
+    return status == PAPI_OK ? PAPI_state(set->handle, &set->state) : status;
 }
 
 static void start(struct nvl_set *set, int *statuses)
@@ -175,7 +179,7 @@ static int sort_event(struct nvl_sets *sets, const char *name, int slot)
 
 void nvl_sets_open(struct nvl_sets *sets, const struct nvl_events *events)
 {
-    *sets = (struct nvl_sets){0};
+    *sets = (struct nvl_sets){.events = events};
     take_lock();
     threads_opened++;
     int status = PAPI_register_thread(); /* looking up a name crashes without this */
@@ -187,6 +191,34 @@ void nvl_sets_open(struct nvl_sets *sets, const struct nvl_events *events)
         start(&sets->items[i], sets->status);
     }
     drop_lock();
+}
+
+static bool groups_fit(const struct nvl_events *events)
+{
+    bool any = false, fit = true;
+    for (int i = 0; i < events->count; i++)
+        any |= events->groups[i] != NULL;
+    if (!any)
+        return true;
+    struct nvl_sets sets;
+    nvl_sets_open(&sets, events);
+    for (int i = 0; i < events->count; i++)
+        fit &= !events->groups[i] || sets.status[i] != PAPI_ECNFLCT;
+    nvl_sets_close(&sets);
+    return fit;
+}
+
+void nvl_sets_plan(struct nvl_events *events)
+{
+    events->multiplex = events->multiplex || !groups_fit(events);
+    int next = events->count + 1;
+    for (int i = 0; events->multiplex && i < events->count; i++)
+        if (nvl_is_cpu_event(events->names[i]) && next + events->reserved < NVTXLITE_MAX_COUNTERS)
+            events->running_slots[i] = next++;
+    if (next > events->count + 1) {
+        events->enabled_slot = events->count;
+        events->time_count = next - events->count;
+    }
 }
 
 /* Returns NULL, or why the set must never be passed to PAPI again. */
@@ -202,24 +234,53 @@ static const char *check(const struct nvl_set *set, int descriptors)
     return NULL;
 }
 
+static int read_plain(const struct nvl_set *set, const struct nvl_events *events, uint64_t *totals)
+{
+    long long values[READ_ROOM];
+    int status = PAPI_read(set->handle, values);
+    for (int i = 0; status == PAPI_OK && i < set->count; i++) {
+        totals[set->slots[i]] = (uint64_t)values[i];
+        /* Multiplexing was asked for and refused, so the event is never off its counter. */
+        int running = events->running_slots[set->slots[i]];
+        if (running)
+            totals[running] = totals[events->enabled_slot] = 0;
+    }
+    return status;
+}
+
+static int read_multiplexed(struct nvl_set *set, const struct nvl_events *events, uint64_t *totals)
+{
+    long long estimates[NVTXLITE_MAX_COUNTERS];
+    int status = nvl_scaler_read(set->scaler);
+    if (status != PAPI_OK)
+        return status;
+    nvl_scaler_take(set->scaler, estimates);
+    for (int i = 0; i < set->count; i++) {
+        int slot = set->slots[i], running = events->running_slots[slot];
+        totals[slot] = set->scaled[i] += (uint64_t)estimates[i];
+        if (!running)
+            continue;
+        totals[running] = totals[events->enabled_slot] = nvl_scaler_enabled(set->scaler);
+        nvl_scaler_unscaled(set->scaler, i, &totals[slot], &totals[running]);
+    }
+    return PAPI_OK;
+}
+
 const char *nvl_sets_read(struct nvl_sets *sets, uint64_t *totals)
 {
     const char *lost = NULL;
     for (struct nvl_set *set = sets->items; set != sets->items + sets->count; set++) {
         if (set->handle == PAPI_NULL)
             continue;
-        long long values[READ_ROOM];
         const char *reason = check(set, set->multiplex ? NVL_MAX_DESCRIPTORS : 1);
-        if (!reason && PAPI_read(set->handle, values) != PAPI_OK)
+        if (!reason && (set->scaler ? read_multiplexed(set, sets->events, totals)
+                                    : read_plain(set, sets->events, totals)) != PAPI_OK)
             reason = "PAPI could not read the counters";
         if (NVL_UNLIKELY(reason)) {
             lost = reason;
             set->handle = PAPI_NULL;
             abandoned = true;
-            continue;
         }
-        for (int i = 0; i < set->count; i++)
-            totals[set->slots[i]] = (uint64_t)values[i];
     }
     return lost;
 }
@@ -233,6 +294,7 @@ void nvl_sets_close(struct nvl_sets *sets)
             abandoned = true;
         else if (set->handle != PAPI_NULL)
             destroy(set);
+        nvl_scaler_free(set->scaler);
     }
     /* This frees what the thread's sets refer to, and the host may not be done with its own. */
     if (!host_may_count() && !abandoned)

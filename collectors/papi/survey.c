@@ -30,7 +30,7 @@ static bool try_events(const struct nvl_events *events, int *status)
     bool lost = nvl_sets_read(&sets, after);
     nvl_sets_close(&sets);
     PAPI_register_thread(); /* closing may undo that, and looking up a name crashes without it */
-    return !lost && memcmp(before, after, sizeof before) != 0;
+    return !lost && memcmp(before, after, (size_t)events->count * sizeof *before) != 0;
 }
 
 /* Whether the event, or all of the group, starts. */
@@ -40,6 +40,7 @@ static bool counts(const char *name, bool must_advance)
     int status[NVTXLITE_MAX_COUNTERS];
     if (nvl_events_parse(&events, name, false, NULL) || !events.count)
         return false;
+    nvl_sets_plan(&events);
     bool fine = try_events(&events, status) || !must_advance;
     for (int i = 0; i < events.count; i++)
         fine &= status[i] == PAPI_OK;
@@ -115,6 +116,7 @@ int nvl_papi_probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
         return result ? result : survey(verdict);
 
     int status[NVTXLITE_MAX_COUNTERS], counted = 0;
+    nvl_sets_plan(&events);
     try_events(&events, status);
     for (int i = 0; i < events.count; i++) {
         if (status[i] == PAPI_OK)

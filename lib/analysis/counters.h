@@ -19,17 +19,36 @@ struct nvl_counters {
     const char *list;      /* the counter_names last seen, which `numbers` translates */
     size_t count;
     uint32_t numbers[NVTXLITE_MAX_COUNTERS];
+    /* Where each is among a range's totals. The times are -1 unless it was recorded unscaled. */
+    struct nvl_counter_slots {
+        int total, enabled, running;
+    } slots[NVTXLITE_MAX_COUNTERS];
+};
+
+/* What one or more ranges counted. A multiplexed event has the nanoseconds for which it was enabled
+ * and for which it was on a counter. Ranges are added up before they are scaled, since one that is
+ * shorter than a turn may not have been counted at all. */
+struct nvl_count {
+    int64_t unscaled; /* or NVL_DELTA_... */
+    int64_t enabled, running;
 };
 
 struct nvl_delta {
-    uint32_t counter; /* number in nvl_counters.names */
-    int64_t value;    /* inclusive of nested ranges, or NVL_DELTA_... */
+    uint32_t counter;       /* number in nvl_counters.names */
+    struct nvl_count count; /* inclusive of nested ranges */
 };
 
 /* Sets a delta for each counter that was read when the range began. Returns how many, or
  * -ENOMEM. */
 int nvl_counter_deltas(struct nvl_counters *counters, const struct nvtxlite_range *range,
                        struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS]);
+
+/* The count of the counter at `place` in the list last seen, from the change in every total. */
+struct nvl_count nvl_counter_count(const struct nvl_counters *counters, size_t place,
+                                   const int64_t changes[NVTXLITE_MAX_COUNTERS]);
+
+/* Scaled, or NVL_DELTA_... */
+int64_t nvl_count_value(struct nvl_count count);
 
 /* From two readings of one counter. */
 static inline int64_t nvl_delta_between(uint64_t before, uint64_t after)
@@ -45,6 +64,22 @@ static inline int64_t nvl_delta_add(int64_t a, int64_t b)
     if (a < 0 || b < 0)
         return NVL_MIN(a, b);
     return __builtin_add_overflow(a, b, &sum) ? NVL_DELTA_INVALID : sum;
+}
+
+static inline void nvl_count_add(struct nvl_count *sum, struct nvl_count more)
+{
+    sum->unscaled = nvl_delta_add(sum->unscaled, more.unscaled);
+    sum->enabled = nvl_delta_add(sum->enabled, more.enabled);
+    sum->running = nvl_delta_add(sum->running, more.running);
+}
+
+#define NVL_NO_TURN_NOTE                                                                           \
+    "A multiplexed event is unknown in a range in which it had no turn on a counter; use longer "  \
+    "ranges, or count fewer events."
+
+static inline bool nvl_count_had_no_turn(struct nvl_count count)
+{
+    return count.enabled > 0 && count.running == 0;
 }
 
 /* Whether it was multiplexed. */

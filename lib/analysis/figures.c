@@ -100,10 +100,12 @@ int nvl_figures_add(struct nvl_figures *figures, const struct nvtxlite_range *ra
             row->longest_end = event->end;
             row->longest_thread = event->thread;
         }
-        for (int i = 0; i < NVL_RECIPE_EVENTS; i++)
-            row->counts[i] = nvl_delta_add(row->counts[i], match->places[i] < 0
-                                                               ? NVL_DELTA_UNKNOWN
-                                                               : deltas[match->places[i]].value);
+        for (int i = 0; i < NVL_RECIPE_EVENTS; i++) {
+            if (match->places[i] >= 0)
+                nvl_count_add(&row->counts[i], deltas[match->places[i]].count);
+            else if (!nvl_recipe_is_for_smt(match->recipe, i))
+                nvl_count_add(&row->counts[i], (struct nvl_count){NVL_DELTA_UNKNOWN});
+        }
     }
     return 0;
 }
@@ -112,10 +114,10 @@ int nvl_figures_add(struct nvl_figures *figures, const struct nvtxlite_range *ra
 static void derive(const struct nvl_figures_row *row, double stand_in, double *values)
 {
     double counts[NVL_RECIPE_EVENTS];
-    for (int i = 0; i < NVL_RECIPE_EVENTS; i++)
-        counts[i] = row->counts[i] >= 0                   ? (double)row->counts[i]
-                    : row->counts[i] == NVL_DELTA_INVALID ? stand_in
-                                                          : NAN;
+    for (int i = 0; i < NVL_RECIPE_EVENTS; i++) {
+        int64_t count = nvl_count_value(row->counts[i]);
+        counts[i] = count >= 0 ? (double)count : count == NVL_DELTA_INVALID ? stand_in : NAN;
+    }
     for (int i = 0; i < NVL_FIGURES; i++)
         values[i] = -1;
     row->recipe->derive(counts, (double)row->time, values);

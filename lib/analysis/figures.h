@@ -16,7 +16,7 @@ struct nvl_figures_row {
     int64_t instances, time, self;
     int64_t first, last, longest_start, longest_end;
     const struct nvtxlite_thread *longest_thread;
-    int64_t counts[NVL_RECIPE_EVENTS]; /* inclusive, or NVL_DELTA_... */
+    struct nvl_count counts[NVL_RECIPE_EVENTS]; /* inclusive */
 };
 
 struct nvl_recipe_match {

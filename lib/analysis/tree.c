@@ -60,7 +60,7 @@ int nvl_tree_add_counter(struct nvl_tree *tree, uint32_t node, struct nvl_delta 
         NVL_ARRAY_KEYED(tree->sums, &tree->by_counter, node, delta.counter);
     if (!sum)
         return -ENOMEM;
-    sum->value = nvl_delta_add(sum->value, delta.value);
+    nvl_count_add(&sum->count, delta.count);
     sum->ranges += ranges;
     return 0;
 }
@@ -81,7 +81,7 @@ int64_t nvl_tree_counter(const struct nvl_tree *tree, uint32_t node, uint32_t co
     if (!number || tree->sums.items[number - 1].ranges <
                        nvl_distribution_moments(&tree->nodes.items[node].times).count)
         return NVL_DELTA_UNKNOWN;
-    return tree->sums.items[number - 1].value;
+    return nvl_count_value(tree->sums.items[number - 1].count);
 }
 
 static uint32_t node_of(const struct nvtxlite_range *pushed)

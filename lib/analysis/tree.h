@@ -34,7 +34,8 @@ struct nvl_unfinished {
 };
 
 struct nvl_counter_sum {
-    int64_t value, ranges;
+    struct nvl_count count;
+    int64_t ranges;
 };
 
 struct nvl_tree {

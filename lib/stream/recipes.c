@@ -53,7 +53,9 @@ static void split_by_stalls(const double *n, double *f)
 static void skylake(const double *n, double time, double *f)
 {
     (void)time;
-    double slots = 4 * n[0];
+    /* The thread has all of the core's slots while it runs alone, and half of them otherwise. */
+    double alone = n[11] == 0 ? 1 : share(n[10], n[11]);
+    double slots = 4 * n[0] * (1 + alone) / 2;
     f[NVL_RETIRING] = share(n[1], slots);
     f[NVL_FRONT_END] = share(n[2], slots);
     f[NVL_BAD_SPECULATION] = share(n[3] - n[1] + 4 * n[4], slots);
@@ -157,7 +159,9 @@ static void os(const double *n, double time, double *f)
 const struct nvl_recipe nvl_recipes[] = {
     {"topdown", "Top-down, Skylake", SKYLAKE, skylake, 5,
      {"CPU_CLK_THREAD_UNHALTED:THREAD_P", "UOPS_RETIRED:RETIRE_SLOTS",
-      "IDQ_UOPS_NOT_DELIVERED:CORE", "UOPS_ISSUED:ANY", "INT_MISC:RECOVERY_CYCLES", INTEL_STALLS}},
+      "IDQ_UOPS_NOT_DELIVERED:CORE", "UOPS_ISSUED:ANY", "INT_MISC:RECOVERY_CYCLES", INTEL_STALLS,
+      "perf_raw::r023c" /* CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE */,
+      "perf_raw::r013c" /* CPU_CLK_UNHALTED.REF_XCLK */}, .smt = 10},
     {"topdown", "Top-down, Ice Lake", ICE_LAKE, ice_lake, 6,
      {INTEL_SLOTS, "INT_MISC:CLEARS_COUNT", INTEL_STALLS}},
     {"topdown", "Top-down, Sapphire Rapids and later", SAPPHIRE_RAPIDS, sapphire_rapids, 6,

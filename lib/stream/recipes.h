@@ -6,8 +6,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define NVL_RECIPE_EVENTS 11
-#define NVL_ESTIMATE_MARK '~' /* in a trace, begins the name of a multiplexed counter */
+#define NVL_RECIPE_EVENTS 12
+
+/* How a trace names the counters of multiplexed events; see docs/format.md. Reports give every
+ * such event the mark. */
+#define NVL_ESTIMATE_MARK '~'
+#define NVL_UNSCALED_SUFFIX " (unscaled)"
+#define NVL_RUNNING_SUFFIX " (ns running)"
+#define NVL_ENABLED_NAME "(ns enabled)"
 
 /* In the order of their events. The collector of that name counts these without PAPI. */
 #define NVL_OS_EVENTS                                                                              \
@@ -45,11 +51,18 @@ struct nvl_recipe {
     const char *group, *title;
     const char *pmus; /* libpfm's names for its CPUs, with a space after each; NULL for any CPU */
     /* From the counts, in the order of `events` and NaN where unknown, and the nanoseconds that
-     * they cover. Sets only the figures that it has. */
+     * they cover. Events for hyper-threading are 0 if they were not counted. Sets only the figures
+     * that it has. */
     void (*derive)(const double *counts, double time, double *figures);
     int essential; /* the later events do not fit beside these, and are only for multiplexing */
     const char *events[NVL_RECIPE_EVENTS + 1]; /* ends with NULL */
+    int smt; /* the events from this one on are counted only with hyper-threading; or 0 */
 };
+
+static inline bool nvl_recipe_is_for_smt(const struct nvl_recipe *recipe, int index)
+{
+    return recipe->smt && index >= recipe->smt;
+}
 
 /* Ends with an entry whose group is NULL. A group's recipes are next to each other. */
 extern const struct nvl_recipe nvl_recipes[];

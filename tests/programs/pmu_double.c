@@ -233,7 +233,7 @@ static void advance(int fd, uint64_t time, double count)
 void pmu_double_work(uint64_t time, double intensity)
 {
     for (int fd = 0; fd < DESCRIPTORS; fd++)
-        if (events[fd].open && events[events[fd].leader].enabled)
+        if (time && events[fd].open && events[events[fd].leader].enabled)
             advance(fd, time, events[fd].step * intensity * (double)time / 1000);
 }
 

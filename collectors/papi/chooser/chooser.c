@@ -61,18 +61,27 @@ static int try_event(const struct nvl_collector *collector, const char *name)
     return status;
 }
 
-/* Whether the list has an event of a component that only the system's PAPI has. */
-static bool needs_system(const char *list)
+enum need {
+    NEEDS_NO_PAPI, /* only software-defined events, for which the program's PAPI is not started */
+    NEEDS_ANY_PAPI,
+    NEEDS_SYSTEM, /* for an event of a component that the private copy lacks */
+};
+
+static enum need need_of(const char *list)
 {
+    enum need need = *list ? NEEDS_NO_PAPI : NEEDS_ANY_PAPI;
     for (size_t length; *(list += strspn(list, ", \n")); list += length) {
         char name[NVL_EVENT_NAME_SIZE];
         length = strcspn(list, ",\n");
         snprintf(name, sizeof name, "%.*s", (int)length, list);
+        if (strstr(name, NVL_SDE_PREFIX) == name)
+            continue;
         if (strstr(name, ":::") && strstr(name, "perf_event") != name &&
-            strstr(name, NVL_SDE_PREFIX) != name && try_event(load(SYSTEM, NULL), name) != -ENOTSUP)
-            return true;
+            try_event(load(SYSTEM, NULL), name) != -ENOTSUP)
+            return NEEDS_SYSTEM;
+        need = NEEDS_ANY_PAPI;
     }
-    return false;
+    return need;
 }
 
 /* The system's PAPI is loaded only where it is needed, since a program that loads a PAPI of its
@@ -81,7 +90,9 @@ static bool needs_system(const char *list)
 static const struct nvl_collector *choose(const struct nvl_host *host, struct nvtxlite_error *error)
 {
     const struct nvl_collector *private = load(PRIVATE, NULL);
-    if (!needs_system(host->option("counters")) && !try_event(private, "perf::TASK-CLOCK"))
+    enum need need = private ? need_of(host->option("counters")) : NEEDS_SYSTEM;
+    if (need == NEEDS_NO_PAPI ||
+        (need == NEEDS_ANY_PAPI && !try_event(private, "perf::TASK-CLOCK")))
         return private;
     const struct nvl_collector *system = load(SYSTEM, error);
     return system ? system : private;

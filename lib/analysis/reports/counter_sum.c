@@ -11,8 +11,8 @@
 struct row {
     uint32_t label, counter;
     int64_t instances, measured;
-    int64_t inclusive, self; /* or NVL_DELTA_... */
-    double measured_sum;
+    struct nvl_count inclusive, self;
+    struct nvl_count of_measured; /* inclusive */
     int64_t label_time;
 };
 
@@ -30,7 +30,7 @@ struct sum {
     NVL_ARRAY(struct row) rows;
     NVL_ARRAY(int64_t) label_times;
     struct nvl_map row_of; /* label and counter -> index + 1 */
-    bool crossed, fell;
+    bool crossed, fell, no_turn;
 };
 
 static void advance(struct thread *thread, const union nvtxlite_fields *fields)
@@ -78,12 +78,12 @@ static int add_range(struct sum *sum, const struct nvtxlite_range *range, const 
         row->label = range->event.label;
         row->counter = deltas[i].counter;
         row->instances++;
-        row->inclusive = nvl_delta_add(row->inclusive, deltas[i].value);
-        row->self = nvl_delta_add(row->self, self ? self[i] : deltas[i].value);
-        sum->fell |= NVL_MIN(row->inclusive, row->self) == NVL_DELTA_INVALID;
-        if (deltas[i].value >= 0) {
+        nvl_count_add(&row->inclusive, deltas[i].count);
+        nvl_count_add(&row->self,
+                      self ? nvl_counter_count(&sum->counters, (size_t)i, self) : deltas[i].count);
+        if (deltas[i].count.unscaled >= 0) {
             row->measured++;
-            row->measured_sum += (double)deltas[i].value;
+            nvl_count_add(&row->of_measured, deltas[i].count);
         }
     }
     return 0;
@@ -134,24 +134,32 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     nvl_fill_label(sum->lens->trace, row->label, cells);
     cells[2] = NVL_TEXT_CELL(nvl_dict_text(&sum->counters.names, row->counter));
     cells[3] = NVL_INTEGER_CELL(row->instances);
-    cells[4] = nvl_delta_cell(&sum->counters, row->counter, row->inclusive);
-    cells[5] = nvl_delta_cell(&sum->counters, row->counter, row->self);
-    cells[6] = NVL_INTEGER_CELL(row->measured);
-    cells[7] =
-        row->measured ? NVL_REAL_CELL(row->measured_sum / (double)row->measured) : NVL_UNKNOWN_CELL;
-    cells[7].estimated = row->measured && nvl_counter_estimated(&sum->counters, row->counter);
+    cells[4] = nvl_delta_cell(&sum->counters, row->counter, nvl_count_value(row->inclusive));
+    cells[5] = nvl_delta_cell(&sum->counters, row->counter, nvl_count_value(row->self));
+    int64_t total = nvl_count_value(row->of_measured);
+    int64_t measured = nvl_count_had_no_turn(row->of_measured) ? 0 : row->measured;
+    bool has_mean = measured && total >= 0;
+    cells[6] = NVL_INTEGER_CELL(measured);
+    cells[7] = has_mean ? NVL_REAL_CELL((double)total / (double)measured) : NVL_UNKNOWN_CELL;
+    cells[7].estimated = has_mean && nvl_counter_estimated(&sum->counters, row->counter);
 }
 
 static int print(struct nvl_page *page, struct sum *sum)
 {
-    for (size_t i = 0; i < sum->rows.count; i++)
-        sum->rows.items[i].label_time = sum->label_times.items[sum->rows.items[i].label];
+    for (size_t i = 0; i < sum->rows.count; i++) {
+        struct row *row = &sum->rows.items[i];
+        row->label_time = sum->label_times.items[row->label];
+        sum->fell |= NVL_MIN(row->inclusive.unscaled, row->self.unscaled) == NVL_DELTA_INVALID;
+        sum->no_turn |= nvl_count_had_no_turn(row->inclusive) || nvl_count_had_no_turn(row->self);
+    }
     NVL_ARRAY_SORT(sum->rows, compare_rows);
     if (sum->crossed)
         nvl_page_note(page, "Counters belong to a thread, so they are unknown for a range that "
                             "another thread ended.");
     if (sum->fell)
         nvl_page_note(page, "A count is invalid where its counter fell or was reset.");
+    if (sum->no_turn)
+        nvl_page_note(page, NVL_NO_TURN_NOTE);
     return nvl_table_print(page, &(struct nvl_table){
                                      .title = "Counters",
                                      .if_empty = "No range has counters; record with -e EVENT,...",

@@ -87,21 +87,23 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
 
 static void note_gaps(struct nvl_page *page, const struct nvl_figures *figures)
 {
-    bool unsplit = false, fell = false;
+    bool unsplit = false, fell = false, no_turn = false;
     for (size_t i = 0; i < figures->rows.count; i++) {
         const struct nvl_figures_row *row = &figures->rows.items[i];
-        unsplit |= !row->estimated && row->counts[0] >= 0 &&
-                   row->recipe->events[row->recipe->essential] &&
-                   row->counts[row->recipe->essential] < 0;
-        for (int event = 0; event < NVL_RECIPE_EVENTS; event++)
-            fell |= row->counts[event] == NVL_DELTA_INVALID;
+        unsplit |= row->counts[0].unscaled >= 0 && row->recipe->events[row->recipe->essential] &&
+                   row->counts[row->recipe->essential].unscaled < 0;
+        for (int event = 0; event < NVL_RECIPE_EVENTS; event++) {
+            fell |= nvl_count_value(row->counts[event]) == NVL_DELTA_INVALID;
+            no_turn |= nvl_count_had_no_turn(row->counts[event]);
+        }
     }
     if (unsplit)
         nvl_page_note(page, "This CPU has too few counters to split the back end into memory and "
                             "core; --multiplex estimates the split.");
     if (fell)
-        nvl_page_note(page, "A figure is invalid where a counter fell, as a multiplexed one can "
-                            "in a short range.");
+        nvl_page_note(page, "A figure is invalid where a counter fell.");
+    if (no_turn)
+        nvl_page_note(page, NVL_NO_TURN_NOTE);
 }
 
 static int print(struct view *view)

@@ -84,7 +84,7 @@ static int save_node(const struct nvl_tree *tree, uint32_t index, uint32_t *numb
         if (!counter)
             return -ENOMEM;
         int64_t *delta = &nvl_partial_record(partial, counter)->delta;
-        *delta = nvl_delta_add(*delta, sum->value);
+        *delta = nvl_delta_add(*delta, nvl_count_value(sum->count));
     }
     return status;
 }
@@ -153,7 +153,7 @@ int nvl_tree_restore(struct nvl_tree *tree)
         } else if (name.type == NVL_SHARED_COUNTER_NAME || name.type == NVL_SHARED_COUNTER) {
             int64_t counter =
                 nvl_dict_add(&tree->counters.names, 0, name.first, strlen(name.first));
-            struct nvl_delta delta = {(uint32_t)counter, record->delta};
+            struct nvl_delta delta = {(uint32_t)counter, {record->delta}};
             if (counter < 0 || (name.parent && nvl_tree_add_counter(tree, nodes[name.parent], delta,
                                                                     record->sums[0])))
                 status = -ENOMEM;

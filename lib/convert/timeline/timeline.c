@@ -128,7 +128,7 @@ static void measure(struct nvl_layout *layout, const struct nvtxlite_range *rang
     outcome->counter_count = NVL_MAX(count, 0);
     for (int i = 0; i < count; i++) {
         outcome->counters[i] = deltas[i].counter;
-        outcome->deltas[i] = deltas[i].value;
+        outcome->deltas[i] = nvl_count_value(deltas[i].count);
     }
 }
 

@@ -123,6 +123,19 @@ cdef extern from "diagnose.h":
     int nvl_papi_explain_event(const char *, int, const nvl_asker *, nvtxlite_error *)
     const char *nvl_hardware_obstacle()
 
+cdef extern from "scaler.h":
+    struct nvl_descriptors:
+        int count
+    void nvl_descriptors_expect(nvl_descriptors *, bint)
+    void nvl_descriptors_claim(nvl_descriptors *)
+    struct nvl_scaler
+    int nvl_scaler_create(int, const nvl_descriptors *, nvl_scaler **)
+    void nvl_scaler_free(nvl_scaler *)
+    int nvl_scaler_read(nvl_scaler *)
+    void nvl_scaler_restart(nvl_scaler *)
+    void nvl_scaler_estimate(const nvl_scaler *, long long *)
+    void nvl_scaler_take(nvl_scaler *, long long *)
+
 cdef extern from "stand_in.h":
     int nvl_stand_in_create_set(int *, void **)
     void nvl_stand_in_release(void *)

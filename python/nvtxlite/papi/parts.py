@@ -7,8 +7,10 @@ place in PAPI, and any number can run beside those of `-e` and of native librari
 import os
 
 from . import _papi, catalog
-from .errors import UnavailableError, failure
+from .errors import Status, UnavailableError, failure
 from .records import Event
+
+_ATTEMPTS = 8
 
 # PAPI never forgets a stand-in, so empty sets are kept for the next part.
 _spare: list[tuple[int, int]] = []
@@ -30,6 +32,7 @@ class Part:
     def __init__(self) -> None:
         self.events: list[Event] = []
         self.multiplexed = False
+        self.scaler: _papi.Scaler | None = None
         self.process = os.getpid()
         self.handle, self.stand_in = _empty_set()
 
@@ -47,7 +50,23 @@ class Part:
             message = f"{name} refused to multiplex (PAPI's error {status}); count fewer events"
             raise UnavailableError(message, status)
 
-    def add(self, event: Event) -> None:
+    def fill(self, events: list[Event]) -> None:
+        # The scaler misses a descriptor if another thread frees a lower number meanwhile.
+        for _ in range(_ATTEMPTS):
+            self.scaler = _papi.Scaler() if self.multiplexed else None
+            for event in events:
+                self._add(event)
+            status = self.scaler.attach(self.handle) if self.scaler else 0
+            if status != Status.ECLOST:
+                break
+            self.release()
+            self.events = []
+            self.handle, self.stand_in = _empty_set()
+            self.assign(events[0].component, multiplex=True)
+        if status:
+            raise failure(status, "multiplex these events")
+
+    def _add(self, event: Event) -> None:
         # Listing events gives some of them new codes, and voids the old ones.
         status, code = _papi.find(event.name.encode())
         if status := status or _papi.add(self.handle, code):

@@ -18,6 +18,7 @@ cdef union Value:
 # One of PAPI's sets, whose values are those of `raw` from `first` on.
 cdef struct Part:
     int handle, first, count
+    nvl_scaler *scaler  # if it multiplexes
 
 cdef struct Slot:
     int position  # in `raw`
@@ -32,12 +33,37 @@ cdef inline bint untouched(PyObject *array) noexcept:
     return fields.weakreflist == NULL and fields.strides[0] == sizeof(Value)
 
 
+cdef class Scaler:
+    """Reads a multiplexed set. Make it before the set gets its events, and attach it after."""
+
+    cdef nvl_descriptors descriptors
+    cdef nvl_scaler *scaler
+
+    def __cinit__(self):
+        nvl_descriptors_expect(&self.descriptors, True)
+
+    def __dealloc__(self):
+        nvl_scaler_free(self.scaler)
+
+    def attach(self, int handle):
+        nvl_descriptors_claim(&self.descriptors)
+        return nvl_scaler_create(handle, &self.descriptors, &self.scaler)
+
+
+cdef int estimate(nvl_scaler *scaler, long long *values) noexcept:
+    cdef int status = nvl_scaler_read(scaler)
+    if not status:
+        nvl_scaler_estimate(scaler, values)
+    return status
+
+
 cdef class Reader:
     cdef uint64_t owner  # the thread that is counted, or 0 when stopped
     cdef int part_count, kind
     cdef npy_intp count
     cdef bint any_sde
     cdef list recent  # arrays that we made
+    cdef list scalers  # which `parts` point into
     cdef int newest
     cdef Part parts[MOST_EVENTS]
     cdef Slot slots[MOST_EVENTS]
@@ -53,8 +79,11 @@ cdef class Reader:
         cdef Slot *slot
         self.count, self.part_count = len(slots), len(parts)
         self.kind, self.any_sde = NPY_INT64, False
+        self.scalers = [part[2] for part in parts]
         for i in range(self.part_count):
-            self.parts[i] = Part(parts[i][0], first, parts[i][1])
+            self.parts[i] = Part(parts[i][0], first, parts[i][1], NULL)
+            if self.scalers[i] is not None:
+                self.parts[i].scaler = (<Scaler?>self.scalers[i]).scaler
             first += self.parts[i].count
         for i in range(self.count):
             slot = &self.slots[i]
@@ -86,13 +115,21 @@ cdef class Reader:
                 self._refuse_gone(i)
         return 0
 
-    cdef int restart(self) except -1:
+    cdef int restart(self, bint accumulated=False) except -1:
         """Counts from 0. What a library added since the last sample is kept."""
         cdef int i
         cdef Slot *slot
-        for i in range(self.part_count if self.owner else 0):
+        for i in range(self.part_count):
+            if not self.owner:
+                if self.parts[i].scaler != NULL:
+                    nvl_scaler_restart(self.parts[i].scaler)
+                continue
             self.intact(&self.parts[i])
-            check(PAPI_reset(self.parts[i].handle), "reset the counters")
+            if self.parts[i].scaler == NULL:
+                check(PAPI_reset(self.parts[i].handle), "reset the counters")
+            elif not accumulated:
+                check(nvl_scaler_read(self.parts[i].scaler), "reset the counters")
+                nvl_scaler_restart(self.parts[i].scaler)
         for i in range(self.count):
             slot = &self.slots[i]
             if slot.relative:
@@ -153,7 +190,7 @@ cdef class Reader:
 
         They go into `out` if that is given, and otherwise into a new array.
         """
-        cdef int i
+        cdef int i, status
         cdef Part *part
         out = self.suitable(out)
         if self.owner:
@@ -163,7 +200,11 @@ cdef class Reader:
             for i in range(self.part_count):
                 part = &self.parts[i]
                 self.intact(part)
-                check(PAPI_read(part.handle, &self.raw[part.first].whole), "read the counters")
+                if part.scaler == NULL:
+                    status = PAPI_read(part.handle, &self.raw[part.first].whole)
+                else:
+                    status = estimate(part.scaler, &self.raw[part.first].whole)
+                check(status, "read the counters")
             if self.any_sde:
                 self.sample_defined()
         self.store(out, False)
@@ -175,12 +216,16 @@ cdef class Reader:
 
     def accumulate(self, out):
         """Adds the counts to `out`, resets them, and returns `out`."""
+        cdef int i
         if out is None:
             self._refuse_array(out)
         self.suitable(out)
         Reader.read(self)
+        for i in range(self.part_count):
+            if self.parts[i].scaler != NULL:
+                nvl_scaler_take(self.parts[i].scaler, &self.raw[self.parts[i].first].whole)
         self.store(out, True)
-        self.restart()
+        self.restart(True)
         return out
 
     def reset(self):
@@ -202,6 +247,8 @@ cdef class Reader:
             part = &self.parts[i]
             self.intact(part)
             status = PAPI_stop(part.handle, &self.raw[part.first].whole) or status
+            if part.scaler != NULL:
+                status = estimate(part.scaler, &self.raw[part.first].whole) or status
         self.owner = 0
         check(status, "stop the counters")
         self.sample_defined()
@@ -215,6 +262,9 @@ cdef class Reader:
         for i in range(self.part_count):
             self.intact(&self.parts[i])
             status = PAPI_start(self.parts[i].handle)
+            if not status and self.parts[i].scaler != NULL:
+                status = nvl_scaler_read(self.parts[i].scaler)
+                nvl_scaler_restart(self.parts[i].scaler)
             if status:
                 return status, i
         self.owner = nvl_thread_serial()

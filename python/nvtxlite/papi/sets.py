@@ -170,13 +170,11 @@ class EventSet(_papi.Reader):
         self._opened_by = 0
         _release(self._parts)
         try:
-            for event in events:
-                if event.software_defined:
-                    continue
-                if event.component not in self._parts:
-                    self._parts[event.component] = Part()
-                    self._parts[event.component].assign(event.component, self._multiplex)
-                self._parts[event.component].add(event)
+            of_papi = [event for event in events if not event.software_defined]
+            for name in dict.fromkeys(event.component for event in of_papi):
+                part = self._parts[name] = Part()
+                part.assign(name, self._multiplex)
+                part.fill([event for event in of_papi if event.component == name])
         except BaseException:
             _release(self._parts)
             raise
@@ -185,7 +183,7 @@ class EventSet(_papi.Reader):
         order += [event.name for event in events if event.software_defined]
         self._positions = [order.index(event.name) for event in events]
         self._arrange(
-            [(part.handle, len(part.events)) for part in parts],
+            [(part.handle, len(part.events), part.scaler) for part in parts],
             [
                 (position, event.dtype is float, not event.absolute, event.code)
                 if event.software_defined
