@@ -41,6 +41,15 @@ static uint64_t handed_out(uint64_t id, bool kept, const struct nvl_draft *draft
     return id | (kept ? 0 : NVL_ID_DROPPED) | (draft->window ? NVL_ID_WINDOW : 0);
 }
 
+/* Whether the fast path can take an event that the filters by name, if any, have kept. */
+NVL_INLINE bool has_fast_path(const struct nvl_thread *thread, uint32_t domain)
+{
+    unsigned gate = nvl_gates[domain];
+    if (!gate && domain < NVL_FAST_DOMAINS)
+        return nvl_fast_open(thread, domain);
+    return !(gate & NVL_GATE_EXCLUDED) && nvl_fast_open_selected(thread, domain);
+}
+
 /* Once it has its id, a long or wide name can take the fast path after all. So can an event that
  * the filters keep. Returns NVL_RECORD_IT only if the event is recorded. */
 NVL_INLINE enum nvl_choice try_fast_path(const struct nvl_draft *draft, struct nvl_style style,
@@ -55,12 +64,10 @@ NVL_INLINE enum nvl_choice try_fast_path(const struct nvl_draft *draft, struct n
         selective ? nvl_choose_begin(busy.thread, step, draft->domain, draft->name, &level)
                   : NVL_RECORD_IT;
     *result = (uint64_t)level;
-    if (choice == NVL_RECORD_IT) {
-        uint64_t *at = nvl_fast_reserve(busy.thread, step, draft->domain, selective);
-        if (!at ||
-            !nvl_quick(busy.thread, at, draft->kind, draft->domain, draft->name, style, result))
-            choice = NVL_UNDECIDED;
-    }
+    if (choice == NVL_RECORD_IT && !(has_fast_path(busy.thread, draft->domain) &&
+                                     nvl_quick(busy.thread, busy.thread->hot.cursor, draft->kind,
+                                               draft->domain, draft->name, style, result)))
+        choice = NVL_UNDECIDED;
     nvl_leave(busy);
     return choice;
 }
@@ -159,8 +166,8 @@ NVL_INLINE bool try_fast_pop(struct nvl_thread *thread, uint32_t domain, int *le
     enum nvl_choice choice = selective ? nvl_choose_pop(thread, domain, level) : NVL_RECORD_IT;
     if (choice != NVL_RECORD_IT)
         return choice == NVL_LEFT_OUT;
-    uint64_t *at = nvl_fast_reserve(thread, -1, domain, selective);
-    return at && nvl_quick_pop(thread, at, domain, level);
+    return has_fast_path(thread, domain) &&
+           nvl_quick_pop(thread, thread->hot.cursor, domain, level);
 }
 
 int nvl_general_pop(nvtxDomainHandle_t handle)

@@ -58,10 +58,15 @@ void nvl_copy_attributes(void *copy, size_t size, const void *attributes)
     memcpy(copy, attributes, NVL_MIN(size, header[1] & ~7u));
 }
 
+static nvtxStringHandle_t string_handle(uint32_t id)
+{
+    return nvl_handle(NVL_STRING_BIT | id << NVL_STRING_SHIFT);
+}
+
 NVL_NOINLINE static nvtxStringHandle_t register_slowly(const char *text)
 {
     uint32_t id = text ? nvl_lookup(&nvl_session.arena, text, NVL_TIER_REGISTERED) : 0;
-    return id != NVL_NO_NAME ? nvl_handle(NVL_FIRST_STRING + id) : (void *)nvl_spill(text);
+    return id != NVL_NO_NAME ? string_handle(id) : (void *)nvl_spill(text);
 }
 
 /* Strings are shared between domains, and outlive them. */
@@ -70,7 +75,7 @@ nvtxStringHandle_t nvl_DomainRegisterStringA(nvtxDomainHandle_t domain, const ch
     (void)domain;
     uint32_t id;
     if (NVL_LIKELY(text && nvl_lookup_quick(text, &id)))
-        return nvl_handle(NVL_FIRST_STRING + id);
+        return string_handle(id);
     return register_slowly(text);
 }
 

@@ -9,8 +9,11 @@
 #include "nvtx/functions.h"
 #include "nvtx/wide.h"
 
-/* A string's handle is this plus its id in the name table, or else points to a spilled copy. */
-#define NVL_FIRST_STRING ((uintptr_t)1 << NVL_NAME_BITS)
+/* A string's handle has its id in the name table where a record's tag has that, and one more bit so
+ * that it is never NULL. Or else it points to a spilled copy, whose address is odd. */
+#define NVL_STRING_SHIFT (2 + NVL_DOMAIN_BITS)
+#define NVL_STRING_BIT ((uintptr_t)1 << 32)
+#define NVL_STRING_MASK (2 * NVL_STRING_BIT - (1u << NVL_STRING_SHIFT))
 
 /* One more than the highest domain number that this process has given out. */
 extern _Atomic uint32_t nvl_domain_limit __attribute__((visibility("hidden")));
@@ -27,12 +30,11 @@ NVL_INLINE uint32_t nvl_domain_of(nvtxDomainHandle_t handle)
     return known ? (uint32_t)number : 0;
 }
 
-/* Sets *id if the string is in the name table. */
+/* Sets *id if the string is in the name table. NULL stands for "". */
 NVL_INLINE bool nvl_string_id(nvtxStringHandle_t handle, uint32_t *id)
 {
-    uintptr_t number = (uintptr_t)handle - NVL_FIRST_STRING;
-    *id = (uint32_t)number;
-    return number < NVL_FIRST_STRING;
+    *id = (uint32_t)(uintptr_t)handle >> NVL_STRING_SHIFT;
+    return !((uintptr_t)handle & ~NVL_STRING_MASK);
 }
 
 /* Gives the draft a name. It may point to `text`, which may be NULL. */

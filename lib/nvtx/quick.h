@@ -50,38 +50,40 @@ NVL_INLINE uint64_t nvl_style_word(struct nvl_style style)
 
 /* A push or a mark. */
 NVL_INLINE bool nvl_quick_begin(struct nvl_thread *thread, uint64_t *at, enum nvtxlite_kind kind,
-                                size_t domain, uint32_t name, struct nvl_style style)
+                                size_t domain, uint32_t name, struct nvl_style style,
+                                uint32_t *level)
 {
+    int step = kind == NVTXLITE_PUSH;
     if (!(style.flags | style.payload_type | style.category))
-        return nvl_fast_store(thread, at, nvl_short_tag(NVL_FORM_PUSH + kind, domain, name), NULL,
-                              1);
+        return nvl_fast_store(thread, at, step, domain,
+                              nvl_short_tag(NVL_FORM_PUSH + kind, domain, name), NULL, 1, level);
     uint64_t more[] = {nvl_label_word(domain, name, 0), nvl_style_word(style), style.payload};
     if (!style.payload)
-        return nvl_fast_store(thread, at, nvl_long_tag(kind, 3, style.flags, style.payload_type),
-                              more, 3);
+        return nvl_fast_store(thread, at, step, domain,
+                              nvl_long_tag(kind, 3, style.flags, style.payload_type), more, 3,
+                              level);
     more[0] = nvl_label_word(domain, name, NVL_SLOT(range.payload));
-    return nvl_fast_store(thread, at, nvl_long_tag(kind, 4, style.flags, style.payload_type), more,
-                          4);
+    return nvl_fast_store(thread, at, step, domain,
+                          nvl_long_tag(kind, 4, style.flags, style.payload_type), more, 4, level);
 }
 
 NVL_INLINE bool nvl_quick_pop(struct nvl_thread *thread, uint64_t *at, size_t domain, int *level)
 {
-    if (!nvl_fast_store(thread, at, nvl_short_tag(NVL_FORM_POP, domain, 0), NULL, 1))
-        return false;
-    *level = (int)nvl_fast_step(thread, -1, domain);
-    return true;
+    return nvl_fast_store(thread, at, -1, domain, nvl_short_tag(NVL_FORM_POP, domain, 0), NULL, 1,
+                          (uint32_t *)level);
 }
 
-/* The whole of an end, or of a step of a sync object. `id` is not 0. */
+/* The whole of an end, or of a step of a sync object. `domain` may be any number; `id` is not 0. */
 NVL_INLINE bool nvl_quick_with_id(enum nvtxlite_kind kind, size_t domain, uint32_t name,
                                   uint64_t id)
 {
     struct nvl_busy busy;
-    if (!nvl_enter(&busy))
+    if (domain >= NVL_FAST_DOMAINS || !nvl_enter(&busy))
         return false;
     uint64_t more[] = {nvl_label_word(domain, name, NVL_SLOT(range.id)), 0, id};
-    uint64_t *at = nvl_fast_reserve(busy.thread, 0, domain, false);
-    bool done = at && nvl_fast_store(busy.thread, at, nvl_long_tag(kind, 4, 0, 0), more, 4);
+    bool done = nvl_fast_open(busy.thread, domain) &&
+                nvl_fast_store(busy.thread, busy.thread->hot.cursor, 0, 0,
+                               nvl_long_tag(kind, 4, 0, 0), more, 4, NULL);
     nvl_leave(busy);
     return done;
 }
@@ -98,8 +100,9 @@ NVL_INLINE bool nvl_quick_start(struct nvl_thread *thread, uint64_t *at, size_t 
     bool done =
         NVL_LIKELY(*id % NVL_ID_BLOCK) &&
         (style.payload
-             ? nvl_fast_store(thread, at, tag, (uint64_t[]){label, look, style.payload, *id}, 5)
-             : nvl_fast_store(thread, at, tag, (uint64_t[]){label, look, *id}, 4));
+             ? nvl_fast_store(thread, at, 0, 0, tag, (uint64_t[]){label, look, style.payload, *id},
+                              5, NULL)
+             : nvl_fast_store(thread, at, 0, 0, tag, (uint64_t[]){label, look, *id}, 4, NULL));
     if (NVL_LIKELY(done))
         thread->next_id = *id + 1;
     return done;
@@ -111,10 +114,10 @@ NVL_INLINE bool nvl_quick(struct nvl_thread *thread, uint64_t *at, enum nvtxlite
 {
     if (kind == NVTXLITE_START)
         return nvl_quick_start(thread, at, domain, name, style, result);
-    if (!nvl_quick_begin(thread, at, kind, domain, name, style))
-        return false;
-    *result = kind == NVTXLITE_PUSH ? nvl_fast_step(thread, 1, domain) : 0;
-    return true;
+    uint32_t level = 0;
+    bool done = nvl_quick_begin(thread, at, kind, domain, name, style, &level);
+    *result = level;
+    return done;
 }
 
 #endif

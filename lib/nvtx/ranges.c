@@ -32,7 +32,7 @@ NVL_INLINE bool left_out(struct nvl_thread *thread, enum nvtxlite_kind kind, siz
     if (kind == NVTXLITE_START || (domain && domain != nvl_domain_of(nvl_handle(domain))))
         return false;
     unsigned gate = nvl_gate(domain);
-    bool done = gate && !(gate & NVL_GATE_SELECTIVE) &&
+    bool done = (gate & NVL_GATE_EXCLUDED || (gate == NVL_GATE_STOPPED && !thread->hot.limit)) &&
                 (kind == NVTXLITE_MARK ||
                  nvl_skip(thread, kind == NVTXLITE_PUSH ? 1 : -1, domain, gate, &level));
     *result = (uint64_t)level;
@@ -48,11 +48,10 @@ NVL_INLINE bool finish(struct call call, bool done)
 NVL_INLINE enum outcome reserve(struct call *call, enum nvtxlite_kind kind, size_t domain,
                                 uint64_t *result)
 {
-    int step = (kind == NVTXLITE_PUSH) - (kind == NVTXLITE_POP);
-    if (NVL_UNLIKELY(domain >= NVL_MAX_DOMAINS) || !nvl_enter(&call->busy))
+    if (NVL_UNLIKELY(domain >= NVL_FAST_DOMAINS) || !nvl_enter(&call->busy))
         return DECLINED;
-    call->at = nvl_fast_reserve(call->busy.thread, step, domain, false);
-    if (call->at)
+    call->at = call->busy.thread->hot.cursor;
+    if (nvl_fast_open(call->busy.thread, domain))
         return RESERVED;
     return finish(*call, left_out(call->busy.thread, kind, domain, result)) ? DONE : DECLINED;
 }
@@ -65,10 +64,10 @@ NVL_INLINE bool store(struct call call, enum nvtxlite_kind kind, size_t domain, 
 
 NVL_INLINE bool store_push(struct call call, size_t domain, uint32_t tag, uint64_t *level)
 {
-    if (!nvl_fast_store(call.busy.thread, call.at, tag, NULL, 1))
-        return false;
-    *level = nvl_fast_step(call.busy.thread, 1, domain);
-    return true;
+    uint32_t reached = 0;
+    bool done = nvl_fast_store(call.busy.thread, call.at, 1, domain, tag, NULL, 1, &reached);
+    *level = reached;
+    return done;
 }
 
 NVL_INLINE bool by_content(struct call call, enum nvtxlite_kind kind, const char *text,
@@ -195,8 +194,10 @@ NVL_INLINE int push(nvtxDomainHandle_t handle, nvl_attributes attributes)
     if (outcome == RESERVED) {
         if (!only_registered(attributes))
             return push_with_style(handle, attributes, call.busy.thread);
-        done = finish(call, NVL_LIKELY(nvl_string_id(attributes->message.registered, &name)) &&
-                                store(call, NVTXLITE_PUSH, domain, name, PLAIN, &level));
+        nvtxStringHandle_t string = attributes->message.registered;
+        uint32_t tag = nvl_short_tag(NVL_FORM_PUSH, domain, 0) + (uint32_t)(uintptr_t)string;
+        done = finish(call, NVL_LIKELY(nvl_string_id(string, &name)) &&
+                                store_push(call, domain, tag, &level));
     }
     return done ? (int)level : nvl_general_attributes(handle, attributes, NVTXLITE_PUSH);
 }
@@ -277,7 +278,7 @@ nvtxRangeId_t nvl_RangeStartEx(nvl_attributes attributes)
 void nvl_DomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
     if (NVL_UNLIKELY(!id || id & (NVL_ID_DROPPED | NVL_ID_WINDOW) ||
-                     (uintptr_t)domain >= NVL_MAX_DOMAINS ||
+
                      !nvl_quick_with_id(NVTXLITE_END, (uintptr_t)domain, 0, id)))
         nvl_general_end(nvl_domain_of(domain), id);
 }

@@ -2,6 +2,7 @@
 
 #include "base/schema.h"
 #include "record/control.h"
+#include "record/fast_path.h"
 #include "record/hooks.h"
 #include "record/lookup.h"
 #include "record/select.h"
@@ -148,7 +149,7 @@ static void owe(struct nvl_thread *thread, const struct nvl_draft *draft)
 
 static int emit_alone(struct nvl_thread *thread, struct nvl_draft *draft)
 {
-    uint32_t *depth = &thread->domains[draft->domain].depth;
+    uint32_t *depth = &thread->depth[draft->domain];
     bool stray = draft->kind == NVTXLITE_POP && !*depth;
     if (stray)
         draft->kind = NVTXLITE_STRAY_POP;
@@ -168,7 +169,7 @@ static int emit_alone(struct nvl_thread *thread, struct nvl_draft *draft)
 static int emit_nested(struct nvl_thread *thread, const struct nvl_draft *draft)
 {
     count_drop(draft, NVL_DROP_REENTRANT);
-    uint32_t depth = thread->domains[draft->domain].depth;
+    uint32_t depth = thread->depth[draft->domain];
     if (draft->kind == NVTXLITE_PUSH)
         return (int)(depth + thread->nested++);
     if (draft->kind == NVTXLITE_POP && thread->nested)
@@ -223,8 +224,8 @@ int nvl_emit(struct nvl_draft *draft)
     if (NVL_UNLIKELY(nvl_gate(draft->domain) || thread->parked)) {
         result = emit_selected(thread, draft);
     } else {
-        thread->domains[draft->domain].fast_limit = NVL_MAX_DEPTH;
         result = emit_alone(thread, draft);
+        nvl_fast_admit(thread, draft->domain);
     }
     nvl_leave(busy);
     return result;

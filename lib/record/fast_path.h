@@ -9,20 +9,29 @@
 
 #include "record/thread.h"
 
-/* Returns where the next record goes, or NULL if the fast path is shut to the domain, which may be
- * any number below NVL_MAX_DOMAINS. `selected` says that the caller has applied the filters. */
-NVL_INLINE uint64_t *nvl_fast_reserve(struct nvl_thread *thread, int step, size_t domain,
-                                      bool selected)
+/* For the general path, after an event of a domain that no option filters. */
+static inline void nvl_fast_admit(struct nvl_thread *thread, uint32_t domain)
 {
-    uint32_t level = step ? thread->domains[domain].depth - (step < 0) : 0;
-    if (NVL_UNLIKELY(level >= (selected ? NVL_MAX_DEPTH : thread->domains[domain].fast_limit)))
-        return NULL;
-    uint64_t *at = thread->hot.cursor;
-    if (NVL_UNLIKELY((uintptr_t)at >= (uintptr_t)thread->hot.limit))
-        return NULL;
-    if (!at)
-        __builtin_unreachable();
-    return at;
+    struct nvl_thread_hot *hot = &thread->hot;
+    if (domain >= NVL_FAST_DOMAINS || !hot->limit)
+        return;
+    bool shallow = thread->depth[domain] <= NVL_MAX_DEPTH - NVL_BLOCK_WORDS;
+    hot->limits[domain] = shallow ? hot->limit : NULL;
+    hot->domains_open = NVL_MAX(hot->domains_open, domain + 1);
+}
+
+/* Whether there is room at the cursor, and the domain has been admitted. It may be any number below
+ * NVL_FAST_DOMAINS. */
+NVL_INLINE bool nvl_fast_open(const struct nvl_thread *thread, size_t domain)
+{
+    return NVL_LIKELY((uintptr_t)thread->hot.cursor < (uintptr_t)thread->hot.limits[domain]);
+}
+
+/* The same for a domain that is never admitted, when the caller has applied the filters itself. */
+NVL_INLINE bool nvl_fast_open_selected(const struct nvl_thread *thread, size_t domain)
+{
+    return (uintptr_t)thread->hot.cursor < (uintptr_t)thread->hot.limit &&
+           thread->depth[domain] < NVL_MAX_DEPTH;
 }
 
 /* A relaxed load and a comparison, for which GCC would take an instruction more. */
@@ -37,10 +46,30 @@ NVL_INLINE bool nvl_differs(const _Atomic uint32_t *word, uint32_t value)
 #endif
 }
 
-/* Stores a short record, or a long one of up to five words whose later words are `more`. Declines,
- * and shuts the fast path, if the epoch is over or recording has been stopped. */
-NVL_INLINE bool nvl_fast_store(struct nvl_thread *thread, uint64_t *at, uint32_t tag,
-                               const uint64_t *more, unsigned words)
+/* Changes the depth, and sets *level to that of the range. Refuses a pop that has no push. */
+NVL_INLINE bool nvl_fast_step(uint32_t *depth, int step, uint32_t *level)
+{
+#if defined(__x86_64__)
+    /* GCC would take an instruction more for each. */
+    bool stray = false;
+    if (step > 0)
+        __asm__("mov %1, %0; addl $1, %1" : "=&r"(*level), "+m"(*depth) : : "cc");
+    else
+        __asm__("subl $1, %1; mov %1, %0" : "=r"(*level), "+m"(*depth), "=@ccb"(stray));
+#else
+    bool stray = step < 0 && !*depth;
+    *level = step > 0 ? (*depth)++ : --*depth;
+#endif
+    if (NVL_UNLIKELY(stray))
+        *depth = 0;
+    return !stray;
+}
+
+/* Stores a short record, or a long one of up to five words whose later words are `more`, at the
+ * cursor `at`. Sets *level for a push or pop. Declines if the epoch is over or recording has been
+ * stopped. */
+NVL_INLINE bool nvl_fast_store(struct nvl_thread *thread, uint64_t *at, int step, size_t domain,
+                               uint32_t tag, const uint64_t *more, unsigned words, uint32_t *level)
 {
     /* All but the time first, which frees their registers. Nobody reads beyond the head. */
     volatile uint32_t __attribute__((may_alias)) *halves = (void *)at;
@@ -50,30 +79,12 @@ NVL_INLINE bool nvl_fast_store(struct nvl_thread *thread, uint64_t *at, uint32_t
     uint32_t high;
     halves[1] = nvl_counter_halves(&high);
     struct nvl_ring *ring = thread->hot.ring;
-    if (NVL_UNLIKELY(nvl_differs(&ring->open_epoch, high))) {
-        thread->hot.limit = NULL;
+    if (NVL_UNLIKELY(nvl_differs(&ring->open_epoch, high)) ||
+        (step && !nvl_fast_step(&thread->depth[domain], step, level)))
         return false;
-    }
     thread->hot.cursor = at + words;
     atomic_store_explicit(&ring->head, (uintptr_t)(at + words), memory_order_release);
     return true;
-}
-
-/* After a push or pop has been stored. Returns the level of its range. */
-NVL_INLINE uint32_t nvl_fast_step(struct nvl_thread *thread, int step, size_t domain)
-{
-    uint32_t *depth = &thread->domains[domain].depth;
-#if defined(__x86_64__)
-    /* Two instructions, where GCC would take three. */
-    uint32_t level;
-    if (step > 0)
-        __asm__("mov %1, %0; addl $1, %1" : "=&r"(level), "+m"(*depth) : : "cc");
-    else
-        __asm__("subl $1, %1; mov %1, %0" : "=r"(level), "+m"(*depth) : : "cc");
-    return level;
-#else
-    return step > 0 ? (*depth)++ : --*depth;
-#endif
 }
 
 #endif

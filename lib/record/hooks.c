@@ -209,7 +209,7 @@ static void observe(struct nvl_thread *thread, unsigned index, const struct nvl_
     struct nvl_observed event = {
         .kind = draft->kind,
         .domain_number = draft->domain,
-        .level = thread->domains[draft->domain].depth - (draft->kind == NVTXLITE_PUSH),
+        .level = thread->depth[draft->domain] - (draft->kind == NVTXLITE_PUSH),
         .id = draft->present & NVL_SLOT(range.id) ? draft->fields->range.id : 0,
         .domain = domain ? domain : "",
         .name = name ? name : "",

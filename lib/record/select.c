@@ -9,12 +9,12 @@
 static void unpark(struct nvl_thread *thread)
 {
     for (uint32_t domain = 0; domain < nvl_domains_used(&nvl_session.arena); domain++) {
-        uint32_t depth = thread->domains[domain].depth, skipped = thread->skipped[domain];
+        uint32_t depth = thread->depth[domain], skipped = thread->skipped[domain];
         if (!skipped || nvl_gates[domain] & NVL_GATE_EXCLUDED)
             continue;
         thread->owed[domain].pushes +=
             NVL_MIN(depth + skipped, NVL_MAX_DEPTH) - NVL_MIN(depth, NVL_MAX_DEPTH);
-        thread->domains[domain].depth += skipped;
+        thread->depth[domain] += skipped;
         thread->skipped[domain] = 0;
         thread->gap = true;
     }
@@ -38,17 +38,17 @@ static bool select_begin(struct nvl_thread *thread, struct nvl_draft *draft, int
     enum nvl_verdict verdict = off || thread->hiding ? NVL_FILTERED : nvl_filter_judge(draft);
     if (nests && (verdict != NVL_KEPT || draft->window)) {
         thread->special[thread->special_count++] = (struct nvl_special){
-            thread->domains[draft->domain].depth, (uint16_t)draft->domain, verdict, draft->window};
+            thread->depth[draft->domain], (uint16_t)draft->domain, verdict, draft->window};
         thread->hiding += verdict == NVL_HIDDEN;
     }
     if (nests && verdict != NVL_KEPT)
-        *result = (int)thread->domains[draft->domain].depth++;
+        *result = (int)thread->depth[draft->domain]++;
     return verdict == NVL_KEPT;
 }
 
 static bool select_pop(struct nvl_thread *thread, struct nvl_draft *draft, bool off, int *result)
 {
-    uint32_t *depth = &thread->domains[draft->domain].depth, i = thread->special_count;
+    uint32_t *depth = &thread->depth[draft->domain], i = thread->special_count;
     while (i && thread->special[i - 1].domain != draft->domain)
         i--;
     if (!i || thread->special[i - 1].level != *depth - 1)
@@ -68,7 +68,9 @@ bool nvl_select(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
     unsigned gate = nvl_gate(draft->domain), kind = draft->kind;
     bool selective = gate & NVL_GATE_SELECTIVE;
     bool off = selective ? nvl_control_off(&nvl_session.arena.header->control) : gate;
-    if (thread->parked && !(gate & NVL_GATE_STOPPED))
+    if (gate & NVL_GATE_STOPPED)
+        nvl_set_limit(&thread->hot, NULL);
+    else if (thread->parked)
         unpark(thread);
     *result = NVL_EMIT_NOT_KEPT;
     if (kind == NVTXLITE_END)
@@ -83,7 +85,7 @@ bool nvl_select(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
     if (kind > NVTXLITE_POP ||
         nvl_skip(thread, kind == NVTXLITE_PUSH ? 1 : -1, draft->domain, gate, result))
         return false;
-    return thread->domains[draft->domain].depth && clip(draft, true);
+    return thread->depth[draft->domain] && clip(draft, true);
 }
 
 void nvl_select_reset(struct nvl_thread *thread, bool ended)

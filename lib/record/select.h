@@ -19,19 +19,18 @@ NVL_INLINE unsigned nvl_gate(uint32_t domain)
            atomic_load_explicit(stopped, memory_order_relaxed);
 }
 
-/* Counts a push (step 1) or pop (-1) of a domain that is stopped or excluded. */
+/* Counts a push (step 1) or pop (-1) of a domain that is excluded, or that is stopped while the
+ * fast path is shut. */
 NVL_INLINE bool nvl_skip(struct nvl_thread *thread, int step, uint32_t domain, unsigned gate,
                          int *level)
 {
     uint32_t skipped = thread->skipped[domain];
     if (step < 0 && NVL_UNLIKELY(!skipped))
         return false;
-    if (step > 0 && !(gate & NVL_GATE_EXCLUDED)) {
-        thread->hot.limit = NULL;
+    if (step > 0 && !(gate & NVL_GATE_EXCLUDED))
         thread->parked = true;
-    }
     thread->skipped[domain] = skipped + step;
-    *level = (int)(thread->domains[domain].depth + skipped) - (step < 0);
+    *level = (int)(thread->depth[domain] + skipped) - (step < 0);
     return true;
 }
 
@@ -55,7 +54,7 @@ NVL_INLINE enum nvl_choice nvl_choose_begin(struct nvl_thread *thread, int step,
         return NVL_LEFT_OUT;
     if (thread->special_count == NVL_MAX_SPECIAL)
         return NVL_UNDECIDED;
-    *level = (int)thread->domains[domain].depth++;
+    *level = (int)thread->depth[domain]++;
     thread->special[thread->special_count++] =
         (struct nvl_special){(uint32_t)*level, (uint16_t)domain, NVL_FILTERED};
     return NVL_LEFT_OUT;
@@ -68,12 +67,12 @@ NVL_INLINE enum nvl_choice nvl_choose_pop(struct nvl_thread *thread, uint32_t do
     const struct nvl_special *top = count ? &thread->special[count - 1] : NULL;
     if (top && top->domain != domain)
         return NVL_UNDECIDED;
-    if (!top || top->level != thread->domains[domain].depth - 1)
+    if (!top || top->level != thread->depth[domain] - 1)
         return nvl_control_off(&nvl_session.arena.header->control) ? NVL_UNDECIDED : NVL_RECORD_IT;
     if (top->window || top->verdict != NVL_FILTERED)
         return NVL_UNDECIDED;
     thread->special_count = count - 1;
-    *level = (int)--thread->domains[domain].depth;
+    *level = (int)--thread->depth[domain];
     return NVL_LEFT_OUT;
 }
 

@@ -39,7 +39,7 @@ void nvl_space_publish(struct nvl_thread *thread, uint64_t *end)
     publish(thread, end);
     bool fast = nvl_session.arena.clock == NVL_CLOCK_COUNTER && !nvl_hooks_annotating() &&
                 !thread->gap && !thread->parked && thread->announced && open_epoch(thread);
-    thread->hot.limit = fast ? thread->hot.block_end - NVL_RESERVE_WORDS : NULL;
+    nvl_set_limit(&thread->hot, fast ? thread->hot.block_end - NVL_RESERVE_WORDS : NULL);
 }
 
 uint64_t *nvl_space_stamp(struct nvl_thread *thread, uint64_t ticks)
@@ -191,7 +191,7 @@ bool nvl_space_make(struct nvl_thread *thread, unsigned words, bool closing, enu
         return true;
     int saved = errno;
     *cause = NVL_DROP_FULL;
-    thread->hot.limit = NULL;
+    nvl_set_limit(&thread->hot, NULL);
     bool made = (thread->hot.ring || open_ring(thread, cause)) &&
                 (thread->announced || announce(thread)) && (!thread->gap || close_gap(thread)) &&
                 room_for(thread, words);

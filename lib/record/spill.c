@@ -84,9 +84,10 @@ const char *nvl_spill(const char *text)
         return known;
 
     int saved = errno;
-    char *copy = allocate(size + 1);
+    char *copy = allocate(NVL_ROUND_UP(size + 2, 2));
     errno = saved;
     if (copy) {
+        copy++;
         nvl_spill_touch(copy);
         memcpy(copy, text, size);
         recent_hashes[index] = (uint32_t)(hash >> 32);

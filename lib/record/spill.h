@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-/* Returns a copy that is valid for ever, also in forked children, or NULL. */
+/* Returns a copy that is valid for ever, also in forked children, or NULL. Its address is odd. */
 const char *nvl_spill(const char *text);
 
 /* Whether the pointer leads into a copy. It is not followed. */

@@ -34,12 +34,12 @@ static void enlist(struct nvl_thread *thread)
 
 static void release(struct nvl_thread *thread)
 {
-    memset(thread->domains, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->domains);
+    memset(thread->depth, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->depth);
     if (thread->gap)
         memset(thread->owed, 0, nvl_domains_used(&nvl_session.arena) * sizeof *thread->owed);
     thread->gap = thread->announced = false;
     thread->nested = thread->exit_rounds = 0;
-    thread->hot.limit = NULL;
+    nvl_set_limit(&thread->hot, NULL);
     thread->tid = 0;
     thread->in_use = false;
 }
@@ -183,9 +183,8 @@ void nvl_threads_forked(void)
     nvl_select_reset(thread, false);
     /* The open ranges are the parent's. Here they only hold their places, for the pops to come. */
     for (uint32_t i = 0; i < nvl_domains_used(&nvl_session.arena); i++) {
-        if (thread->gap || thread->domains[i].depth) {
-            thread->owed[i] =
-                (struct nvl_owed){.pushes = NVL_MIN(thread->domains[i].depth, NVL_MAX_DEPTH)};
+        if (thread->gap || thread->depth[i]) {
+            thread->owed[i] = (struct nvl_owed){.pushes = NVL_MIN(thread->depth[i], NVL_MAX_DEPTH)};
             thread->gap = true;
         }
     }

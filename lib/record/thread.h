@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #define NVL_MAX_COLLECTORS 16
+#define NVL_FAST_DOMAINS 256u
 #define NVL_MAX_SPECIAL 65536u
 
 /* The first part lies at the end of a page that the kernel wipes in a forked child, so even a
@@ -19,6 +20,11 @@ struct nvl_thread_hot {
     uint64_t *block_end;
     uint32_t epoch; /* the clock's high half, as last recorded */
     uint32_t attached;
+    uint32_t domains_open; /* the rest of `limits` is NULL */
+    /* By domain, `limit` or NULL. It is `limit` only if no option filters the domain, and its depth
+     * cannot pass the maximum in this block. So one comparison settles all that, and turns away
+     * unknown handles. Later domains take the general path. */
+    uint64_t *limits[NVL_FAST_DOMAINS];
 };
 
 struct nvl_thread {
@@ -35,12 +41,7 @@ struct nvl_thread {
     uint64_t next_id; /* for start/end ranges */
     unsigned collectors_started;
     void *collector_states[NVL_MAX_COLLECTORS];
-    struct nvl_domain_depth {
-        uint32_t depth;
-        /* The fast path records below this depth. It is 0 until the general path has found that
-         * no option filters the domain, so one comparison also turns away unknown handles. */
-        uint32_t fast_limit;
-    } domains[NVL_MAX_DOMAINS];
+    uint32_t depth[NVL_MAX_DOMAINS];
     /* Dropped pops and pushes that changed a domain's depth, to be restated after the gap. */
     struct nvl_owed {
         uint32_t pops, pushes;
@@ -55,6 +56,14 @@ struct nvl_thread {
         bool window;
     } special[NVL_MAX_SPECIAL];
 };
+
+/* Opens the fast path up to `limit`, or shuts it with NULL. Each domain must be admitted anew. */
+static inline void nvl_set_limit(struct nvl_thread_hot *hot, uint64_t *limit)
+{
+    while (limit != hot->limit && hot->domains_open)
+        hot->limits[--hot->domains_open] = NULL;
+    hot->limit = limit;
+}
 
 /* No thread-local variable may begin as anything but 0: glibc fails to initialise them in a thread
  * that is being created while dlopen() loads us. */

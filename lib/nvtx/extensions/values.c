@@ -72,9 +72,10 @@ static bool spell(struct text *text, const struct nvl_type *type, const char *da
             data = *data ? data : NULL;
         } else if (type->form == NVL_TYPE_HANDLE) {
             void *handle = nvl_handle(nvl_read_integer(type, data));
-            data = nvl_string_id(handle, &id) ? nvl_name_text(&nvl_session.arena, id, &size)
-                   : nvl_spill_holds(handle)  ? handle
-                                              : NULL;
+            data = handle && nvl_string_id(handle, &id)
+                       ? nvl_name_text(&nvl_session.arena, id, &size)
+                   : nvl_spill_holds(handle) ? handle
+                                             : NULL;
         }
         if (!data)
             return false;
