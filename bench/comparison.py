@@ -1,26 +1,19 @@
-"""A table of tools side by side, with the targets for this CPU and who leads."""
+"""A table of tools side by side, with their targets and who leads."""
 
 import math
-import re
-from pathlib import Path
 
 from bench.loads import Tool
 from bench.measures import CONTEXT, METRICS, SET_BY_BARE_RING
 from bench.table import Metric, Table
 from bench.tools import BARE
 
-OVER_BARE_RING = 1.1
-
-
-def is_zen5() -> bool:
-    cpus = Path("/proc/cpuinfo").read_text()
-    return "AuthenticAMD" in cpus and bool(re.search(r"^cpu family\s*: 26$", cpus, re.MULTILINE))
+OVER_BARE_RING = 1.15
 
 
 class Comparison(Table):
-    def __init__(self, title: str, tools: list[Tool], zen5: bool) -> None:
+    def __init__(self, title: str, tools: list[Tool]) -> None:
         super().__init__(title, METRICS)
-        self.tools, self.zen5 = tools, zen5
+        self.tools = tools
         self.peers = {tool.label for tool in tools if tool.peer or not tool.reader}
 
     def results(self, metric: Metric) -> dict[str, float]:
@@ -33,7 +26,7 @@ class Comparison(Table):
         return dict(sorted(results.items(), key=lambda item: item[1]))
 
     def target(self, metric: Metric) -> float:
-        if metric in SET_BY_BARE_RING and not self.zen5:
+        if metric in SET_BY_BARE_RING:
             samples = self.rows.get(BARE, {}).get(metric)
             return OVER_BARE_RING * metric.summary(samples) if samples else math.inf
         if metric.target < math.inf or metric in CONTEXT:

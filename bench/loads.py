@@ -1,30 +1,32 @@
 """Running a load of programs/pairs.c under a tool, and checking that the tool kept all of it."""
 
-import platform
 import re
 import shutil
+import subprocess
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from bench import processes
 from bench.session import Command, Failure, Session, output_of
 
 
-def counter_is_trusted() -> bool:
-    source = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource")
-    counter = {"x86_64": "tsc", "aarch64": "arch_sys_counter"}.get(platform.machine())
-    return source.exists() and source.read_text().strip() == counter
+@cache
+def counter_is_trusted(nvtxlite: Path) -> bool:
+    """Whether the recorder reads the CPU's counter here."""
+    report = subprocess.run([nvtxlite, "doctor"], capture_output=True, text=True, check=False)
+    return bool(re.search(r"^clock +ok", report.stdout, re.MULTILINE))
 
 
-def clock_flags() -> list[str]:
-    return ["-DCOUNTER_IS_TRUSTED"] if counter_is_trusted() else []
+def clock_flags(session: Session) -> list[str]:
+    return ["-DCOUNTER_IS_TRUSTED"] if counter_is_trusted(session.nvtxlite) else []
 
 
 def build_pairs(session: Session, *flags: str, api: str = "nvtx.h", compiler: str = "") -> Path:
     return session.compile(
-        "pairs", f'-DAPI="apis/{api}"', *clock_flags(), *flags, compiler=compiler
+        "pairs", f'-DAPI="apis/{api}"', *clock_flags(session), *flags, compiler=compiler
     )
 
 
@@ -114,3 +116,15 @@ def verified(tool: Tool, load: str, usage: processes.Usage) -> Run:
 
 def record(tool: Tool, load: str, count: int) -> Run:
     return verified(tool, load, processes.run(command_for(tool, load, count), tool.env))
+
+
+def instructions_of_a_pair(tool: Tool, load: str, count: int) -> float:
+    """On the thread, with the caller's loop. Two sizes are counted, to take off the first use."""
+    profile = tool.output.with_name("callgrind.out")
+    loop = f"--toggle-collect={load.replace('-', '_')}_slice"
+    callgrind = ["valgrind", "-q", "--tool=callgrind", loop, f"--callgrind-out-file={profile}"]
+    totals = []
+    for pairs in (count, 2 * count):
+        record(replace(tool, launcher=callgrind), load, pairs)
+        totals.append(int(profile.read_text().rpartition("totals:")[2]))
+    return (totals[1] - totals[0]) / count

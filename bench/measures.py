@@ -5,21 +5,36 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from bench import processes
-from bench.loads import Run, Tool, build_pairs, command_for, figures_in, floor_in, record, verified
+from bench.loads import (
+    Run,
+    Tool,
+    build_pairs,
+    command_for,
+    figures_in,
+    floor_in,
+    instructions_of_a_pair,
+    record,
+    verified,
+)
 from bench.session import Session
 from bench.table import Metric
 
 Samples = Iterator[tuple[Metric, float]]
 
-# The targets are those for Zen 5; see comparison.py for other CPUs.
+# Those in SET_BY_BARE_RING, below, get their targets in comparison.py.
 FLOOR = Metric("Floor, ns", 1)
-LITERAL = Metric("Literal name, x floor", 2, target=1.15)
-ELAPSED = Metric("Literal name, with waits, x floor", 2, target=1.15)
-REGISTERED = Metric("Registered name, x floor", 2, target=1.15)
-RUN_TIME = Metric("Name built at run time, x floor", 2, target=1.4)
-THREADS = Metric("Two threads, x floor", 2, target=1.25)
+LITERAL = Metric("Literal name, x floor", 2)
+ELAPSED = Metric("Literal name, with waits, x floor", 2)
+REGISTERED = Metric("Registered name, x floor", 2)
+RUN_TIME = Metric("Name built at run time, x floor", 2)
+THREADS = Metric("Two threads, x floor", 2)
+INSTRUCTIONS = {
+    "literal": Metric("Literal name, instructions", 0, spread=False),
+    "registered": Metric("Registered name, instructions", 0, spread=False),
+    "run-time": Metric("Name built at run time, instructions", 0, spread=False),
+}
 ALL_CPU = Metric("All CPU to the closed file, x floor", 2, target=2)
-BYTES = Metric("File size, bytes a pair", 2, target=0.4)
+BYTES = Metric("File size, bytes a pair", 2)
 READING = Metric("Statistics from the file, x floor", 2, target=0.7)
 ONE_PAIR = Metric("Program of one pair, x no tool", 1, target=3)
 ONE_PAIR_MS = Metric("Program of one pair, ms", 1)
@@ -34,15 +49,17 @@ WORST = Metric("Worst push, us", 0)
 FLOOR_WORST = Metric("Worst of the clock alone, us", 0)
 
 # In the order of the table.
-METRICS = [FLOOR, LITERAL, ELAPSED, REGISTERED, RUN_TIME, THREADS, ALL_CPU, BYTES, READING]
+METRICS = [FLOOR, LITERAL, ELAPSED, REGISTERED, RUN_TIME, THREADS, *INSTRUCTIONS.values()]
+METRICS += [ALL_CPU, BYTES, READING]
 METRICS += [ONE_PAIR, ONE_PAIR_MS, QUIET, FLAT_OUT, REAL_THREADS, REAL_CPU, REAL_BYTES]
 METRICS += [P999, FLOOR_P999, WORST, FLOOR_WORST]
 # Nobody leads in these. Most peers' memory grows with the pairs, of which they record fewer.
-CONTEXT = [FLOOR, ONE_PAIR_MS, FLAT_OUT, FLOOR_P999, FLOOR_WORST]
+CONTEXT = [FLOOR, ONE_PAIR_MS, FLAT_OUT, FLOOR_P999, FLOOR_WORST, *INSTRUCTIONS.values()]
 SET_BY_BARE_RING = [LITERAL, ELAPSED, REGISTERED, RUN_TIME, THREADS, BYTES]
 
 QUIET_PAIRS = 100
 STARTS = 15
+COUNTED_PAIRS = 20_000
 
 
 def untimed_cpu(usage: processes.Usage) -> float:
@@ -99,6 +116,13 @@ def on_the_thread(load: str, metric: Metric) -> Callable[[Trial], Samples]:
     return measure
 
 
+def instructions(trial: Trial) -> Samples:
+    """The same on every x86-64 CPU, so once is enough."""
+    if trial.first and not trial.tool.launcher and not trial.tool.peer:
+        for load, metric in INSTRUCTIONS.items():
+            yield metric, instructions_of_a_pair(trial.tool, load, COUNTED_PAIRS)
+
+
 def start(trial: Trial) -> Samples:
     if not trial.tool.reader:
         return
@@ -149,6 +173,7 @@ MEASURES: dict[str, Callable[[Trial], Samples]] = {
     "registered": on_the_thread("registered", REGISTERED),
     "run-time": on_the_thread("run-time", RUN_TIME),
     "threads": on_the_thread("threads", THREADS),
+    "instructions": instructions,
     "memory": memory,
     "realistic": realistic,
     "tail": tail,

@@ -46,7 +46,7 @@ def linked(session: Session) -> Tool:
 
 
 def bare(session: Session) -> Tool:
-    library = session.compile("bare_tool", "-shared", "-fPIC", *clock_flags(), "-lzstd")
+    library = session.compile("bare_tool", "-shared", "-fPIC", *clock_flags(session), "-lzstd")
     env = {"NVTX_INJECTION64_PATH": str(library)}
     return Tool(BARE, build_pairs(session), session.folder / "deltas.zst", env=env, slowdown=2)
 

@@ -27,14 +27,14 @@ def test_every_measure_has_a_figure_and_a_miss_is_named(nv):
     flags = ["--tools", "nvtxlite,inlined", "--chart", chart]
     text = bench(nv.prefix, "", 1, flags=flags).stdout
     rows = [line.split("|")[1:] for line in text.splitlines() if line.startswith("|")][2:]
-    assert len(rows) == 20
+    assert len(rows) == 23
     assert all(re.match(r" -?\d", row[2]) for row in rows), text
     assert "Missed: nvtxlite: File size" in text
     assert "Missed: Bare" not in text
     assert list(ElementTree.parse(chart).getroot().itertext()).count("nvtxlite") == 9
 
 
-def test_targets_follow_the_cpu_and_the_peers(monkeypatch):
+def test_targets_follow_the_bare_ring_and_the_peers(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     from bench.comparison import Comparison
@@ -44,9 +44,9 @@ def test_targets_follow_the_cpu_and_the_peers(monkeypatch):
     reader = Reader([], None)
     tools = [Tool("us", ROOT, ROOT, reader), Tool("Bare ring", ROOT, ROOT)]
     tools += [Tool("peer", ROOT, ROOT, reader, peer=True)]
-    for zen5, missed in (True, [LITERAL, P999]), (False, [P999]):
-        table = Comparison("", tools, zen5)
-        for tool, literal, tail in zip(tools, [1.2, 1.1, 9], [90, 50, 80], strict=True):
+    for ours, missed in (1.3, [LITERAL, P999]), (1.2, [P999]):
+        table = Comparison("", tools)
+        for tool, literal, tail in zip(tools, [ours, 1.1, 9], [90, 50, 80], strict=True):
             table.add(tool.label, LITERAL, literal)
             table.add(tool.label, P999, tail)
         assert [m for m in (LITERAL, P999) if m.heading in str(table.misses)] == missed

@@ -3,7 +3,7 @@
 import sys
 
 from bench import chart
-from bench.comparison import OVER_BARE_RING, Comparison, is_zen5
+from bench.comparison import OVER_BARE_RING, Comparison
 from bench.loads import Tool, counter_is_trusted
 from bench.measures import MEASURES, Trial
 from bench.session import Failure, Session, Skipped, machine
@@ -29,12 +29,11 @@ def find_tools(session: Session) -> tuple[list[Tool], list[str]]:
 
 def run(session: Session) -> Table:
     tools, skipped = find_tools(session)
-    clock = "the CPU's counter" if counter_is_trusted() else "clock_gettime"
+    clock = "the CPU's counter" if counter_is_trusted(session.nvtxlite) else "clock_gettime"
     table = Comparison(
         f"Recording: median (lowest-highest) of {session.rounds} rounds, with the peers in every "
         f"other one. Less is better. The floor is two reads of {clock}.",
         tools,
-        is_zen5(),
     )
     # Each measure visits every tool in turn, so that a slow spell of the machine falls on them all.
     for number in range(session.rounds):
@@ -48,11 +47,10 @@ def run(session: Session) -> Table:
 
     sizes = "; ".join(f"{tool.label} {tool.count(session.pairs):,}" for tool in tools)
     table.notes.append(f"Pairs in the literal loop, and flat out for memory: {sizes}.")
-    if not table.zen5:
-        table.notes.append(
-            f"This CPU is not Zen 5, so the targets on the thread and for file size are "
-            f"{OVER_BARE_RING} times the bare ring's, whose size is zstd over its clock deltas."
-        )
+    table.notes.append(
+        f"The targets on the thread and for file size are {OVER_BARE_RING} times the bare ring's, "
+        "whose size is zstd over its clock deltas."
+    )
     table.notes += ["Every file held exactly the program's ranges.", *skipped]
     if session.chart:
         session.chart.write_text(chart.svg(table, machine()), encoding="utf-8")
