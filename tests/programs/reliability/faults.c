@@ -4,6 +4,7 @@
  * file "killed". FAULT is one of:
  *   shared-table  a thread cannot have descriptors of its own
  *   old-kernel    no close_range, pidfd_open or MADV_POPULATE_WRITE
+ *   clock-call    clock_gettime() is a system call, as when the kernel distrusts the counter
  *   clock-step    CLOCK_MONOTONIC_RAW steps back by 1 ms at every 50th reading
  */
 #include "record/layout.h"
@@ -111,6 +112,8 @@ long syscall(long number, ...)
 int clock_gettime(clockid_t id, struct timespec *now)
 {
     static atomic_long readings;
+    if (is("FAULT", "clock-call"))
+        return (int)syscall(SYS_clock_gettime, id, now);
     int result = REAL(clock_gettime)(id, now);
     if (id == CLOCK_MONOTONIC_RAW && is("FAULT", "clock-step") && ++readings % 50 == 0 &&
         now->tv_nsec > 1000000)
