@@ -353,6 +353,30 @@ def test_the_kernels_report_has_the_figures_of_kernels_that_hold_a_sample(gpu, n
 def test_samples_on_an_unknown_clock_are_refused(gpu):
     trace = gpu.record(busy(), env={"CUDA_DOUBLE_PM_CLOCK": "other"}, flags=METRICS)
     assert not events(trace).sample and "unknown clock" in complaints(trace)[0]
+    assert sum(loss.count for loss in events(trace).loss) >= 20
+
+
+SPOILED = "zero zeros stale-start stale backward overflow-end overflow negative future"
+
+
+@needs_sampling
+@pytest.mark.parametrize("clock", [{}, {"CUDA_DOUBLE_PM_CLOCK": "wall"}], ids=["ours", "wall"])
+@pytest.mark.parametrize("sort", SPOILED.split())
+def test_a_sample_with_impossible_times_is_skipped(gpu, nv, sort, clock):
+    env = {"CUDA_DOUBLE_PM_STAMP": sort, **clock}
+    trace = gpu.record(busy(), env=env, flags=["--gpu-metrics", "--strict"])
+    found, samples = events(trace), track(trace, "DRAM read")
+    assert len(samples) >= 40 and all(abs(s.start - found.kernel[0].start) < 30e9 for s in samples)
+    assert len({s.value for s in samples}) == 1
+    assert means(nv, trace)["0", "DRAM read"] == pytest.approx(RATES["DRAM read"])
+    assert sum("impossible times" in note.name for note in found.note) == 1 and not found.loss
+
+
+@needs_sampling
+def test_metrics_come_each_millisecond_with_a_note_on_the_gpus_clocks(gpu):
+    first, second, *_ = track(gpu.record(busy(), flags=["--gpu-metrics"]), "DRAM read")
+    assert second.start - first.start == 10**6
+    assert any("locks the GPU's clocks" in note.name for note in events("t.nvtl").note)
 
 
 @needs_sampling

@@ -11,7 +11,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-#define SOURCE "gpu-metrics"
 #define DECODE_PERIOD (100 * NVL_MILLISECOND)
 
 static _Atomic uint64_t wanted;  /* a bit for each device */
@@ -31,7 +30,7 @@ void nvl_metrics_start(const struct nvl_host *host)
     if (!host->on("gpu-metrics"))
         return;
     if (nvl_sampler_load(&error))
-        host->note(SOURCE, NVTXLITE_FAILURE, "no GPU metrics: %s", error.text);
+        host->note(NVL_METRICS_SOURCE, NVTXLITE_FAILURE, "no GPU metrics: %s", error.text);
     else
         interval = nvl_parse_time(host->option("gpu-metrics-interval"));
 }
@@ -55,14 +54,17 @@ static int acquire(const struct nvl_host *host, int id, struct nvtxlite_error *e
     struct device *device = &devices[id];
     if (!*device->uuid && !nvl_gpu_identify(host, id, device->uuid))
         return nvl_fail(error, -ENODEV, "the driver does not give its UUID; update the driver");
-    char job[sizeof SOURCE + NVL_UUID_SIZE];
-    snprintf(job, sizeof job, SOURCE "%s", device->uuid);
+    char job[sizeof NVL_METRICS_SOURCE + NVL_UUID_SIZE];
+    snprintf(job, sizeof job, NVL_METRICS_SOURCE "%s", device->uuid);
     device->ours = device->ours || host->take_job(job);
     if (!device->ours)
         return 0;
     int status = nvl_sampler_open(id, interval, &device->sampler, error);
     if (!status && *error->text)
-        host->note(SOURCE, NVTXLITE_WARNING, "%s", error->text);
+        host->note(NVL_METRICS_SOURCE, NVTXLITE_WARNING, "%s", error->text);
+    if (!status)
+        host->note(NVL_METRICS_SOURCE, NVTXLITE_INFO,
+                   "sampling locks the GPU's clocks, so kernels may take other times without it");
     return status;
 }
 
@@ -98,8 +100,8 @@ static void tend_all(const struct nvl_host *host, bool ending)
         struct nvtxlite_error error;
         if (!devices[id].failed && tend(host, id, ending, &error)) {
             devices[id].failed = true;
-            host->note(SOURCE, NVTXLITE_FAILURE, "no GPU metrics from device %d: %s", id,
-                       error.text);
+            host->note(NVL_METRICS_SOURCE, NVTXLITE_FAILURE, "no GPU metrics from device %d: %s",
+                       id, error.text);
         }
         if (devices[id].failed || ending)
             release(&devices[id]);

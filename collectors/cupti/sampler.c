@@ -7,15 +7,18 @@
 #include "pm.h"
 #include "record/clock.h"
 #include "record/gpu_samples.h"
+#include "records.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define SECTOR_BYTES 32
-#define RECORD_BYTES 16384               /* allowed for one raw sample */
-#define BACKLOG (500 * NVL_MILLISECOND)  /* what one decoding takes in; the GPU holds twice that */
-#define LONGEST_DELAY (600 * NVL_SECOND) /* between a sample and its decoding */
+#define RECORD_BYTES 16384              /* allowed for one raw sample */
+#define BACKLOG (500 * NVL_MILLISECOND) /* what one decoding takes in; the GPU holds twice that */
+#define CLOCK_SLACK NVL_SECOND          /* by which CUPTI's conversion of a time may be off */
+#define LONGEST_SAMPLE 100              /* intervals */
+#define FEW_SAMPLES 4
 
 struct nvl_sampler {
     int device;
@@ -23,7 +26,9 @@ struct nvl_sampler {
     CUpti_PmSampling_Object *object;
     uint8_t *availability, *image;
     size_t image_size;
+    int64_t interval, opened;
     bool running, begun;
+    bool told_of_few, told_of_many; /* samples with impossible times */
 };
 
 static int learn_availability(struct nvl_sampler *sampler, struct nvtxlite_error *error)
@@ -83,6 +88,8 @@ int nvl_sampler_open(int device, int64_t interval, struct nvl_sampler **sampler,
     if (!made)
         return nvl_fail(error, -ENOMEM, "out of memory");
     made->device = device;
+    made->interval = interval;
+    made->opened = nvl_clock_read(CLOCK_MONOTONIC_RAW);
     __auto_type chip = NVL_PM_PARAMS(Device_GetChipName, .deviceIndex = device);
     if (NVL_PM(ProfilerInitialize, NVL_PM_PARAMS(Profiler_Initialize)) ||
         NVL_PM(DeviceGetChipName, chip) || learn_availability(made, error) ||
@@ -135,14 +142,38 @@ static void emit_sample(const struct nvl_sampler *sampler, const struct nvl_host
     }
 }
 
-/* CUPTI does not say whether samples use the clock that we gave it or its own, CLOCK_REALTIME.
- * The two are decades apart. Returns 0 for a time on neither. */
-static int64_t our_time(const struct nvl_host *host, uint64_t stamp)
+/* Gives a sample's start on our clock, or 0 if its stamps cannot be right: real ones are now and
+ * then 0, stale values of the GPU's own clock, or overflowed. They should be on the clock that we
+ * gave CUPTI, but its default is accepted too: CLOCK_REALTIME, which is `to_wall` ahead. */
+static int64_t sample_time(const struct nvl_sampler *sampler, uint64_t start, uint64_t end,
+                           int64_t now, int64_t to_wall)
 {
-    uint64_t real = (uint64_t)nvl_clock_read(CLOCK_REALTIME), now = (uint64_t)host->now();
-    if (now + NVL_SECOND - stamp < LONGEST_DELAY)
-        return (int64_t)stamp;
-    return real + NVL_SECOND - stamp < LONGEST_DELAY ? (int64_t)(stamp - real + now) : 0;
+    if (!start || end <= start || end - start > (uint64_t)(LONGEST_SAMPLE * sampler->interval))
+        return 0;
+    const int64_t shifts[] = {0, to_wall};
+    for (size_t i = 0; i < NVL_COUNT(shifts); i++) {
+        int64_t time = (int64_t)(start - (uint64_t)shifts[i]);
+        if (time > 0 && time >= sampler->opened - CLOCK_SLACK && time <= now + CLOCK_SLACK)
+            return time;
+    }
+    return 0;
+}
+
+/* A few bad samples are routine, and the tracks bridge them. Many leave a hole. */
+static void report_skipped(struct nvl_sampler *sampler, const struct nvl_host *host, size_t skipped,
+                           size_t total)
+{
+    bool many = skipped > FEW_SAMPLES && skipped > total / 10;
+    bool *told = many ? &sampler->told_of_many : &sampler->told_of_few;
+    if (many)
+        nvl_records_lost(host, skipped, "samples of GPU metrics had impossible times");
+    if (!skipped || *told)
+        return;
+    *told = true;
+    host->note(NVL_METRICS_SOURCE, many ? NVTXLITE_WARNING : NVTXLITE_INFO, "device %d gave %s",
+               sampler->device,
+               many ? "many samples on an unknown clock; try another libcupti with --cupti-library"
+                    : "a few samples with impossible times, which are left out");
 }
 
 static int emit_image(struct nvl_sampler *sampler, const struct nvl_host *host,
@@ -153,8 +184,8 @@ static int emit_image(struct nvl_sampler *sampler, const struct nvl_host *host,
                       .counterDataImageSize = sampler->image_size);
     if (NVL_PM(PmSamplingGetCounterDataInfo, info))
         return -EIO;
-    uint64_t shift = 0;
-    bool shifted = false;
+    int64_t now = host->now(), to_wall = nvl_clock_read(CLOCK_REALTIME) - now;
+    size_t skipped = 0;
     /* The first sample after a start has no valid beginning. */
     for (size_t i = !sampler->begun; i < info->numCompletedSamples; i++) {
         double counts[NVL_COUNT(sampler->plan.names)];
@@ -162,8 +193,15 @@ static int emit_image(struct nvl_sampler *sampler, const struct nvl_host *host,
             NVL_PM_PARAMS(PmSampling_CounterData_GetSampleInfo,
                           .pPmSamplingObject = sampler->object, .pCounterDataImage = sampler->image,
                           .counterDataImageSize = sampler->image_size, .sampleIndex = i);
-        if (NVL_PM(PmSamplingCounterDataGetSampleInfo, span) ||
-            NVL_PM(ProfilerHostEvaluateToGpuValues,
+        if (NVL_PM(PmSamplingCounterDataGetSampleInfo, span))
+            return -EIO;
+        uint64_t start = span->startTimestamp, end = span->endTimestamp;
+        int64_t time = sample_time(sampler, start, end, now, to_wall);
+        if (!time) {
+            skipped++;
+            continue;
+        }
+        if (NVL_PM(ProfilerHostEvaluateToGpuValues,
                    NVL_PM_PARAMS(Profiler_Host_EvaluateToGpuValues,
                                  .pHostObject = sampler->plan.evaluator,
                                  .pCounterDataImage = sampler->image,
@@ -171,20 +209,9 @@ static int emit_image(struct nvl_sampler *sampler, const struct nvl_host *host,
                                  .ppMetricNames = sampler->plan.names,
                                  .numMetrics = sampler->plan.count, .pMetricValues = counts)))
             return -EIO;
-        uint64_t start = span->startTimestamp, end = span->endTimestamp;
-        if (!start || end <= start)
-            continue;
-        if (!shifted) {
-            int64_t time = our_time(host, start);
-            if (!time)
-                return nvl_fail(error, -ERANGE,
-                                "its samples have times on an unknown clock; try another libcupti "
-                                "with --cupti-library");
-            shift = (uint64_t)time - start;
-            shifted = true;
-        }
-        emit_sample(sampler, host, (int64_t)(start + shift), (double)(end - start) / 1e9, counts);
+        emit_sample(sampler, host, time, (double)(end - start) / 1e9, counts);
     }
+    report_skipped(sampler, host, skipped, info->numCompletedSamples);
     sampler->begun |= info->numCompletedSamples > 0;
     return clear_image(sampler, error);
 }

@@ -7,6 +7,9 @@
 
 #include "record/collector.h"
 
+/* The source of its notes. */
+#define NVL_METRICS_SOURCE "gpu-metrics"
+
 struct nvl_sampler;
 
 /* First: checks that this build and the loaded libcupti can sample. */

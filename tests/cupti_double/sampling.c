@@ -4,6 +4,7 @@
  *   CUDA_DOUBLE_CHIP=GH100     the chip
  *   CUDA_DOUBLE_PM_CLOCK=wall  stamps samples with CLOCK_REALTIME; another word, with neither
  *   CUDA_DOUBLE_PM_OVERFLOW=1  the first buffer overflows
+ *   CUDA_DOUBLE_PM_STAMP=SORT  spoils the stamps of the second sample of each buffer; see spoil()
  */
 #include "double.h"
 
@@ -161,6 +162,35 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
     return CUPTI_SUCCESS;
 }
 
+/* PyTorch's sampler drops starts that are 0 or on the GPU's own clock, and Kineto's drops ends that
+ * precede their starts. */
+static void spoil(const char *sort, uint64_t *start, uint64_t *end)
+{
+    const uint64_t stale = UINT64_C(75000000000000), length = *end - *start;
+    const struct {
+        const char *sort;
+        uint64_t start, end;
+    } stamps[] = {
+        {"zero", 0, *end},
+        {"zeros", 0, 0},
+        {"stale-start", stale, *end},
+        {"stale", stale, stale + length},
+        {"backward", *end, *start},
+        {"overflow-end", *start, UINT64_MAX},
+        {"overflow", UINT64_MAX - length, UINT64_MAX},
+        {"negative", *start | UINT64_C(1) << 63, *end | UINT64_C(1) << 63},
+        {"future", *start + stale, *end + stale},
+    };
+    for (size_t i = 0; i < sizeof stamps / sizeof *stamps; i++) {
+        if (strcmp(sort, stamps[i].sort) == 0) {
+            *start = stamps[i].start;
+            *end = stamps[i].end;
+            return;
+        }
+    }
+    abort();
+}
+
 CUptiResult
 cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleInfo_Params *params)
 {
@@ -168,6 +198,9 @@ cuptiPmSamplingCounterDataGetSampleInfo(CUpti_PmSampling_CounterData_GetSampleIn
     uint64_t start = image->first + params->sampleIndex * image->interval;
     params->startTimestamp = image->fresh && !params->sampleIndex ? 1 : start;
     params->endTimestamp = start + image->interval;
+    const char *sort = getenv("CUDA_DOUBLE_PM_STAMP");
+    if (sort && params->sampleIndex == 1)
+        spoil(sort, &params->startTimestamp, &params->endTimestamp);
     return CUPTI_SUCCESS;
 }
 
