@@ -79,13 +79,27 @@ def test_random_work_over_many_buffers_arrives_exactly(gpu, seed):
     assert not got.loss
 
 
-def test_work_without_times_is_counted_but_left_out_of_tables(gpu, nv):
-    script = Script().init().launch(ns=700).launch(start=0, end=0).launch(end=0)
-    trace = gpu.record(script)
-    assert [(k.start, k.end) for k in events(trace).kernel[1:]] == [(0, 0), (0, 0)]
-    assert nv.info(trace)["kernels"] == 3
-    (row,) = nv.report("cuda_gpu_kern_sum", trace)
+@pytest.mark.parametrize("verb", ["kernel", "memcpy", "peer", "memset"])
+def test_work_without_times_is_a_loss(gpu, nv, verb):
+    script = Script().init().launch(ns=700)
+    for times in ({"start": 0, "end": 0}, {"end": 0}, {"start": 0, "end": 5}, {"end": 2**63}):
+        getattr(script, verb)("_Z4workv", **times)
+    trace = gpu.record(script, flags=["--strict"], status=2)
+    assert "4 events lost" in gpu.stderr and "its buffers on the GPU ran out" in gpu.stderr
+    assert nv.info(trace)["dropped"] == 4
+    found = events(trace)
+    assert [work.end for work in found.kernel + found.memcpy + found.memset][1:] == [0] * 4
+    (row,) = nv.report("cuda_gpu_sum", trace)
     assert (row["Instances"], row["Total Time (ns)"]) == ("1", "700")
+    assert "4 events lost" in nv("report", "-r", "cuda_api_sum", "-f", "csv", trace).stderr
+
+
+def test_calls_that_only_read_the_hosts_state_are_left_out(gpu):
+    script = Script().init().api("cuKernelGetAttribute").api("cudaDeviceGetAttribute_v5000")
+    script.api("cudaStreamIsCapturing_v10000").api("cudaStreamIsCapturing_ptsz_v10000")
+    script.api("cudaStreamGetPriority_v5050").api("cudaStreamGetPriority_ptsz_v7000")
+    trace = gpu.record(script.api("cudaEventRecord_v3020"))
+    assert [call.name for call in events(trace).api] == ["cudaEventRecord"]
 
 
 @pytest.mark.parametrize("work_first", [False, True])
@@ -99,14 +113,6 @@ def test_work_that_precedes_its_launch_is_reported_as_skew(gpu, work_first):
         script.lines[1:] = reversed(script.lines[1:])
     (message,) = complaints(gpu.record(script))
     assert "up to 300.0 us before" in message
-
-
-def test_only_cuptis_own_overhead_is_a_stall(gpu):
-    lazy_loading = 5 << 16
-    script = Script().init().overhead(ns=4321).overhead(type=lazy_loading, ns=99)
-    trace = gpu.record(script.overhead(type=8 << 16, ns=7))
-    stalls = [(s.name, s.end - s.start) for s in events(trace).stall if "CUPTI" in s.name]
-    assert stalls == [("CUPTI buffer flush", 4321), ("CUPTI unified memory setup", 7)]
 
 
 @pytest.mark.skipif(SANITIZED, reason="it asks glibc's allocator")

@@ -17,9 +17,14 @@ static struct nvl_dict names;
 
 /* Frameworks make several of these for each launch, and the runtime hundreds as it starts. */
 static const char *const trivial[] = {
+    "cudaDeviceGetAttribute",
     "cudaGetDevice",
     "cudaGetLastError",
     "cudaPeekAtLastError",
+    "cudaStreamGetPriority",
+    "cudaStreamGetPriority_ptsz",
+    "cudaStreamIsCapturing",
+    "cudaStreamIsCapturing_ptsz",
     "cuCtxGetCurrent",
     "cuCtxGetDevice",
     "cuCtxGetDevice_v2",
@@ -29,6 +34,7 @@ static const char *const trivial[] = {
     "cuDevicePrimaryCtxGetState",
     "cuGetProcAddress",
     "cuGetProcAddress_v2",
+    "cuKernelGetAttribute",
     "__cudaGetKernel",
     "__cudaPopCallConfiguration",
     "__cudaPushCallConfiguration",

@@ -6,6 +6,7 @@
 #include "base/compiler.h"
 #include "base/cuda_names.h"
 #include "base/hash.h"
+#include "base/schema.h"
 #include "calls.h"
 #include "flusher.h"
 #include "library.h"
@@ -14,12 +15,48 @@
 #include "skew.h"
 #include "unified.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 _Static_assert(offsetof(CUpti_ActivityKernel9, name) == 104 &&
                    offsetof(CUpti_ActivityKernel9, graphId) == 156 &&
                    offsetof(CUpti_ActivityMemcpy5, correlationId) == 44,
                "these headers lay records out unlike the libraries that we load");
+
+/* CUPTI's API versions. */
+enum {
+    CUPTI_12_2 = 20,
+    CUPTI_12_8 = 26,
+    CUPTI_12_9 = 27,
+    CUPTI_13_0 = 130000,
+};
+
+/* What later versions added to three records, for builds whose headers are older than the library.
+ * Read a member only if the loaded library has it. */
+struct overhead {
+    CUpti_ActivityOverhead base;
+    uint32_t correlation; /* from 12.2 */
+    void *details;        /* of a full command buffer, in every version that reports one */
+};
+struct synchronization {
+    CUpti_ActivitySynchronization base;
+    uint64_t sync_id; /* from 12.8 */
+};
+struct cuda_event {
+    CUpti_ActivityCudaEvent base;
+    uint32_t device; /* from 12.8, like the rest */
+    uint64_t unread[2], sync_id;
+};
+#if CUPTI_API_VERSION >= 26
+_Static_assert(
+    offsetof(struct overhead, correlation) == offsetof(CUpti_ActivityOverhead3, correlationId) &&
+        offsetof(struct overhead, details) == offsetof(CUpti_ActivityOverhead3, overheadData) &&
+        offsetof(struct synchronization, sync_id) ==
+            offsetof(CUpti_ActivitySynchronization2, cudaEventSyncId) &&
+        offsetof(struct cuda_event, device) == offsetof(CUpti_ActivityCudaEvent2, deviceId) &&
+        offsetof(struct cuda_event, sync_id) == offsetof(CUpti_ActivityCudaEvent2, cudaEventSyncId),
+    "our copies of the newer records differ from these headers");
+#endif
 
 /* Graphs are traced by node: GRAPH_TRACE would hide their kernels. KERNEL would serialise them. */
 static struct {
@@ -34,11 +71,14 @@ static struct {
     {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls"},
     {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls"},
     {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisations"},
+    {CUPTI_ACTIVITY_KIND_CUDA_EVENT, "CUDA events"},
     {CUPTI_ACTIVITY_KIND_DEVICE, "devices"},
-    {CUPTI_ACTIVITY_KIND_OVERHEAD, "CUPTI's own stalls"},
+    {CUPTI_ACTIVITY_KIND_OVERHEAD, "overheads"},
     {CUPTI_ACTIVITY_KIND_CONTEXT},
     {CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API},
 };
+
+static CUptiResult (*time_cuda_events)(uint8_t enable); /* from CUPTI 13.0 */
 
 struct nvl_records_seen nvl_records_seen;
 
@@ -49,6 +89,7 @@ static _Atomic uint64_t context_devices[256];
  * promises that CUPTI keeps a name once its module is unloaded. */
 struct decoder {
     const struct nvl_host *host;
+    uint64_t untimed_work;
     struct {
         const char *given, *interned;
     } names[256];
@@ -89,11 +130,16 @@ static uint64_t id_or_unknown(uint32_t id)
     return id == UINT32_MAX ? NVTXLITE_UNKNOWN : id;
 }
 
+/* Work that was still running at a forced flush may have only one of its times. */
+static bool is_timed(uint64_t start, uint64_t end)
+{
+    return start != CUPTI_TIMESTAMP_UNKNOWN && start <= end && end < NVL_MAX_TIME;
+}
+
 static void emit_span(struct decoder *decoder, enum nvtxlite_kind kind, const char *name,
                       uint64_t start, uint64_t end, const union nvtxlite_fields *fields)
 {
-    /* Work that was still running at a forced flush may have only one of its times. */
-    bool timed = start != CUPTI_TIMESTAMP_UNKNOWN && end >= start;
+    bool timed = is_timed(start, end);
     decoder->host->emit(&(struct nvtxlite_event){
         .kind = kind,
         .name = name ? intern(decoder, name) : NULL,
@@ -113,7 +159,10 @@ static void emit_work(struct decoder *decoder, enum nvtxlite_kind kind, const ch
                       uint64_t start, uint64_t end, const union nvtxlite_fields *fields)
 {
     see(&nvl_records_seen.gpu_work);
-    nvl_skew_work((uint32_t)fields->gpu.correlation, start);
+    if (is_timed(start, end))
+        nvl_skew_work((uint32_t)fields->gpu.correlation, start);
+    else
+        decoder->untimed_work++;
     learn_device((uint32_t)fields->gpu.context, (uint32_t)fields->gpu.device);
     emit_span(decoder, kind, name, start, end, fields);
 }
@@ -171,8 +220,9 @@ static void emit_memset(struct decoder *decoder, const CUpti_ActivityMemset4 *se
     emit_work(decoder, NVTXLITE_MEMSET, NULL, set->start, set->end, &fields);
 }
 
-static void emit_sync(struct decoder *decoder, const CUpti_ActivitySynchronization *sync)
+static void emit_sync(struct decoder *decoder, const struct synchronization *record)
 {
+    const CUpti_ActivitySynchronization *sync = &record->base;
     union nvtxlite_fields fields = {0};
     fields.gpu = (__typeof__(fields.gpu)){
         .correlation = sync->correlationId,
@@ -180,9 +230,28 @@ static void emit_sync(struct decoder *decoder, const CUpti_ActivitySynchronizati
         .context = sync->contextId,
         .stream = id_or_unknown(sync->streamId),
         .value = id_or_unknown(sync->cudaEventId),
+        .sync_id = nvl_cupti.version >= CUPTI_12_8 ? nvl_sync_id(record->sync_id) : 0,
     };
     emit_span(decoder, NVTXLITE_GPU_SYNC, nvl_sync_name(sync->type), sync->start, sync->end,
               &fields);
+}
+
+static void emit_cuda_event(struct decoder *decoder, const struct cuda_event *record)
+{
+    const CUpti_ActivityCudaEvent *event = &record->base;
+    bool extended = nvl_cupti.version >= CUPTI_12_8;
+    if (extended)
+        learn_device(event->contextId, record->device);
+    union nvtxlite_fields fields = {0};
+    fields.gpu = (__typeof__(fields.gpu)){
+        .correlation = event->correlationId,
+        .device = device_of(event->contextId),
+        .context = event->contextId,
+        .stream = id_or_unknown(event->streamId),
+        .value = id_or_unknown(event->eventId),
+        .sync_id = extended ? nvl_sync_id(record->sync_id) : 0,
+    };
+    emit_span(decoder, NVTXLITE_CUDA_EVENT, NULL, 0, 0, &fields);
 }
 
 static void emit_call(struct decoder *decoder, const CUpti_ActivityAPI *api)
@@ -208,37 +277,21 @@ static void emit_call(struct decoder *decoder, const CUpti_ActivityAPI *api)
     emit_span(decoder, NVTXLITE_CUDA_API, call->name, api->start, api->end, &fields);
 }
 
-/* The other kinds of overhead, such as compiling and lazy loading, are the program's own. */
-static const char *stall_cause(uint32_t kind)
+static void emit_overhead(struct decoder *decoder, const struct overhead *record)
 {
-    switch (kind) {
-    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH:
-        return "CUPTI buffer flush";
-    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_INSTRUMENTATION:
-        return "CUPTI instrumentation";
-    case CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE:
-        return "CUPTI resources";
-    case 7 << 16: /* ACTIVITY_BUFFER_REQUEST; the headers of 12.4 lack it and the next */
-        return "CUPTI buffer request";
-    case 8 << 16: /* UVM_ACTIVITY_INIT */
-        return "CUPTI unified memory setup";
-    default:
-        return NULL;
-    }
-}
-
-static void emit_overhead(struct decoder *decoder, const CUpti_ActivityOverhead *overhead)
-{
-    const char *cause = stall_cause(overhead->overheadKind);
-    bool ours = overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD &&
-                nvl_flusher_is(overhead->objectId.pt.threadId);
-    if (cause && !ours)
-        emit_span(decoder, NVTXLITE_STALL, cause, overhead->start, overhead->end, NULL);
-#if CUPTI_API_VERSION >= 22
+    const CUpti_ActivityOverhead *overhead = &record->base;
+    const char *name = nvl_cupti_overhead_name(overhead->overheadKind);
+    union nvtxlite_fields fields = {0};
+    if (overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD)
+        fields.api.tid = overhead->objectId.pt.threadId;
+    if (nvl_cupti.version >= CUPTI_12_2)
+        fields.api.correlation = record->correlation;
+    /* What our own flushes cost is taken from no thread of the program. */
+    if (!fields.api.tid || !nvl_flusher_is((uint32_t)fields.api.tid))
+        emit_span(decoder, NVTXLITE_CUDA_OVERHEAD, name, overhead->start, overhead->end, &fields);
     /* Its details are ours to free, and it may come with every launch. */
-    if (overhead->overheadKind == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL)
-        free(((const CUpti_ActivityOverhead3 *)overhead)->overheadData);
-#endif
+    if (!strcmp(name, NVL_COMMAND_BUFFER_FULL))
+        free(record->details);
 }
 
 static void emit_device(struct decoder *decoder, const CUpti_ActivityDevice4 *device)
@@ -293,6 +346,9 @@ static void emit_record(struct decoder *decoder, const void *record)
     case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION:
         emit_sync(decoder, record);
         break;
+    case CUPTI_ACTIVITY_KIND_CUDA_EVENT:
+        emit_cuda_event(decoder, record);
+        break;
     case CUPTI_ACTIVITY_KIND_RUNTIME:
     case CUPTI_ACTIVITY_KIND_DRIVER:
     case CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API:
@@ -318,9 +374,41 @@ static void emit_record(struct decoder *decoder, const void *record)
     }
 }
 
+/* CUPTI 12.8 and 12.9 time CUDA events on the GPU, and have no switch for that. With one hardware
+ * queue, which Megatron asks for, the timing can stop streams from overlapping. Before 12.9 either
+ * of the two kinds turns on the other. */
+static bool would_order_streams(CUpti_ActivityKind kind)
+{
+    const char *queues = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    if (nvl_cupti.version < CUPTI_12_8 || nvl_cupti.version >= CUPTI_13_0 || !queues ||
+        strcmp(queues, "1") != 0)
+        return false;
+    return kind == CUPTI_ACTIVITY_KIND_CUDA_EVENT ||
+           (kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION && nvl_cupti.version < CUPTI_12_9);
+}
+
+/* The program's own profiler may have changed these while we were paused. */
+static void configure(void)
+{
+    nvl_calls_mute_trivial();
+    /* Otherwise each poll of an event or stream that is not ready counts as a synchronisation. */
+    if (nvl_cupti.ActivityEnableAllSyncRecords)
+        nvl_cupti.ActivityEnableAllSyncRecords(0);
+    /* Timing CUDA events on the GPU slows the program, and can make one stream wait for another. */
+    if (time_cuda_events)
+        time_cuda_events(0);
+}
+
 int nvl_records_enable(const struct nvl_host *host, struct nvtxlite_error *error)
 {
     for (size_t i = 0; i < NVL_COUNT(kinds); i++) {
+        if (would_order_streams(kinds[i].kind)) {
+            host->note(NVL_CUPTI, NVTXLITE_INFO,
+                       "%s are not recorded: with CUDA_DEVICE_MAX_CONNECTIONS=1, this CUPTI could "
+                       "make streams wait for each other; use CUDA 13 to have them",
+                       kinds[i].what);
+            continue;
+        }
         CUptiResult result = nvl_cupti.ActivityEnable(kinds[i].kind);
         kinds[i].enabled = result == CUPTI_SUCCESS;
         if (kinds[i].enabled)
@@ -332,10 +420,10 @@ int nvl_records_enable(const struct nvl_host *host, struct nvtxlite_error *error
             host->note(NVL_CUPTI, NVTXLITE_WARNING, "%s are not recorded: %s", kinds[i].what,
                        error->text);
     }
-    nvl_calls_mute_trivial();
-    /* Otherwise each poll of an event or stream that is not ready counts as a synchronisation. */
-    if (nvl_cupti.ActivityEnableAllSyncRecords)
-        nvl_cupti.ActivityEnableAllSyncRecords(0);
+    if (nvl_cupti.version >= CUPTI_13_0)
+        time_cuda_events = (__typeof__(time_cuda_events))dlsym(
+            nvl_cupti.handle, "cuptiActivityEnableCudaEventDeviceTimestamps");
+    configure();
     return 0;
 }
 
@@ -345,7 +433,7 @@ void nvl_records_pause(bool paused)
         if (kinds[i].enabled)
             (paused ? nvl_cupti.ActivityDisable : nvl_cupti.ActivityEnable)(kinds[i].kind);
     if (!paused)
-        nvl_calls_mute_trivial();
+        configure();
 }
 
 void nvl_records_emit(const struct nvl_host *host, uint8_t *buffer, size_t size)
@@ -355,6 +443,10 @@ void nvl_records_emit(const struct nvl_host *host, uint8_t *buffer, size_t size)
     CUptiResult result;
     while ((result = nvl_cupti.ActivityGetNextRecord(buffer, size, &record)) == CUPTI_SUCCESS)
         emit_record(&decoder, record);
+    if (decoder.untimed_work)
+        nvl_records_lost(host, decoder.untimed_work,
+                         "CUPTI could not time this GPU work, because its buffers on the GPU ran "
+                         "out or the work had not ended; synchronise more often, and before exit");
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
         nvl_records_lost(host, NVTXLITE_UNKNOWN, "a CUPTI buffer held an unfinished record");
 }

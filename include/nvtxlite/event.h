@@ -67,6 +67,11 @@ enum nvtxlite_kind {
     NVTXLITE_OS_CALL = 43,
     /* gpu; `name` is "allocate", "free", "CPU page fault" or "GPU page fault" */
     NVTXLITE_GPU_MEMORY = 44,
+    /* api; time that CUDA or CUPTI spent on a thread's behalf, or made it wait. `name` is the kind,
+     * such as "Command Buffer Full". Its tid and correlation are 0 where they are unknown. */
+    NVTXLITE_CUDA_OVERHEAD = 45,
+    /* gpu; a CUDA event was recorded in a stream. No time: see the call with its correlation. */
+    NVTXLITE_CUDA_EVENT = 46,
     NVTXLITE_EARLIER = 48, /* earlier; stands for events that a flight recorder let go. No time. */
 };
 
@@ -273,10 +278,12 @@ union nvtxlite_fields {
         uint64_t copy_kind; /* enum nvtxlite_copy_kind */
         uint64_t source_kind, target_kind;     /* enum nvtxlite_memory_kind */
         uint64_t source_device, target_device; /* of a peer copy */
-        uint64_t value;                        /* a memset's; a sync's event; else an address */
+        uint64_t value;                        /* a memset's; a CUDA event's id; an address */
         /* Kernels that a profiler measured */
         uint64_t measured;                       /* bit m is set when metrics[m] has a value */
         uint64_t metrics[NVTXLITE_METRIC_COUNT]; /* by enum nvtxlite_metric */
+        /* Shared by one record of a CUDA event and the waits for it; 0 when the source has none. */
+        uint64_t sync_id;
     } gpu;
     /* Samples with one process, domain, name, unit and GPU make a track. */
     struct {

@@ -150,8 +150,8 @@ static int add_span(void *context, const struct nvtxlite_event *event)
                            (uintptr_t)event->name);
     if (event->kind == NVTXLITE_OS_CALL) {
         part.kind = NVL_PART_OS_CALL;
-    } else if (event->kind == NVTXLITE_CUDA_API) {
-        part.kind = NVL_PART_CUDA_CALL;
+    } else if (event->kind == NVTXLITE_CUDA_API || event->kind == NVTXLITE_CUDA_OVERHEAD) {
+        part.kind = event->kind == NVTXLITE_CUDA_API ? NVL_PART_CUDA_CALL : NVL_PART_CUDA_OVERHEAD;
         tid = fields->api.tid;
     } else if (event->kind == NVTXLITE_OFF_CPU) {
         if (fields->off_cpu.why >= NVL_COUNT(reasons))
@@ -192,7 +192,8 @@ int nvl_parts_gather(struct nvl_parts *parts)
 {
     const struct nvtxlite_visitor visitors[] = {
         {parts, .event = add_span,
-         .kinds = BIT(CUDA_API) | BIT(OS_CALL) | BIT(OFF_CPU) | BIT(STALL) | BIT(SYNC_CREATE)},
+         .kinds = BIT(CUDA_API) | BIT(CUDA_OVERHEAD) | BIT(OS_CALL) | BIT(OFF_CPU) | BIT(STALL) |
+                  BIT(SYNC_CREATE)},
         {parts, .event = add_sync,
          .kinds = BIT(SYNC_ACQUIRE) | BIT(SYNC_ACQUIRED) | BIT(SYNC_FAILED)},
     };

@@ -22,6 +22,7 @@ enum nvl_part_kind {
     NVL_PART_SYNC,
     NVL_PART_OFF_CPU,
     NVL_PART_STALL,
+    NVL_PART_CUDA_OVERHEAD,
 };
 
 struct nvl_part {

@@ -19,6 +19,10 @@ static inline size_t nvl_call_name_length(const char *name)
 #define NVL_COPY_KINDS 14
 #define NVL_MEMORY_KINDS 8
 #define NVL_SYNC_TYPES 5
+#define NVL_OVERHEAD_TYPES 10
+
+/* The overhead of a launch that had to wait for the GPU to work off earlier ones. */
+#define NVL_COMMAND_BUFFER_FULL "Command Buffer Full"
 
 /* By enum nvtxlite_copy_kind, as nsys spells it. */
 static inline const char *nvl_copy_name(uint64_t kind)
@@ -55,6 +59,34 @@ static inline const char *nvl_sync_name(uint64_t type)
     static const char *const names[NVL_SYNC_TYPES] = {
         "Unknown sync", "Event sync", "Stream wait event", "Stream sync", "Context sync"};
     return names[type < NVL_SYNC_TYPES ? type : 0];
+}
+
+/* In CUPTI's order, which is also that of nsys's overheadType less 1. Spelled as PyTorch does. */
+static inline const char *nvl_overhead_name(uint64_t type)
+{
+    static const char *const names[NVL_OVERHEAD_TYPES] = {"Unknown",
+                                                          "Driver Compiler",
+                                                          "Buffer Flush",
+                                                          "Instrumentation",
+                                                          "Resource",
+                                                          "Runtime Triggered Module Loading",
+                                                          "Lazy Function Loading",
+                                                          NVL_COMMAND_BUFFER_FULL,
+                                                          "Activity Buffer Request",
+                                                          "UVM Activity Init"};
+    return names[type < NVL_OVERHEAD_TYPES ? type : 0];
+}
+
+/* By CUpti_ActivityOverheadKind: 0, 1, and then multiples of 65536. */
+static inline const char *nvl_cupti_overhead_name(uint64_t kind)
+{
+    return nvl_overhead_name(kind < 2 ? kind : kind % 65536 ? 0 : kind / 65536 + 1);
+}
+
+/* A sync id as a trace has it. CUPTI and nsys mark the lack of one with all ones. */
+static inline uint64_t nvl_sync_id(uint64_t given)
+{
+    return given == UINT32_MAX || given == UINT64_MAX ? 0 : given;
 }
 
 #endif

@@ -28,7 +28,13 @@ static inline bool nvl_time_valid(int64_t time)
 static inline bool nvl_kind_known(unsigned kind)
 {
     return kind == NVTXLITE_EARLIER || kind <= NVTXLITE_FREE ||
-           (kind >= NVTXLITE_STALL && kind <= NVTXLITE_GPU_MEMORY);
+           (kind >= NVTXLITE_STALL && kind <= NVTXLITE_CUDA_EVENT);
+}
+
+/* Work that ran on a GPU. Without its times it counts as lost. */
+static inline bool nvl_kind_is_gpu_work(unsigned kind)
+{
+    return (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_MEMSET) || kind == NVTXLITE_GRAPH;
 }
 
 /* Something that happened at its time, which a stop leaves out. Other instants describe things, and

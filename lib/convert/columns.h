@@ -41,7 +41,11 @@ enum nvl_nsys_event {
     NVL_NSYS_DOMAIN = 75,
 };
 
-#define NVL_NSYS_OS_CALL 27 /* the eventClass of a call in OSRT_API */
+#define NVL_NSYS_OS_CALL 27   /* the eventClass of a call in OSRT_API */
+#define NVL_NSYS_OVERHEAD 103 /* and of a row of CUPTI_ACTIVITY_KIND_OVERHEAD */
+
+/* An overheadType of 0 or 1 is unknown. Those from 2 to this are nvl_overhead_name()'s plus 1. */
+#define NVL_NSYS_LAST_OVERHEAD_TYPE 8
 
 /* Above the largest id that Linux gives out, and within nsys's 24 bits. */
 #define NVL_FIRST_MADE_UP_ID 10000000

@@ -181,6 +181,8 @@ static bool keeps(const struct cut *cut, const struct nvtxlite_event *event)
         return false;
     case NVTXLITE_CUDA_API:
         return overlaps(cut, event) || is_linked(cut, event, fields->api.correlation);
+    case NVTXLITE_CUDA_EVENT:
+        return is_linked(cut, event, fields->gpu.correlation);
     default:
         return overlaps(cut, event) ||
                (NVTXLITE_KIND_BIT(event->kind) & NVL_GPU_WORK &&

@@ -22,9 +22,11 @@ typedef CUpti_ActivityKernel9 Kernel;
 #if CUPTI_API_VERSION >= 26
 typedef CUpti_ActivityMemcpy6 Copy;
 typedef CUpti_ActivitySynchronization2 Sync;
+typedef CUpti_ActivityCudaEvent2 Event;
 #else
 typedef CUpti_ActivityMemcpy5 Copy;
 typedef CUpti_ActivitySynchronization Sync;
+typedef CUpti_ActivityCudaEvent Event;
 #endif
 
 #if CUPTI_API_VERSION >= 24
@@ -161,6 +163,30 @@ static void make_device(const char *line)
     double_append(&device, sizeof device);
 }
 
+#if CUPTI_API_VERSION >= 130000
+CUptiResult cuptiActivityEnableCudaEventDeviceTimestamps(uint8_t enable)
+{
+    ENTER(enable);
+    return CUPTI_SUCCESS;
+}
+#endif
+
+static void make_event(const char *line)
+{
+    Event event = {
+        .kind = CUPTI_ACTIVITY_KIND_CUDA_EVENT,
+        .correlationId = GET("correlation", last_call),
+        .contextId = GET("context", 1),
+        .streamId = GET("stream", 7),
+        .eventId = GET("event", 1),
+#if CUPTI_API_VERSION >= 26
+        .deviceId = GET("device", 0),
+        .cudaEventSyncId = GET("sync_id", 1),
+#endif
+    };
+    double_append(&event, sizeof event);
+}
+
 static void make_unified(const char *line)
 {
     Unified record = {
@@ -257,16 +283,22 @@ void double_make_record(const char *line)
             .contextId = GET("context", 1),
             .streamId = GET("stream", UINT32_MAX),
             .cudaEventId = GET("event", UINT32_MAX),
+#if CUPTI_API_VERSION >= 26
+            .cudaEventSyncId = GET("sync_id", CUPTI_SYNCHRONIZATION_INVALID_VALUE),
+#endif
         };
         if (GET("ready", 1) || double_all_syncs)
             APPEND_SPAN(sync);
+    } else if (double_is(line, "event")) {
+        make_event(line);
     } else if (double_is(line, "overhead")) {
         size_t details = GET("details", 0);
         CUpti_ActivityOverhead3 overhead = {
             .kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
             .overheadKind = GET("type", CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH),
-            .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
+            .objectKind = GET("object", CUPTI_ACTIVITY_OBJECT_THREAD),
             .objectId.pt = {getpid(), double_thread_id()},
+            .correlationId = GET("correlation", last_call),
             .overheadData = details ? malloc(details) : NULL,
         };
         APPEND_SPAN(overhead);

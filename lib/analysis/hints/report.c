@@ -1,5 +1,6 @@
 /* report.c - the `hints` report: runs every rule, and ranks what they find. */
 #include "analysis/report.h"
+#include "analysis/gpu/overhead.h"
 #include "analysis/hints/findings.h"
 
 #include <errno.h>
@@ -126,6 +127,8 @@ int nvl_report_hints(struct nvl_page *page)
     struct view view = {{page}};
     struct nvl_hints *hints = &view.hints;
     int status = examine(&view, page);
+    if (!status)
+        status = nvl_note_full_command_buffers(page);
     if (!status) {
         NVL_ARRAY_SORT(hints->findings, greatest_first);
         if (hints->findings.count)

@@ -1,4 +1,5 @@
 /* cuda_sum.c - GPU work and CUDA calls by name. */
+#include "analysis/gpu/overhead.h"
 #include "analysis/report.h"
 #include "analysis/sum.h"
 
@@ -28,7 +29,8 @@ int nvl_report_cuda_api_sum(struct nvl_page *page)
         "CUDA calls", "The trace has no CUDA calls.",
         "Num Calls",  NULL,
         "Name",       {.event = add_call, .kinds = NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API)}};
-    return nvl_sum_print(page, &sum);
+    int status = nvl_note_full_command_buffers(page);
+    return status ? status : nvl_sum_print(page, &sum);
 }
 
 int nvl_report_cuda_gpu_kern_sum(struct nvl_page *page)

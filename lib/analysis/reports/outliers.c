@@ -239,8 +239,9 @@ static void fill_outlier(struct outliers *outliers, const struct row *row, struc
 
 static void fill(void *context, size_t number, struct nvl_cell *cells)
 {
-    static const char *const kinds[] = {"self",      "child",       "GPU work", "CUDA call",
-                                        "libc call", "sync object", "off CPU",  "recording"};
+    static const char *const kinds[] = {"self",      "child",     "GPU work",
+                                        "CUDA call", "libc call", "sync object",
+                                        "off CPU",   "recording", "CUDA overhead"};
     struct outliers *outliers = context;
     const struct row *row = &outliers->rows.items[number];
     const struct nvl_part *either = row->part ? row->part : row->typical;

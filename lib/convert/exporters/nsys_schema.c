@@ -47,6 +47,9 @@ static const struct table {
                          "start" INT "end" INT "eventClass" INT "globalTid" INT "nameId" INT
                          "callchainId" INT,
                          {nvl_call_columns}},
+    [NVL_TABLE_OVERHEAD] = {"CUPTI_ACTIVITY_KIND_OVERHEAD",
+                            "start" INT "end" INT "eventClass" INT "globalTid" INT
+                            "correlationId" INT "nameId" INT "overheadType" INT},
     [NVL_TABLE_KERNELS] = {"CUPTI_ACTIVITY_KIND_KERNEL",
                            GPU "demangledName" INT "shortName" INT "mangledName" INT GREEN
                                "localMemoryTotal" INT "gridId" INT "sharedMemoryExecuted" INT,
@@ -58,8 +61,12 @@ static const struct table {
                            GPU "memKind" INT GREEN,
                            {nvl_gpu_columns, nvl_memset_columns}},
     [NVL_TABLE_SYNCS] = {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
-                         GPU "syncType" INT "eventId" INT GREEN,
+                         GPU "syncType" INT "eventId" INT "eventSyncId" INT GREEN,
                          {nvl_gpu_columns}},
+    [NVL_TABLE_CUDA_EVENTS] = {"CUPTI_ACTIVITY_KIND_CUDA_EVENT",
+                               "timestamp" INT "globalPid" INT "eventId" INT
+                               "eventSyncId" INT GREEN,
+                               {nvl_gpu_columns}},
     [NVL_TABLE_GRAPHS] = {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", GPU GREEN, {nvl_gpu_columns}},
 };
 

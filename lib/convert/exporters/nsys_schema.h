@@ -25,10 +25,12 @@ enum nvl_nsys_table {
     NVL_TABLE_NVTX,
     NVL_TABLE_OS_CALLS,
     NVL_TABLE_CALLS,
+    NVL_TABLE_OVERHEAD,
     NVL_TABLE_KERNELS, /* from here on, tables of the GPU */
     NVL_TABLE_COPIES,
     NVL_TABLE_MEMSETS,
     NVL_TABLE_SYNCS,
+    NVL_TABLE_CUDA_EVENTS,
     NVL_TABLE_GRAPHS,
     NVL_TABLE_COUNT,
 };

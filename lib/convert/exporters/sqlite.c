@@ -271,6 +271,13 @@ static void put_memory(struct export *export, const struct nvtxlite_event *event
     nvl_nsys_end(&export->file, event->fields);
 }
 
+static void end_with_event_ids(struct nvl_nsys_file *file, const union nvtxlite_fields *fields)
+{
+    nvl_nsys_number(file, (uint32_t)fields->gpu.value);
+    nvl_nsys_number_if(file, fields->gpu.sync_id, (int64_t)fields->gpu.sync_id);
+    nvl_nsys_end(file, fields);
+}
+
 static void put_sync(struct export *export, const struct nvtxlite_event *event)
 {
     uint64_t type = NVL_SYNC_TYPES - 1;
@@ -278,14 +285,38 @@ static void put_sync(struct export *export, const struct nvtxlite_event *event)
         type--;
     begin_span(export, NVL_TABLE_SYNCS, event);
     nvl_nsys_number(&export->file, (int64_t)type);
-    nvl_nsys_number(&export->file, (uint32_t)event->fields->gpu.value);
-    nvl_nsys_end(&export->file, event->fields);
+    end_with_event_ids(&export->file, event->fields);
+}
+
+static void put_cuda_event(struct export *export, const struct nvtxlite_event *event)
+{
+    nvl_nsys_row(&export->file, NVL_TABLE_CUDA_EVENTS);
+    nvl_nsys_number(&export->file, 0); /* nsys's mark for a time that was not taken */
+    nvl_nsys_number(&export->file, global_id(export, event->thread->process, 0));
+    end_with_event_ids(&export->file, event->fields);
+}
+
+static void put_overhead(struct export *export, const struct nvtxlite_event *event)
+{
+    struct nvl_nsys_file *file = &export->file;
+    const union nvtxlite_fields *fields = event->fields;
+    int64_t name = nvl_nsys_string(file, event->name), type = NVL_NSYS_LAST_OVERHEAD_TYPE;
+    while (type > 1 && strcmp(event->name, nvl_overhead_name((uint64_t)type - 1)) != 0)
+        type--;
+    begin_span(export, NVL_TABLE_OVERHEAD, event);
+    nvl_nsys_number(file, NVL_NSYS_OVERHEAD);
+    nvl_nsys_number(file, global_id(export, event->thread->process, fields->api.tid));
+    nvl_nsys_number_if(file, fields->api.correlation, (int64_t)fields->api.correlation);
+    nvl_nsys_number(file, name);
+    nvl_nsys_number(file, type);
+    nvl_nsys_end(file, NULL);
 }
 
 static int put_event(void *context, const struct nvtxlite_event *event)
 {
     struct export *export = context;
-    if (event->kind >= NVTXLITE_FIRST_SPAN && !event->start && !event->end)
+    if (event->kind >= NVTXLITE_FIRST_SPAN && event->kind != NVTXLITE_CUDA_EVENT && !event->start &&
+        !event->end)
         return 0;
     switch (event->kind) {
     case NVTXLITE_MARK:
@@ -313,6 +344,12 @@ static int put_event(void *context, const struct nvtxlite_event *event)
         break;
     case NVTXLITE_GPU_SYNC:
         put_sync(export, event);
+        break;
+    case NVTXLITE_CUDA_EVENT:
+        put_cuda_event(export, event);
+        break;
+    case NVTXLITE_CUDA_OVERHEAD:
+        put_overhead(export, event);
         break;
     case NVTXLITE_GRAPH:
         begin_span(export, NVL_TABLE_GRAPHS, event);

@@ -1,5 +1,6 @@
 #include "convert/importers/database.h"
 
+#include "base/cuda_names.h"
 #include "convert/importers.h"
 
 #include <ctype.h>
@@ -168,13 +169,16 @@ struct nvtxlite_event nvl_row_gpu(struct nvl_database *database, enum nvtxlite_k
         if (!nvl_row_has(database, "bytes"))
             fields->gpu.bytes = NVTXLITE_UNKNOWN;
     }
-    if (kind == NVTXLITE_GPU_SYNC) {
+    if (kind == NVTXLITE_GPU_SYNC || kind == NVTXLITE_CUDA_EVENT) {
         bool nvprof = nvl_row_has(database, "cudaEventId");
         uint32_t event = (uint32_t)nvl_row_number(database, nvprof ? "cudaEventId" : "eventId");
         fields->gpu.value = event == UINT32_MAX ? NVTXLITE_UNKNOWN : event;
+        fields->gpu.sync_id = nvl_sync_id(nvl_row_number(database, "eventSyncId"));
     }
     if ((uint32_t)fields->gpu.stream == UINT32_MAX)
         fields->gpu.stream = NVTXLITE_UNKNOWN;
+    if (kind == NVTXLITE_CUDA_EVENT)
+        return (struct nvtxlite_event){kind, .fields = fields};
     return (struct nvtxlite_event){kind, .start = nvl_row_time(database, "start"),
                                    .end = nvl_row_time(database, "end"), .fields = fields};
 }
@@ -192,7 +196,6 @@ static void note_left_out(struct nvl_database *database)
         database, sqlite3_mprintf("%s", TABLES
                                   " AND EXISTS (SELECT 1 FROM pragma_table_info(sqlite_master.name)"
                                   " AS c WHERE c.name IN ('start', 'timestamp', 'instance'))"
-                                  " AND name NOT LIKE '%OVERHEAD' AND name NOT LIKE '%CUDA_EVENT'"
                                   " AND name NOT LIKE 'DIAGNOSTIC%'"));
     while (step(database, query)) {
         const unsigned char *table = sqlite3_column_text(query, 0);

@@ -50,7 +50,8 @@ const char *nvl_row_string(struct nvl_database *database, const char *column);
 void nvl_row_slots(struct nvl_database *database, const struct nvl_slot_name *columns,
                    union nvtxlite_fields *fields);
 
-/* The times and numbers of a row of GPU work, or of a wait for it. The event points to `fields`. */
+/* The times and numbers of a row of GPU work, a wait or a CUDA event. The result points to
+ * `fields`. */
 struct nvtxlite_event nvl_row_gpu(struct nvl_database *database, enum nvtxlite_kind kind,
                                   union nvtxlite_fields *fields);
 

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define DEVICE_KEY (UINT64_C(1) << 62) /* keeps Kineto's devices apart from processes */
+#define KINETO_OVERHEAD_PID (-1)
 #define HOLDS_BITS 8
 #define NOT_AN_EVENT NVTXLITE_KIND_LIMIT
 
@@ -26,6 +27,8 @@ static const struct category {
     {"gpu_memset", NVTXLITE_MEMSET},
     {"gpu_graph", NVTXLITE_GRAPH},
     {"cuda_sync", NVTXLITE_GPU_SYNC},
+    {"cuda_event", NVTXLITE_CUDA_EVENT},
+    {"cuda_overhead", NVTXLITE_CUDA_OVERHEAD},
     {"osrt", NVTXLITE_OS_CALL},
     {"gpu_user_annotation", NOT_AN_EVENT}, /* an annotation again, drawn over its kernels */
     /* Kineto's names until 2022 */
@@ -217,13 +220,24 @@ static void read_cuda(struct nvl_json_import *import, struct place place,
         nvl_stage_call(stage, place.thread, *event, fields);
         return;
     }
+    /* Kineto's overhead has a process of its own too, and is given away with the devices. */
     if (!place.ours) {
         uint32_t device = nvl_stage_process(stage, (uint64_t)place.pid ^ DEVICE_KEY, place.pid);
         if (!stage->status)
             nvl_stage_check(stage, nvl_map_put(&import->devices, (uint64_t)place.pid, 0, device));
         place.thread = nvl_stage_thread(stage, device, 0);
     }
-    nvl_chrome_gpu(json, event, fields);
+    if (event->kind == NVTXLITE_CUDA_OVERHEAD) {
+        fields->api.correlation = nvl_json_count(json, AT_CORRELATION);
+        fields->api.tid = place.ours ? (uint64_t)stage->threads.items[place.thread].tid
+                                     : nvl_json_count(json, AT_TID);
+    } else {
+        nvl_chrome_gpu(json, event, fields);
+    }
+    if (event->kind == NVTXLITE_GPU_SYNC)
+        nvl_kineto_wait(json, place.thread, fields);
+    if (event->kind == NVTXLITE_CUDA_EVENT && !place.ours)
+        fields->gpu.sync_id = fields->gpu.correlation; /* as its waits will have */
     nvl_stage_event(stage, place.thread, event);
 }
 
@@ -253,6 +267,9 @@ static struct category classify(const struct nvl_json *json, struct place place,
     bool cuda = place.ours ? place.holds == NVL_HOLDS_OTHER
                            : phase == 'X' && (nvl_json_text(json, AT_CORRELATION) ||
                                               nvl_json_text(json, AT_STREAM));
+    if (!place.ours && phase == 'X' && place.pid == KINETO_OVERHEAD_PID &&
+        !strcmp(name, "overhead"))
+        return (struct category){name, NVTXLITE_CUDA_OVERHEAD};
     if (place.ours && !cuda)
         return (struct category){name, NVTXLITE_PUSH, strcmp(name, "NVTX") != 0 ? name : ""};
     for (size_t i = 0; i < NVL_COUNT(categories); i++) {

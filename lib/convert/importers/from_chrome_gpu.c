@@ -72,6 +72,32 @@ static void read_kernel(const struct nvl_json *json, union nvtxlite_fields *fiel
     fields->gpu.local_per_thread = nvl_json_count(json, AT_LOCAL);
 }
 
+static uint64_t read_id(const struct nvl_json *json, size_t path)
+{
+    uint64_t id = (uint64_t)nvl_json_number(json, path, -1);
+    return id == UINT32_MAX ? NVTXLITE_UNKNOWN : id;
+}
+
+static void read_cuda_event(const struct nvl_json *json, union nvtxlite_fields *fields)
+{
+    fields->gpu.value =
+        read_id(json, nvl_json_text(json, AT_EVENT_ID) ? AT_EVENT_ID : AT_KINETO_EVENT);
+    fields->gpu.sync_id = nvl_json_count(json, AT_SYNC_ID);
+}
+
+void nvl_kineto_wait(const struct nvl_json *json, uint32_t thread, union nvtxlite_fields *wait)
+{
+    uint64_t correlation = read_id(json, AT_KINETO_RECORD_CORRELATION);
+    if (!correlation || correlation == NVTXLITE_UNKNOWN)
+        return;
+    wait->gpu.sync_id = correlation;
+    union nvtxlite_fields record = *wait;
+    record.gpu.correlation = correlation;
+    record.gpu.stream = read_id(json, AT_KINETO_RECORD_STREAM);
+    nvl_stage_event(json->stage, thread,
+                    &(struct nvtxlite_event){NVTXLITE_CUDA_EVENT, .fields = &record});
+}
+
 void nvl_chrome_gpu(const struct nvl_json *json, struct nvtxlite_event *event,
                     union nvtxlite_fields *fields)
 {
@@ -79,15 +105,17 @@ void nvl_chrome_gpu(const struct nvl_json *json, struct nvtxlite_event *event,
     fields->gpu.correlation = nvl_json_count(json, AT_CORRELATION);
     fields->gpu.device = (uint64_t)nvl_json_number(json, device, -1);
     fields->gpu.context = nvl_json_count(json, AT_CONTEXT);
-    fields->gpu.stream = (uint64_t)nvl_json_number(json, AT_STREAM, -1);
-    if (fields->gpu.stream == UINT32_MAX)
-        fields->gpu.stream = NVTXLITE_UNKNOWN;
+    fields->gpu.stream = read_id(json, AT_STREAM);
     fields->gpu.graph = nvl_json_either(json, AT_GRAPH, AT_KINETO_GRAPH);
     fields->gpu.graph_node = nvl_json_either(json, AT_GRAPH_NODE, AT_KINETO_GRAPH_NODE);
     if (event->kind == NVTXLITE_KERNEL) {
         read_kernel(json, fields);
+    } else if (event->kind == NVTXLITE_CUDA_EVENT) {
+        read_cuda_event(json, fields);
+        event->name = NULL;
+        event->start = event->end = 0;
     } else if (event->kind == NVTXLITE_GPU_SYNC) {
-        fields->gpu.value = (uint64_t)nvl_json_number(json, AT_KINETO_EVENT, -1);
+        read_cuda_event(json, fields);
         for (uint64_t type = 0; type < NVL_SYNC_TYPES; type++)
             if (!strcasecmp(event->name, nvl_sync_name(type)))
                 event->name = nvl_sync_name(type);

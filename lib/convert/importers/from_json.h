@@ -30,6 +30,10 @@ void nvl_rightnow_record(struct nvl_json_import *import, const char *section);
 void nvl_chrome_gpu(const struct nvl_json *json, struct nvtxlite_event *event,
                     union nvtxlite_fields *fields);
 
+/* Kineto has no sync ids, but tells each wait of the record that it waited for. This stages that
+ * record, and gives both its correlation as their sync id. */
+void nvl_kineto_wait(const struct nvl_json *json, uint32_t thread, union nvtxlite_fields *wait);
+
 /* Sets the event's times from a start and a duration, in units of 10^scale ns. */
 void nvl_json_times(const struct nvl_json *json, enum nvl_json_path start,
                     enum nvl_json_path length, int scale, struct nvtxlite_event *event);

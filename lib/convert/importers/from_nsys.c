@@ -218,6 +218,21 @@ static uint64_t memory_kind(struct nvl_database *database, const char *column)
     return nvl_row_has(database, column) && kind < NVL_MEMORY_KINDS - 1 ? kind + 1 : 0;
 }
 
+/* Some releases give a wait for a stream or a context the type of a wait for an event. */
+static uint64_t sync_type(struct nvl_database *database, const union nvtxlite_fields *fields)
+{
+    enum {
+        EVENT = 1,
+        STREAM_WAIT_EVENT,
+        STREAM,
+        CONTEXT
+    };
+    uint64_t type = nvl_row_number(database, "syncType");
+    if ((type != EVENT && type != STREAM_WAIT_EVENT) || fields->gpu.value != NVTXLITE_UNKNOWN)
+        return type;
+    return fields->gpu.stream == NVTXLITE_UNKNOWN ? CONTEXT : STREAM;
+}
+
 static void read_gpu(struct nvl_database *database, enum nvtxlite_kind kind)
 {
     union nvtxlite_fields fields;
@@ -228,8 +243,8 @@ static void read_gpu(struct nvl_database *database, enum nvtxlite_kind kind)
         event.name = nvl_row_string(database, "mangledName");
         event.name = event.name ? event.name : fields.gpu.spelling;
     } else if (kind == NVTXLITE_GPU_SYNC) {
-        event.name = nvl_sync_name(nvl_row_number(database, "syncType"));
-    } else {
+        event.name = nvl_sync_name(sync_type(database, &fields));
+    } else if (kind != NVTXLITE_CUDA_EVENT) {
         fields.gpu.source_kind = memory_kind(database, "srcKind");
         fields.gpu.target_kind =
             memory_kind(database, kind == NVTXLITE_MEMSET ? "memKind" : "dstKind");
@@ -262,6 +277,39 @@ static void read_graph(struct nvl_database *database)
     read_gpu(database, NVTXLITE_GRAPH);
 }
 
+static void read_cuda_event(struct nvl_database *database)
+{
+    read_gpu(database, NVTXLITE_CUDA_EVENT);
+}
+
+static bool is_known_overhead(uint64_t type)
+{
+    return type > 1 && type <= NVL_NSYS_LAST_OVERHEAD_TYPE;
+}
+
+static void read_overhead(struct nvl_database *database)
+{
+    uint64_t type = nvl_row_number(database, "overheadType");
+    uint64_t global = nvl_row_number(database, "globalTid");
+    const char *given = is_known_overhead(type) ? NULL : nvl_row_string(database, "nameId");
+    union nvtxlite_fields fields = {0};
+    fields.api.correlation = nvl_row_number(database, "correlationId");
+    fields.api.tid = global & NVL_NSYS_ID_MASK;
+    struct nvtxlite_event event = {.kind = NVTXLITE_CUDA_OVERHEAD,
+                                   .name = given ? given : nvl_overhead_name(type - 1),
+                                   .start = nvl_row_time(database, "start"),
+                                   .end = nvl_row_time(database, "end"),
+                                   .fields = &fields};
+    nvl_stage_event(database->stage, thread_of(database->stage, global - fields.api.tid), &event);
+}
+
+/* Its other rows are about nsys itself. */
+static void read_profiler_overhead(struct nvl_database *database)
+{
+    if (is_known_overhead(nvl_row_number(database, "overheadType")))
+        read_overhead(database);
+}
+
 void nvl_import_nsys(struct nvl_database *database)
 {
     static const struct nvl_table_reader readers[] = {
@@ -280,6 +328,9 @@ void nvl_import_nsys(struct nvl_database *database)
         {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset},
         {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", read_sync},
         {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", read_graph},
+        {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", read_cuda_event},
+        {"CUPTI_ACTIVITY_KIND_OVERHEAD", read_overhead},
+        {"PROFILER_OVERHEAD", read_profiler_overhead},
         {"TARGET_INFO_NVTX_CUDA_DEVICE", read_device_name},
         {"TARGET_INFO_NVTX_CUDA_CONTEXT", read_context_name},
         {"TARGET_INFO_NVTX_CUDA_STREAM", read_stream_name},

@@ -255,6 +255,14 @@ static void read_metric(struct nvl_database *database)
                        nvl_map_get(&database->facts, OTHER_METRICS, 0) + 1);
 }
 
+/* Times count from 1970, so a start of 0 is none, whatever the end. */
+static void stage_span(struct nvl_database *database, struct nvtxlite_event *event)
+{
+    if (!event->start)
+        event->end = 0;
+    nvl_stage_event(database->stage, thread_of(database->stage, 0, 0), event);
+}
+
 static void read_kernel(struct nvl_database *database)
 {
     union nvtxlite_fields fields;
@@ -267,7 +275,7 @@ static void read_kernel(struct nvl_database *database)
             fields.gpu.metrics[metrics[m].ours] = value - 1;
         }
     }
-    nvl_stage_event(database->stage, thread_of(database->stage, 0, 0), &event);
+    stage_span(database, &event);
 }
 
 static void read_copy(struct nvl_database *database)
@@ -276,7 +284,7 @@ static void read_copy(struct nvl_database *database)
     struct nvtxlite_event event = nvl_row_gpu(database, NVTXLITE_MEMCPY, &fields);
     fields.gpu.source_kind = nvl_row_number(database, "srcKind");
     fields.gpu.target_kind = nvl_row_number(database, "dstKind");
-    nvl_stage_event(database->stage, thread_of(database->stage, 0, 0), &event);
+    stage_span(database, &event);
 }
 
 static void read_memset(struct nvl_database *database)
@@ -284,7 +292,13 @@ static void read_memset(struct nvl_database *database)
     union nvtxlite_fields fields;
     struct nvtxlite_event event = nvl_row_gpu(database, NVTXLITE_MEMSET, &fields);
     fields.gpu.target_kind = nvl_row_number(database, "memoryKind");
-    nvl_stage_event(database->stage, thread_of(database->stage, 0, 0), &event);
+    stage_span(database, &event);
+}
+
+/* Unknown when the context is. */
+static uint64_t device_of(const struct nvl_database *database, uint64_t context)
+{
+    return nvl_map_get(&database->facts, CONTEXT_DEVICE, context) - 1;
 }
 
 static void read_sync(struct nvl_database *database)
@@ -292,9 +306,31 @@ static void read_sync(struct nvl_database *database)
     union nvtxlite_fields fields;
     struct nvtxlite_event event = nvl_row_gpu(database, NVTXLITE_GPU_SYNC, &fields);
     event.name = nvl_sync_name(nvl_row_number(database, "type"));
-    /* Unknown when the context is. */
-    fields.gpu.device = nvl_map_get(&database->facts, CONTEXT_DEVICE, fields.gpu.context) - 1;
-    nvl_stage_event(database->stage, thread_of(database->stage, 0, 0), &event);
+    fields.gpu.device = device_of(database, fields.gpu.context);
+    stage_span(database, &event);
+}
+
+static void read_cuda_event(struct nvl_database *database)
+{
+    union nvtxlite_fields fields;
+    struct nvtxlite_event event = nvl_row_gpu(database, NVTXLITE_CUDA_EVENT, &fields);
+    fields.gpu.device = device_of(database, fields.gpu.context);
+    stage_span(database, &event);
+}
+
+static void read_overhead(struct nvl_database *database)
+{
+    uint32_t id[2];
+    nvl_row_blob(database, "objectId", id, sizeof id);
+    union nvtxlite_fields fields = {0};
+    fields.api.tid = nvl_row_number(database, "objectKind") == OBJECT_THREAD ? id[1] : 0;
+    struct nvtxlite_event event = {
+        .kind = NVTXLITE_CUDA_OVERHEAD,
+        .name = nvl_cupti_overhead_name(nvl_row_number(database, "overheadKind")),
+        .start = nvl_row_time(database, "start"),
+        .end = nvl_row_time(database, "end"),
+        .fields = &fields};
+    stage_span(database, &event);
 }
 
 void nvl_import_nvprof(struct nvl_database *database)
@@ -316,6 +352,8 @@ void nvl_import_nvprof(struct nvl_database *database)
         {"CUPTI_ACTIVITY_KIND_MEMCPY2", read_copy},
         {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset},
         {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", read_sync},
+        {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", read_cuda_event},
+        {"CUPTI_ACTIVITY_KIND_OVERHEAD", read_overhead},
         {NULL},
     };
     nvl_database_read(database, readers);

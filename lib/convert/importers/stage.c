@@ -174,14 +174,26 @@ static void pack(struct nvl_stage *stage, uint32_t thread, const struct nvtxlite
     }
 }
 
-/* By thread and start; of ranges that start together, the longest is outermost. */
+/* By thread and start; of ranges that start together, the longest is outermost. Copies of one
+ * CUDA event's record come together. */
 static void queue(struct nvl_stage *stage, const struct nvl_staged *event)
 {
     struct nvl_sort_key key = {
         {event->thread, NVL_SORT_TIME(event->start), ~NVL_SORT_TIME(event->end)}};
+    if (event->kind == NVTXLITE_CUDA_EVENT) {
+        key.word[1] = event->fields.gpu.correlation;
+        key.word[2] = event->fields.gpu.value;
+    }
     stage->count++;
     if (!stage->status)
         nvl_stage_check(stage, nvl_sorter_add(stage->sorter, key, event));
+}
+
+static void cover(struct nvl_staged_process *process, int64_t time)
+{
+    if (!process->timed || time < process->about.start)
+        process->about.start = time;
+    process->timed = true;
 }
 
 static void add(struct nvl_stage *stage, struct nvl_staged *event, uint32_t end_thread)
@@ -197,8 +209,10 @@ static void add(struct nvl_stage *stage, struct nvl_staged *event, uint32_t end_
     }
     uint32_t index = stage->threads.items[event->thread].process;
     struct nvl_staged_process *process = &stage->processes.items[index];
-    if (!process->kinds || (event->start < process->about.start && (!span || event->end)))
-        process->about.start = event->start;
+    if (!span || event->start || event->end)
+        cover(process, event->start);
+    else
+        stage->untimed_work += nvl_kind_is_gpu_work(event->kind);
     process->kinds |= NVTXLITE_KIND_BIT(event->kind);
 
     if (range && !open && end_thread != event->thread &&
@@ -353,6 +367,8 @@ void nvl_stage_seal(struct nvl_stage *stage)
 {
     leave_open(stage);
     nvl_stage_loss(stage, stage->unusable, "gives them no time, or an impossible one");
+    nvl_stage_loss(stage, stage->untimed_work,
+                   "has this GPU work, but its profiler could not time it");
     nvl_stage_loss(stage, stage->stray_ends, "has their ends, but not their beginnings");
 
     struct nvl_staged_process *processes = stage->processes.items;
@@ -360,8 +376,8 @@ void nvl_stage_seal(struct nvl_stage *stage)
         struct nvl_staged_process *owner = &processes[processes[i].owner];
         if (!processes[i].kinds)
             continue;
-        if (!owner->kinds || processes[i].about.start < owner->about.start)
-            owner->about.start = processes[i].about.start;
+        if (processes[i].timed)
+            cover(owner, processes[i].about.start);
         owner->kinds |= processes[i].kinds;
         processes[REMARKS].owner = processes[i].owner;
     }

@@ -22,7 +22,8 @@ struct nvl_staged_process {
     struct nvtxlite_process about; /* text comes from nvl_stage_keep() */
     uint32_t owner;                /* the process that gets its events; at first, itself */
     uint32_t written;              /* its index in the writer, plus 1 */
-    uint64_t kinds;                /* of its timed events */
+    uint64_t kinds;                /* of its events, other than names, devices and remarks */
+    bool timed;                    /* one of them has a time, so about.start is set */
 };
 
 struct nvl_staged_thread {
@@ -50,8 +51,9 @@ struct nvl_stage {
     /* Importers may set these at any time. The first four are for processes that have none. */
     const char *host;
     int64_t rank, ranks, wall_offset;
-    int64_t shift;     /* added to every time */
-    uint64_t unusable; /* events with no time, or an impossible one; they count as lost */
+    int64_t shift;         /* added to every time */
+    uint64_t unusable;     /* events with no time, or an impossible one; they count as lost */
+    uint64_t untimed_work; /* GPU operations that are kept without times; likewise */
     NVL_ARRAY(struct nvl_staged_process) processes;
     NVL_ARRAY(struct nvl_staged_thread) threads;
 

@@ -149,6 +149,7 @@ static void play(struct replay *replay)
     struct nvl_stage *stage = replay->stage;
     struct nvl_sort_key key;
     struct nvl_staged event;
+    union nvtxlite_fields last_record = {0};
     uint32_t current = UINT32_MAX;
     int more = 0;
     for (uint64_t done = 0;
@@ -156,6 +157,13 @@ static void play(struct replay *replay)
         const struct nvl_staged_process *process = owner_of(stage, event.thread);
         if (!process->kinds && event.kind == NVTXLITE_NAME)
             continue;
+        /* PyTorch repeats a CUDA event's record with each wait for it. */
+        if (event.kind == NVTXLITE_CUDA_EVENT) {
+            if (event.thread == current &&
+                !memcmp(event.fields.slot, last_record.slot, sizeof last_record.slot))
+                continue;
+            last_record = event.fields;
+        }
         if (event.thread != current) {
             close_until(replay, NVL_STILL_OPEN);
             open_thread(replay, current = event.thread);

@@ -127,6 +127,13 @@ void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *e
     case NVTXLITE_GPU_SYNC:
         category = "cuda_sync";
         break;
+    case NVTXLITE_CUDA_EVENT:
+        name = "Event record";
+        category = "cuda_event";
+        break;
+    case NVTXLITE_CUDA_OVERHEAD:
+        category = "cuda_overhead";
+        break;
     case NVTXLITE_CPU_SAMPLE:
         name = sample_name(layout, event->fields);
         category = "cpu_sample";
@@ -363,6 +370,11 @@ static void add_gpu(const struct nvtxlite_event *event, struct nvl_item *item)
         add_memory_kind(item, "memory", fields->gpu.target_kind);
         add_count(item, "address", fields->gpu.value);
     }
+    if ((event->kind == NVTXLITE_GPU_SYNC || event->kind == NVTXLITE_CUDA_EVENT) &&
+        fields->gpu.value != NVTXLITE_UNKNOWN) {
+        add_if_set(item, "event_id", fields->gpu.value);
+        add_if_set(item, "sync_id", fields->gpu.sync_id);
+    }
     if (event->kind == NVTXLITE_MEMSET)
         add_count(item, "value", fields->gpu.value);
     if (event->kind == NVTXLITE_MEMCPY)
@@ -405,6 +417,7 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
         add_if_set(item, "ends", fields->loss.ends);
         break;
     case NVTXLITE_CUDA_API:
+    case NVTXLITE_CUDA_OVERHEAD:
         add_if_set(item, "correlation", fields->api.correlation);
         add_if_set(item, "error", fields->api.result);
         break;
@@ -414,6 +427,7 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
     case NVTXLITE_GRAPH:
     case NVTXLITE_GPU_SYNC:
     case NVTXLITE_GPU_MEMORY:
+    case NVTXLITE_CUDA_EVENT:
         add_gpu(event, item);
         if (event->kind == NVTXLITE_KERNEL)
             add_occupancy(layout, event, item);

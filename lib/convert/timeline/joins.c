@@ -48,10 +48,21 @@ void nvl_joins_add(struct nvl_layout *layout, const struct nvl_span *span)
         key.word[1] = span->fields.gpu.correlation;
         key.word[2] = 2;
     }
-    if (is_sync(event) || key.word[1])
+    if (is_sync(event) || key.word[1] || event->kind == NVTXLITE_CUDA_EVENT)
         nvl_layout_fail(layout, nvl_sorter_add(layout->by_partner, key, span));
     else
         nvl_layout_queue(layout, span);
+}
+
+/* The record of a CUDA event has no time but that of its call. */
+static void join_cuda_event(struct joiner *joiner, struct nvl_span *span)
+{
+    if (!joiner->launch.event.thread) {
+        joiner->layout->untimed++;
+        return;
+    }
+    span->event.start = span->event.end = joiner->launch.event.start;
+    nvl_layout_queue(joiner->layout, span);
 }
 
 static void join_launch(struct joiner *joiner, struct nvl_span *span)
@@ -167,6 +178,8 @@ void nvl_joins_finish(struct nvl_layout *layout)
         group = key;
         if (is_sync(&span.event))
             join_sync(&joiner, &span);
+        else if (span.event.kind == NVTXLITE_CUDA_EVENT)
+            join_cuda_event(&joiner, &span);
         else
             join_launch(&joiner, &span);
     }

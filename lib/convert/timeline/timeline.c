@@ -188,7 +188,8 @@ static int visit(void *context, const struct nvtxlite_event *event)
 {
     struct nvl_layout *layout = context;
     struct nvl_span span;
-    if (is_untimed(event)) {
+    /* A CUDA event is drawn at the time of its call. */
+    if (is_untimed(event) && event->kind != NVTXLITE_CUDA_EVENT) {
         layout->untimed += event->kind != NVTXLITE_EARLIER;
         return 0;
     }
@@ -208,6 +209,7 @@ static int visit(void *context, const struct nvtxlite_event *event)
     case NVTXLITE_OS_CALL:
     case NVTXLITE_GPU_SYNC:
     case NVTXLITE_GPU_MEMORY:
+    case NVTXLITE_CUDA_OVERHEAD:
     case NVTXLITE_TRACK:
         copy_event(event, &span);
         nvl_layout_queue(layout, &span);
@@ -223,6 +225,7 @@ static int visit(void *context, const struct nvtxlite_event *event)
     case NVTXLITE_MEMCPY:
     case NVTXLITE_MEMSET:
     case NVTXLITE_GRAPH:
+    case NVTXLITE_CUDA_EVENT:
         copy_event(event, &span);
         nvl_joins_add(layout, &span);
         break;

@@ -21,6 +21,7 @@ enum row_type {
     ROW_SYNC,
     ROW_RUNTIME,
     ROW_DRIVER,
+    ROW_OVERHEAD,
     ROW_SAMPLES,
     ROW_OFF_CPU,
     ROW_OS_CALLS,
@@ -29,10 +30,11 @@ enum row_type {
     ROW_OTHER_THREAD, /* owner: a process; detail: the id of a thread known only by its calls */
     ROW_OTHER_RUNTIME,
     ROW_OTHER_DRIVER,
+    ROW_OTHER_OVERHEAD,
     ROW_OTHER_SAMPLES,
     ROW_OTHER_OFF_CPU,
-    ROW_STREAM, /* owner: a process; detail: a device and a stream */
-    ROW_GPU_SYNC,
+    ROW_STREAM,  /* owner: a process; detail: a device and a stream */
+    ROW_CUDA,    /* owner: a process; detail: the kind of event */
     ROW_COUNTER, /* owner: a process; detail: a hash of what makes the track */
     ROW_NOTES,
     ROW_TYPES,
@@ -305,29 +307,35 @@ static const char *object_title(struct nvl_layout *layout, const struct nvtxlite
     return name && *name ? nvl_layout_text(layout, "%s (%s)", title, name) : title;
 }
 
-static struct nvl_row *gpu_row(struct nvl_layout *layout, const struct nvl_span *span)
+static struct nvl_row *stream_row(struct nvl_layout *layout, const struct nvl_span *span)
 {
     const struct nvtxlite_process *process = span->event.thread->process;
     uint64_t device = span->fields.gpu.device, stream = span->fields.gpu.stream;
-    /* These need have neither a device nor a stream. */
-    bool memory = span->event.kind == NVTXLITE_GPU_MEMORY;
-    bool sync = memory || span->event.kind == NVTXLITE_GPU_SYNC;
-    enum row_type type = sync ? ROW_GPU_SYNC : ROW_STREAM;
-    uint64_t detail = sync ? memory : device << 48 ^ stream;
-    struct nvl_row *row = find_row(layout, type, process->index, detail);
+    uint64_t detail = device << 48 ^ stream;
+    struct nvl_row *row = find_row(layout, ROW_STREAM, process->index, detail);
     if (row)
         return row;
-    const char *name =
-        memory ? "GPU memory"
-        : sync
-            ? "GPU synchronisation"
-            : nvl_layout_text(layout, "%s %s",
-                              object_title(layout, process, NVTXLITE_OBJECT_CUDA_DEVICE, device),
-                              object_title(layout, process, NVTXLITE_OBJECT_CUDA_STREAM, stream));
-    row = add_row(layout, type, process->index, detail, process_track(layout, process), name);
+    const char *name = nvl_layout_text(
+        layout, "%s %s", object_title(layout, process, NVTXLITE_OBJECT_CUDA_DEVICE, device),
+        object_title(layout, process, NVTXLITE_OBJECT_CUDA_STREAM, stream));
+    row = add_row(layout, ROW_STREAM, process->index, detail, process_track(layout, process), name);
     if (row)
-        row->model.order = sync ? FIRST_GPU_ORDER - 1
-                                : FIRST_GPU_ORDER + (device % 1024 << 20) + stream % (1 << 20);
+        row->model.order = FIRST_GPU_ORDER + (device % 1024 << 20) + stream % (1 << 20);
+    return row;
+}
+
+/* For CUDA's events that need have no thread, device or stream: one row for each kind. */
+static struct nvl_row *cuda_row(struct nvl_layout *layout, const struct nvl_span *span,
+                                const char *name)
+{
+    const struct nvtxlite_process *process = span->event.thread->process;
+    struct nvl_row *row = find_row(layout, ROW_CUDA, process->index, span->event.kind);
+    if (row)
+        return row;
+    row = add_row(layout, ROW_CUDA, process->index, span->event.kind,
+                  process_track(layout, process), name);
+    if (row)
+        row->model.order = FIRST_GPU_ORDER - 1;
     return row;
 }
 
@@ -352,8 +360,17 @@ static struct nvl_row *span_row(struct nvl_layout *layout, const struct nvl_span
         return tid_row(layout, span, ROW_SAMPLES, "CPU samples");
     case NVTXLITE_OFF_CPU:
         return tid_row(layout, span, ROW_OFF_CPU, "off the CPU");
+    case NVTXLITE_CUDA_OVERHEAD:
+        return span->fields.api.tid ? tid_row(layout, span, ROW_OVERHEAD, "CUDA overhead")
+                                    : cuda_row(layout, span, "CUDA overhead");
+    case NVTXLITE_CUDA_EVENT:
+        return cuda_row(layout, span, "CUDA events");
+    case NVTXLITE_GPU_SYNC:
+        return cuda_row(layout, span, "GPU synchronisation");
+    case NVTXLITE_GPU_MEMORY:
+        return cuda_row(layout, span, "GPU memory");
     default:
-        return gpu_row(layout, span);
+        return stream_row(layout, span);
     }
 }
 
