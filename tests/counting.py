@@ -81,6 +81,11 @@ def double_env(nv, steps=None, pmu="skx", **settings):
     }
 
 
+def restartable_cpu(nv):
+    """PAPI 7.2.0 can crash in a second PAPI_library_init() while it loads Intel's presets."""
+    return double_env(nv, pmu="amd64_fam19h_zen3")
+
+
 def with_double(nv, steps=None, **settings):
     """The same, as the start of a command."""
     return [

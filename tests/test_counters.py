@@ -10,6 +10,7 @@ from counting import (
     papi_flags,
     papi_release,
     private_papi,
+    restartable_cpu,
     with_double,
 )
 from harness import cmake_value, execute
@@ -145,7 +146,7 @@ class TestSoftwareEvents:
     @pytest.mark.parametrize("which", ["system", "current"])
     def test_a_program_may_use_papi_itself(self, nv, which):
         program = linked_with_papi(nv, which)
-        counted = Counted(nv, [FAULTS], program, "papi")
+        counted = Counted(nv, [FAULTS], program, "papi", env=restartable_cpu(nv))
         counted.faults("both", 2000)
         assert counted.unknown("after shutdown", FAULTS)
         assert "shut PAPI down" in counted.text

@@ -5,7 +5,14 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from counting import double_env, need_software_events, papi_flags, papi_release, private_papi
+from counting import (
+    double_env,
+    need_software_events,
+    papi_flags,
+    papi_release,
+    private_papi,
+    restartable_cpu,
+)
 from harness import ROOT, cmake_value, execute
 
 PRELUDE = """
@@ -59,9 +66,9 @@ def check(request, built):
     """Runs assertions with each of the build's two releases of PAPI."""
     env = {"OPENBLAS_NUM_THREADS": 1, "PAPI_PATH": papi_release(request.param)[1].parent}
 
-    def run(source, first="", **options):
+    def run(source, first="", more_env=None, **options):
         script = f"{PRELUDE}{first}\nfrom nvtxlite import papi\n{textwrap.dedent(source)}"
-        return built.run(script, env=env, **options)
+        return built.run(script, env=env | (more_env or {}), **options)
 
     return run
 
@@ -258,8 +265,9 @@ def test_threads_and_forks_have_their_own_counts(check):
     """)
 
 
-def test_a_shutdown_by_another_library_is_survived(check):
-    check("""
+def test_a_shutdown_by_another_library_is_survived(check, nv):
+    check(
+        """
         import ctypes
         counters = papi.EventSet(FAULTS)
         papi.can_count(CLOCK)
@@ -270,7 +278,9 @@ def test_a_shutdown_by_another_library_is_survived(check):
         with counters:
             touch(1000)
         near(counters.read()[0], 1000)
-    """)
+    """,
+        more_env=restartable_cpu(nv),
+    )
 
 
 def test_software_defined_events_follow_a_model(check):
