@@ -1,12 +1,11 @@
 #include "record/clock.h"
 
 #include "base/io.h"
+#include "record/identity.h"
 #include "record/options.h"
 
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #if defined(__aarch64__)
@@ -17,23 +16,7 @@
 #define KERNEL_SOURCE "tsc\n"
 #endif
 
-/* Every release of gVisor gives this as its kernel's version. */
-#define GVISOR_VERSION "#1 SMP Sun Jan 10 15:06:54 PST 2016"
 #define TRIES 8
-
-static bool under_gvisor(void)
-{
-    static _Atomic enum {
-        UNKNOWN,
-        NO,
-        YES
-    } answer;
-    if (NVL_UNLIKELY(answer == UNKNOWN)) {
-        struct utsname kernel;
-        answer = !uname(&kernel) && !strcmp(kernel.version, GVISOR_VERSION) ? YES : NO;
-    }
-    return answer == YES;
-}
 
 static bool kernel_uses_counter(void)
 {
@@ -68,13 +51,13 @@ enum nvl_clock nvl_clock_choose(void)
 {
     /* gVisor derives every clock from the counter. */
     bool sound = !nvl_option_has("clock", "system") &&
-                 (kernel_uses_counter() || under_gvisor() || clock_needs_no_kernel());
+                 (kernel_uses_counter() || nvl_under_gvisor() || clock_needs_no_kernel());
     return sound ? NVL_CLOCK_COUNTER : NVL_CLOCK_SYSTEM;
 }
 
 clockid_t nvl_clock_axis(void)
 {
-    return under_gvisor() ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_RAW;
+    return nvl_under_gvisor() ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_RAW;
 }
 
 const char *nvl_clock_name(enum nvl_clock clock)

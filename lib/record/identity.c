@@ -9,9 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define PF_EXITING 4
+/* Every release of gVisor gives this as its kernel's version. */
+#define GVISOR_VERSION "#1 SMP Sun Jan 10 15:06:54 PST 2016"
 
 static const char *proc_path(char path[40], pid_t pid, const char *file)
 {
@@ -43,10 +46,25 @@ bool nvl_proc_stat(pid_t pid, struct nvl_proc_stat *stat)
     return true;
 }
 
+bool nvl_under_gvisor(void)
+{
+    static _Atomic enum {
+        UNKNOWN,
+        NO,
+        YES
+    } answer;
+    if (NVL_UNLIKELY(answer == UNKNOWN)) {
+        struct utsname kernel;
+        answer = !uname(&kernel) && !strcmp(kernel.version, GVISOR_VERSION) ? YES : NO;
+    }
+    return answer == YES;
+}
+
 uint64_t nvl_pid_space(void)
 {
     struct stat st;
-    return stat("/proc/self/ns/pid", &st) ? 0 : st.st_ino;
+    /* Older releases of gVisor give each process a number of its own. */
+    return nvl_under_gvisor() || stat("/proc/self/ns/pid", &st) ? 0 : st.st_ino;
 }
 
 static char boot_id[40];

@@ -24,6 +24,9 @@ bool nvl_proc_stat(pid_t pid, struct nvl_proc_stat *stat);
 /* Differs between pid namespaces. Signal-safe. */
 uint64_t nvl_pid_space(void);
 
+/* Whether the kernel is gVisor. Signal-safe. */
+bool nvl_under_gvisor(void);
+
 /* The kernel's random name for this boot. */
 void nvl_boot_id(char id[40]);
 
