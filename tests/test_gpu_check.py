@@ -85,11 +85,12 @@ def test_the_real_programs_pass_and_their_buffers_replay(gpu, checker):
     headers = [f"-I{cmake_value(f'{p}_INCLUDE_DIR')}" for p in ("CUPTI", "CUDA", "CUDA_CRT")]
     client = gpu.nv.build(PROGRAMS / "bare_cupti.c", "-shared", "-fPIC", *headers)
     shutil.copy(ranges, checker.programs)
+    launches = (checker.programs / "launches").rename(checker.prefix / "launches")
+    checker.install("launches", f"exec {launches} 4")  # few bursts, since the cost is the double's
     shutil.copy(client, checker.programs / "bare_cupti.so")
 
     python = checker.install("python", f'exec {sys.executable} -I -S "$@"')
-    pending = [f"--skip={name}" for name in ("launch-cost", "_exit", "sigkill", "sigkill-busy")]
-    results = checker.run("--python", python, *pending, status=None)
+    results = checker.run("--python", python, status=None)
     for name, result in results.items():
         if result["status"] == "skipped":
             lacks = ("--python names another", "cuda_memory was not built", "doctor says")
@@ -136,6 +137,14 @@ def one_kernel(name="work", claim="kernels=1"):
     return batch(Script().init(), name, 1, claim)
 
 
+def handover(**wait):
+    script = Script().init().push("produce").launch().api("cudaEventRecord_v3020").event().pop()
+    script.push("consume").api("cudaStreamWaitEvent_v3020")
+    if wait:
+        script.sync(type=2, sync_id=1, **wait)
+    return script.launch(stream=8).pop().print("range=consume kernels=1")
+
+
 SLEEP = "clock=sleep least_ns=900000000000 most_ns=901000000000"
 FAULTS = [
     ("clock", "ranges", Script().push("sleep").pop().print(SLEEP), "the program says 900000"),
@@ -150,9 +159,15 @@ FAULTS = [
     ("late-attach", "scenarios", one_kernel().fatal(), "should be the late"),
     ("reset", "scenarios", one_kernel(claim="kernels=2"), "1 kernels, of 2"),
     ("fork", "scenarios", one_kernel().print("range=child instances=1"), "0 instances, of 1"),
-    ("_exit", "scenarios", one_kernel(claim="kernels=2 may_be_lost=1"), "of 2; none lost"),
+    ("_exit", "scenarios", one_kernel().drop(), "1 events were lost"),
+    ("abort", "scenarios", "echo range=work kernels=1; kill -ABRT $$", "0 kernels, of 1"),
+    ("events", "scenarios", handover(), "1 event records and 0 stream waits"),
+    ("events", "scenarios", handover(event=2, stream=8), "and the wait (2,"),
+    ("events", "scenarios", handover(event=1, stream=9), "stream 9 has the event, and [8]"),
+    ("flood", "scenarios", one_kernel().overhead(), "0 of 1 overhead records"),
+    ("unfinished", "scenarios", one_kernel(claim="kernels=2 may_be_lost=1"), "of 2; none lost"),
     ("unfinished", "scenarios", one_kernel(claim="kernels=2").drop(), "1 kernels, of 2"),
-    ("sigkill", "scenarios", one_kernel(), "exited 0"),
+    ("sigkill", "scenarios", one_kernel(), "exited 1"),
     ("sigkill-busy", "scenarios", "echo range=early kernels=1; kill -9 $$", "0 kernels, of 1"),
 ]
 

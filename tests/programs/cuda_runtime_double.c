@@ -20,6 +20,8 @@
 #endif
 #define HOST_TO_DEVICE 1
 #define DEVICE_TO_HOST 2
+#define COMMAND_BUFFER 1024 /* launches */
+#define COMMAND_BUFFER_FULL (6 << 16)
 
 struct dim3 {
     unsigned x, y, z;
@@ -28,6 +30,7 @@ struct dim3 {
 /* Events leave out the idle time round the work between them, which a busy machine stretches. */
 struct event {
     uint64_t previous_end, next_start;
+    unsigned sync_id;
 };
 
 struct kernel {
@@ -37,7 +40,7 @@ struct kernel {
 
 static struct kernel kernels[8];
 static struct event events[8];
-static unsigned kernel_count, event_count, stream_count;
+static unsigned kernel_count, event_count, stream_count, launches_since_wait;
 static void *configured_stream;
 static uint64_t last_end;
 static bool capturing;
@@ -113,6 +116,10 @@ static int wait_for(uint64_t end, const char *name)
     uint64_t time = now();
     if (end > time)
         usleep((end - time) / 1000);
+    if (end == last_end) {
+        launches_since_wait = 0;
+        perform("idle\t");
+    }
     return call(name);
 }
 
@@ -176,6 +183,10 @@ int cudaLaunchKernel(const void *stub, struct dim3 grid, struct dim3 block, void
         kernel++;
     call("cudaLaunchKernel_v7000");
     uint64_t ns = strstr(kernel->name, "spin") ? *(uint64_t *)arguments[0] * 2 / 3 : 200;
+    if (!launches_since_wait)
+        perform("busy\t");
+    if (++launches_since_wait == COMMAND_BUFFER)
+        perform("overhead\t\ttype=%d", COMMAND_BUFFER_FULL);
     if (capturing)
         graph[graph_size++] = kernel;
     else
@@ -311,15 +322,19 @@ int cudaEventCreateWithFlags(struct event **event)
 
 int cudaEventRecord(struct event *event, void *stream)
 {
-    (void)stream;
-    *event = (struct event){.previous_end = last_end};
-    return call("cudaEventRecord_v3020");
+    static unsigned records;
+    *event = (struct event){.previous_end = last_end, .sync_id = ++records};
+    call("cudaEventRecord_v3020");
+    perform("event\t\tstream=%u\tevent=%td\tsync_id=%u", stream_id(stream), 1 + (event - events),
+            event->sync_id);
+    return 0;
 }
 
 int cudaStreamWaitEvent(void *stream, const struct event *event)
 {
     call("cudaStreamWaitEvent_v3020");
-    perform("sync\t\ttype=2\tstream=%u\tevent=%td", stream_id(stream), 1 + (event - events));
+    perform("sync\t\ttype=2\tstream=%u\tevent=%td\tsync_id=%u", stream_id(stream),
+            1 + (event - events), event->sync_id);
     return 0;
 }
 

@@ -185,22 +185,23 @@ static void forks()
     batch("parent_after");
 }
 
-static void work_to_the_last_moment()
-{
-    batch("early");
-    usleep(useconds_t(FLUSHED_MS * 1000));
-    batch("late", "may_be_lost=1");
-}
-
 static void exit_at_once()
 {
-    work_to_the_last_moment();
+    plain();
     _exit(0);
+}
+
+static void aborted()
+{
+    plain();
+    abort();
 }
 
 static void killed()
 {
-    work_to_the_last_moment();
+    batch("early");
+    usleep(useconds_t(FLUSHED_MS * 1000));
+    batch("late", "may_be_lost=1");
     raise(SIGKILL);
 }
 
@@ -252,6 +253,7 @@ int main(int argc, char **argv)
         {"reset", device_reset},
         {"fork", forks},
         {"_exit", exit_at_once},
+        {"abort", aborted},
         {"sigkill", killed},
         {"sigkill-busy", killed_while_busy},
         {"unfinished", unfinished},

@@ -57,27 +57,36 @@ def fork(context: Context) -> Findings:
     return check_trace(*record_native(context, "scenarios", "fork"))
 
 
-def check_ending(context: Context, scenario: str, *statuses: int) -> Findings:
+def exit_at_once(context: Context) -> Findings:
+    """_exit() straight after a kernel loses nothing."""
+    return check_trace(*record_native(context, "scenarios", "_exit"))
+
+
+def abort(context: Context) -> Findings:
+    """Nor does abort()."""
+    command = context.program("scenarios"), "abort"
+    ended = context.record(command, env=native_env(context)).expect(128 + signal.SIGABRT)
+    trace = context.trace()
+    yield not trace.lost, f"{trace.lost or 0} events were lost"
+    yield from check_claims(trace, ended.output)
+
+
+def check_ending(context: Context, scenario: str, status: int) -> Findings:
     """Older work must be in the trace. The last may be missing, if that is reported."""
-    command = context.program("scenarios"), scenario
-    ended = context.record(command, ["--strict"], native_env(context)).expect(*statuses)
+    # The shell succeeds if the program ends as it should, which leaves the verdict to --strict.
+    command = "sh", "-c", f'"$0" "$1"; test $? = {status}', context.program("scenarios"), scenario
+    ended = context.record(command, ["--strict"], native_env(context)).expect(0, STRICT_FAILURE)
     trace = context.trace()
     yield from check_claims(trace, ended.output)
-    if ended.status != KILLED:
-        wanted = STRICT_FAILURE if trace.lost or trace.warnings else 0
-        yield ended.status == wanted, f"--strict exits {ended.status}, and should exit {wanted}"
+    wanted = STRICT_FAILURE if trace.lost or trace.warnings else 0
+    yield ended.status == wanted, f"--strict exits {ended.status}, and should exit {wanted}"
     launched = sum(int(claim["kernels"]) for claim in claims(ended.output, "range"))
     yield None, f"{len(trace.work)} of {launched} kernels kept; lost: {trace.lost or 'none'}"
 
 
-def exit_at_once(context: Context) -> Findings:
-    """_exit() straight after a kernel: nothing is lost silently."""
-    return check_ending(context, "_exit", 0, STRICT_FAILURE)
-
-
 def unfinished(context: Context) -> Findings:
     """exit() while a kernel is running: it has times, or is a loss."""
-    return check_ending(context, "unfinished", 0, STRICT_FAILURE)
+    return check_ending(context, "unfinished", 0)
 
 
 def sigkill(context: Context) -> Findings:

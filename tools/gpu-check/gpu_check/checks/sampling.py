@@ -77,9 +77,7 @@ def gpu_metrics(context: Context) -> Findings:
     _, refused, reason = doctor_line(doctor.output, "cupti").partition("no --gpu-metrics: ")
     if refused:
         raise Skipped(reason)
-    trace, output = record_native(
-        context, "cuda_memory", flags=["--gpu-metrics", "--gpu-metrics-interval", "1ms"]
-    )
+    trace, output = record_native(context, "cuda_memory", flags=["--gpu-metrics"])
     yield from check_trace(trace, output)
     claim, span = sampled_range(trace, output)
     read, written = float(claim["read"]), float(claim["written"])

@@ -16,7 +16,7 @@ def step(matrix: Any) -> Any:
 
 
 def main() -> None:
-    if jax.default_backend() != "gpu":
+    if jax.default_backend() == "cpu":
         skip(f"JAX {jax.__version__} finds no GPU")
     # JAX has no NVTX API of its own, but the recorder exports the functions.
     recorder = os.getenv("NVTX_INJECTION64_PATH")

@@ -10,7 +10,7 @@ if not torch.cuda.is_available():
 DEVICE = "cuda"
 
 
-def add_ones(name: str, **facts: object) -> None:
+def add_ones(name: str) -> None:
     """A range with a known number of kernels."""
     values = torch.zeros(1024, device=DEVICE)
     torch.cuda.synchronize()
@@ -19,4 +19,4 @@ def add_ones(name: str, **facts: object) -> None:
             values.add_(1)
         torch.cuda.synchronize()
     assert values[0].item() == LAUNCHES
-    claim(name, kernels=LAUNCHES, **facts)
+    claim(name, kernels=LAUNCHES)

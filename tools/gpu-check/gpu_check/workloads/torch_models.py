@@ -111,7 +111,8 @@ def profile_in_the_middle() -> None:
             values.add_(1)
         torch.cuda.synchronize()
     claim("during", kernels=LAUNCHES, may_be_lost=1)
-    add_ones("after", may_be_lost=1)
+    time.sleep(1)  # recording resumes a moment after the session
+    add_ones("after")
 
 
 def main(mode: str, profile: bool) -> None:
