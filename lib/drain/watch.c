@@ -57,7 +57,7 @@ static bool succeeded(const struct nvl_arena *arena, const struct nvl_process_sl
         const struct nvl_process_slot *other = &arena->processes[i];
         if (other->state == NVL_SLOT_LIVE && other->pid == slot->pid &&
             other->birth == slot->birth && other->pid_space == slot->pid_space &&
-            other->start > slot->start && (slot->ticket || other->ticket))
+            other->start > slot->start && (slot->ticket || other->ticket || !arena->lockable))
             return true;
     }
     return false;
