@@ -133,6 +133,15 @@ def test_each_disagreement_with_a_claim_fails(checker, script, failure):
     assert_fails(checker, "streams", failure)
 
 
+def test_a_trace_that_is_left_unfinished_fails(checker):
+    started = Path("started").resolve()
+    stay = checker.play(Script().push("stay").query("stay").sleep(ms=100_000))
+    background = f"({stay}) 2>{started} &"
+    wait = f"until [ -s {started} ]; do sleep 0.05; done"
+    checker.install("cuda_streams", f"{background} {wait}; {checker.play(honest().print(CLAIM))}")
+    assert_fails(checker, "streams", "the trace is unfinished")
+
+
 def one_kernel(name="work", claim="kernels=1"):
     return batch(Script().init(), name, 1, claim)
 

@@ -97,6 +97,7 @@ def check_claims(trace: Trace, output: str) -> Findings:
 
 def check_complete(trace: Trace) -> Findings:
     yield not trace.lost, f"{trace.lost or 0} events were lost"
+    yield not trace.info["live"], f"the trace is {'unfinished' if trace.info['live'] else 'whole'}"
     yield not trace.warnings, f"warnings: {'; '.join(trace.warnings) or 'none'}"
 
 
