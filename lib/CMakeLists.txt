@@ -22,6 +22,12 @@ if(NVL_HAVE_TLS_DIALECT)
   set_source_files_properties(nvtx/ranges.c nvtx/general.c nvtx/sync.c
                               PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 endif()
+# On Skylake to Cascade Lake, code with a jump across a 32-byte line cannot run from the micro-op cache.
+check_c_compiler_flag(-Wa,-mbranches-within-32B-boundaries NVL_HAVE_BRANCH_ALIGNMENT)
+if(NVL_HAVE_BRANCH_ALIGNMENT)
+  set_property(SOURCE nvtx/ranges.c APPEND PROPERTY COMPILE_OPTIONS
+               -Wa,-mbranches-within-32B-boundaries)
+endif()
 
 # The recorder. Nothing in it refers to InitializeInjection, which the CUDA driver calls.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nvtx/shared/exports.map)

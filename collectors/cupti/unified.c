@@ -148,4 +148,6 @@ void nvl_unified_emit(const struct nvl_host *host,
     if (!event.start || event.end < event.start)
         event.start = event.end = 0;
     host->emit(&event);
+    if (event.kind == NVTXLITE_MEMCPY && !event.end)
+        nvl_records_lost(host, 1, "CUPTI could not time a migration");
 }
