@@ -220,11 +220,25 @@ def test_software_defined_events_come_from_the_programs_libsde(nv):
     assert Counted(nv, [ITEMS], program, "sde").pair("outer", ITEMS) == (450, 50)
 
 
+def test_gpu_checks_programs_start(nv, bare):
+    folder = "libexec/nvtxlite/gpu-check"
+    assert os.access(nv.prefix / "bin/gpu-check", os.X_OK)
+    assert bare.execute(f"{PREFIX}/{folder}/launches", 1).stdout == "devices 0\n"
+
+
 WHEEL_SCRIPT = """
 import nvtxlite
 with nvtxlite.capture("block") as trace, nvtxlite.range("scripted"):
     sum(range(100000))
 print(trace.report("summary"))
+"""
+COUNTING_SCRIPT = """
+import nvtxlite
+from nvtxlite import papi
+items = papi.Counter("T", "items")
+with papi.EventSet("perf::TASK-CLOCK") as counters, nvtxlite.range("counted"):
+    items.add(45)
+print(counters.read()[0])
 """
 
 
@@ -240,6 +254,14 @@ def test_the_wheel(nv, glibc):
     printed = bare.execute("env/bin/python", "script.py").stdout
     assert "\nscripted " in printed
     assert re.search(r"(?m)^scripted +1 ", bare("env/bin/python", "script.py").stderr)
+
+    need_software_events(nv)
+    Path("counting.py").write_text(COUNTING_SCRIPT)
+    assert int(bare.execute("env/bin/python", "counting.py").stdout) > 0
+    assert Counted(bare, [ITEMS], "env/bin/python", "counting.py").pair("counted", ITEMS) == (
+        45,
+        45,
+    )
 
 
 def test_the_deb(nv):

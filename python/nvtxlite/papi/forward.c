@@ -92,9 +92,13 @@ static int version;
 
 static const char *resolve(void *library, const struct entry *entry)
 {
-    for (; library && entry->name; entry++)
-        if (!(*entry->function = dlsym(library, entry->name)))
+    for (; library && entry->name; entry++) {
+        char bundled[64]; /* the name that packaging/bundle.py gives it */
+        snprintf(bundled, sizeof bundled, "nvl_%s", entry->name);
+        if (!(*entry->function = dlsym(library, bundled)) &&
+            !(*entry->function = dlsym(library, entry->name)))
             break;
+    }
     if (!entry->name)
         return NULL;
     const char *why = dlerror();

@@ -1,6 +1,6 @@
 """Finding PAPI 7: through PAPI_PATH, then pkg-config, then the system.
 
-Where that one is older than the CPU, the private copy that was installed with nvtxlite is used.
+Where there is none, or it is older than the CPU, the copy that came with nvtxlite is used.
 """
 
 import contextlib
@@ -24,11 +24,16 @@ except ImportError as error:
 
 # Without its development package, PAPI has only the names with a version.
 _PAPI_NAMES = ["libpapi.so", *(f"libpapi.so.7.{minor}" for minor in (3, 2, 1, 0))]
-_SDE_NAMES = ["libsde.so.1", "libsde.so"]
+_SDE_NAMES = ["libsde.so.1", "libsde.so", "libsde.so.nvtxlite"]
 
 
 def _in_folders(*folders: Path) -> list[str]:
     return [str(path) for folder in folders for path in sorted(folder.glob("libpapi.so*"))[:1]]
+
+
+def _bundled_papi() -> list[str]:
+    """A wheel from scripts/package has one, whose symbols no other PAPI shares."""
+    return _in_folders(installation.prefix() / "lib/nvtxlite/bundled")
 
 
 def _candidates() -> Iterator[str]:
@@ -47,6 +52,7 @@ def _candidates() -> Iterator[str]:
         folder = subprocess.check_output(ask, stderr=subprocess.DEVNULL)
         yield from _in_folders(Path(os.fsdecode(folder.rstrip(b"\n"))))
     yield from _PAPI_NAMES
+    yield from _bundled_papi()
 
 
 def _load_papi() -> str:
@@ -78,8 +84,12 @@ def _is_older_than_cpu() -> bool:
 
 
 def _private_papi() -> Path | None:
+    if os.environ.get("PAPI_PATH"):
+        return None
+    if bundled := _bundled_papi():
+        return Path(bundled[0])
     # A PAPI among the program's global symbols would take over the copy's calls to itself.
-    if os.environ.get("PAPI_PATH") or hasattr(ctypes.CDLL(None), "PAPI_library_init"):
+    if hasattr(ctypes.CDLL(None), "PAPI_library_init"):
         return None
     path = installation.prefix() / "lib/nvtxlite/papi/libnvtxlite-papi.so"
     return path if path.exists() else None
