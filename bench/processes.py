@@ -1,6 +1,7 @@
 """The CPU time and the memory of a whole process tree, with any daemon that it leaves behind."""
 
 import ctypes
+import errno
 import os
 import tempfile
 import time
@@ -26,9 +27,11 @@ class Usage:
 
 def run(command: Command, env: dict[str, str], watch: Callable[[], None] | None = None) -> Usage:
     """Runs a command until the last process of its tree has ended, calling `watch` meanwhile."""
-    # Orphans then become our children, so their time is counted too.
+    # Orphans then become our children, so their time is counted too. Older releases of gVisor
+    # cannot do that, which matters only to peers that start a daemon.
     libc = ctypes.CDLL(None, use_errno=True)
-    if libc.prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
+    failed = libc.prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    if failed and ctypes.get_errno() != errno.EINVAL:
         raise OSError(ctypes.get_errno(), "cannot adopt orphaned processes")
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         streams = [

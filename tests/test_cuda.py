@@ -6,7 +6,6 @@ from contextlib import closing
 
 import pytest
 from cuda_double import UNKNOWN, Script, complaints, events
-from harness import cmake_value
 from sanitizers import SANITIZED
 
 
@@ -223,8 +222,6 @@ def script_from_nsys(path):
 
 @pytest.mark.parametrize("report", ["cuda_api_sum", "cuda_gpu_sum", "cuda_gpu_kern_sum"])
 def test_a_real_profile_replays_to_what_nsys_reports(gpu, nv, profiles, report):
-    if report != "cuda_api_sum" and not cmake_value("CUFILT_LIBRARY"):
-        pytest.skip("only NVIDIA's demangler (libcufilt.a) spells kernels as nsys does")
     trace = gpu.record(script_from_nsys(profiles / "nsys/cloverleaf.sqlite"))
     expected = profiles / f"expected/cloverleaf.{report}.csv"
     assert not complaints(trace)
