@@ -1,5 +1,6 @@
 """Running a load of programs/pairs.c under a tool, and checking that the tool kept all of it."""
 
+import platform
 import re
 import shutil
 import subprocess
@@ -21,7 +22,9 @@ def counter_is_trusted(nvtxlite: Path) -> bool:
 
 
 def clock_flags(session: Session) -> list[str]:
-    return ["-DCOUNTER_IS_TRUSTED"] if counter_is_trusted(session.nvtxlite) else []
+    gvisor = platform.version() == "#1 SMP Sun Jan 10 15:06:54 PST 2016"
+    trusted = counter_is_trusted(session.nvtxlite)
+    return ["-DCOUNTER_IS_TRUSTED"] * trusted + ["-DUNDER_GVISOR"] * gvisor
 
 
 def build_pairs(session: Session, *flags: str, api: str = "nvtx.h", compiler: str = "") -> Path:

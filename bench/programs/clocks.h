@@ -12,14 +12,23 @@ static inline int64_t nanoseconds(clockid_t clock)
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
+/* Under gVisor the others cost a slow system call, and CPU time moves in steps of 10 ms. */
+#ifdef UNDER_GVISOR
+#define ELAPSED_CLOCK CLOCK_MONOTONIC
+#define CPU_CLOCK CLOCK_MONOTONIC
+#else
+#define ELAPSED_CLOCK CLOCK_MONOTONIC_RAW
+#define CPU_CLOCK CLOCK_THREAD_CPUTIME_ID
+#endif
+
 static inline int64_t now(void)
 {
-    return nanoseconds(CLOCK_MONOTONIC_RAW);
+    return nanoseconds(ELAPSED_CLOCK);
 }
 
 static inline int64_t cpu_time(void)
 {
-    return nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    return nanoseconds(CPU_CLOCK);
 }
 
 /* The cheapest clock that is safe here. Two reads of it are the floor. */
