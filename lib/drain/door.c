@@ -1,6 +1,7 @@
 #include "drain/door.h"
 
 #include "record/identity.h"
+#include "record/segment.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,9 +12,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* One byte, and a descriptor with it. */
+#define PATIENCE_SECONDS 2
+
+/* The capture's id, and a descriptor with it. */
 struct parcel {
-    char byte;
+    uint64_t capture;
     struct iovec data;
     struct msghdr message;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -21,7 +24,7 @@ struct parcel {
 
 static struct cmsghdr *wrap(struct parcel *parcel)
 {
-    *parcel = (struct parcel){.data = {&parcel->byte, 1},
+    *parcel = (struct parcel){.data = {&parcel->capture, sizeof parcel->capture},
                               .message = {.msg_iov = &parcel->data,
                                           .msg_iovlen = 1,
                                           .msg_control = parcel->control,
@@ -36,7 +39,7 @@ static int reach(uint64_t launch, bool listening)
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -errno;
-    struct timeval patience = {.tv_sec = listening ? 0 : 2};
+    struct timeval patience = {.tv_sec = listening ? 0 : PATIENCE_SECONDS};
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     if (listening ? !bind(fd, (struct sockaddr *)&address, sizeof address) && !listen(fd, SOMAXCONN)
@@ -85,7 +88,8 @@ void nvl_door_serve(int door, int stop, const struct nvl_arena *arena)
     if (fd < 0)
         return;
     for (int visitor; (visitor = next_visitor(door, stop)) >= 0; close(visitor)) {
-        if (!descendant(peer_of(visitor).pid))
+        struct ucred peer = peer_of(visitor);
+        if (!descendant(peer.pid))
             continue;
         struct parcel parcel;
         struct cmsghdr *header = wrap(&parcel);
@@ -93,7 +97,14 @@ void nvl_door_serve(int door, int stop, const struct nvl_arena *arena)
         header->cmsg_level = SOL_SOCKET;
         header->cmsg_type = SCM_RIGHTS;
         memcpy(CMSG_DATA(header), &fd, sizeof fd);
+        uint64_t capture = parcel.capture = arena->header->capture;
+        /* A segment has no descriptor, so the visitor owns it until it has attached and hung up. */
+        bool lent = arena->segment && !nvl_segment_set_owner(capture, peer.uid);
         sendmsg(visitor, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (lent) {
+            poll(&(struct pollfd){visitor, POLLIN}, 1, PATIENCE_SECONDS * 1000);
+            nvl_segment_set_owner(capture, geteuid());
+        }
     }
     close(fd);
 }
@@ -108,7 +119,7 @@ int nvl_door_knock(uint64_t launch, struct nvl_arena *arena)
     if (peer_of(door).uid == 0 && recvmsg(door, &parcel.message, MSG_CMSG_CLOEXEC) > 0 &&
         parcel.message.msg_controllen && header->cmsg_type == SCM_RIGHTS) {
         memcpy(&fd, CMSG_DATA(header), sizeof fd);
-        status = nvl_arena_adopt(arena, fd);
+        status = nvl_arena_adopt(arena, fd, parcel.capture);
         close(fd);
     }
     close(door);

@@ -283,6 +283,7 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
     if (flush && nvl_drainer_intact(drainer) &&
         atomic_exchange(&header->control.flushes_done, asked) != asked)
         nvl_futex_wake(&header->control.flushes_done);
+    nvl_blocks_trim(drainer->arena, now);
     drainer->last_sign = 0;
     if (now - drainer->touched >= TOUCH_PERIOD && still_held(&drainer->locks)) {
         futimens(drainer->locks.fd, NULL); /* an arena's age counts from this */

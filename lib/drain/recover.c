@@ -5,6 +5,7 @@
 #include "drain/output.h"
 #include "drain/watch.h"
 #include "record/identity.h"
+#include "record/segment.h"
 #include "trace/format.h"
 
 #include <dirent.h>
@@ -136,4 +137,7 @@ void nvl_reclaim(const struct nvl_arena *beside)
     }
     if (entries)
         closedir(entries);
+    /* Much later than folders, which let the last events be saved first. */
+    if (beside->segment)
+        nvl_segments_reclaim(2 * RECLAIM_SECONDS);
 }

@@ -4,51 +4,130 @@
 #include "base/futex.h"
 #include "base/io.h"
 #include "record/locks.h"
+#include "record/mapping.h"
 #include "record/options.h"
+#include "record/segment.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
+#include <sys/statfs.h>
+#include <sys/sysinfo.h>
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 
-/* Under a file-size limit the memory is a System V segment, whose id this link holds. */
-#define SEGMENT_LINK "/segment"
 #define MIN_BUDGET 2u
+#define MIN_RINGS 256u
 #define MIN_ROOM (UINT64_C(1) << 20)
+#define BUDGET_SHARE 128 /* the budget is at most this fraction of a limit that binds the program  \
+                          */
+#define RING_SHARE 64    /* likewise for the block that each ring has beyond the budget */
+#define ACCESS_STEP ((size_t)64 << 10)
 #define PATH_SIZE (sizeof(((struct nvl_arena *)0)->folder) + 16)
 
-/* Sets the sizes that follow from the geometry, and the tables' addresses once it is mapped. */
-static void lay_out(struct nvl_arena *arena)
+static bool in_program;
+
+/* Where each table begins, in bytes. */
+struct offsets {
+    size_t free_blocks, unbacked, processes, rings, domains, names, blocks, end;
+};
+
+static uint32_t block_count(struct nvl_geometry geometry)
 {
-    arena->block_limit = arena->geometry.budget + arena->geometry.rings;
-    size_t free_blocks = sizeof *arena->header;
-    size_t processes = free_blocks + NVL_ROUND_UP((size_t)arena->block_limit, 1024) / 8;
-    size_t rings = processes + NVL_MAX_PROCESSES * sizeof *arena->processes;
-    size_t domains = rings + arena->geometry.rings * sizeof *arena->rings;
-    size_t names = NVL_ROUND_UP(domains + NVL_MAX_DOMAINS * sizeof *arena->domains, 65536);
-    size_t blocks = names + NVL_NAME_BYTES;
-    arena->size = blocks + arena->block_limit * NVL_BLOCK_BYTES;
-    char *base = (char *)arena->header;
-    if (!base)
-        return;
-    arena->free_blocks = (_Atomic uint64_t *)(base + free_blocks);
-    arena->processes = (struct nvl_process_slot *)(base + processes);
-    arena->rings = (struct nvl_ring *)(base + rings);
-    arena->domains = (_Atomic uint32_t *)(base + domains);
-    arena->names = base + names;
-    arena->blocks = (uint64_t *)(base + blocks);
+    return geometry.budget + geometry.rings;
+}
+
+static uint32_t process_count(struct nvl_geometry geometry)
+{
+    return NVL_MIN(2 * geometry.rings, NVL_MAX_PROCESSES);
+}
+
+static struct offsets offsets_of(struct nvl_geometry geometry)
+{
+    size_t bitmap = NVL_ROUND_UP((size_t)block_count(geometry), 1024) / 8;
+    struct offsets at = {.free_blocks = sizeof(struct nvl_arena_header)};
+    at.unbacked = at.free_blocks + bitmap;
+    at.processes = at.unbacked + bitmap;
+    at.rings = at.processes + process_count(geometry) * sizeof(struct nvl_process_slot);
+    at.domains = at.rings + geometry.rings * sizeof(struct nvl_ring);
+    at.names = NVL_ROUND_UP(at.domains + NVL_MAX_DOMAINS * sizeof(uint32_t), 65536);
+    at.blocks = at.names + NVL_NAME_BYTES;
+    at.end = at.blocks + block_count(geometry) * NVL_BLOCK_BYTES;
+    return at;
+}
+
+static bool allow_access(void *start, size_t size)
+{
+    size_t before = (uintptr_t)start % (size_t)getpagesize();
+    return !mprotect((char *)start - before, before + size, PROT_READ | PROT_WRITE);
+}
+
+/* Sets the tables' addresses, once `size` bytes are mapped. */
+static int lay_out(struct nvl_arena *arena)
+{
+    struct offsets at = offsets_of(arena->geometry);
+    struct nvl_arena_header *header = arena->header;
+    char *base = (char *)header;
+    arena->block_limit = block_count(arena->geometry);
+    arena->free_blocks = (_Atomic uint64_t *)(base + at.free_blocks);
+    arena->unbacked = (_Atomic uint64_t *)(base + at.unbacked);
+    arena->processes = (struct nvl_process_slot *)(base + at.processes);
+    arena->rings = (struct nvl_ring *)(base + at.rings);
+    arena->domains = (_Atomic uint32_t *)(base + at.domains);
+    arena->names = base + at.names;
+    arena->blocks = (uint64_t *)(base + at.blocks);
+    arena->process_region =
+        (struct nvl_region){&header->processes_used, base + at.processes, sizeof *arena->processes,
+                            process_count(arena->geometry)};
+    arena->ring_region = (struct nvl_region){&header->rings_used, base + at.rings,
+                                             sizeof *arena->rings, arena->geometry.rings};
+    arena->block_region =
+        (struct nvl_region){&header->blocks_used, base + at.blocks, NVL_BLOCK_BYTES,
+                            (uint32_t)((arena->size - at.blocks) / NVL_BLOCK_BYTES)};
     madvise(base, arena->size, MADV_DONTDUMP);
+    bool allowed = allow_access(base, at.processes + sizeof *arena->processes) &&
+                   allow_access(base + at.domains, at.blocks - at.domains);
+    return allowed ? 0 : -errno;
+}
+
+bool nvl_region_access(const struct nvl_region *region, uint32_t count)
+{
+    /* The view is constant but for this cache of what the kernel has been told. */
+    _Atomic uint32_t *accessible = (_Atomic uint32_t *)&region->accessible;
+    uint32_t before = *accessible, step = (uint32_t)(ACCESS_STEP / region->entry_size);
+    if (count <= before || count > region->limit)
+        return count <= before;
+    count = NVL_MIN(NVL_ROUND_UP(count + count / 8, step), region->limit);
+    int saved = errno;
+    bool allowed = allow_access(region->start, (size_t)count * region->entry_size);
+    errno = saved;
+    while (allowed && before < count && !atomic_compare_exchange_weak(accessible, &before, count))
+        continue;
+    return allowed;
+}
+
+int64_t nvl_region_extend(const struct nvl_region *region, uint32_t limit)
+{
+    for (uint32_t used; (used = *region->used) < limit && nvl_region_access(region, used + 1);) {
+        int64_t index = nvl_arena_extend(region->used, used + 1, region->start, region->entry_size);
+        if (index >= 0 || *region->used == used)
+            return index;
+    }
+    return -1;
+}
+
+void nvl_arena_in_program(void)
+{
+    in_program = true;
 }
 
 static const char *inside(char path[PATH_SIZE], const char *folder, const char *name)
@@ -96,63 +175,60 @@ int64_t nvl_arena_extend(_Atomic uint32_t *used, uint32_t limit, void *table, si
 
 static int map_file(struct nvl_arena *arena, int fd)
 {
-    void *base = mmap(NULL, arena->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
-    if (base == MAP_FAILED)
-        return -errno;
+    arena->header = nvl_map_unlocked(arena->size, PROT_NONE, MAP_SHARED | MAP_NORESERVE, fd);
+    return arena->header ? 0 : -errno;
+}
+
+/* The largest geometry that leaves the program nearly all of its address space. */
+static struct nvl_geometry affordable_geometry(void)
+{
+    uint64_t blocks = nvl_limit(RLIMIT_AS) / NVL_BLOCK_BYTES;
+    return (struct nvl_geometry){
+        .rings = (uint32_t)NVL_MAX(NVL_MIN(blocks / RING_SHARE, NVL_MAX_RINGS), MIN_RINGS),
+        .budget = (uint32_t)NVL_MAX(NVL_MIN(blocks / BUDGET_SHARE, NVL_MAX_BUDGET), MIN_BUDGET)};
+}
+
+static void choose_geometry(struct nvl_arena *arena, uint64_t most_bytes, uint64_t most_rings)
+{
+    struct nvl_geometry most = affordable_geometry();
+    uint64_t wanted = nvl_option_bytes("buffer");
+    uint64_t budget = NVL_MIN(wanted, most_bytes) / NVL_BLOCK_BYTES;
+    arena->geometry.rings = (uint32_t)NVL_MIN(most.rings, most_rings);
+    arena->geometry.budget = (uint32_t)NVL_MAX(NVL_MIN(budget, most.budget), MIN_BUDGET);
+    arena->size = offsets_of(arena->geometry).end;
+}
+
+static int back_with_segment(struct nvl_arena *arena, uint64_t room)
+{
+    /* A process must attach all of it for a moment, whatever its limit, so a small mount still
+     * halves the number of rings. */
+    void *base = NULL;
+    choose_geometry(arena, UINT64_MAX, NVL_MAX(room / NVL_BLOCK_BYTES, NVL_MAX_RINGS / 2));
+    int status = nvl_segment_create(arena->folder, arena->size, &base);
     arena->header = base;
-    return 0;
-}
-
-static int map_segment(struct nvl_arena *arena, int id)
-{
-    void *base = shmat(id, NULL, 0);
-    if ((intptr_t)base == -1)
-        return -errno;
-    arena->header = base;
-    arena->segment = true;
-    return 0;
-}
-
-/* The id of the folder's segment, and its size; -1 if it has none of ours. */
-static int find_segment(const char *folder, size_t *size)
-{
-    char path[PATH_SIZE], link[40] = "", *rest;
-    struct shmid_ds about;
-    if (readlink(inside(path, folder, SEGMENT_LINK), link, sizeof link - 1) <= 0)
-        return -1;
-    int id = (int)strtol(link, &rest, 10);
-    if (shmctl(id, IPC_STAT, &about) || about.shm_perm.uid != geteuid() ||
-        about.shm_cpid != strtol(rest, NULL, 10))
-        return -1;
-    *size = about.shm_segsz;
-    return id;
-}
-
-static int back(struct nvl_arena *arena, int fd)
-{
-    if (arena->size <= nvl_limit(RLIMIT_FSIZE))
-        return ftruncate(fd, (off_t)arena->size) ? -errno : map_file(arena, fd);
-    char path[PATH_SIZE], link[40];
-    int id = shmget(IPC_PRIVATE, arena->size, IPC_CREAT | SHM_NORESERVE | 0600);
-    if (id < 0)
-        return -errno;
-    snprintf(link, sizeof link, "%d %d", id, (int)getpid());
-    if (!symlink(link, inside(path, arena->folder, SEGMENT_LINK)))
-        return map_segment(arena, id);
-    int status = -errno;
-    shmctl(id, IPC_RMID, NULL);
+    arena->segment = !status;
     return status;
 }
 
-/* Leaves the program at least half of the file system's room and most of its address space. */
-static struct nvl_geometry choose_geometry(uint64_t room)
+/* Whether the program could run out of room on this mount long before it runs out of memory. */
+static bool capped(const struct statfs *fs, uint64_t room)
 {
-    uint64_t space = nvl_limit(RLIMIT_AS) / 16 / NVL_BLOCK_BYTES;
-    uint64_t wanted = nvl_option_bytes("buffer");
-    uint64_t budget = NVL_MIN(wanted, room / 2) / NVL_BLOCK_BYTES;
-    budget = NVL_MIN(budget, NVL_MIN(space, NVL_MAX_BUDGET));
-    return (struct nvl_geometry){.rings = (uint32_t)NVL_MAX(NVL_MIN(space, NVL_MAX_RINGS), 64),
-                                 .budget = (uint32_t)NVL_MAX(budget, MIN_BUDGET)};
+    struct sysinfo machine;
+    return fs->f_type == TMPFS_MAGIC && !sysinfo(&machine) &&
+           room < (uint64_t)machine.totalram * machine.mem_unit / 4;
+}
+
+/* Sizes the arena and maps it. A file is best, since any namespace can reach it and deleting the
+ * folder frees it; but a capped mount is left to the program. */
+static int back(struct nvl_arena *arena, int fd, uint64_t room, bool scarce)
+{
+    if (scarce && !*nvl_option("arena-dir") && !back_with_segment(arena, room))
+        return 0;
+    choose_geometry(arena, room / (scarce && !nvl_option_given("buffer") ? BUDGET_SHARE : 2),
+                    NVL_MAX_RINGS);
+    if (arena->size > nvl_limit(RLIMIT_FSIZE))
+        return back_with_segment(arena, room);
+    return ftruncate(fd, (off_t)arena->size) ? -errno : map_file(arena, fd);
 }
 
 static bool mapping_keeps_lock(struct nvl_arena *arena, int fd)
@@ -168,7 +244,8 @@ static bool mapping_keeps_lock(struct nvl_arena *arena, int fd)
 static int initialise(struct nvl_arena *arena, int fd, uint64_t capture)
 {
     struct nvl_arena_header *header = arena->header;
-    lay_out(arena);
+    if (lay_out(arena) || !nvl_region_access(&arena->block_region, MIN_BUDGET))
+        return -ENOMEM;
     if (!nvl_arena_reserve(header, (size_t)((char *)(arena->processes + 1) - (char *)header)) ||
         !nvl_arena_reserve(arena->names, sizeof(struct nvl_name) + 1) ||
         !nvl_arena_reserve(arena->blocks, MIN_BUDGET * NVL_BLOCK_BYTES))
@@ -193,15 +270,15 @@ static int initialise(struct nvl_arena *arena, int fd, uint64_t capture)
 static int create_in(struct nvl_arena *arena, const char *root, uint64_t capture)
 {
     char real[PATH_MAX], path[PATH_SIZE];
-    struct statvfs fs;
+    struct statfs fs;
     struct stat st;
     *arena = (struct nvl_arena){0};
-    if (!realpath(root, real) || statvfs(real, &fs) || stat(real, &st))
+    if (!realpath(root, real) || statfs(real, &fs) || stat(real, &st))
         return -errno;
     /* Whoever may rename entries of the root could swap our folder for a link. */
     if ((st.st_uid && st.st_uid != geteuid()) || (st.st_mode & S_IWOTH && !(st.st_mode & S_ISVTX)))
         return -EPERM;
-    uint64_t room = fs.f_blocks ? (uint64_t)fs.f_bavail * fs.f_frsize : UINT64_MAX;
+    uint64_t room = fs.f_blocks ? (uint64_t)fs.f_bavail * (uint64_t)fs.f_frsize : UINT64_MAX;
     if (room < MIN_ROOM)
         return -ENOSPC;
     if (snprintf(arena->folder, sizeof arena->folder, "%s/" NVL_ARENA_PREFIX "%016" PRIx64, real,
@@ -210,10 +287,8 @@ static int create_in(struct nvl_arena *arena, const char *root, uint64_t capture
     if (mkdir(arena->folder, 0700))
         return -errno;
 
-    arena->geometry = choose_geometry(room);
-    lay_out(arena);
     int fd = nvl_open(inside(path, arena->folder, NVL_ARENA_FILE), O_RDWR | O_CREAT | O_EXCL, 0600);
-    int status = fd < 0 ? fd : back(arena, fd);
+    int status = fd < 0 ? fd : back(arena, fd, room, capped(&fs, room));
     if (!status)
         status = initialise(arena, fd, capture);
     if (!status)
@@ -256,7 +331,7 @@ static bool private_folder(const char *folder)
            !(st.st_mode & 077);
 }
 
-int nvl_arena_reopen(const struct nvl_arena *arena)
+int nvl_arena_lock_file(const struct nvl_arena *arena)
 {
     char path[PATH_SIZE];
     if (!arena->folder[0])
@@ -264,19 +339,48 @@ int nvl_arena_reopen(const struct nvl_arena *arena)
     return nvl_open(inside(path, arena->folder, NVL_ARENA_FILE), O_RDWR | O_NOFOLLOW, 0);
 }
 
+int nvl_arena_reopen(const struct nvl_arena *arena)
+{
+    return arena->block_region.limit < arena->block_limit ? -ENOMEM : nvl_arena_lock_file(arena);
+}
+
+static int attach_segment(struct nvl_arena *arena, int fd, uint64_t capture)
+{
+    void *base = NULL;
+    int status = arena->folder[0] ? nvl_segment_open(arena->folder, &arena->size, &base)
+                                  : nvl_segment_borrow(capture, &arena->size, &base);
+    arena->header = base;
+    arena->segment = true;
+    /* One that is in use is there, but in an IPC namespace that we cannot enter. */
+    if (status == -ENOENT || status == -ENOSYS)
+        return nvl_locked(fd, 0, 0) ? -EXDEV : -EBADMSG;
+    return status;
+}
+
+/* How much of an arena this process maps. */
+static size_t view_size(struct nvl_geometry geometry)
+{
+    struct offsets at = offsets_of(geometry);
+    size_t share = at.blocks + block_count(affordable_geometry()) * NVL_BLOCK_BYTES;
+    return in_program ? NVL_MIN(share, at.end) : at.end;
+}
+
 static int map_existing(struct nvl_arena *arena, int fd, uint64_t capture)
 {
     struct stat st;
-    if (fstat(fd, &st) || (arena->folder[0] ? st.st_uid != geteuid() : !st.st_size))
+    if (fstat(fd, &st) || (arena->folder[0] && st.st_uid != geteuid()))
         return -EPERM;
-    size_t size = (size_t)st.st_size;
-    int id = size ? -1 : find_segment(arena->folder, &size);
-    if (size < sizeof *arena->header || (st.st_size && !st.st_blocks))
+    if (st.st_size && !st.st_blocks)
         return -EBADMSG;
-    arena->size = size;
-    int status = id < 0 ? map_file(arena, fd) : map_segment(arena, id);
+    arena->size = sizeof *arena->header;
+    int status = st.st_size ? map_file(arena, fd) : attach_segment(arena, fd, capture);
     if (status)
         return status;
+    size_t size = arena->segment ? arena->size : (size_t)st.st_size;
+    if (size < sizeof *arena->header)
+        return -EBADMSG;
+    if (!allow_access(arena->header, sizeof *arena->header))
+        return -errno;
 
     const struct nvl_arena_header *header = arena->header;
     arena->geometry = header->geometry;
@@ -285,12 +389,17 @@ static int map_existing(struct nvl_arena *arena, int fd, uint64_t capture)
     arena->lockable = header->lockable;
     bool valid = header->magic == NVL_ARENA_MAGIC && (!capture || header->capture == capture) &&
                  arena->geometry.rings <= NVL_MAX_RINGS && arena->geometry.budget <= NVL_MAX_BUDGET;
-    struct nvl_arena measure = {.geometry = arena->geometry};
-    lay_out(&measure);
-    if (!valid || measure.size != size)
+    if (!valid || offsets_of(arena->geometry).end != size)
         return -EBADMSG;
-    lay_out(arena);
-    return 0;
+
+    /* So far it is a file's header, or a whole segment. */
+    size_t view = view_size(arena->geometry);
+    size_t kept = arena->segment ? NVL_ROUND_UP(view, (size_t)getpagesize()) : 0;
+    if (kept < arena->size)
+        munmap((char *)arena->header + kept, arena->size - kept);
+    arena->size = view;
+    status = arena->segment ? 0 : map_file(arena, fd);
+    return status ? status : lay_out(arena);
 }
 
 int nvl_arena_open(struct nvl_arena *arena, const char *folder, uint64_t capture)
@@ -299,7 +408,7 @@ int nvl_arena_open(struct nvl_arena *arena, const char *folder, uint64_t capture
     if (strlen(folder) >= sizeof arena->folder || !private_folder(folder))
         return -ENOENT;
     stpcpy(arena->folder, folder);
-    int fd = nvl_arena_reopen(arena);
+    int fd = nvl_arena_lock_file(arena);
     int status = fd < 0 ? fd : map_existing(arena, fd, capture);
     if (!status)
         return fd;
@@ -309,10 +418,10 @@ int nvl_arena_open(struct nvl_arena *arena, const char *folder, uint64_t capture
     return status;
 }
 
-int nvl_arena_adopt(struct nvl_arena *arena, int fd)
+int nvl_arena_adopt(struct nvl_arena *arena, int fd, uint64_t capture)
 {
     *arena = (struct nvl_arena){0};
-    int status = map_existing(arena, fd, 0);
+    int status = map_existing(arena, fd, capture);
     if (status)
         nvl_arena_unmap(arena);
     return status;
@@ -320,9 +429,7 @@ int nvl_arena_adopt(struct nvl_arena *arena, int fd)
 
 void nvl_arena_unmap(struct nvl_arena *arena)
 {
-    if (arena->segment)
-        shmdt(arena->header);
-    else if (arena->header)
+    if (arena->header)
         munmap(arena->header, arena->size);
     *arena = (struct nvl_arena){0};
 }
@@ -330,13 +437,9 @@ void nvl_arena_unmap(struct nvl_arena *arena)
 void nvl_arena_remove(const char *folder)
 {
     char path[PATH_SIZE];
-    size_t size;
     if (!private_folder(folder))
         return;
-    int id = find_segment(folder, &size);
-    if (id >= 0)
-        shmctl(id, IPC_RMID, NULL);
-    unlink(inside(path, folder, SEGMENT_LINK));
+    nvl_segment_remove(folder);
     unlink(inside(path, folder, NVL_ARENA_FILE));
     rmdir(folder);
 }

@@ -3,7 +3,9 @@
 #include "base/digits.h"
 #include "base/pattern.h"
 #include "record/control.h"
+#include "record/mapping.h"
 #include "record/names.h"
+#include "record/notes.h"
 #include "record/options.h"
 #include "record/session.h"
 #include "record/thread.h"
@@ -30,7 +32,7 @@ static struct {
 
 /* By name id. Pages that no name falls on are never touched. */
 _Atomic uint8_t nvl_name_facts[1u << NVL_NAME_BITS] NVL_SPARSE;
-static _Atomic uint32_t instances[1u << NVL_NAME_BITS] NVL_SPARSE;
+static _Atomic uint32_t *instances; /* mapped only for --every */
 
 /* Categories whose names an option matches: category:32 domain:16 in:1 out:1. */
 static _Atomic uint64_t named_categories[MAX_NAMED_CATEGORIES];
@@ -59,6 +61,11 @@ void nvl_filter_init(void)
     if (equals)
         filter.sampled = strndup(every, (size_t)(equals - every));
     filter.every = nvl_option_count("every");
+    if (filter.every > 1 && !(instances = nvl_map_zeros(sizeof *instances << NVL_NAME_BITS))) {
+        nvl_note("nvtx", NVTXLITE_WARNING, "there is no memory for --every, so all is recorded");
+        filter.every = 1;
+    }
+    nvl_unpin_zeros(nvl_name_facts, sizeof nvl_name_facts);
     if (nvl_session.arena.header->control.wanted) {
         char *range = copy_option("capture-range"), *at = strrchr(range, '@');
         if (at)

@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 
 /* Changes with any change to this file or to records.h. */
-#define NVL_ARENA_MAGIC UINT64_C(0x05616e6572614c4e)
+#define NVL_ARENA_MAGIC UINT64_C(0x06616e6572614c4e)
 
 #define NVL_BLOCK_WORDS 2048u
 #define NVL_BLOCK_BYTES ((size_t)8 * NVL_BLOCK_WORDS)
@@ -179,6 +179,8 @@ struct nvl_arena_header {
     _Atomic uint32_t blocks;    /* that are open, if so */
     _Atomic uint32_t unsaved;   /* one of them could not be written */
     _Atomic uint32_t stop_note; /* enum nvl_stop_note */
+    uint32_t taken_then;        /* `taken` when nvl_blocks_trim() last looked... */
+    int64_t trimmed;            /* ...and that time */
 
     _Alignas(128) _Atomic uint32_t bell; /* futex: the drainer sleeps on it */
     _Atomic uint32_t vacancy;            /* futex: those that could take over sleep on it */

@@ -1,5 +1,7 @@
 #include "record/literals.h"
 
+#include "record/mapping.h"
+
 #include <string.h>
 
 /* No string lies here, and this address does not fall on the slot that NULL does. */
@@ -32,5 +34,7 @@ void nvl_literal_learn(const char *text, uint32_t id)
 
 void nvl_literals_init(void)
 {
+    nvl_unpin_zeros(nvl_literals, sizeof nvl_literals);
+    nvl_unpin_zeros(nvl_name_cache, sizeof nvl_name_cache);
     nvl_literal_slot(NULL)->address = TAKEN;
 }

@@ -1,6 +1,7 @@
 #include "record/locks.h"
 
 #include "base/futex.h"
+#include "record/mapping.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,11 +44,11 @@ bool nvl_locked(int fd, uint64_t byte, uint64_t count)
 /* Locks a byte through a mapping, which *page is set to. */
 static int hold(const struct nvl_arena *arena, uint64_t byte, void **page)
 {
-    int fd = arena->lockable ? nvl_arena_reopen(arena) : -ENOLCK;
+    int fd = arena->lockable ? nvl_arena_lock_file(arena) : -ENOLCK;
     if (fd < 0)
         return fd;
     int status = nvl_lock(fd, byte, 0);
-    if (!status && (*page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0)) == MAP_FAILED)
+    if (!status && (*page = nvl_map_unlocked(1, PROT_NONE, MAP_SHARED, fd)) == NULL)
         status = -ENOLCK;
     close(fd);
     return status;

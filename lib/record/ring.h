@@ -15,7 +15,7 @@ static inline uint64_t *nvl_block(const struct nvl_arena *arena, uint32_t block)
 /* Returns a free block, or -1. */
 int64_t nvl_block_take(const struct nvl_arena *arena);
 
-/* Returns a block that the arena did not have before, or -1 past its budget or with no room. */
+/* Gets memory for one more block and returns it, or -1 past the budget or with no room. */
 int64_t nvl_block_grow(const struct nvl_arena *arena);
 
 /* Waits for the drainer to free a block, and returns it. Returns -1 if the drainer makes no
@@ -28,6 +28,10 @@ bool nvl_block_hopeless(const struct nvl_arena *arena);
 
 /* Drainer, once the block's words are in the file. */
 void nvl_block_free(const struct nvl_arena *arena, uint32_t block);
+
+/* Drainer, on each pass. Twice a second, gives the system the memory of the free blocks that
+ * recording at its recent pace does not need. */
+void nvl_blocks_trim(const struct nvl_arena *arena, int64_t now);
 
 /* Return a claimed slot, to be filled in and then made live, or NULL. */
 struct nvl_process_slot *nvl_process_claim(const struct nvl_arena *arena);

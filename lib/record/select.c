@@ -2,8 +2,13 @@
 
 #include "base/schema.h"
 #include "record/control.h"
+#include "record/mapping.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define FIRST_SPECIAL 512u
 
 /* Pushes that were made while it was stopped become placeholders, as if they had been dropped. */
 static void unpark(struct nvl_thread *thread)
@@ -28,10 +33,27 @@ static bool clip(struct nvl_draft *draft, bool off)
     return true;
 }
 
+static bool grow_special(struct nvl_thread *thread)
+{
+    struct nvl_special *old = thread->special;
+    uint32_t count = thread->special_capacity, capacity = NVL_MAX(2 * count, FIRST_SPECIAL);
+    int saved = errno;
+    struct nvl_special *grown =
+        capacity <= NVL_MAX_SPECIAL ? nvl_map_zeros(capacity * sizeof *grown) : NULL;
+    errno = saved;
+    if (!grown)
+        return false;
+    thread->special = old ? memcpy(grown, old, count * sizeof *old) : grown;
+    thread->special_capacity = capacity;
+    if (old)
+        munmap(old, count * sizeof *old);
+    return true;
+}
+
 static bool select_begin(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
 {
     bool nests = draft->kind == NVTXLITE_PUSH;
-    if (nests && thread->special_count == NVL_MAX_SPECIAL)
+    if (nests && thread->special_count == thread->special_capacity && !grow_special(thread))
         return true;
     draft->window = draft->kind != NVTXLITE_MARK && nvl_filter_opens(draft);
     bool off = nvl_control_off(&nvl_session.arena.header->control);

@@ -52,7 +52,7 @@ NVL_INLINE enum nvl_choice nvl_choose_begin(struct nvl_thread *thread, int step,
         return facts == NVL_NAME_KNOWN ? NVL_RECORD_IT : NVL_UNDECIDED;
     if (!step)
         return NVL_LEFT_OUT;
-    if (thread->special_count == NVL_MAX_SPECIAL)
+    if (thread->special_count == thread->special_capacity)
         return NVL_UNDECIDED;
     *level = (int)thread->depth[domain]++;
     thread->special[thread->special_count++] =

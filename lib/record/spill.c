@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/io.h"
+#include "record/mapping.h"
 #include "record/names.h"
 
 #include <errno.h>
@@ -42,15 +43,14 @@ static int open_unnamed(void)
 static void add_segment(struct segment *full)
 {
     int fd = open_unnamed();
-    char *text = mmap(NULL, SEGMENT_BYTES, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
+    char *text = nvl_map_unlocked(SEGMENT_BYTES, PROT_READ | PROT_WRITE,
+                                  MAP_SHARED | (fd < 0 ? MAP_ANONYMOUS : 0), fd);
     if (fd >= 0)
         close(fd);
-    if (text == MAP_FAILED)
+    if (!text)
         return;
-    struct segment *segment =
-        mmap(NULL, sizeof *segment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (segment != MAP_FAILED) {
+    struct segment *segment = nvl_map_zeros(sizeof *segment);
+    if (segment) {
         *segment = (struct segment){.text = text, .older = full};
         if (atomic_compare_exchange_strong(&newest, &full, segment))
             return;

@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "record/emit.h"
 #include "record/hooks.h"
+#include "record/mapping.h"
 #include "record/select.h"
 #include "record/session.h"
 
@@ -74,9 +75,8 @@ static struct nvl_thread *find_state(void)
         sweep_at = 2 * sweep() + FIRST_SWEEP;
 
     size_t page = (size_t)getpagesize(), hot = sizeof(struct nvl_thread_hot);
-    char *memory = mmap(NULL, page - hot + sizeof(struct nvl_thread), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
+    char *memory = nvl_map_zeros(page - hot + sizeof(struct nvl_thread));
+    if (!memory)
         return NULL;
     madvise(memory, page, MADV_WIPEONFORK);
     struct nvl_thread *thread = (struct nvl_thread *)(memory + page - hot);
@@ -165,6 +165,7 @@ static intptr_t fixed_offset(void)
 
 int nvl_threads_init(void)
 {
+    nvl_arena_in_program();
     nvl_self_offset = fixed_offset();
     return -pthread_key_create(&exit_key, detach);
 }

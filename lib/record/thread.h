@@ -37,7 +37,7 @@ struct nvl_thread {
     unsigned nested; /* ranges that a signal handler has pushed inside one of our calls */
     bool parked;     /* it has pushed while recording was stopped; keeps the fast path shut */
     unsigned exit_rounds;
-    uint32_t special_count, hiding;
+    uint32_t special_count, special_capacity, hiding;
     uint64_t next_id; /* for start/end ranges */
     unsigned collectors_started;
     void *collector_states[NVL_MAX_COLLECTORS];
@@ -48,13 +48,13 @@ struct nvl_thread {
     } owed[NVL_MAX_DOMAINS];
     /* Open pushes beyond `depth`, made while the domain was stopped or excluded. */
     uint32_t skipped[NVL_MAX_DOMAINS];
-    /* Open pushes within it whose pops need more than recording. */
+    /* Open pushes within it whose pops need more than recording. Mapped on first use. */
     struct nvl_special {
         uint32_t level;
         uint16_t domain;
         uint8_t verdict; /* enum nvl_verdict */
         bool window;
-    } special[NVL_MAX_SPECIAL];
+    } * special;
 };
 
 /* Opens the fast path up to `limit`, or shuts it with NULL. Each domain must be admitted anew. */

@@ -13,6 +13,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* The linker puts these in place of the clock. It starts later than any recording, and at the same
@@ -48,6 +49,7 @@ static void overwrite(const struct nvl_arena *arena, struct part part)
 static void fill(const struct nvl_arena *arena, int fd, const uint8_t *data, size_t size)
 {
     struct nvl_arena_header *header = arena->header, made = *header;
+    REQUIRE(!mprotect(header, arena->size, PROT_READ | PROT_WRITE));
     for (struct part part = {.data = data}; next_part(&part, data + size);) {
         if (part.tag < CHUNKS)
             overwrite(arena, part);
@@ -60,7 +62,7 @@ static void fill(const struct nvl_arena *arena, int fd, const uint8_t *data, siz
     header->geometry = made.geometry;
     memcpy(header->boot, made.boot, sizeof made.boot);
     memcpy(header->path, made.path, sizeof made.path);
-    for (uint32_t i = 0; i < nvl_arena_used(&header->processes_used, NVL_MAX_PROCESSES); i++)
+    for (uint32_t i = 0; i < nvl_processes_used(arena); i++)
         if (arena->processes[i].pid_space)
             arena->processes[i].pid_space = 0;
 }

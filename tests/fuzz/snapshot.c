@@ -37,12 +37,13 @@ int main(int argc, char **argv)
     fclose(trace);
 
     const struct nvl_arena_header *header = arena.header;
+    REQUIRE(nvl_blocks_used(&arena)); /* which gives access to them */
     print_part(&arena, HEADER, 0, offsetof(struct nvl_arena_header, boot));
     print_part(&arena, HEADER, offsetof(struct nvl_arena_header, processes_used),
                offsetof(struct nvl_arena_header, notes[4]));
     print_part(&arena, FREE_BLOCKS, 0, 8);
-    print_part(&arena, PROCESSES, 0, header->processes_used * sizeof *arena.processes);
-    print_part(&arena, RINGS, 0, header->rings_used * sizeof *arena.rings);
+    print_part(&arena, PROCESSES, 0, nvl_processes_used(&arena) * sizeof *arena.processes);
+    print_part(&arena, RINGS, 0, nvl_rings_used(&arena) * sizeof *arena.rings);
     print_part(&arena, DOMAINS, 0, header->domains_used * sizeof *arena.domains);
     print_part(&arena, NAMES, 0, header->names_used);
     for (uint32_t i = 0; i < header->rings_used; i++)

@@ -10,6 +10,7 @@
  *   - what is committed holds each producer's records once, in order and without a gap;
  *   - a closed trace holds every record that was published;
  *   - a block is taken only when no commit, ring or producer still needs it, and is freed once;
+ *   - only a block that nobody needs loses its memory, and none is written without memory;
  *   - the drainer never meets a word that makes no sense.
  *
  * Memory is sequentially consistent. Each FLAW_ macro makes a reordering or an omission that the
@@ -37,7 +38,8 @@
 typedef Ring { byte state, head, process, stamp[2], tail[2] }
 Ring ring[RINGS];
 byte word[BLOCKS * WORDS], blocks_used, generation = 1, length_at[2];
-bool block_free[BLOCKS];
+bool block_free[BLOCKS], unbacked[BLOCKS];
+bool discarded[BLOCKS]; /* the kernel has no memory for it */
 
 /* The file, and the kernel's view of who lives */
 byte file[2 * TOTAL], file_size;
@@ -65,16 +67,19 @@ inline check_unneeded(b) {
 
 #define ANY(blocks) (blocks[0] || blocks[1] || blocks[BLOCKS - 1])
 
-/* Takes the lowest free block, grows, or waits. Giving up is, to the drainer, like dying. */
+/* Takes the lowest free block, or the lowest unbacked one, or grows, or waits. Giving up is, to
+ * the drainer, like dying. */
+#define LOWEST(blocks) (blocks[0] -> 0 : (blocks[1] -> 1 : BLOCKS - 1))
 inline obtain_block() {
     d_step {
-        ANY(block_free) || blocks_used < BLOCKS;
-        block = 0;
-        do
-        :: block == blocks_used -> blocks_used++; break
-        :: block < blocks_used && block_free[block] -> block_free[block] = false; break
-        :: else -> block++
-        od;
+        ANY(block_free) || ANY(unbacked) || blocks_used < BLOCKS;
+        if
+        :: ANY(block_free) -> block = LOWEST(block_free); block_free[block] = false
+        :: !ANY(block_free) && ANY(unbacked) ->
+            block = LOWEST(unbacked); unbacked[block] = false; discarded[block] = false
+        :: else -> block = blocks_used; blocks_used++
+        fi;
+        assert(!discarded[block]);
         check_unneeded(block);
         writing_in[me] = block + 1
     }
@@ -238,6 +243,28 @@ inline free_spent() {
     od
 }
 
+inline discard(b) {
+    check_unneeded(b);
+    discarded[b] = true;
+    for (h : b * WORDS .. b * WORDS + WORDS - 1) { word[h] = 0 }
+    skip
+}
+
+/* The code takes the highest free blocks, and several at once. */
+inline blocks_trim() {
+#ifdef FLAW_DISCARDED_WHILE_FREE
+    d_step { ANY(block_free); i = LOWEST(block_free) }
+#else
+    d_step { ANY(block_free); i = (block_free[BLOCKS - 1] -> BLOCKS - 1 : block_free[1]);
+             block_free[i] = false }
+#endif
+#ifdef FLAW_UNBACKED_BEFORE_DISCARD
+    unbacked[i] = true;
+#endif
+    d_step { discard(i) }
+    d_step { unbacked[i] = true; i = 0 }
+}
+
 inline forget_source(n) {
     source[n].followed = false; source[n].moved = false; source[n].current = 0;
     source[n].process = 0; source[n].head = 0; source[n].tail = 0
@@ -315,6 +342,7 @@ take:
         restore_file();
         do
         :: d_step { !closing; closing = dead[0] && dead[PRODUCERS - 1] } pass()
+        :: blocks_trim()
         :: d_step { closing; close_trace() } break
         od
     } unless atomic {

@@ -2,16 +2,31 @@
 
 #include "base/hash.h"
 #include "nvtx/extensions/functions.h"
+#include "record/mapping.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#define SLOT_COUNT ((size_t)2 * NVL_MAX_REGISTERED)
 
 /* The release of `object` pairs with the acquire in nvl_registered(). */
-static struct slot {
+struct slot {
     _Atomic uint64_t key;
     void *_Atomic object;
-} slots[2 * NVL_MAX_REGISTERED] NVL_SPARSE;
+};
+
+/* Few programs register anything, so the first that does maps them. */
+static _Atomic(struct slot *) slots;
+
+static bool map_slots(void)
+{
+    struct slot *none = NULL, *mapped = slots ? NULL : nvl_map_zeros(SLOT_COUNT * sizeof *mapped);
+    if (mapped && !atomic_compare_exchange_strong(&slots, &none, mapped))
+        munmap(mapped, SLOT_COUNT * sizeof *mapped);
+    return slots;
+}
 
 static uint64_t key_of(enum nvl_space space, uint32_t domain, uint64_t id)
 {
@@ -22,7 +37,7 @@ static uint64_t key_of(enum nvl_space space, uint32_t domain, uint64_t id)
 static struct slot *find(uint64_t key)
 {
     for (uint64_t at = nvl_hash_pair(key, 0);; at++) {
-        struct slot *slot = &slots[at % NVL_COUNT(slots)];
+        struct slot *slot = &slots[at % SLOT_COUNT];
         uint64_t found = atomic_load_explicit(&slot->key, memory_order_relaxed);
         if (!found || found == key)
             return slot;
@@ -35,7 +50,7 @@ uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const 
     static _Atomic uint64_t calls;
     uint64_t call = calls++;
     int saved = errno;
-    void *copy = object && call < NVL_MAX_REGISTERED ? malloc(size) : NULL;
+    void *copy = object && call < NVL_MAX_REGISTERED && map_slots() ? malloc(size) : NULL;
     errno = saved;
     if (!copy) {
         NVL_MISUSE("there is no room for more schemas, scopes and counters (at most %u); register "
@@ -57,7 +72,7 @@ uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const 
 
 const void *nvl_registered(enum nvl_space space, uint32_t domain, uint64_t id)
 {
-    if (id >= NVL_FIRST_DYNAMIC_ID + NVL_MAX_REGISTERED)
+    if (!slots || id >= NVL_FIRST_DYNAMIC_ID + NVL_MAX_REGISTERED)
         return NULL;
     uint64_t key = key_of(space, domain, id);
     struct slot *slot = find(key);

@@ -4,20 +4,27 @@
 
 #include "record/arena.h"
 
+/* The arena is several mappings, which differ in their access. */
 static struct nvl_arena_header *find_arena(size_t *size)
 {
-    char line[512];
+    char line[512], *start = NULL, *end = NULL;
     FILE *maps = fopen("/proc/self/maps", "r");
     while (maps && fgets(line, sizeof line, maps)) {
-        void *first, *end;
-        if (strstr(line, " rw-s ") && strstr(line, NVL_ARENA_FILE) &&
-            sscanf(line, "%p-%p", &first, &end) == 2) {
-            *size = (size_t)((char *)end - (char *)first);
-            fclose(maps);
-            return first;
-        }
+        void *from, *to;
+        char access[5], offset[17];
+        if (!strstr(line, NVL_ARENA_FILE) ||
+            sscanf(line, "%p-%p %4s %16s", &from, &to, access, offset) != 4)
+            continue;
+        bool first = !strtoul(offset, NULL, 16);
+        if (first && !start && access[0] == 'r')
+            end = start = from;
+        if (from == end && (!first || from == start))
+            end = to;
     }
-    errx(99, "no arena");
+    REQUIRE(start);
+    fclose(maps);
+    *size = (size_t)(end - start);
+    return (struct nvl_arena_header *)start;
 }
 
 /* Long records, which the drainer also takes in bursts. */
@@ -47,7 +54,7 @@ int main(int argc, char **argv)
     size_t limit = header->geometry.budget + header->geometry.rings;
     uint64_t *blocks = (uint64_t *)((char *)header + size) - limit * NVL_BLOCK_WORDS;
     uint64_t *names = blocks - NVL_NAME_BYTES / 8;
-    uint64_t *ring = (uint64_t *)((char *)(header + 1) + NVL_ROUND_UP(limit, 1024) / 8 +
+    uint64_t *ring = (uint64_t *)((char *)(header + 1) + 2 * NVL_ROUND_UP(limit, 1024) / 8 +
                                   NVL_MAX_PROCESSES * sizeof(struct nvl_process_slot));
     for (int round = 0; round < 200; round++) {
         ranges("during", 500);
