@@ -37,7 +37,7 @@ struct nvl_thread {
     unsigned nested; /* ranges that a signal handler has pushed inside one of our calls */
     bool parked;     /* it has pushed while recording was stopped; keeps the fast path shut */
     unsigned exit_rounds;
-    uint32_t special_count, special_capacity, hiding;
+    uint32_t special_count, hiding;
     uint64_t next_id; /* for start/end ranges */
     unsigned collectors_started;
     void *collector_states[NVL_MAX_COLLECTORS];
@@ -55,6 +55,7 @@ struct nvl_thread {
         uint8_t verdict; /* enum nvl_verdict */
         bool window;
     } * special;
+    uint32_t special_capacity;
 };
 
 /* Opens the fast path up to `limit`, or shuts it with NULL. Each domain must be admitted anew. */
