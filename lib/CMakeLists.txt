@@ -49,6 +49,16 @@ set_target_properties(nvtxlite_static PROPERTIES OUTPUT_NAME nvtxlite EXPORT_NAM
 target_include_directories(nvtxlite_static SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
 add_dependencies(nvtxlite_static nvl_core)
 
+# The helper process that writes the trace of a linked or injected program.
+add_executable(nvl_helper helper/main.c)
+set_target_properties(nvl_helper PROPERTIES OUTPUT_NAME nvtxlite-drain
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvtxlite)
+target_link_libraries(nvl_helper PRIVATE nvl_core)
+target_link_options(nvl_helper PRIVATE LINKER:--as-needed)
+add_dependencies(nvtxlite nvl_helper)
+add_dependencies(nvtxlite_static nvl_helper)
+install(TARGETS nvl_helper DESTINATION ${CMAKE_INSTALL_LIBDIR}/nvtxlite)
+
 add_subdirectory(nvtx/legacy)
 # Unoptimised, GCC emits the unused static functions of older headers, whose names this file takes.
 set_source_files_properties(nvtx/exports.c DIRECTORY . nvtx/legacy PROPERTIES COMPILE_OPTIONS -O2)

@@ -63,17 +63,34 @@ class Launcher:
         return execute([*before, *command], env=env, **options)
 
     def start(self, way, *command, env=None):
+        return self.spawn(*self.prepare(way, *command, env=env))
+
+    def spawn(self, command, env=None):
         """Starts it in a process group of its own, which the end of the test kills."""
-        command, env = self.prepare(way, *command, env=env)
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         process = subprocess.Popen(
-            command, env={**os.environ, **env}, start_new_session=True, text=True, **pipes
+            command, env=os.environ | (env or {}), start_new_session=True, text=True, **pipes
         )
         self.started.append(process)
         return process
 
     def arenas(self):
         return list(self.arena_folder.iterdir())
+
+    def helpers(self):
+        """The pids of the helper processes that drain this test's arenas."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with contextlib.suppress(OSError):
+                if f"/nvtxlite-drain\0{self.arena_folder}/".encode() in path.read_bytes():
+                    found.append(int(path.parent.name))
+        return found
+
+    def kill_helpers(self):
+        for pid in self.helpers():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+            wait_for(lambda pid=pid: not alive(pid), "a helper to die")
 
     def stop_all(self):
         for process in self.started:

@@ -17,15 +17,17 @@ def test_constructors_destructors_and_exit_handlers(nv, launch, way):
 
 
 @every_way
+@pytest.mark.parametrize("fault", ["none", "no-helper"])
 @without_tsan("ThreadSanitizer has a thread of its own, which never ends")
-def test_the_program_ends_with_its_last_thread(nv, launch, way, monkeypatch):
+def test_the_program_ends_with_its_last_thread(nv, launch, way, fault, monkeypatch):
     monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # it cannot scan a main thread that ended
-    assert launch.run(way, "host", "main-exits-first").stdout == "buffered until exit\n"
+    env = launch.faults(FAULT=fault)
+    assert launch.run(way, "host", "main-exits-first", env=env).stdout == "buffered until exit\n"
     assert not launch.arenas()
     assert nv.counts(TRACE) == {":main": 1, ":last thread": 10, ":atexit": 1}
 
 
-kernels = pytest.mark.parametrize("fault", ["none", "old-kernel", "shared-table"])
+kernels = pytest.mark.parametrize("fault", ["none", "old-kernel", "no-helper", "shared-table"])
 
 
 @both_drainers
@@ -36,7 +38,7 @@ def test_a_closed_pipe_is_closed(nv, launch, way, fault):
 
 
 @both_drainers
-@pytest.mark.parametrize("fault", ["none", "old-kernel"])
+@pytest.mark.parametrize("fault", ["none", "old-kernel", "no-helper"])
 def test_a_servers_log_holds_none_of_our_bytes(nv, launch, way, fault):
     launch.run(way, "host", "server", "log", env=launch.faults(FAULT=fault))
     assert Path("log").read_bytes() == b"mine\n"

@@ -189,9 +189,14 @@ def test_a_host_that_scribbles_on_its_ring(nv, launch, way, seed):
     assert nv.counts(TRACE)[":before"] >= 100
 
 
-def killed_while_holding(nv, launch, **env):
+def no_helper(launch):
+    """The drainer is then a thread, and dies with the program, as when a whole job is killed."""
+    return launch.faults(FAULT="no-helper")
+
+
+def killed_while_holding(nv, launch):
     """Leaves 100 ranges in the file and 50 only in the arena."""
-    process = launch.start("injected", "tree", "hold-and-die", 100, 50, env=env)
+    process = launch.start("injected", "tree", "hold-and-die", 100, 50, env=no_helper(launch))
     meet(process)
     wait_for(lambda: nv.info(TRACE)["ranges"] == 100, "the first chunk")
     finish(process)
@@ -218,7 +223,8 @@ def test_a_trace_whose_arena_is_gone(nv, launch):
 @both_drainers
 def test_old_arenas_are_reclaimed_into_their_traces(nv, launch, way):
     for name in ("kept", "deleted", "recent"):
-        launch.run("injected", "tree", "end", "kill", env={"NVTXLITE_OUTPUT": name}, status=-9)
+        env = {**no_helper(launch), "NVTXLITE_OUTPUT": name}
+        launch.run("injected", "tree", "end", "kill", env=env, status=-9)
     os.remove("deleted.nvtl")
     live = launch.start("injected", "tree", "hold", 1, 1, env={"NVTXLITE_OUTPUT": "live"})
     meet(live)
@@ -231,7 +237,7 @@ def test_old_arenas_are_reclaimed_into_their_traces(nv, launch, way):
         for path in (folder, folder / "arena"):
             os.utime(path, (time.time() - 3700,) * 2)
     launch.run(way, "tree", "plain", "a", 1)
-    assert set(launch.arenas()) == spared
+    wait_for(lambda: set(launch.arenas()) == spared, "the old arenas to go")
     info = nv.info("kept.nvtl")
     assert whole(info) and info["ranges"] == 1000
     assert finish(live) == "" and whole(nv.info("live.nvtl"))

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 from launching import TRACE, alive, finish, wait_for, warnings, whole
-from sanitizers import THREAD
 
 KILLS = int(os.environ.get("NVTXLITE_TEST_KILLS", "42"))
 WRITING = ["before-chunk", "inside-chunk", "after-chunk", "after-commit"]
@@ -23,9 +22,8 @@ PLANS = ["group", "one process", "drainer", "growing-ring", *WRITING, *ROTATING,
 
 class Victim:
     def __init__(self, launch, way, rng, env):
-        processes = rng.choice([1, 1, 3])
-        # ThreadSanitizer ends a child that makes a thread, if its parent had one.
-        self.workers = range(2 if THREAD and way != "run" else 2 * processes)
+        self.launch, self.way = launch, way
+        self.workers = range(2 * rng.choice([1, 1, 3]))
         Path("board").write_bytes(bytes(4096))
         with open("board", "r+b") as file:
             self.board = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
@@ -56,11 +54,16 @@ def strike(victim, plan, rng):
     time.sleep(rng.random() ** 3 / 10)
     if plan in ("group", "reader"):
         number = rng.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+        if plan == "reader":  # leave the closing to it
+            os.killpg(victim.process.pid, signal.SIGSTOP)
+            victim.launch.kill_helpers()
         os.killpg(victim.process.pid, signal.SIGKILL if plan == "reader" else number)
     elif plan == "one process":
         os.kill(rng.choice(victim.pids()), signal.SIGKILL)
-    elif plan == "drainer":
+    elif plan == "drainer" and victim.way == "run":
         victim.process.kill()
+    elif plan == "drainer":
+        victim.launch.kill_helpers()
     else:
         victim.end()
         assert Path("killed").exists()
@@ -71,15 +74,9 @@ def test_every_acknowledged_range_is_there_once(nv, launch, seed):
     rng = random.Random(seed)
     plan = PLANS[seed % len(PLANS)]
     way = ["run", "injected", "linked"][seed // len(PLANS) % 3]
-    # The header is written once before anything is recorded, and once to close the trace.
-    count = 2 if plan.endswith("header") else 1 if plan in CLOSING else rng.randint(1, 4)
+    count = 1 if plan in CLOSING else rng.randint(1, 4)
     env = launch.faults(KILL_POINT=plan, KILL_COUNT=count)
     victim = Victim(launch, way, rng, env)
-    if plan in CLOSING and way != "run" and len(victim.workers) > 2:
-        wait_for(lambda: all(victim.pids()), "the workers to start")
-        for pid in set(victim.pids()) - {victim.process.pid}:  # so that the first one closes
-            os.kill(pid, signal.SIGKILL)
-            wait_for(lambda pid=pid: not alive(pid), "a worker to die")
     strike(victim, plan, rng)
     if plan not in CLOSING:
         time.sleep(rng.random() / 30)  # survivors go on

@@ -413,14 +413,20 @@ def test_only_a_capture_that_was_stopped_says_so(python, way):
 
 def test_what_one_capture_could_not_write_is_no_loss_of_the_next(python):
     python.run("""
-        import nvtxlite, os, resource
+        import contextlib, glob, nvtxlite, os, resource
+        def leads(link):
+            with contextlib.suppress(OSError):
+                return os.readlink(link)
         with nvtxlite.capture("first") as first:
             nvtxlite.mark("kept")
+            spool = os.path.realpath("first.nvtl")
+            links = glob.glob("/proc/[0-9]*/fd/[0-9]")
+            (helper,) = {int(p.split("/")[2]) for p in links if leads(p) == spool}
             limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (os.path.getsize("first.nvtl"), limits[1]))
+            resource.prlimit(helper, resource.RLIMIT_FSIZE, (os.path.getsize(spool), limits[1]))
             nvtxlite.mark("lost")
             nvtxlite.flush()
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+            resource.prlimit(helper, resource.RLIMIT_FSIZE, limits)
         with nvtxlite.capture("second") as second:
             nvtxlite.mark("kept")
         assert not first.complete and "too large" in str(first.notes)

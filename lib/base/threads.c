@@ -1,11 +1,13 @@
 #include "base/threads.h"
 
+#include "base/compiler.h"
 #include "base/io.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,6 +15,7 @@
 #define SYS_close_range 436
 #endif
 #define CLOSE_RANGE_UNSHARE_TABLE 2u
+#define MOST_DESCRIPTORS (UINT64_C(1) << 20)
 
 bool nvl_spawn(void *(*function)(void *), void *argument, pthread_t *joinable)
 {
@@ -26,17 +29,30 @@ bool nvl_spawn(void *(*function)(void *), void *argument, pthread_t *joinable)
     return started;
 }
 
+/* Before Linux 5.9, which has close_range. */
+static void close_one_by_one(void)
+{
+    char status[2048];
+    nvl_read_text("/proc/thread-self/status", status, sizeof status);
+    const char *size = strstr(status, "FDSize:");
+    uint64_t count = size ? 2 * strtoull(size + strlen("FDSize:"), NULL, 10)
+                          : NVL_MIN(nvl_limit(RLIMIT_NOFILE), MOST_DESCRIPTORS);
+    while (count--)
+        syscall(SYS_close, count);
+}
+
+void nvl_close_descriptors(void)
+{
+    if (syscall(SYS_close_range, 0, ~0u, 0))
+        close_one_by_one();
+}
+
 bool nvl_leave_descriptors(void)
 {
     if (!syscall(SYS_close_range, 0, ~0u, CLOSE_RANGE_UNSHARE_TABLE))
         return true;
-    /* Before Linux 5.9. The copies must go, or a pipe that the host closes would stay open. */
-    char status[2048];
-    nvl_read_text("/proc/thread-self/status", status, sizeof status);
-    const char *size = strstr(status, "FDSize:");
-    if (!size || unshare(CLONE_FILES))
+    if (unshare(CLONE_FILES))
         return false;
-    for (int fd = 2 * (int)strtol(size + strlen("FDSize:"), NULL, 10); fd--;)
-        close(fd);
+    close_one_by_one(); /* or a pipe that the host closes would stay open */
     return true;
 }

@@ -19,6 +19,9 @@ static inline pid_t nvl_tid(void)
 /* Starts a thread that blocks every signal. It is detached if `joinable` is NULL. */
 bool nvl_spawn(void *(*function)(void *), void *argument, pthread_t *joinable);
 
+/* Closes every descriptor. For a new process. */
+void nvl_close_descriptors(void);
+
 /* Gives the calling thread an empty descriptor table of its own. Returns whether it could. */
 bool nvl_leave_descriptors(void);
 

@@ -8,6 +8,7 @@
 #include "drain/door.h"
 #include "drain/output.h"
 #include "drain/policy.h"
+#include "drain/serve.h"
 #include "drain/watch.h"
 #include "record/control.h"
 #include "record/identity.h"
@@ -132,6 +133,8 @@ static int meet_arena(struct request *request, int fd, const struct nvl_file_hea
         /* An arena that is there but cannot be mapped may well be in use. */
         return written || (arena_fd != -ENOENT && arena_fd != -EBADMSG) ? BUSY : VACANT;
     }
+    if (file->launch != request->launch.id) /* the helper of a killed run may still be there */
+        nvl_await_closing(arena);
     bool entered = nvl_lock(arena_fd, NVL_LOCK_GATE, NVL_GATE_PATIENCE) != -EAGAIN;
     bool live =
         !entered || nvl_locked(arena_fd, NVL_LOCK_DRAIN, 1) || nvl_anyone_alive(arena, arena_fd);

@@ -333,13 +333,11 @@ static void close_trace(struct nvl_drainer *drainer)
     nvl_arena_remove(drainer->arena->folder);
 }
 
-bool nvl_drainer_leave(struct nvl_drainer *drainer, struct nvl_life *life)
+bool nvl_drainer_leave(struct nvl_drainer *drainer)
 {
     struct nvl_arena_header *header = drainer->arena->header;
-    /* Under the gate nobody joins, and of two that leave at once one sees the other gone. */
+    /* Under the gate nobody joins. */
     bool alone = nvl_lock(drainer->locks.fd, NVL_LOCK_GATE, NVL_GATE_PATIENCE) != -EAGAIN;
-    if (life)
-        nvl_life_end(life);
     bool closing = false;
     if (nvl_drainer_take(drainer)) {
         closing = alone && !nvl_drainer_awaits(drainer);
@@ -361,22 +359,9 @@ bool nvl_drainer_leave(struct nvl_drainer *drainer, struct nvl_life *life)
     return closing;
 }
 
-int nvl_drainer_write_error(const struct nvl_drainer *drainer)
-{
-    return (int)drainer->file.write_error;
-}
-
 bool nvl_drainer_intact(const struct nvl_drainer *drainer)
 {
     return drainer->own_table || (still_held(&drainer->locks) && still_held(&drainer->trace));
-}
-
-void nvl_drainer_disown(struct nvl_drainer *drainer)
-{
-    if (still_held(&drainer->locks))
-        close(drainer->locks.fd);
-    if (still_held(&drainer->trace))
-        close(drainer->trace.fd);
 }
 
 void nvl_drainer_free(struct nvl_drainer *drainer)
@@ -385,7 +370,10 @@ void nvl_drainer_free(struct nvl_drainer *drainer)
         return;
     nvl_flight_end(drainer);
     nvl_roster_retire(drainer, true);
-    nvl_drainer_disown(drainer);
+    if (still_held(&drainer->locks))
+        close(drainer->locks.fd);
+    if (still_held(&drainer->trace))
+        close(drainer->trace.fd);
     nvl_encoder_free(&drainer->transcoder.encoder);
     nvl_buffer_free(&drainer->packed);
     free(drainer->members.items);

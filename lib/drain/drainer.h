@@ -30,21 +30,15 @@ void nvl_drainer_pass(struct nvl_drainer *drainer);
  * bell before the pass. */
 void nvl_drainer_rest(struct nvl_drainer *drainer, uint32_t bell);
 
-/* Ends `life`, which may be NULL. Then, unless another is the drainer, writes all that there is,
- * and closes the trace if no process is left or else makes way. Returns whether it is closed. */
-bool nvl_drainer_leave(struct nvl_drainer *drainer, struct nvl_life *life);
+/* Unless another is the drainer, writes all that there is, and closes the trace if no process is
+ * left or else makes way. Returns whether it is closed. */
+bool nvl_drainer_leave(struct nvl_drainer *drainer);
 
 /* Whether any process may still record. */
 bool nvl_drainer_awaits(const struct nvl_drainer *drainer);
 
-/* The errno of the last chunk that could not be written, or 0. */
-int nvl_drainer_write_error(const struct nvl_drainer *drainer);
-
 /* Whether its descriptors are still its own. A host that shares the table may have closed them. */
 bool nvl_drainer_intact(const struct nvl_drainer *drainer);
-
-/* Closes those that are, and leaves their locks. For the child of a fork. Signal-safe. */
-void nvl_drainer_disown(struct nvl_drainer *drainer);
 
 void nvl_drainer_free(struct nvl_drainer *drainer);
 

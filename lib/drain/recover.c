@@ -1,8 +1,8 @@
 #include "drain/recover.h"
 
 #include "base/io.h"
-#include "drain/drainer.h"
 #include "drain/output.h"
+#include "drain/serve.h"
 #include "drain/watch.h"
 #include "record/identity.h"
 #include "record/segment.h"
@@ -50,7 +50,7 @@ static int complete(const struct nvl_arena *arena, const char *path)
     struct nvl_drainer *drainer;
     int status = nvl_drainer_new(arena, path, false, &drainer);
     if (!status)
-        status = nvl_drainer_leave(drainer, NULL);
+        status = nvl_drainer_leave(drainer);
     nvl_drainer_free(drainer);
     return status;
 }
@@ -63,7 +63,10 @@ static enum nvl_recovery recover_file(const char *path, const struct nvl_file_he
         return NVL_RECOVERY_NONE;
     enum nvl_recovery result = NVL_RECOVERY_NONE;
     if (of_this_boot(&arena) && !is_copy(&arena, path)) {
-        if (complete(&arena, path) > 0)
+        bool closed = complete(&arena, path) > 0;
+        if (!closed && nvl_await_closing(&arena))
+            closed = arena.header->closed || complete(&arena, path) > 0;
+        if (closed)
             result = NVL_RECOVERY_DONE;
         else if (nvl_anyone_alive(&arena, arena_fd))
             result = NVL_RECOVERY_LIVE;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,10 +35,20 @@ static void locate(void)
         snprintf(libdir, sizeof libdir, "%s", NVL_CONFIGURED_LIBDIR);
 }
 
+/* The dynamic loader's list of objects. A static program's dlopen brings in a loader that never
+ * runs, and so leaves this empty. Weak, so that the library needs no loader by name. */
+extern struct r_debug loader_state __asm__("_r_debug") __attribute__((weak, visibility("default")));
+
+bool nvl_second_libc(void)
+{
+    Dl_info self;
+    return &loader_state && !loader_state.r_map && dladdr(libdir, &self);
+}
+
 bool nvl_fully_static(void)
 {
     Dl_info self;
-    return !dladdr(libdir, &self);
+    return nvl_second_libc() || !dladdr(libdir, &self);
 }
 
 const char *nvl_install_libdir(void)

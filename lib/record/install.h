@@ -8,8 +8,13 @@
  * installation can be moved. A program linked to the static archive gets the configured one. */
 const char *nvl_install_libdir(void);
 
-/* Such a program must load nothing: a module would bring a second libc, which knows nothing of
- * the program's threads or its exit. */
+/* Whether a fully static program has loaded libnvtxlite.so, and with it a second libc. That one
+ * cannot start a thread, its pthread keys collide with the program's, and it learns of no fork or
+ * exit. */
+bool nvl_second_libc(void);
+
+/* Whether the program is fully static, with the recorder linked in or loaded. It can have no
+ * collector, since a module would run on a second libc. */
 bool nvl_fully_static(void);
 
 #endif

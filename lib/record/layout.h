@@ -156,6 +156,14 @@ enum nvl_watching_state {
     NVL_WATCH_OVER,
 };
 
+/* For a capture that `run` does not drain, or no longer does; see drain/serve.h. */
+struct nvl_service_state {
+    _Atomic int64_t started;        /* when a drainer was, until it has the lock; or 0 */
+    _Atomic uint32_t helpers_ready; /* helper processes that have opened the files, ever */
+    _Atomic uint32_t served;        /* such a drainer has had the lock */
+    _Atomic uint32_t closings_asked, closings_answered; /* the second is a futex */
+};
+
 struct nvl_arena_header {
     uint64_t magic;
     uint64_t capture; /* as in the trace's header */
@@ -191,6 +199,7 @@ struct nvl_arena_header {
     _Atomic int64_t heartbeat;           /* when the drainer last ran; 0 when there is none */
     _Atomic uint64_t generation;
     struct nvl_file_checkpoint file[2]; /* by the generation's parity */
+    struct nvl_service_state service;
 
     _Alignas(128) _Atomic uint64_t notes[NVL_MAX_NOTES]; /* severity:8 source:24 text:32 */
     char path[3072];                                     /* of the trace */

@@ -19,18 +19,18 @@ struct nvl_membership {
 int nvl_capture_join(struct nvl_arena *arena, struct nvl_membership *membership,
                      struct nvtxlite_error *error);
 
-/* Starts the threads that drain, or stand by to. */
+/* Starts a drainer, unless the capture has one. */
 void nvl_service_start(void);
 
-/* From a thread's slow path: starts them if the capture needs them. Unless `desperate`, holds
- * back where it may be inside a signal handler. Keeps errno. */
+/* From a thread's slow path: replaces a drainer that has gone, and warns of a failed write. Unless
+ * `desperate`, does nothing that is unsafe where it may be inside a signal handler. Keeps errno. */
 void nvl_service_check(bool desperate);
 
-/* In the child of a fork, which has no such threads. */
+/* In the child of a fork. */
 void nvl_service_forked(void);
 
-/* At exit: drains unless another process does, and closes the trace if none is left. Ends the
- * life lock. Gives up after a bounded time, leaving the rest to whoever opens the trace. */
+/* At exit: ends the life lock. If no other process is left, returns once the trace is closed.
+ * Gives up after a bounded time, leaving the rest to whoever opens the trace. */
 void nvl_service_leave(struct nvl_life *life);
 
 #endif

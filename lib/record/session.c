@@ -7,6 +7,7 @@
 #include "record/filter.h"
 #include "record/hooks.h"
 #include "record/identity.h"
+#include "record/install.h"
 #include "record/literals.h"
 #include "record/notes.h"
 #include "record/options.h"
@@ -151,9 +152,23 @@ bool nvl_session_disabled(void)
     return getauxval(AT_SECURE) || (disabled && !strcmp(disabled, "1"));
 }
 
+/* A second libc is given the program's array of variables, which the program's setenv() may free. */
+static void copy_environment(void)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **copy = calloc(count + 1, sizeof *copy);
+    if (copy && count)
+        memcpy(copy, environ, count * sizeof *copy);
+    environ = copy;
+}
+
 static void begin(void)
 {
     struct nvtxlite_error error;
+    if (nvl_second_libc())
+        copy_environment();
     if (nvl_session_disabled())
         return;
     nvl_notes_init();

@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "record/emit.h"
 #include "record/hooks.h"
+#include "record/install.h"
 #include "record/mapping.h"
 #include "record/select.h"
 #include "record/session.h"
@@ -25,6 +26,7 @@ intptr_t nvl_self_offset;
 /* States are never freed: a new thread takes one over, with its ring. */
 static _Atomic(struct nvl_thread *) threads;
 static pthread_key_t exit_key;
+static bool has_exit_key; /* without it, only sweep() finds the threads that have ended */
 
 static void enlist(struct nvl_thread *thread)
 {
@@ -110,7 +112,8 @@ struct nvl_thread *nvl_thread(void)
     thread->hot.attached = 1;
     nvl_self.hot = &thread->hot;
     nvl_set_busy(thread, false);
-    pthread_setspecific(exit_key, thread);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, thread);
     return thread;
 }
 
@@ -167,7 +170,8 @@ int nvl_threads_init(void)
 {
     nvl_arena_in_program();
     nvl_self_offset = fixed_offset();
-    return -pthread_key_create(&exit_key, detach);
+    has_exit_key = !nvl_second_libc();
+    return has_exit_key ? -pthread_key_create(&exit_key, detach) : 0;
 }
 
 void nvl_threads_forked(void)

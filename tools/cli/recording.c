@@ -115,7 +115,7 @@ static void *drain(void *argument)
         nvl_futex_wait(&arena->header->bell, bell, 2 * NVL_MILLISECOND);
     }
     nvl_guests_stop(capture->guests);
-    nvl_drainer_leave(capture->drainer, NULL);
+    nvl_drainer_leave(capture->drainer);
     return NULL;
 }
 

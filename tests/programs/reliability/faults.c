@@ -2,16 +2,20 @@
  *
  * KILL_POINT names a point and KILL_COUNT which visit to it is fatal; the process then makes the
  * file "killed". FAULT is one of:
- *   shared-table  a thread cannot have descriptors of its own
+ *   no-helper     the helper's executable is missing
+ *   bad-helper    it ends at once, as one of another release does
+ *   shared-table  there is no helper, and a thread cannot have descriptors of its own
  *   old-kernel    no close_range, pidfd_open or MADV_POPULATE_WRITE
  *   clock-call    clock_gettime() is a system call, as when the kernel distrusts the counter
  *   clock-step    CLOCK_MONOTONIC_RAW steps back by 1 ms at every 50th reading
  */
 #include "record/layout.h"
+#include "trace/format.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -33,13 +37,31 @@ static bool is(const char *variable, const char *value)
     return set && !strcmp(set, value);
 }
 
+/* The helper is given this library too, and leaves the test's folder. */
+int execve(const char *path, char *const argv[], char *const envp[])
+{
+    if (!strstr(path, "/nvtxlite-drain"))
+        return REAL(execve)(path, argv, envp);
+    if (is("FAULT", "no-helper") || is("FAULT", "shared-table"))
+        return errno = ENOENT, -1;
+    return REAL(execve)(is("FAULT", "bad-helper") ? "/bin/false" : path, argv, environ);
+}
+
+static char killed[PATH_MAX + 8];
+
+__attribute__((constructor)) static void find_folder(void)
+{
+    char folder[PATH_MAX];
+    snprintf(killed, sizeof killed, "%s/killed", getcwd(folder, sizeof folder) ? folder : ".");
+}
+
 static bool fatal(const char *point)
 {
     static atomic_long visits;
     const char *count = getenv("KILL_COUNT");
     /* Only one process dies, so that the others can take over. */
     return count && is("KILL_POINT", point) && ++visits == strtol(count, NULL, 10) &&
-           open("killed", O_CREAT | O_EXCL | O_WRONLY, 0644) >= 0;
+           open(killed, O_CREAT | O_EXCL | O_WRONLY, 0644) >= 0;
 }
 
 static void pass(const char *point)
@@ -52,12 +74,15 @@ static _Thread_local bool chunk_written;
 
 ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
 {
-    pass(offset ? "before-chunk" : "before-header");
+    bool closes = !offset && ((const struct nvl_file_header *)data)->flags & NVL_FILE_COMPLETE;
+    if (offset || closes)
+        pass(offset ? "before-chunk" : "before-header");
     bool torn = offset && fatal("inside-chunk");
     ssize_t written = REAL(pwrite)(fd, data, torn ? size / 2 : size, offset);
     if (torn)
         raise(SIGKILL);
-    pass(offset ? "after-chunk" : "after-header");
+    if (offset || closes)
+        pass(offset ? "after-chunk" : "after-header");
     chunk_written = offset != 0;
     return written;
 }

@@ -1,0 +1,17 @@
+/* helper.h - starting nvtxlite-drain, the helper process, so that the program cannot tell. */
+#ifndef NVL_HELPER_H
+#define NVL_HELPER_H
+
+#include "record/arena.h"
+
+#include <sys/types.h>
+
+/* Finds the executable. Call it once, before nvl_helper_start(). */
+void nvl_helper_locate(void);
+
+/* Starts a helper for the arena. It is no child of this process, and has none of its descriptors
+ * or memory. Returns false if that cannot be done. *pid may be 0 even so, as under valgrind.
+ * Signal-safe; may change errno. */
+bool nvl_helper_start(const struct nvl_arena *arena, pid_t *pid);
+
+#endif
