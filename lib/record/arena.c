@@ -28,13 +28,17 @@
 #define MIN_BUDGET 2u
 #define MIN_RINGS 256u
 #define MIN_ROOM (UINT64_C(1) << 20)
-#define BUDGET_SHARE 128 /* the budget is at most this fraction of a limit that binds the program  \
-                          */
-#define RING_SHARE 64    /* likewise for the block that each ring has beyond the budget */
+#define BUDGET_SHARE                                                                               \
+    128               /* the budget is at most this fraction of a limit that binds the program     \
+                       */
+#define RING_SHARE 64 /* likewise for the block that each ring has beyond the budget */
 #define ACCESS_STEP ((size_t)64 << 10)
 #define PATH_SIZE (sizeof(((struct nvl_arena *)0)->folder) + 16)
 
 static bool in_program;
+
+/* Why the program could not map an arena that is in use, or NULL. It then makes one of its own. */
+static const char *out_of_reach;
 
 /* Where each table begins, in bytes. */
 struct offsets {
@@ -312,6 +316,11 @@ int nvl_arena_create(struct nvl_arena *arena, uint64_t capture, struct nvtxlite_
                      "%s cannot hold the shared memory (%s), so it is in %s, which may be slower; "
                      "make room there or set NVTXLITE_ARENA_DIR",
                      nvl_arena_root(0), cause, nvl_arena_root(i));
+        if (fd >= 0 && out_of_reach)
+            nvl_fail(error, 0,
+                     "this process writes a trace of its own, because the shared memory of the "
+                     "first %s; for one trace, set NVTXLITE_ARENA_DIR=/tmp",
+                     out_of_reach);
         if (fd >= 0)
             return fd;
         first = first ? first : fd;
@@ -351,9 +360,13 @@ static int attach_segment(struct nvl_arena *arena, int fd, uint64_t capture)
                                   : nvl_segment_borrow(capture, &arena->size, &base);
     arena->header = base;
     arena->segment = true;
-    /* One that is in use is there, but in an IPC namespace that we cannot enter. */
+    /* One that cannot be found, yet is in use, is in an IPC namespace that we cannot enter. */
     if (status == -ENOENT || status == -ENOSYS)
-        return nvl_locked(fd, 0, 0) ? -EXDEV : -EBADMSG;
+        status = nvl_locked(fd, 0, 0) ? -EXDEV : -EBADMSG;
+    if (in_program && status == -EXDEV)
+        out_of_reach = "is in another IPC namespace";
+    else if (in_program && (status == -ENOMEM || status == -EAGAIN))
+        out_of_reach = "exceeds its memory limit";
     return status;
 }
 

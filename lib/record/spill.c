@@ -63,8 +63,8 @@ static char *allocate(size_t size)
 {
     for (;;) {
         struct segment *segment = newest;
-        size_t used = segment ? atomic_fetch_add(&segment->used, size) : SEGMENT_BYTES;
-        if (used + size <= SEGMENT_BYTES)
+        size_t used = segment ? atomic_fetch_add(&segment->used, size) : 0;
+        if (segment && used + size <= SEGMENT_BYTES)
             return segment->text + used;
         add_segment(segment);
         if (newest == segment)
