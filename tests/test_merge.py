@@ -66,7 +66,7 @@ def test_more_files_than_descriptors(nv, script):
     nv("merge", "-o", "many/1099", "many", *profiles, preexec_fn=limit)
     assert nv.counts("many/1099.nvtl") == {":work": 1100, ":p": 80}
     info = json.loads(nv("info", "-f", "json", *profiles, "many", preexec_fn=limit).stdout)
-    assert info["ranges"] == 1180 and len(info["notes"]) == 1
+    assert info["ranges"] == 1180 and "1175 more repeat" in info["notes"][4]["text"]
 
 
 def test_repeats_count_once(nv):

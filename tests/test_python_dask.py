@@ -181,8 +181,11 @@ def test_what_cannot_be_merged_is_refused(nv, package, here, job):
     with pytest.raises(ValueError, match="--by"):
         package.dask.report(job, by="payload")
     nv("merge", job, "-o", "all.nvtl")
-    with pytest.raises(ValueError, match=r"job.2.nvtl and .*all.nvtl.* hold the same recording"):
-        package.dask.report([job / "job.2.nvtl", "all.nvtl"])
+    assert package.dask.events([job / "job.2.nvtl", "all.nvtl"]).npartitions == 1
+    for rank in 0, 1:
+        nv("merge", job / f"job.{rank}.nvtl", job / "job.2.nvtl", "-o", f"pair{rank}")
+    with pytest.raises(ValueError, match="shares a recording"):
+        package.dask.report(["pair0.nvtl", "pair1.nvtl"])
 
 
 def test_a_copy_is_counted_once(nv, package, here, job):

@@ -132,7 +132,7 @@ def test_nor_does_an_idle_rank_a_late_start_or_an_early_death(nv):
 def test_files_of_other_runs_are_pointed_out(nv):
     write(nv, steps(4, 3))
     os.rename("job/1.nvtl", "job/old.nvtl")
-    notes = ranks_report(nv, write(nv, steps(2, 3)))[2]
+    notes = ranks_report(nv, "--mix-jobs", write(nv, steps(2, 3)))[2]
     assert "In several files, which are added up: rank 1." in notes
     assert "jobs of 2 and of 4" in notes
 

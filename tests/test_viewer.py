@@ -305,7 +305,15 @@ def test_every_view_of_a_real_profile(nv, show, profiles, form):
 @both_forms
 def test_names_stay_text(show, script, form):
     markup = '</script><img src=x onerror="console.error(1)"><!--'
-    names = [markup, "=1+1", "__proto__", "a\nb\"c'", b"cut \xe2\x82", bytes(range(1, 256))]
+    names = [
+        markup,
+        "=1+1",
+        " \n=2",
+        "__proto__",
+        "a\nb\"c'",
+        b"cut \xe2\x82",
+        bytes(range(1, 256)),
+    ]
     process = script.process(1, markup)
     thread = process.thread(1, markup).note(1, markup, severity=1)
     nan = struct.unpack("=Q", struct.pack("=d", math.nan))[0]
@@ -323,7 +331,7 @@ def test_names_stay_text(show, script, form):
     shown[4] = "cut \ufffd\ufffd"
     assert {row["Name"] for row in v.click("Tables").rows()} == set(shown)
     saved = csv.DictReader(io.StringIO(v.save("Save CSV")), strict=True)
-    assert {"'=1+1", markup, "a\nb\"c'"} < {row["Name"] for row in saved}
+    assert {"'=1+1", "' \n=2", markup, "a\nb\"c'"} < {row["Name"] for row in saved}
 
 
 @both_forms

@@ -98,6 +98,8 @@ enum nvtxlite_event_flag {
     NVTXLITE_HAS_COLOR = 1, /* `color` was given */
     /* A push or pop that was not recorded, standing in so that its neighbours still pair up. */
     NVTXLITE_PLACEHOLDER = 2,
+    /* A pop or end that came while recording was off. Its time is when recording stopped. */
+    NVTXLITE_CLIPPED = 4,
 };
 
 /* What a NAME or UNNAME event is about. */

@@ -20,9 +20,10 @@ struct nvtxlite_trace;
 
 /* Only a closed range has a true duration. */
 enum nvtxlite_range_state {
-    NVTXLITE_RANGE_CLOSED = 0, /* both of its ends were recorded */
-    NVTXLITE_RANGE_OPEN = 1,   /* never ended; `end` is its thread's or process's last time */
-    NVTXLITE_RANGE_LOST = 2,   /* its end was dropped; `end` is an upper bound */
+    NVTXLITE_RANGE_CLOSED = 0,  /* both of its ends were recorded */
+    NVTXLITE_RANGE_OPEN = 1,    /* never ended; `end` is its thread's or process's last time */
+    NVTXLITE_RANGE_LOST = 2,    /* its end was dropped; `end` is an upper bound */
+    NVTXLITE_RANGE_CLIPPED = 3, /* it outlasted the recording; `end` is when that stopped */
 };
 
 /* A push with its pop, or a start with its end. */
@@ -80,6 +81,7 @@ struct nvtxlite_totals {
     uint64_t bytes;                      /* size of the files */
     const struct nvtxlite_note *notes;   /* each text once */
     size_t note_count;                   /* of `notes` */
+    uint64_t clipped_ranges;             /* that were still open when recording stopped */
 };
 
 /* Returns an empty trace, or NULL when memory is short. */

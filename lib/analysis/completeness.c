@@ -61,7 +61,7 @@ bool nvl_is_complete(const struct nvtxlite_totals *totals)
     list_omissions(totals, omitted, sizeof omitted);
     list_failures(totals, failed, sizeof failed);
     return !totals->dropped && !totals->dropped_unknown && !totals->open_ranges &&
-           !totals->stalled && !totals->live && !*failed && !*omitted;
+           !totals->clipped_ranges && !totals->stalled && !totals->live && !*failed && !*omitted;
 }
 
 struct nvl_sentence nvl_completeness_line(const struct nvtxlite_totals *totals)
@@ -80,6 +80,10 @@ struct nvl_sentence nvl_completeness_line(const struct nvtxlite_totals *totals)
                        totals->dropped_unknown ? " and an unknown number more" : "");
     end +=
         sprintf(end, ", %s", nvl_show_count(totals->open_ranges, "open range", "open ranges").text);
+    if (totals->clipped_ranges)
+        end +=
+            sprintf(end, ", %s",
+                    nvl_show_count(totals->clipped_ranges, "clipped range", "clipped ranges").text);
     if (totals->stalled)
         end += sprintf(end, "; recording stalled %s", nvl_show_time((double)totals->stalled).text);
     if (*failed)
@@ -103,13 +107,14 @@ struct nvl_sentence nvl_note_line(const struct nvtxlite_note *note)
 
 void nvl_completeness_json(struct nvl_buffer *out, const struct nvtxlite_totals *totals)
 {
-    nvl_buffer_printf(out,
-                      "\"processes\":%" PRIu64 ",\"threads\":%" PRIu64 ",\"open_ranges\":%" PRIu64
-                      ",\"dropped\":%" PRIu64 ",\"dropped_unknown\":%s,\"stalled_ns\":%" PRId64
-                      ",\"live\":%s,\n\"notes\":[",
-                      totals->processes, totals->threads, totals->open_ranges, totals->dropped,
-                      totals->dropped_unknown ? "true" : "false", totals->stalled,
-                      totals->live ? "true" : "false");
+    nvl_buffer_printf(
+        out,
+        "\"processes\":%" PRIu64 ",\"threads\":%" PRIu64 ",\"open_ranges\":%" PRIu64
+        ",\"clipped_ranges\":%" PRIu64 ",\"dropped\":%" PRIu64
+        ",\"dropped_unknown\":%s,\"stalled_ns\":%" PRId64 ",\"live\":%s,\n\"notes\":[",
+        totals->processes, totals->threads, totals->open_ranges, totals->clipped_ranges,
+        totals->dropped, totals->dropped_unknown ? "true" : "false", totals->stalled,
+        totals->live ? "true" : "false");
     for (size_t i = 0; i < totals->note_count; i++) {
         nvl_buffer_printf(out, "%s\n{\"severity\":\"%s\",\"source\":", i ? "," : "",
                           severity_name(totals->notes[i].severity));

@@ -106,7 +106,7 @@ static int leave(void *context, struct nvtxlite_range *range)
         return remember(
             context, range->end_thread,
             (struct moment){event->end, event->label, pushed ? NVTXLITE_POP : NVTXLITE_END});
-    if (range->state == NVTXLITE_RANGE_LOST)
+    if (range->state != NVTXLITE_RANGE_OPEN)
         return 0;
     return NVL_ARRAY_ADD(gathering->remains->facts,
                          (struct nvl_fact){event->start, event->thread->index, event->label,

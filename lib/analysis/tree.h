@@ -27,8 +27,8 @@ struct nvl_node {
     uint32_t depth : 31, mapped : 1;
 };
 
-/* A node's ranges that are open, or whose end was lost. `time` includes those that a filter left
- * out, so that a row shown only as the path to another still weighs more than that. */
+/* A node's ranges that are open or clipped, or lost their end. `time` includes those that a filter
+ * left out, so that a row shown only as the path to another still weighs more than that. */
 struct nvl_unfinished {
     int64_t count, time;
 };

@@ -64,12 +64,32 @@ void nvl_text_json(struct nvl_buffer *out, const char *text)
     nvl_buffer_append(out, "\"", 1);
 }
 
+/* White space, controls and invisible characters, which a spreadsheet may trim from a cell. */
+static bool is_blank(uint32_t code)
+{
+    return code <= ' ' || (code >= 0x7f && code <= 0xa0) || code == 0xad || code == 0x61c ||
+           code == 0x1680 || code == 0x180e || (code >= 0x2000 && code <= 0x200f) ||
+           (code >= 0x2028 && code <= 0x202f) || (code >= 0x205f && code <= 0x206f) ||
+           code == 0x3000 || code == 0xfeff;
+}
+
+/* East Asian spreadsheets also take the full-width forms of the four signs. */
+static bool looks_like_formula(const char *text)
+{
+    if (*text == '\t' || *text == '\r')
+        return true;
+    uint32_t code;
+    for (size_t size; (size = decode(text, &code)) && code && is_blank(code);)
+        text += size;
+    return code && wcschr(L"=+-@\uff1d\uff0b\uff0d\uff20", (wchar_t)code);
+}
+
 void nvl_text_csv(struct nvl_buffer *out, const char *text)
 {
     bool quoted = strpbrk(text, ",\"\r\n");
     if (quoted)
         nvl_buffer_append(out, "\"", 1);
-    if (*text && strchr("=+-@\t\r", *text))
+    if (looks_like_formula(text))
         nvl_buffer_append(out, "'", 1);
     for (; *(text = append_plain(out, text, '"', '"')); text++) {
         if ((unsigned char)*text >= 0x80)

@@ -96,10 +96,11 @@ static int note_exception(void *context, struct nvtxlite_range *range)
     uint64_t id = event->fields->range.id;
     int status =
         note_half(cut, NVTXLITE_START, (struct half){event->thread->index, id, event->start}, kept);
-    return status || !range->end_thread
+    const struct nvtxlite_thread *ender =
+        range->state == NVTXLITE_RANGE_CLIPPED ? event->thread : range->end_thread;
+    return status || !ender
                ? status
-               : note_half(cut, NVTXLITE_END,
-                           (struct half){range->end_thread->index, id, event->end}, kept);
+               : note_half(cut, NVTXLITE_END, (struct half){ender->index, id, event->end}, kept);
 }
 
 static int write_event(struct cut *cut, struct nvtxlite_event event)
@@ -136,14 +137,14 @@ static int write_push(void *context, struct nvtxlite_range *range)
 
 static int write_pop(void *context, struct nvtxlite_range *range)
 {
+    static const uint8_t flags[] = {
+        [NVTXLITE_RANGE_LOST] = NVTXLITE_PLACEHOLDER, [NVTXLITE_RANGE_CLIPPED] = NVTXLITE_CLIPPED};
     const struct nvtxlite_event *push = &range->event;
     if (!range->user[0].number || range->state == NVTXLITE_RANGE_OPEN)
         return 0;
-    return write_event(context, (struct nvtxlite_event){
-                                    NVTXLITE_POP,
-                                    range->state == NVTXLITE_RANGE_LOST ? NVTXLITE_PLACEHOLDER : 0,
-                                    .domain = push->domain, push->end, push->end, push->thread,
-                                    range->end_fields});
+    return write_event(
+        context, (struct nvtxlite_event){NVTXLITE_POP, flags[range->state], .domain = push->domain,
+                                         push->end, push->end, push->thread, range->end_fields});
 }
 
 static bool is_linked(const struct cut *cut, const struct nvtxlite_event *event, uint64_t id)

@@ -95,9 +95,8 @@ static void read_profile(struct nvl_stage *stage)
 }
 
 /* A trace's capture is made from the profile's content, so that the two count as one. */
-static int stamp(const char *path, int fd)
+static int find_capture(const char *path, uint64_t *capture)
 {
-    struct nvl_file_header header;
     unsigned char bytes[1 << 15];
     uLong crc = crc32(0, NULL, 0), adler = adler32(0, NULL, 0);
     gzFile file = gzopen(path, "re");
@@ -108,8 +107,15 @@ static int stamp(const char *path, int fd)
         adler = adler32(adler, bytes, (uInt)size);
     }
     gzclose(file);
+    *capture = (uint64_t)crc << 32 | adler;
+    return 0;
+}
+
+static int stamp(int fd, uint64_t capture)
+{
+    struct nvl_file_header header;
     int status = nvl_file_header_read(fd, &header);
-    header.capture = (uint64_t)crc << 32 | adler;
+    header.capture = capture;
     return status ? status : nvl_file_header_write(fd, &header);
 }
 
@@ -119,10 +125,12 @@ int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
     struct nvl_stage stage = {.path = path, .progress = progress, .error = error};
     if (!nvl_stage_open(&stage))
         read_profile(&stage);
-    if (!stage.status)
+    int status = stage.status ? 0 : find_capture(path, &stage.capture);
+    if (!stage.status && !status)
         nvl_stage_write(&stage, fd);
     nvl_stage_close(&stage);
-    int status = stage.status ? 0 : stamp(path, fd);
+    if (!stage.status && !status)
+        status = stamp(fd, stage.capture);
     return status ? nvl_fail(error, status, "cannot import %s: %s", path, strerror(-status))
                   : stage.status;
 }

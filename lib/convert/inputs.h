@@ -13,9 +13,11 @@ struct nvl_inputs {
     const char *const *paths;            /* traces, profiles and folders of them */
     const char *align;                   /* what all ranks end together; NULL for wall time */
     const struct nvl_progress *progress; /* may be NULL */
+    bool mix_jobs; /* add up ranks of different jobs, and do not refuse them */
 };
 
-/* Sets *trace, or to NULL on failure. What is given twice counts once. */
+/* Sets *trace, or to NULL on failure. What is given twice counts once (repeats.h), and ranks of
+ * different jobs are not mixed by accident (jobs.h). */
 int nvl_trace_open(const struct nvl_inputs *inputs, struct nvtxlite_trace **trace,
                    struct nvtxlite_error *error);
 
@@ -27,7 +29,7 @@ struct nvl_paths {
 /* Adds one path. `folder` may be "". Returns 0 or -ENOMEM. */
 int nvl_paths_add(struct nvl_paths *paths, const char *folder, const char *name);
 
-/* Adds the files that nvl_trace_open() would read. Free the list either way. */
+/* Adds the files that nvl_trace_open() may read. Free the list either way. */
 int nvl_inputs_list(const struct nvl_inputs *inputs, struct nvl_paths *paths,
                     struct nvtxlite_error *error);
 

@@ -12,6 +12,7 @@
 #include "drain/watch.h"
 #include "record/control.h"
 #include "record/identity.h"
+#include "record/job.h"
 #include "record/options.h"
 #include "trace/format.h"
 
@@ -75,6 +76,7 @@ static void describe_launch(const struct request *request, struct nvl_process_sl
     slot->pid_space = nvl_pid_space();
     slot->rank = nvl_rank();
     slot->ranks = nvl_rank_count();
+    request->arena->header->job = nvl_job_id();
     slot->start = request->arena->header->first.time;
     strncpy(slot->name, request->program, sizeof slot->name - 1);
     slot->checkpoints[0].generation = 1;

@@ -17,6 +17,7 @@ static struct nvl_member *admit(struct nvl_drainer *drainer, uint32_t index)
     struct nvl_member *member = *entry = calloc(1, sizeof *member);
     if (!member)
         return NULL;
+    drainer->transcoder.encoder.job = arena->header->job;
     int64_t now = nvl_clock_now(), start = slot->start;
     start = start < 0 || start > now ? 0 : start;
     uint64_t known = index && drainer->guests ? nvl_guests_identify(drainer, slot) : 0;

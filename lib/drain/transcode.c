@@ -191,6 +191,8 @@ static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
                             .category = (uint32_t)look,
                             .color = (uint32_t)(look >> 32),
                             .present = (uint32_t)(label >> 32)};
+    if (site.flags & NVL_RECORD_CLIPPED)
+        site.flags ^= NVL_RECORD_CLIPPED | NVTXLITE_CLIPPED;
     site.name = name_string(transcoder, name, NVL_TAG_WORDS(tag));
     site.domain = domain_string(transcoder, label % NVL_MAX_DOMAINS);
     uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);

@@ -45,7 +45,7 @@ static void judge(struct nvl_alarm *alarm, uint32_t label, int64_t start, int64_
 
 static int leave(void *context, struct nvtxlite_range *range)
 {
-    if (range->state == NVTXLITE_RANGE_CLOSED)
+    if (range->state == NVTXLITE_RANGE_CLOSED || range->state == NVTXLITE_RANGE_CLIPPED)
         judge(context, range->event.label, range->event.start, range->event.end, false);
     return 0;
 }

@@ -109,7 +109,7 @@ static bool put_arguments(struct framing *framing, const struct nvl_item *item)
             rest->failed |=
                 nvl_map_put(&framing->columns, (uintptr_t)arg->name, 0, column + 1) != 0;
         }
-        ended &= arg->type != NVL_ARG_TRUE; /* `open` or `end_lost` */
+        ended &= arg->type != NVL_ARG_TRUE; /* `open`, `end_lost` or `clipped` */
         if (column < args && !nvl_batch_has(batch, column) && put_argument(batch, column, arg))
             continue;
         nvl_put(rest, rest->size ? "," : "{");

@@ -189,6 +189,7 @@ struct nvl_arena_header {
     _Atomic uint32_t stop_note; /* enum nvl_stop_note */
     uint32_t taken_then;        /* `taken` when nvl_blocks_trim() last looked... */
     int64_t trimmed;            /* ...and that time */
+    uint64_t job;               /* see job.h; set before anything is drained */
 
     _Alignas(128) _Atomic uint32_t bell; /* futex: the drainer sleeps on it */
     _Atomic uint32_t vacancy;            /* futex: those that could take over sleep on it */

@@ -36,6 +36,9 @@ enum nvl_record_kind {
 #define NVL_INLINE_TEXT (1u << 19)
 #define NVL_MAX_DEPTH 65536u /* in one domain on one thread */
 
+/* In a long record's flags, which have no room for NVTXLITE_CLIPPED. No record is a placeholder. */
+#define NVL_RECORD_CLIPPED 2
+
 #define NVL_EVENT_WORDS 3
 #define NVL_EPOCH_WORDS 2
 #define NVL_THREAD_WORDS 6

@@ -26,10 +26,11 @@ static void unpark(struct nvl_thread *thread)
     thread->parked = false;
 }
 
-/* An end that comes while recording is off is moved back to when that happened. */
+/* An end that comes while recording is off is marked, and moved back to when it stopped. */
 static bool clip(struct nvl_draft *draft, bool off)
 {
     draft->ticks = off ? nvl_session.arena.header->control.edge : 0;
+    draft->flags |= off ? NVL_RECORD_CLIPPED : 0;
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include <nvtxlite/reader.h>
 
 /* Consecutive leaves of a thread. A leaf is a push and the pop that came straight after it,
- * neither with fields nor a placeholder. */
+ * neither of which has fields, is a placeholder or is clipped. */
 struct nvl_leaves {
     const struct nvtxlite_thread *thread;
     const struct nvtxlite_range *parent; /* or NULL */

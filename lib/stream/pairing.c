@@ -109,6 +109,8 @@ int nvl_pairing_pop_any(struct nvl_pairing *pairing, struct nvl_stack *stack,
     unlink_node(pairing, stack, node);
     if (pop->flags & NVTXLITE_PLACEHOLDER)
         return leave(pairing, node, NVTXLITE_RANGE_LOST, stack->since);
+    if (pop->flags & NVTXLITE_CLIPPED)
+        return leave(pairing, node, NVTXLITE_RANGE_CLIPPED, stack->since);
     node->range.end_thread = node->range.event.thread;
     node->range.end_fields = pop->fields;
     return leave(pairing, node, NVTXLITE_RANGE_CLOSED, stack->since);
@@ -159,9 +161,11 @@ int nvl_pairing_half(struct nvl_pairing *pairing, const struct nvtxlite_event *e
     nvl_map_remove(&pairing->halves, process, id);
     struct nvl_pending *start = event->kind == NVTXLITE_START ? node : other;
     struct nvl_pending *end = start == node ? other : node;
+    recycle(pairing, end);
+    if (end->range.event.flags & NVTXLITE_CLIPPED)
+        return leave(pairing, start, NVTXLITE_RANGE_CLIPPED, end->range.event.start);
     start->range.end_thread = end->range.event.thread;
     start->range.end_fields = end->range.event.fields;
-    recycle(pairing, end);
     return leave(pairing, start, NVTXLITE_RANGE_CLOSED, end->range.event.start);
 }
 

@@ -40,7 +40,7 @@ struct nvl_pairing {
     struct nvl_pending *spare;
     struct nvl_map halves; /* (process, id) to the start or end that waits for its partner */
     struct nvl_map tops;   /* (stack, domain) to its innermost linked node */
-    uint64_t counts[3];    /* by enum nvtxlite_range_state */
+    uint64_t counts[4];    /* by enum nvtxlite_range_state */
     uint64_t stray_ends;
 };
 
@@ -105,7 +105,8 @@ NVL_INLINE int nvl_pairing_pop(struct nvl_pairing *pairing, struct nvl_stack *st
     struct nvl_pending *node = stack->top;
     if (NVL_UNLIKELY(!node || node->linked || node->range.event.domain != pop->domain ||
                      time < stack->since ||
-                     (node->range.event.flags | pop->flags) & NVTXLITE_PLACEHOLDER))
+                     (node->range.event.flags | pop->flags) &
+                         (NVTXLITE_PLACEHOLDER | NVTXLITE_CLIPPED)))
         return nvl_pairing_pop_any(pairing, stack, pop, time);
     struct nvtxlite_range *range = &node->range;
     range->self += time - stack->since;

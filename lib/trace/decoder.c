@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define RECORD_NUMBERS 10 /* the most that this version knows in any record */
+#define RECORD_NUMBERS 11 /* the most that this version knows in any record */
 
 /* Numbers that the record lacks are zero, and those that we do not know are skipped. */
 static void get_record(struct nvl_cursor *section, uint64_t numbers[RECORD_NUMBERS])
@@ -64,6 +64,7 @@ static int load_process(struct nvl_decoder *decoder, const uint64_t *n)
                                          .host = get_text(decoder, n[7]),
                                          .clock = get_text(decoder, n[8]),
                                          .ranks = n[9] <= INT32_MAX ? (int64_t)n[9] : 0};
+    decoder->job = n[10];
     return nvl_time_valid(process->start) && nvl_time_valid(process->wall_offset) ? 0 : -EBADMSG;
 }
 

@@ -27,6 +27,7 @@ struct nvl_decoder {
     struct nvl_unpacker unpacker;
     struct nvl_cursor sections[NVL_SECTION_LIMIT];
     struct nvl_line line;
+    uint64_t job; /* of the last process record that was read; 0 when unknown */
     NVL_ARRAY(const char *) strings;
     NVL_ARRAY(struct nvtxlite_process) processes;
     NVL_ARRAY(struct nvl_chunk_thread) threads;

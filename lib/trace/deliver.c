@@ -85,7 +85,7 @@ static int prepare_forms(struct nvl_feed *scan)
         const struct nvl_site *site = &decoder->sites.items[i].site;
         struct nvl_feed_form *form = &scan->forms.items[i];
         nvl_decoder_describe(decoder, site, &form->event);
-        form->event.flags &= NVTXLITE_HAS_COLOR | NVTXLITE_PLACEHOLDER;
+        form->event.flags &= NVTXLITE_HAS_COLOR | NVTXLITE_PLACEHOLDER | NVTXLITE_CLIPPED;
         form->event.fields = &nvl_no_fields;
         bool plain = scan->pairs && !site->present && !nvl_site_is_span(site);
         form->action = plain && site->kind == NVTXLITE_PUSH  ? PLAIN_PUSH
@@ -94,7 +94,8 @@ static int prepare_forms(struct nvl_feed *scan)
         if (label_site(scan, &form->event) ||
             (!site->present && rename_event(scan->trace, &form->event)))
             return -ENOMEM;
-        if (scan->finds_leaves && form->action != OTHER && !(site->flags & NVTXLITE_PLACEHOLDER))
+        if (scan->finds_leaves && form->action != OTHER &&
+            !(site->flags & (NVTXLITE_PLACEHOLDER | NVTXLITE_CLIPPED)))
             *(form->action == PLAIN_PUSH ? &form->opens : &form->closes) = form->event.domain;
     }
     return 0;

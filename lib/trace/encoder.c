@@ -80,7 +80,8 @@ static uint64_t process_number(struct nvl_encoder *encoder, const struct nvtxlit
                          name,
                          host,
                          string(encoder, process->clock),
-                         (uint64_t)NVL_MAX(process->ranks, 0)};
+                         (uint64_t)NVL_MAX(process->ranks, 0),
+                         encoder->job};
     put_record(&encoder->sections[NVL_SECTION_PROCESSES], record, NVL_COUNT(record));
     return place - 1;
 }

@@ -30,6 +30,7 @@ struct nvl_lane {
 };
 
 struct nvl_encoder {
+    uint64_t job; /* goes into each process record; 0 when unknown */
     struct nvl_line line;
     struct nvl_buffer sections[NVL_SECTION_LIMIT];
     struct nvl_dict strings, site_numbers;

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define NAMED_REPEATS 4
+
 /* Time comes first, since a flight recorder's file shrinks. */
 static bool has_more(const struct nvl_trace_file *a, const struct nvl_trace_file *b)
 {
@@ -23,6 +25,13 @@ static struct nvl_trace_file *chosen(const struct nvtxlite_trace *trace, uint64_
     return number ? &trace->files.items[number - 1] : NULL;
 }
 
+void nvl_file_pass_over(struct nvl_trace_file *file, const char *holder)
+{
+    file->repeat = true;
+    file->holder = holder;
+    file->chunks.count = file->damaged_parts = 0;
+}
+
 int nvl_files_choose(struct nvtxlite_trace *trace, size_t first)
 {
     for (size_t i = first; i < trace->files.count; i++) {
@@ -31,10 +40,8 @@ int nvl_files_choose(struct nvtxlite_trace *trace, size_t first)
         struct nvl_trace_file *loser = rival && !has_more(file, rival) ? file : rival;
         if (loser != file && nvl_map_put(&trace->captures, file->state.capture, 0, i + 1))
             return -ENOMEM;
-        if (loser) {
-            loser->repeat = true;
-            loser->chunks.count = loser->damaged_parts = 0;
-        }
+        if (loser)
+            nvl_file_pass_over(loser, NULL);
     }
     return 0;
 }
@@ -94,18 +101,14 @@ static int note_state(struct nvtxlite_trace *trace, struct nvl_trace_file *file)
     return status ? -ENOMEM : 0;
 }
 
-static int note_repeats(struct nvtxlite_trace *trace, const struct nvl_trace_file *first,
-                        size_t count)
+static int note_repeat(struct nvtxlite_trace *trace, const struct nvl_trace_file *file)
 {
-    const struct nvl_trace_file *kept = chosen(trace, first->state.capture);
-    char more[64] = "";
-    if (count > 1)
-        snprintf(more, sizeof more, "; so it is with %zu more", count - 1);
+    const struct nvl_trace_file *kept = chosen(trace, file->state.capture);
     return nvl_trace_note(trace, "file", NVTXLITE_INFO,
-                          kept->last == first->last
-                              ? "%s repeats %s, and is counted once%s"
-                              : "%s is an earlier state of %s, which alone is counted%s",
-                          first->name, kept->name, more);
+                          file->holder || kept->last == file->last
+                              ? "%s repeats %s, and is counted once"
+                              : "%s is an earlier state of %s, which alone is counted",
+                          file->name, file->holder ? file->holder : kept->name);
 }
 
 int nvl_files_note(struct nvtxlite_trace *trace)
@@ -113,18 +116,19 @@ int nvl_files_note(struct nvtxlite_trace *trace)
     if (trace->files_noted)
         return 0;
     trace->files_noted = true;
-    const struct nvl_trace_file *first = NULL;
     size_t repeats = 0;
     int status = 0;
     for (size_t i = 0; i < trace->files.count && !status; i++) {
         struct nvl_trace_file *file = &trace->files.items[i];
         if (!file->repeat)
             status = note_state(trace, file);
-        else if (!repeats++)
-            first = file;
+        else if (repeats++ < NAMED_REPEATS)
+            status = note_repeat(trace, file);
     }
-    if (first && !status)
-        status = note_repeats(trace, first, repeats);
+    if (repeats > NAMED_REPEATS && !status)
+        status = nvl_trace_note(trace, "file", NVTXLITE_INFO,
+                                "%zu more repeat other files, and are counted once",
+                                repeats - NAMED_REPEATS);
     for (size_t i = 0; i < trace->axis.notes.count && !status; i++)
         status = nvl_trace_note(trace, NVL_AXIS_SOURCE, trace->axis.notes.items[i].severity, "%s",
                                 trace->axis.notes.items[i].text);

@@ -35,13 +35,17 @@ struct nvl_trace_file {
     NVL_ARRAY(struct nvl_chunk_place) chunks;
     uint64_t chunk_bytes;
     int64_t first, last; /* of its events */
-    bool repeat; /* another file has more of its capture, or as much; it then has no chunks */
+    bool repeat;         /* other files hold its events; it then has no chunks */
+    const char *holder;  /* the name of one of those, unless they share its capture */
     /* Unreadable stretches: those of `state`, and those that scans have found. */
     uint64_t damaged_parts, damaged_bytes;
 };
 
 /* Of the files from `first` on and those before them, keeps one for each capture. */
 int nvl_files_choose(struct nvtxlite_trace *trace, size_t first);
+
+/* Leaves a file out, since the one called `holder` has its events. */
+void nvl_file_pass_over(struct nvl_trace_file *file, const char *holder);
 
 /* Notes what the files lack or repeat, and how clocks were fitted. Only the first call does. */
 int nvl_files_note(struct nvtxlite_trace *trace);

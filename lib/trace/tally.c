@@ -263,6 +263,7 @@ int nvl_tally_finish(struct nvtxlite_trace *trace, const struct nvl_pairing *pai
     uint64_t open = pairing->counts[NVTXLITE_RANGE_OPEN];
     uint64_t unended = trace->write_failed ? open : NVL_MIN(open, trace->dropped_ends);
     totals->ranges = pairing->counts[NVTXLITE_RANGE_CLOSED];
+    totals->clipped_ranges = pairing->counts[NVTXLITE_RANGE_CLIPPED];
     totals->open_ranges = open - unended;
     totals->dropped += pairing->counts[NVTXLITE_RANGE_LOST] + unended + trace->unwritten;
     totals->dropped_unknown = trace->dropped_unknown;

@@ -13,22 +13,26 @@ cdef extern from "base/text.h" nogil:
     void nvl_buffer_free(nvl_buffer *)
     void nvl_text_utf8(nvl_buffer *, const char *)
 
-cdef extern from "trace/format.h" nogil:
-    struct nvl_file_header:
-        unsigned long long capture
-    int nvl_file_header_read(int, nvl_file_header *)
-
 cdef extern from "trace/trace.h" nogil:
     struct nvtxlite_error:
         char text[1]
     struct nvl_progress:
         int (*report)(void *, double) noexcept nogil
         void *context
+    struct nvtxlite_note:
+        unsigned severity
+        const char *text
     struct nvtxlite_totals:
         unsigned live
+        const nvtxlite_note *notes
+        size_t note_count
+    struct nvl_chunk_places "":
+        size_t count
     struct nvl_trace_file:
         size_t source
-        bint repeat
+        const char *name
+        bint repeat, inner
+        nvl_chunk_places chunks
     struct nvl_trace_files "":
         nvl_trace_file *items
         size_t count
@@ -48,6 +52,7 @@ cdef extern from "convert/inputs.h" nogil:
         const char **paths
         const char *align
         const nvl_progress *progress
+        bint mix_jobs
     struct path_array:
         char **items
         size_t count

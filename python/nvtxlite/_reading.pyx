@@ -214,14 +214,14 @@ cdef class Reader:
         nvtxlite_trace_free(self.trace)
 
     @staticmethod
-    def open(Job job not None, paths, align):
+    def open(Job job not None, paths, align, bint mix_jobs=False):
         cdef Reader reader = Reader()
         cdef Words words = Words(paths), name = Words([] if align is None else [align])
         cdef nvl_inputs inputs
         cdef int status
         memset(&inputs, 0, sizeof(inputs))
         inputs.count, inputs.paths, inputs.align = words.count, words.items, name.items[0]
-        inputs.progress = &job.progress
+        inputs.progress, inputs.mix_jobs = &job.progress, mix_jobs
         with nogil:
             status = nvl_trace_open(&inputs, &reader.trace, &job.error)
         job.check(status)
@@ -243,9 +243,22 @@ cdef class Reader:
         return self.trace.totals.live != 0
 
     def counted(self):
-        """The places, among the files that it was opened with, of those that repeat no other."""
+        """The paths of the files that count; of those that count only in part, as a merged file
+        may; and the notes so far, as (severity, text)."""
         cdef nvl_trace_file *files = self.trace.files.items
-        return {files[i].source for i in range(self.trace.files.count) if not files[i].repeat}
+        cdef size_t i
+        paths, counted, repeated = {}, set(), set()
+        for i in range(self.trace.files.count):
+            paths.setdefault(files[i].source, os.fsdecode(<bytes>files[i].name))
+            if files[i].repeat:
+                repeated.add(files[i].source)
+            elif files[i].chunks.count or files[i].inner:
+                counted.add(files[i].source)
+        counted |= paths.keys() - repeated
+        notes = [(self.trace.totals.notes[i].severity, text_of(self.trace.totals.notes[i].text))
+                 for i in range(self.trace.totals.note_count)]
+        return ([paths[source] for source in sorted(counted)],
+                [paths[source] for source in sorted(counted & repeated)], notes)
 
     cdef begin(self, Job job, Query query=None):
         cdef int status = 0
@@ -373,12 +386,6 @@ def formats():
 def reports():
     return {known_reports[i][0].decode(): known_reports[i][1].decode()
             for i in range(KNOWN_REPORTS)}
-
-
-def capture_id(int fd):
-    """From the header of a trace. 0 for any other file."""
-    cdef nvl_file_header header
-    return 0 if nvl_file_header_read(fd, &header) else header.capture
 
 
 def list_files(paths):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,28 +20,32 @@ from .reporting import Option, Report, make_query
 _FAN_IN = 8  # partial results that one task merges
 
 
-def _likeness(path: str) -> tuple[int, int]:
-    """The same for a file and its copies and snapshots, and cheap to find."""
-    if not os.path.isfile(path):
-        os.stat(path)
-        raise ValueError(f"{path} is not a regular file, so no worker can read it; save it as one")
-    with open(path, "rb") as file:
-        capture = _reading.capture_id(file.fileno())
-    return capture, 0 if capture else os.path.getsize(path)
-
-
-def _files(paths: Paths) -> list[str]:
-    """Those that the command would count. The client opens only files that may repeat others."""
-    alike: dict[tuple[int, int], list[str]] = {}
-    for path in _reading.list_files(absolute(paths)):
-        alike.setdefault(_likeness(path), []).append(path)
-    if not alike:
-        raise ValueError("name a trace to read; `nvtxlite PROGRAM` records one")
-    return [
-        group[place]
-        for group in alike.values()
-        for place in (sorted(Reader.open(Job(), group, None).counted()) if group[1:] else [0])
-    ]
+def _files(paths: Paths, mix_jobs: bool) -> list[str]:
+    """Those that the command would count. Only the client sees them all, so it chooses."""
+    named = absolute(paths)
+    files = _reading.list_files(named)
+    for path in files:
+        if not os.path.isfile(path):
+            os.stat(path)
+            raise ValueError(
+                f"{path} is not a regular file, so no worker can read it; save it as one"
+            )
+    if len(files) == 1:
+        return files
+    files, partly, notes = Reader.open(Job(), named, None, mix_jobs).counted()
+    if partly:  # a task reads a whole file, and of two equal parts the first counts
+        files, partly, _ = Reader.open(
+            Job(), list(dict.fromkeys(partly + files)), None, True
+        ).counted()
+    if partly:
+        raise ValueError(
+            f"{partly[0]} shares a recording with another file, whose events would count twice; "
+            "leave one out, or join them with `nvtxlite merge`"
+        )
+    for severity, text in notes:
+        if severity:
+            warnings.warn(text, stacklevel=3)
+    return files
 
 
 def _frame(table: pa.Table, path: str) -> Any:
@@ -60,7 +65,9 @@ def _read(
     return _frame(table, path)[columns]
 
 
-def events(paths: Paths, kinds: Names = None, *, fields: Fields = None) -> Any:
+def events(
+    paths: Paths, kinds: Names = None, *, fields: Fields = None, mix_jobs: bool = False
+) -> Any:
     """A Dask DataFrame of `Trace.events` and the column `file`, with a partition for each file.
 
     Times count from the Unix epoch, so that those of different files can be compared.
@@ -73,7 +80,7 @@ def events(paths: Paths, kinds: Names = None, *, fields: Fields = None) -> Any:
     meta = _frame(Selection(kinds, None, fields, True).schema.empty_table(), "")
     return dd.from_map(
         _read,
-        _files(paths),
+        _files(paths, mix_jobs),
         args=[kinds, fields, list(meta.columns)],
         meta=meta,
         label="nvtxlite-events",
@@ -89,14 +96,16 @@ def _merge(*parts: bytes) -> bytes:
     return bytes(Partial(parts))
 
 
-def report(paths: Paths, name: str = "summary", /, **options: Option) -> Report:
+def report(
+    paths: Paths, name: str = "summary", /, *, mix_jobs: bool = False, **options: Option
+) -> Report:
     """Computes a report with Dask's current scheduler, and takes the options of `Trace.report`.
 
     Each file gives a partial result, and these are merged in a tree.
     """
     query = make_query(name, options)
     query.check_sharing()
-    parts = [delayed(_gather)(path, query) for path in _files(paths)]
+    parts = [delayed(_gather)(path, query) for path in _files(paths, mix_jobs)]
     while len(parts) > 1:
         starts = range(0, len(parts), _FAN_IN)
         parts = [delayed(_merge)(*parts[start : start + _FAN_IN]) for start in starts]

@@ -51,9 +51,10 @@ class Trace:
     Any number of threads and streams may use one at a time.
     """
 
-    def __init__(self, paths: Paths, *, align: str | None = None) -> None:
+    def __init__(self, paths: Paths, *, align: str | None = None, mix_jobs: bool = False) -> None:
         self.paths = tuple(map(Path, absolute(paths)))
         self.align = align
+        self.mix_jobs = mix_jobs
         self._idle: list[Reader] = []
         self._capturing = False
 
@@ -73,7 +74,7 @@ class Trace:
             reader = idle.pop()
         except IndexError:
             reader = None
-        reader = reader or Reader.open(job, absolute(self), self.align)
+        reader = reader or Reader.open(job, absolute(self), self.align, self.mix_jobs)
         try:
             yield reader
         finally:
@@ -237,11 +238,12 @@ class Trace:
         return None if self._capturing else self.view()._repr_html_()
 
 
-def open(paths: Paths, /, *more: Input, align: str | None = None) -> Trace:
+def open(paths: Paths, /, *more: Input, align: str | None = None, mix_jobs: bool = False) -> Trace:
     """Opens traces, profiles or folders of them as one, and raises if any cannot be read.
 
     `align` names a range that all ranks end together, by which their clocks are then aligned.
+    `mix_jobs` adds up ranks of different jobs, which are otherwise refused.
     """
-    trace = Trace([*absolute(paths), *more], align=align)
+    trace = Trace([*absolute(paths), *more], align=align, mix_jobs=mix_jobs)
     with trace._reader(Job()):
         return trace

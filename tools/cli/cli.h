@@ -57,6 +57,13 @@ int cli_error(const char *format, ...) NVL_PRINTF(1, 2);
             "by wall time"                                                                         \
     }
 
+/* Not NULL once the flag has been given, for cli_open_trace(). */
+extern const char *cli_mix_jobs;
+#define CLI_MIX_JOBS_FLAG                                                                          \
+    {                                                                                              \
+        "mix-jobs", 0, NULL, "Add up the ranks of different jobs", &cli_mix_jobs                   \
+    }
+
 /* Opens files and folders as one trace. `align` may be NULL. Prints the error and returns NULL if
  * there is no file, or one cannot be read. */
 struct nvtxlite_trace *cli_open_trace(int count, char **paths, const char *align);

@@ -96,6 +96,7 @@ int cli_cut(int argc, char **argv)
         {"range", 0, "NAME[@DOMAIN]", "Keep the time of an instance of this range", &choice.range},
         {"instance", 0, "N|N-M|slowest", "Which, counting from 1", &choice.instance, NULL, "1"},
         CLI_ALIGN_FLAG(&align),
+        CLI_MIX_JOBS_FLAG,
         {NULL},
     };
     const struct cli_syntax syntax = {"cut", "FILE...", "Makes a trace of one window of time.",

@@ -48,6 +48,7 @@ int cli_export(int argc, char **argv)
         {"format", 'f', "FORMAT", "Format to write", &format, formats, "by the output's suffix"},
         {"output", 'o', "OUT", "File to write, or - for stdout", &path},
         CLI_ALIGN_FLAG(&align),
+        CLI_MIX_JOBS_FLAG,
         {NULL},
     };
     const struct cli_syntax syntax = {"export", "FILE...", "Converts traces for other tools.",

@@ -13,6 +13,7 @@ int cli_info(int argc, char **argv)
     const struct cli_flag flags[] = {
         {"format", 'f', "FORMAT", "Output format", &format, "text,json", format},
         CLI_ALIGN_FLAG(&align),
+        CLI_MIX_JOBS_FLAG,
         {NULL},
     };
     const struct cli_syntax syntax = {"info", "FILE...", "Says what traces hold.", flags};

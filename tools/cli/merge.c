@@ -13,6 +13,7 @@ int cli_merge(int argc, char **argv)
     const struct cli_flag flags[] = {
         {"output", 'o', "OUT", "Trace to write, which may be an input; .nvtl is added", &name},
         CLI_ALIGN_FLAG(&align),
+        CLI_MIX_JOBS_FLAG,
         {NULL},
     };
     const struct cli_syntax syntax = {"merge", "FILE...", "Makes one trace of several.", flags};

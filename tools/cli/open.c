@@ -5,12 +5,15 @@
 #include "progress.h"
 #include "trace/trace.h"
 
+const char *cli_mix_jobs;
+
 struct nvtxlite_trace *cli_open_trace(int count, char **paths, const char *align)
 {
     struct nvtxlite_trace *trace;
     struct nvtxlite_error error;
     struct nvl_inputs inputs = {(size_t)count, (const char **)paths, align,
-                                cli_progress(align ? CLI_READING : CLI_IMPORTING)};
+                                cli_progress(align ? CLI_READING : CLI_IMPORTING),
+                                cli_mix_jobs != NULL};
     if (nvl_trace_open(&inputs, &trace, &error))
         cli_error("%s", error.text);
     else

@@ -18,6 +18,7 @@ int cli_report(int argc, char **argv)
         {"format", 'f', "FORMAT", "Output format", &format, CLI_FORMATS, format},
         {"by", 0, "FIELD", "Group ranges and marks by a field of their payloads", &by},
         CLI_ALIGN_FLAG(&align),
+        CLI_MIX_JOBS_FLAG,
     };
     cli_query_flags(flags, typed);
     const struct cli_syntax syntax = {"report", "FILE...", "Prints tables from traces.", flags};

@@ -92,6 +92,7 @@ int cli_view(int argc, char **argv)
         {"baseline", 'b', "FILE", "An earlier run, for the flame graph to compare with", &baseline},
         {"no-browser", 0, NULL, "Only print the address", &no_browser},
         CLI_ALIGN_FLAG(&viewer.viewing.align),
+        CLI_MIX_JOBS_FLAG,
         {NULL},
     };
     const struct cli_syntax syntax = {

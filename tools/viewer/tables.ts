@@ -30,8 +30,10 @@ function filterOptions(): Options {
 }
 
 /** As in `report -f csv`, a spreadsheet must not take a name for a formula. */
+const FORMULA = /^(?:[\t\r]|[\s\p{Cc}\p{Cf}]*[=+\-@\uff1d\uff0b\uff0d\uff20])/u;
+
 function csvCell(cell: Cell): string {
-  if (typeof cell === "string") return /^[=+\-@\t\r]/.test(cell) ? `'${cell}` : cell;
+  if (typeof cell === "string") return FORMULA.test(cell) ? `'${cell}` : cell;
   return cell === null ? "unknown" : String(cell ?? "");
 }
 

@@ -108,7 +108,7 @@ static int consider(void *context, const struct nvtxlite_range *range,
         (!path->typical.thread || llabs(excess) < llabs(length(&path->typical) - path->median)))
         path->typical = *instance;
     if (excess <= outliers->least || range->state == NVTXLITE_RANGE_LOST ||
-        !nvl_lens_keeps(lens, &range->event) ||
+        range->state == NVTXLITE_RANGE_CLIPPED || !nvl_lens_keeps(lens, &range->event) ||
         (!lens->query.name && (path->count < MIN_INSTANCES || excess <= path->median / 2)))
         return 0;
     if (NVL_ARRAY_ADD(outliers->candidates, (struct candidate){*instance, excess}))

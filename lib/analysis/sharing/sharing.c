@@ -109,7 +109,8 @@ static int save_totals(struct nvtxlite_trace *trace, struct nvl_partial *partial
     const char *place = trace->files.count ? trace->files.items[0].name : "";
     int64_t counts[] = {capped(totals->processes), capped(totals->threads),
                         capped(totals->open_ranges), totals->live};
-    int64_t losses[] = {capped(totals->dropped), totals->dropped_unknown, totals->stalled, 0};
+    int64_t losses[] = {capped(totals->dropped), totals->dropped_unknown, totals->stalled,
+                        capped(totals->clipped_ranges)};
     if (!nvl_partial_add(partial, (struct nvl_record_name){0, NVL_SHARED_TOTALS}, counts) ||
         !nvl_partial_add(partial, (struct nvl_record_name){0, NVL_SHARED_LOSSES}, losses))
         return -ENOMEM;
@@ -173,6 +174,7 @@ int nvl_sharing_restore(struct nvtxlite_trace *trace, const struct nvl_partial *
             totals->dropped = (uint64_t)sums[0];
             totals->dropped_unknown = sums[1] != 0;
             totals->stalled = sums[2];
+            totals->clipped_ranges = (uint64_t)sums[3];
         } else if (name.type == NVL_SHARED_CLAIM && sums[0] > 1) {
             return refuse_repeat(partial, number, error);
         } else if (name.type == NVL_SHARED_NOTE) {

@@ -9,6 +9,7 @@
  */
 #include "base/text.h"
 #include "convert/export.h"
+#include "convert/exported.h"
 #include "convert/json_values.h"
 
 #include <inttypes.h>
@@ -203,7 +204,9 @@ int nvl_export_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
     free(chrome.held.items);
     nvl_buffer_printf(chrome.out,
                       "\n],\"otherData\":{\"version\":\"nvtxlite " NVL_VERSION
-                      "\",\"origin_ns\":\"%" PRId64 "\"}}\n",
+                      "\",\"origin_ns\":\"%" PRId64 "\",\"sources\":\"",
                       origin);
+    nvl_export_sources(trace, chrome.out);
+    nvl_put(chrome.out, "\"}}\n");
     return status;
 }

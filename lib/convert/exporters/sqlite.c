@@ -7,6 +7,7 @@
 #include "base/scratch.h"
 #include "base/text.h"
 #include "convert/export.h"
+#include "convert/exported.h"
 #include "convert/exporters/nsys_schema.h"
 
 #include "symbols/demangle.h"
@@ -432,6 +433,8 @@ static int fill(struct nvtxlite_trace *trace, const char *path, struct nvtxlite_
         put_meta(&export.file, "EXPORT_PRODUCT_NAME", "nvtxlite");
         put_meta(&export.file, "EXPORT_PRODUCT_VERSION", NVL_VERSION);
         put_meta(&export.file, "NVTXLITE_COMPLETENESS", nvl_completeness_line(totals).text);
+        nvl_export_sources(trace, &export.json);
+        put_meta(&export.file, NVL_SOURCES_KEY, export.json.size ? (char *)export.json.data : "");
         put_processes(&export, trace);
         put_threads(&export, trace);
     }

@@ -228,26 +228,29 @@ static void note_journal(struct nvl_stage *stage, const char *path)
 }
 
 /* An immutable database is read with no lock and no side file. */
-static void open_immutable(struct nvl_database *database, const char *path)
+int nvl_database_open(const char *path, sqlite3 **handle)
 {
     struct nvl_buffer uri = {0};
     nvl_buffer_printf(&uri, "file:%s", *path == '/' ? "" : "./");
     for (const unsigned char *at = (const unsigned char *)path; *at; at++)
         nvl_buffer_printf(&uri, isalnum(*at) ? "%c" : "%%%02x", *at);
     nvl_buffer_printf(&uri, "?immutable=1");
-    if (!nvl_stage_check(database->stage, uri.failed ? -ENOMEM : 0) &&
-        (sqlite3_open_v2((const char *)uri.data, &database->handle,
-                         SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL) ||
-         sqlite3_exec(database->handle, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON",
-                      NULL, NULL, NULL)))
-        fail(database);
+    int code =
+        uri.failed
+            ? SQLITE_NOMEM
+            : sqlite3_open_v2((const char *)uri.data, handle,
+                              SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
     nvl_buffer_free(&uri);
+    return code ? code
+                : sqlite3_exec(*handle, "PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON",
+                               NULL, NULL, NULL);
 }
 
 void nvl_database_import(struct nvl_stage *stage, const char *path)
 {
     struct nvl_database database = {stage};
-    open_immutable(&database, path);
+    if (nvl_database_open(path, &database.handle))
+        fail(&database);
     sqlite3_stmt *query = prepare(&database, sqlite3_mprintf(TABLES));
     while (stage->progress && step(&database, query))
         database.expected_rows += count_rows(&database, sqlite3_column_text(query, 0));

@@ -19,6 +19,9 @@ struct nvl_database {
     uint64_t rows, expected_rows;
 };
 
+/* Opens a file without writing to it or beside it. Returns SQLite's code. Close it either way. */
+int nvl_database_open(const char *path, sqlite3 **handle);
+
 /* Opens an SQLite file, and hands it to one of the next two. */
 void nvl_database_import(struct nvl_stage *stage, const char *path);
 void nvl_import_nsys(struct nvl_database *database);

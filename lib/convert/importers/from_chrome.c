@@ -186,6 +186,8 @@ static void read_range(struct nvl_json_import *import, struct place place, char 
         if (place.ours ? nvl_json_text(json, AT_OPEN) || nvl_json_text(json, AT_END_LOST)
                        : !nvl_json_text(json, AT_DUR))
             event->end = NVL_STILL_OPEN;
+        if (place.ours && nvl_json_text(json, AT_CLIPPED))
+            event->flags |= NVTXLITE_CLIPPED;
         if (place.ours && nvl_json_text(json, AT_END_TID))
             end_thread = nvl_stage_thread(stage, stage->threads.items[place.thread].process,
                                           nvl_json_number(json, AT_END_TID, 0));

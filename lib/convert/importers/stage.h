@@ -47,6 +47,7 @@ struct nvl_stage {
     const struct nvl_progress *progress;
     struct nvtxlite_error *error;
     int status;
+    uint64_t capture; /* gives the processes the same ids in every import of the profile */
 
     /* Importers may set these at any time. The first four are for processes that have none. */
     const char *host;

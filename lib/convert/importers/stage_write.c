@@ -1,5 +1,6 @@
 /* stage_write.c - from staged ranges, thread by thread in order of start, to a trace. */
 #include "analysis/sorter.h"
+#include "base/hash.h"
 #include "base/heap.h"
 #include "base/schema.h"
 #include "convert/importers/stage.h"
@@ -16,6 +17,7 @@ struct closer {
     int64_t time;
     uint64_t serial, domain, id; /* a pop has no id */
     uint64_t outer;              /* the closer of the push round it in its domain, or 0 */
+    uint8_t flags;
 };
 
 struct replay {
@@ -85,6 +87,7 @@ static void close_until(struct replay *replay, int64_t time)
         struct closer *closer = &all[number];
         if (closer->time != NVL_STILL_OPEN)
             put(replay, &(struct nvl_staged){.kind = closer->id ? NVTXLITE_END : NVTXLITE_POP,
+                                             .flags = closer->flags,
                                              .domain = closer->domain,
                                              .start = closer->time,
                                              .fields.range.id = closer->id});
@@ -113,8 +116,10 @@ static int open_range(struct replay *replay, struct nvl_staged *range)
         range->fields.range.id = ++replay->stage->last_id;
     else if (nvl_map_put(&replay->innermost, range->domain, 0, number))
         return -ENOMEM;
-    *closer =
-        (struct closer){range->end, ++replay->serial, range->domain, range->fields.range.id, outer};
+    *closer = (struct closer){range->end,    ++replay->serial,
+                              range->domain, range->fields.range.id,
+                              outer,         range->flags & NVTXLITE_CLIPPED};
+    range->flags &= ~NVTXLITE_CLIPPED;
     return nvl_heap_push(&replay->due, number, closes_first, replay->closers.items);
 }
 
@@ -131,6 +136,7 @@ static void open_thread(struct replay *replay, uint32_t index)
     struct nvl_staged_process *process = owner_of(stage, index);
     if (!process->written) {
         struct nvtxlite_process about = process->about;
+        about.id = nvl_hash_pair(stage->capture, (uint64_t)(process - stage->processes.items));
         about.host = about.host ? about.host : stage->host;
         about.rank = about.rank >= 0 ? about.rank : stage->rank;
         about.ranks = stage->ranks;

@@ -233,8 +233,11 @@ static void add_attributes(struct nvl_layout *layout, const struct nvtxlite_even
 static void add_outcome(struct nvl_layout *layout, const struct nvtxlite_event *event,
                         const struct nvl_outcome *outcome, struct nvl_item *item)
 {
+    static const char *const unfinished[] = {[NVTXLITE_RANGE_OPEN] = "open",
+                                             [NVTXLITE_RANGE_LOST] = "end_lost",
+                                             [NVTXLITE_RANGE_CLIPPED] = "clipped"};
     if (outcome->state != NVTXLITE_RANGE_CLOSED)
-        add(item, outcome->state == NVTXLITE_RANGE_OPEN ? "open" : "end_lost", NVL_ARG_TRUE, 0);
+        add(item, unfinished[outcome->state], NVL_ARG_TRUE, 0);
     else if (outcome->end_thread != event->thread)
         add(item, "end_tid", NVL_ARG_SIGNED, outcome->end_thread->tid);
     for (uint32_t i = 0; i < outcome->counter_count; i++) {
