@@ -131,7 +131,7 @@ def test_doubts_are_told(nv):
 
     write(nv, times, clocks, wait="other")
     write(nv, times[:2], clocks)
-    assert "warning: 'allreduce' is missing from rank 2" in notes(nv, *ALIGN, "job")
+    assert "warning: 'allreduce' is missing from rank 2" in notes(nv, *ALIGN, "--mix-jobs", "job")
     assert "is unknown" in notes(nv, *ALIGN, write(nv, steps(3, 1), clocks))
 
     apart = [steps(1, 60, seed, noise=1 + seed)[0] for seed in range(3)]

@@ -18,9 +18,9 @@ static int add_process(struct nvtxlite_trace *trace, const struct nvtxlite_proce
         survey->ranks.count = 0;
     survey->size = process->ranks;
     const struct nvl_trace_file *file = survey->file;
-    if (file->first <= file->last && nvl_time_valid(file->last) &&
+    if (file->first <= file->last && nvl_time_valid(file->first) && nvl_time_valid(file->last) &&
         (process->wall_offset > 0 || process->start > YEAR_2001)) {
-        int64_t begin = process->wall_offset + process->start;
+        int64_t begin = process->wall_offset + (process->start ? process->start : file->first);
         survey->begin = survey->begin ? NVL_MIN(survey->begin, begin) : begin;
         survey->end = NVL_MAX(survey->begin, process->wall_offset + file->last);
     }
