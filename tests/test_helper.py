@@ -139,7 +139,9 @@ def test_without_a_helper(nv, launch, fault):
 
 @unsanitized("a host with the leak checker gets no thread")
 def test_without_a_helper_an_idle_programs_events_are_written(nv, launch):
-    process = launch.start("injected", "tree", "hold", 1000, 1, env=launch.faults(FAULT="no-helper"))
+    process = launch.start(
+        "injected", "tree", "hold", 1000, 1, env=launch.faults(FAULT="no-helper")
+    )
     meet(process)
     wait_for(lambda: nv.info(shutil.copy(TRACE, "copy.nvtl"))["ranges"] == 1000, "a chunk")
     assert not launch.helpers() and finish(process) == ""

@@ -40,8 +40,7 @@ void nvl_serve(const struct nvl_arena *arena, struct nvl_drainer *drainer, bool 
             looked = now;
             bool stopping = stop && stop();
             if (stopping || !nvl_drainer_awaits(drainer)) /* a process may yet join */
-                draining =
-                    !nvl_drainer_leave(drainer) && !stopping && take_over(arena, drainer);
+                draining = !nvl_drainer_leave(drainer) && !stopping && take_over(arena, drainer);
             answer(service, asked);
         }
         if (draining) {

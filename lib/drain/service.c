@@ -163,12 +163,24 @@ static bool start_thread(void)
     return service.thread != ABSENT;
 }
 
+/* A short program is done before its helper has loaded. The pid is too new to have been reused. */
+static void cancel_helper(void)
+{
+    if (helper_pending() && service.helper.pid &&
+        nvl_clock_now() - service.helper.started < NVL_DRAIN_TICK / 4 &&
+        !kill(service.helper.pid, SIGKILL))
+        nvl_session.arena.header->service.started = 0;
+}
+
 /* Writes what there is, unless another is the drainer. Returns whether it closed the trace. */
 static bool drain_here(void)
 {
     struct nvl_drainer *drainer;
-    bool closed = !nvl_drainer_new(&nvl_session.arena, NULL, false, &drainer) &&
-                  nvl_drainer_leave(drainer);
+    if (nvl_drainer_new(&nvl_session.arena, NULL, false, &drainer))
+        return false;
+    if (service.leaving && !nvl_drainer_awaits(drainer))
+        cancel_helper();
+    bool closed = nvl_drainer_leave(drainer);
     nvl_drainer_free(drainer);
     return closed;
 }
@@ -238,15 +250,10 @@ void nvl_service_leave(struct nvl_life *life)
         nvl_futex_signal(&arena->header->bell);
         await_change(&service.thread, RUNNING);
     }
-    bool closed_here = drain_here();
-    if (!closed_here && nvl_await_closing(arena) && !arena->header->closed)
+    if (!drain_here() && nvl_await_closing(arena) && !arena->header->closed)
         drain_here(); /* the drainer died meanwhile */
-    /* A short program is done before its helper has loaded. The pid is too new to be reused. */
-    if (closed_here && helper_pending() && service.helper.pid &&
-        nvl_clock_now() - service.helper.started < NVL_DRAIN_TICK / 4)
-        kill(service.helper.pid, SIGKILL);
-    if (service.helper.started && arena->folder[0])
-        nvl_reclaim(arena); /* which no helper may have lived to do */
+    if (helper_pending() && arena->folder[0])
+        nvl_reclaim(arena); /* as the helper would have */
     if (write_error())
         warn_of_write(write_error());
 }

@@ -17,6 +17,7 @@ int main(int argc, char **argv)
         fputs("nvtxlite-drain is started by libnvtxlite; to record, use `nvtxlite run`\n", stderr);
         return 2;
     }
+    setsid();
     /* The program's folder must not be kept from being unmounted. */
     if (chdir("/") || nvl_arena_open(&arena, argv[1], 0) < 0 ||
         nvl_drainer_new(&arena, NULL, true, &drainer))

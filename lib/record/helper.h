@@ -11,7 +11,7 @@ void nvl_helper_locate(void);
 
 /* Starts a helper for the arena. It is no child of this process, and has none of its descriptors
  * or memory. Returns false if that cannot be done. *pid may be 0 even so, as under valgrind.
- * Signal-safe; may change errno. */
+ * One thread at a time. Signal-safe; may change errno. */
 bool nvl_helper_start(const struct nvl_arena *arena, pid_t *pid);
 
 #endif

@@ -152,7 +152,8 @@ bool nvl_session_disabled(void)
     return getauxval(AT_SECURE) || (disabled && !strcmp(disabled, "1"));
 }
 
-/* A second libc is given the program's array of variables, which the program's setenv() may free. */
+/* A second libc is given the program's array of variables, which the program's setenv() may free.
+ */
 static void copy_environment(void)
 {
     size_t count = 0;
