@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import TESTS, cmake_value, execute
-from launching import TRACE, meet, whole
+from launching import TRACE, meet, wait_for, whole
 from sanitizers import unsanitized
 
 pytestmark = unsanitized("a sanitizer cannot be linked statically")
@@ -65,4 +65,5 @@ def test_when_run_is_killed(nv, launch, program):
     meet(process)
     process.kill()
     assert process.communicate(timeout=120)[0] == "done\n"
+    wait_for(lambda: not launch.arenas(), "the helper to close the trace")
     check(nv)
