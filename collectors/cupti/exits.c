@@ -1,7 +1,7 @@
 #include "exits.h"
 
 #include "base/compiler.h"
-#include "rebind.h"
+#include "base/rebind.h"
 
 #undef NDEBUG /* or there is no declaration of __assert_fail */
 #include <assert.h>

@@ -2,9 +2,9 @@
 
 #include "base/compiler.h"
 #include "base/futex.h"
+#include "base/rebind.h"
 #include "library.h"
 #include "pool.h"
-#include "rebind.h"
 #include "record/cuda_driver.h"
 
 #include <dlfcn.h>

@@ -104,7 +104,9 @@ static int start(const struct nvl_host *recorder)
     /* Without PAPI the events are still recorded, as unknown. */
     if (events.software_defined != (UINT32_C(1) << events.count) - 1) {
         have_papi = !nvl_sets_init(&error);
-        if (!have_papi)
+        if (have_papi)
+            nvl_descriptors_init(PAPI_library_init);
+        else
             host->note(SOURCE, NVTXLITE_FAILURE, "%s", error.text);
     }
     if (have_papi)

@@ -19,11 +19,15 @@ struct nvl_descriptors {
     } items[NVL_MAX_DESCRIPTORS]; /* unless it multiplexes, PAPI reads only the first */
 };
 
-/* Before PAPI opens any: lists the lowest free numbers, which are the ones that it will get. A set
- * that multiplexes can have more. */
+/* Once, in the copy of the collector that records. `papi` is an address in the library. */
+void nvl_descriptors_init(const void *papi);
+
+/* Before PAPI opens any: lists the numbers that it will get. Where the limit leaves room they are
+ * high ones, so that the program's files keep their numbers. A set that multiplexes has more. */
 void nvl_descriptors_expect(struct nvl_descriptors *descriptors, bool multiplex);
 
-/* Afterwards: keeps those that have become perf events, and makes exec close them. */
+/* Afterwards, even if that failed: keeps those that have become perf events, and makes exec close
+ * them. */
 void nvl_descriptors_claim(struct nvl_descriptors *descriptors);
 
 /* Whether the first `count` are what they were. One system call for each. */

@@ -129,9 +129,9 @@ static int start_once(struct nvl_set *set, const PAPI_component_info_t *componen
     }
     set->count = added;
     status = PAPI_start(set->handle);
+    nvl_descriptors_claim(&set->descriptors);
     if (status != PAPI_OK)
         return status;
-    nvl_descriptors_claim(&set->descriptors);
     /* Another thread freed a lower number meanwhile, and PAPI got that. */
     if (!set->descriptors.count && !strncmp(component->name, "perf_event", strlen("perf_event")))
         return PAPI_ECLOST;

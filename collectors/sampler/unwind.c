@@ -3,6 +3,7 @@
  * result give the rule. Only frames with no such rule, like a signal's, take real steps. */
 #include "unwind.h"
 
+#include "base/no_pipe.h"
 #include <libunwind.h>
 #include <string.h>
 
@@ -140,11 +141,17 @@ static int no_dynamic_list(unw_addr_space_t space, unw_word_t *list, void *conte
     return -UNW_ENOINFO;
 }
 
+static void start_libunwind(void)
+{
+    unw_get_accessors(unw_local_addr_space);
+}
+
 /* Returns as unw_step() does. `exact` tells whether the new ip is one that a signal interrupted. */
 static int step(struct machine *machine, struct nvl_registers *caller, bool *exact)
 {
     static unw_addr_space_t space;
     if (!space) {
+        nvl_start_without_pipe(unw_init_remote, start_libunwind);
         space = unw_create_addr_space(&(unw_accessors_t){.find_proc_info = find_procedure,
                                                          .put_unwind_info = put_procedure,
                                                          .get_dyn_info_list_addr = no_dynamic_list,

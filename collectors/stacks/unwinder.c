@@ -1,9 +1,13 @@
 #include "unwinder.h"
 
+#include "base/no_pipe.h"
+#include "base/unchecked.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define UNW_LOCAL_ONLY
@@ -26,14 +30,21 @@ static __typeof__(((unw_accessors_t *)0)->access_mem) usual_access;
 static bool readable(uintptr_t address)
 {
     int saved = errno;
-    bool copied =
-        address && syscall(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) < 0 && errno == EINVAL;
+    bool copied;
+    if (nvl_under_valgrind()) { /* which would print a line about each such operation */
+        unw_word_t word;
+        struct iovec to = {&word, sizeof word}, from = {(void *)address, sizeof word};
+        copied = syscall(SYS_process_vm_readv, getpid(), &to, 1, &from, 1, 0) == sizeof word;
+    } else {
+        copied = address && syscall(SYS_rt_sigprocmask, -1, address, NULL, _NSIG / 8) < 0 &&
+                 errno == EINVAL;
+    }
     errno = saved;
     return copied;
 }
 
-/* Replaces libunwind's accessor, which tests an address by writing from it to a pipe. The host
- * may have closed that pipe, and opened a file of its own under the same number. */
+/* Replaces libunwind's accessor, which tests an address by writing from it to a pipe. See
+ * base/no_pipe.h. */
 __attribute__((no_sanitize("address", "thread", "alignment"))) static int
 access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
               void *context)
@@ -53,15 +64,19 @@ access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int
     return 0;
 }
 
-void nvl_unwinder_init(void)
+static void configure(void)
 {
     unw_accessors_t *accessors = unw_get_accessors(unw_local_addr_space);
-    if (usual_access)
-        return;
     usual_access = accessors->access_mem;
     accessors->access_mem = access_memory;
     /* This is the cache that threads share. It would outlive dlclose, and it has a lock. */
     unw_set_caching_policy(unw_local_addr_space, UNW_CACHE_NONE);
+}
+
+void nvl_unwinder_init(void)
+{
+    if (!usual_access)
+        nvl_start_without_pipe(unw_init_local, configure);
 }
 
 static int step_through(void **addresses, int limit)
@@ -79,6 +94,9 @@ static int step_through(void **addresses, int limit)
 
 int nvl_unwind(void **addresses, int limit, bool cached)
 {
+    /* libunwind frees a thread's cache after ThreadSanitizer has let go of the thread, which then
+     * crashes in munmap. */
+    cached = cached && !nvl_host_has_tsan();
     readable_end = ((uintptr_t)__builtin_frame_address(0) | (SMALLEST_PAGE - 1)) + 1;
     int count = cached ? unw_backtrace(addresses, limit) : step_through(addresses, limit);
     readable_end = 0;

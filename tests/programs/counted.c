@@ -123,9 +123,9 @@ static void forks(void)
 static void *close_and_reuse(void *unused)
 {
     range("before", 1000);
-    for (int fd = 3; fd < 64; fd++)
+    for (int fd = 3; fd < 640; fd++)
         close(fd);
-    for (int fd = 3; fd < 64; fd++)
+    for (int fd = 3; fd < 640; fd++)
         open("/proc/self/exe", O_RDONLY);
     range("after", 1000);
     return unused;
@@ -135,7 +135,7 @@ static void descriptors(void)
 {
     in_thread(close_and_reuse, NULL);
     in_thread(worker, (void *)1000);
-    for (int fd = 3; fd < 64; fd++)
+    for (int fd = 3; fd < 640; fd++)
         assert(lseek(fd, 0, SEEK_CUR) == 0);
 }
 

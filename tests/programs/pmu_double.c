@@ -191,6 +191,21 @@ int close(int fd)
     return NEXT(close)(fd);
 }
 
+int fcntl(int fd, int command, ...)
+{
+    va_list rest;
+    va_start(rest, command);
+    long argument = va_arg(rest, long);
+    va_end(rest);
+    int result = NEXT(fcntl)(fd, command, argument);
+    if (command == F_DUPFD_CLOEXEC && in_table(fd) && in_table(result)) {
+        events[result] = events[fd];
+        if (events[fd].leader == fd)
+            events[result].leader = result;
+    }
+    return result;
+}
+
 int ioctl(int fd, unsigned long request, ...)
 {
     va_list rest;

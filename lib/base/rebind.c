@@ -1,4 +1,4 @@
-#include "rebind.h"
+#include "base/rebind.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -13,7 +13,9 @@
 struct job {
     const struct nvl_rebinding *functions;
     size_t count;
-    bool unbound_too;         /* also the imports that lazy binding has yet to resolve */
+    bool unbound_too; /* also the imports that lazy binding has yet to resolve */
+    const void *only; /* an address in the one module to change, or NULL for all */
+    bool changed;
     unsigned long long loads; /* the loader's count, when all its libraries were known relocated */
 };
 
@@ -72,7 +74,7 @@ static const void *table(const struct dl_phdr_info *object, Elf64_Sxword tag)
                                                                  : address);
 }
 
-static void rebind_table(struct dl_phdr_info *object, const struct job *job, Elf64_Sxword tag,
+static void rebind_table(struct dl_phdr_info *object, struct job *job, Elf64_Sxword tag,
                          Elf64_Sxword size_tag)
 {
     const Elf64_Rela *relocations = table(object, tag);
@@ -89,8 +91,10 @@ static void rebind_table(struct dl_phdr_info *object, const struct job *job, Elf
         for (const struct nvl_rebinding *f = job->functions; f < job->functions + job->count; f++)
             if (f->original && !strcmp(names + symbol->st_name, f->name) &&
                 (*slot == (uintptr_t)f->original ||
-                 (job->unbound_too && tag == DT_JMPREL && segment_of(object, *slot))))
+                 (job->unbound_too && tag == DT_JMPREL && segment_of(object, *slot)))) {
                 store(object, 0, &(struct word){slot, (uintptr_t)f->replacement});
+                job->changed |= *slot == (uintptr_t)f->replacement;
+            }
     }
 }
 
@@ -99,27 +103,34 @@ static int rebind_object(struct dl_phdr_info *object, size_t size, void *data)
 {
     (void)size;
     struct job *job = data;
-    if (object->dlpi_adds != job->loads) {
+    if (!job->only && object->dlpi_adds != job->loads) {
         job->loads = object->dlpi_adds;
         return 1;
     }
-    if (!segment_of(object, (uintptr_t)rebind_object)) {
+    if (job->only ? !!segment_of(object, (uintptr_t)job->only)
+                  : !segment_of(object, (uintptr_t)rebind_object)) {
         rebind_table(object, job, DT_JMPREL, DT_PLTRELSZ);
         rebind_table(object, job, DT_RELA, DT_RELASZ);
     }
     return 0;
 }
 
-static void rebind_imports(struct job job)
+static bool rebind_imports(struct job job)
 {
     Dl_info unused;
     while (dl_iterate_phdr(rebind_object, &job))
         dladdr(&job, &unused); /* takes the loader's lock, so waits for a dlopen() under way */
+    return job.changed;
 }
 
 void nvl_rebind_loaded(const struct nvl_rebinding *functions, size_t count)
 {
     rebind_imports((struct job){functions, count, .unbound_too = true});
+}
+
+bool nvl_rebind_in(const void *address, const struct nvl_rebinding *functions, size_t count)
+{
+    return rebind_imports((struct job){functions, count, .unbound_too = true, .only = address});
 }
 
 void nvl_rebind_all(const struct nvl_rebinding *functions, size_t count)

@@ -1,12 +1,13 @@
 /* rebind.h - redirecting a program's calls to functions of shared libraries.
  *
- * The CUDA driver loads this collector long after the program has started, too late to interpose as
+ * A collector may be loaded long after the program has started, too late to interpose as
  * LD_PRELOAD does. So the loader's tables are changed in memory. No code is modified, and a table
  * that cannot be made writable is left as it is. This module's own calls are never redirected.
  */
-#ifndef NVL_CUPTI_REBIND_H
-#define NVL_CUPTI_REBIND_H
+#ifndef NVL_REBIND_H
+#define NVL_REBIND_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct nvl_rebinding {
@@ -17,6 +18,9 @@ struct nvl_rebinding {
 
 /* Redirects the calls of the program and of the libraries that are loaded now. */
 void nvl_rebind_loaded(const struct nvl_rebinding *functions, size_t count);
+
+/* Redirects only the calls of the library that holds `address`. Returns whether it has any. */
+bool nvl_rebind_in(const void *address, const struct nvl_rebinding *functions, size_t count);
 
 /* Also changes the defining library's symbol table, so that libraries loaded later, and dlsym(),
  * find the replacement. Callers of another library's function of the same name keep theirs. */
