@@ -1,6 +1,8 @@
 """-t memory and the memory report, on real processes."""
 
 import json
+import time
+from pathlib import Path
 
 import pytest
 from harness import TESTS, cmake_value, execute, list_events
@@ -158,3 +160,19 @@ def test_a_pointer_chase_is_blamed_on_its_array(nv, allocating):
     assert first["Object"].startswith("make_links < chase")
     assert (first["Size (bytes)"], first["Source"]) == (64 << 20, line_of("links = malloc("))
     assert first.get("Page Faults") is None or first["Share (%)"] > 90
+
+
+def allocated_by(function, rows):
+    return sum(int(row["Allocations"]) for row in rows if row["Stack"].startswith(function))
+
+
+def test_a_child_that_outlives_run_is_recorded_to_its_end(nv):
+    trace = nv.record(nv.build("outliver.c"), flags=["-t", "memory,osrt"])
+    Path("go").touch()
+    deadline = time.monotonic() + 60
+    while not Path("done").exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    while allocated_by("allocate ", nv.report("memory", trace)) != 100_000:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)

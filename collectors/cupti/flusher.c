@@ -2,6 +2,7 @@
 
 #include "base/futex.h"
 #include "base/threads.h"
+#include "base/unchecked.h"
 
 #define LOOK (10 * NVL_MILLISECOND)
 #define LOOKS_PER_FLUSH 50
@@ -40,6 +41,7 @@ static void *run(void *unused)
     thread_id = (uint32_t)nvl_tid();
     thread = pthread_self();
     pthread_setname_np(pthread_self(), NVL_THREAD_PREFIX "cupti");
+    nvl_unchecked_begin();
     while (!ended) {
         for (int looks = 0; !looks || (served == requested && looks < LOOKS_PER_FLUSH); looks++) {
             nvl_futex_wait(&requested, served, LOOK);
@@ -47,6 +49,7 @@ static void *run(void *unused)
         }
         serve();
     }
+    nvl_unchecked_end();
     thread = 0;
     return unused;
 }

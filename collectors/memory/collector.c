@@ -2,6 +2,7 @@
 #include "allocator.h"
 
 #include "base/error.h"
+#include "base/unchecked.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -36,6 +37,13 @@ static int start(const struct nvl_host *host)
         host->note(SOURCE, NVTXLITE_FAILURE,
                    "tracking would make the program's sanitizer report false leaks; build it "
                    "without -fsanitize");
+        return -ENOTSUP;
+    }
+    /* It allocates on threads that it has not yet set up, where our calls of libc would crash. */
+    if (nvl_host_has_tsan()) {
+        host->note(SOURCE, NVTXLITE_FAILURE,
+                   "ThreadSanitizer's allocator cannot be tracked; build the program without "
+                   "-fsanitize=thread");
         return -ENOTSUP;
     }
     check_operator_new(host);

@@ -9,6 +9,7 @@
 #include "base/futex.h"
 #include "base/quantity.h"
 #include "base/threads.h"
+#include "base/unchecked.h"
 #include "readings.h"
 #include "record/gpu_samples.h"
 #include "record/identity.h"
@@ -106,8 +107,10 @@ static void sample_until_exit(void)
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), NVL_THREAD_PREFIX "nvml");
+    nvl_unchecked_begin();
     if (await_cuda())
         sample_until_exit();
+    nvl_unchecked_end();
     nvl_futex_signal(&ended);
     return unused;
 }

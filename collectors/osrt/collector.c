@@ -7,6 +7,7 @@
 
 #include "base/compiler.h"
 #include "base/error.h"
+#include "base/unchecked.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -123,7 +124,8 @@ NVL_INLINE long pass_on(unsigned call, int (*attempt)(void *), PARAMETERS)
         function = find(call);
     if (!host || host->off())
         return function(ARGUMENTS);
-    if (attempt && !attempt((void *)a))
+    /* ThreadSanitizer would count the lock twice, or leave it out of its search for deadlocks. */
+    if (attempt && !nvl_tsan_init && !attempt((void *)a))
         return 0;
     int64_t start = host->now();
     long result = function(ARGUMENTS);

@@ -3,6 +3,7 @@
 #include "base/futex.h"
 #include "base/io.h"
 #include "base/threads.h"
+#include "base/unchecked.h"
 #include "record/identity.h"
 #include "settings.h"
 #include "unwind.h"
@@ -283,6 +284,13 @@ int nvl_timer_start(const struct nvl_host *recorder)
     if (nvl_sampling_read(&sampling, &error)) {
         host->note(SOURCE, NVTXLITE_FAILURE, "%s", error.text);
         return -EINVAL;
+    }
+    /* It delays a signal until the stack has changed, and ends a child that starts a thread. */
+    if (nvl_host_has_tsan()) {
+        host->note(SOURCE, NVTXLITE_FAILURE,
+                   "the timer cannot sample a program that has ThreadSanitizer; use `nvtxlite run` "
+                   "where perf events are allowed");
+        return -ENOTSUP;
     }
     if (sigaction(SIGNAL, NULL, &action) ||
         (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN)) {

@@ -6,6 +6,7 @@
 #include "record/service.h"
 
 #include "base/threads.h"
+#include "base/unchecked.h"
 #include "drain/recover.h"
 #include "drain/serve.h"
 #include "record/helper.h"
@@ -149,11 +150,12 @@ static void *keep(void *unused)
  * forked while another thread is in it. */
 void leak_checker(void) __asm__("__lsan_disable") __attribute__((weak));
 
+/* ThreadSanitizer ends a child that starts a thread, if its parent had several. */
 static bool start_thread(void)
 {
     if (service.thread != ABSENT)
         return true;
-    if (leak_checker || nvl_second_libc())
+    if (leak_checker || nvl_host_has_tsan() || nvl_second_libc())
         return false;
     service.thread = STARTING;
     if (!nvl_spawn(keep, NULL, NULL))

@@ -8,12 +8,16 @@
 
 /* After them, or they would bring no implementation. */
 #include "nvtx/injection.h"
+#include "nvtx/unchecked.h"
+
+/* Weak, so that a program that defines some of them itself can still link the archive. */
+#define EXPORTED NVTXLITE_API __attribute__((weak))
 
 /* The headers' inline functions have the same names in C. None is used, so none is emitted. A
  * slot is null once it is known that no tool serves it. The acquire pairs with the release in
  * InitializeInjectionNvtx2(). */
 #define EXPORT(type, function, parameters, arguments, pass, off)                                   \
-    NVTXLITE_API type exported_##function parameters __asm__("nvtx" #function);                    \
+    EXPORTED type exported_##function parameters __asm__("nvtx" #function);                        \
     type exported_##function parameters                                                            \
     {                                                                                              \
         NvtxFunctionPointer slot = (NvtxFunctionPointer)__atomic_load_n(                           \
@@ -40,21 +44,24 @@ NVTXLITE_API const void *nvtxGetExportTable(uint32_t id)
 __attribute__((used)) static const NvtxInitializeInjectionNvtxFunc_t recorder =
     InitializeInjectionNvtx2;
 
+const char nvl_exported_functions = 0;
+
 /* The headers may lack the extensions, so these call ours, provided that we are the tool. */
 static bool serving(enum nvl_abi_module module)
 {
     exported_Initialize(NULL);
-    return NVTX_VERSIONED_IDENTIFIER(nvtxGlobals).nvtxDomainMarkEx_impl_fnptr == nvl_DomainMarkEx &&
+    return NVTX_VERSIONED_IDENTIFIER(nvtxGlobals).nvtxDomainMarkEx_impl_fnptr ==
+               NVL_SERVING(DomainMarkEx) &&
            (module != NVL_MODULE_MEMORY || nvl_memory_start());
 }
 
 #define EXPORT_EXTENSION(module, type, function, parameters, arguments, pass, off)                 \
-    NVTXLITE_API type nvtx##function parameters;                                                   \
+    EXPORTED type nvtx##function parameters;                                                       \
     type nvtx##function parameters                                                                 \
     {                                                                                              \
         if (!serving(NVL_MODULE_##module))                                                         \
             return off;                                                                            \
-        pass nvl_##function arguments;                                                             \
+        pass NVL_SERVING(function) arguments;                                                      \
     }
 
 #define NVL_VOID(module, slot, function, parameters, arguments)                                    \

@@ -5,19 +5,23 @@
  */
 #include "nvtx/injection.h"
 
+#include "nvtx/unchecked.h"
 #include "record/notes.h"
 #include "record/options.h"
 #include "record/session.h"
 
 #include <errno.h>
 
+#define BOTH(name) (NvtxFunctionPointer) nvl_##name, (NvtxFunctionPointer)nvl_unchecked_##name
+#define CHOSEN(entry) (nvl_host_is_checked() ? (entry)->unchecked : (entry)->function)
+
 static const struct entry {
     NvtxCallbackModule module;
     unsigned id;
-    NvtxFunctionPointer function;
+    NvtxFunctionPointer function, unchecked;
 } entries[] = {
 #define NVL_VOID(module, function, ...)                                                            \
-    {NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##function, (NvtxFunctionPointer)nvl_##function},
+    {NVTX_CB_MODULE_##module, NVTX_CBID_##module##_##function, BOTH(function)},
 #define NVL_VALUE(module, type, function, ...) NVL_VOID(module, function, )
 #include "nvtx/functions.def"
 };
@@ -54,7 +58,7 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
          * the acquire in exports.c; the stock headers use a plain load. */
         if (callbacks->GetModuleFunctionTable(entry->module, &table, &size) && table &&
             entry->id < size && table[entry->id])
-            __atomic_store_n(table[entry->id], entry->function, __ATOMIC_RELEASE);
+            __atomic_store_n(table[entry->id], CHOSEN(entry), __ATOMIC_RELEASE);
     }
     return 1;
 }
@@ -62,10 +66,9 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 static const struct extension_entry {
     enum nvl_abi_module module;
     unsigned slot;
-    NvtxFunctionPointer function;
+    NvtxFunctionPointer function, unchecked;
 } extension_entries[] = {
-#define NVL_VOID(module, slot, function, ...)                                                      \
-    {NVL_MODULE_##module, slot, (NvtxFunctionPointer)nvl_##function},
+#define NVL_VOID(module, slot, function, ...) {NVL_MODULE_##module, slot, BOTH(function)},
 #define NVL_VALUE(module, slot, type, function, ...) NVL_VOID(module, slot, function, )
 #include "nvtx/extensions/functions.def"
 };
@@ -84,7 +87,7 @@ int InitializeInjectionNvtxExtension(struct nvl_abi_module_info *module)
         const struct extension_entry *entry = &extension_entries[i];
         /* As above. Only the stock headers read these. */
         if (entry->module == module->module && entry->slot < module->segments->slot_count)
-            __atomic_store_n(&module->segments->slots[entry->slot], (intptr_t)entry->function,
+            __atomic_store_n(&module->segments->slots[entry->slot], (intptr_t)CHOSEN(entry),
                              __ATOMIC_RELEASE);
     }
     return 1;

@@ -12,6 +12,9 @@ NVTXLITE_API int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table);
 /* The same for one of the extensions. */
 NVTXLITE_API int InitializeInjectionNvtxExtension(struct nvl_abi_module_info *module);
 
+/* Defined beside the nvtx* symbols: a reference to it takes them out of the static archive. */
+extern const char nvl_exported_functions;
+
 /* Called once, when we are loaded. The shared library and the archive each have their own. */
 void nvl_advertise(void);
 

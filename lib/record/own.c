@@ -1,6 +1,7 @@
 #include "record/own.h"
 
 #include "base/threads.h"
+#include "base/unchecked.h"
 #include "record/session.h"
 #include "record/thread.h"
 
@@ -16,10 +17,12 @@ static _Thread_local struct {
 void nvl_own_begin(void)
 {
     own.depth++;
+    nvl_unchecked_begin();
 }
 
 void nvl_own_end(void)
 {
+    nvl_unchecked_end();
     own.depth--;
 }
 
@@ -42,6 +45,6 @@ bool nvl_own_try(void)
     const struct nvl_thread_hot *hot = nvl_self.hot;
     if (own.depth || (hot && hot->attached ? !nvl_self.idle : nvl_session_in_child()))
         return false;
-    own.depth++;
+    nvl_own_begin();
     return true;
 }

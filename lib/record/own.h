@@ -8,7 +8,8 @@
 
 #include <stdbool.h>
 
-/* What this thread does until nvl_own_end() is ours. Pairs may nest. */
+/* What this thread does until nvl_own_end() is ours, and hidden from the program's
+ * ThreadSanitizer. Pairs may nest. */
 void nvl_own_begin(void);
 void nvl_own_end(void);
 

@@ -5,6 +5,7 @@
 #include "record/hooks.h"
 #include "record/install.h"
 #include "record/mapping.h"
+#include "record/own.h"
 #include "record/select.h"
 #include "record/session.h"
 
@@ -125,6 +126,7 @@ static void detach(void *state)
         pthread_setspecific(exit_key, thread);
         return;
     }
+    nvl_own_begin();
     nvl_session_notice_fork();
     /* It stays busy if the thread was cancelled or jumped out of one of our calls. */
     nvl_set_busy(thread, false);
@@ -136,6 +138,7 @@ static void detach(void *state)
     nvl_self.hot = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     release(thread);
+    nvl_own_end();
     errno = saved;
 }
 

@@ -3,6 +3,7 @@
  * The caller may be the program's malloc, holding its lock, so nothing here allocates.
  */
 #include "base/hash.h"
+#include "base/unchecked.h"
 #include "nvtx/extensions/functions.h"
 #include "nvtx/handles.h"
 #include "nvtx/objects.h"
@@ -75,7 +76,9 @@ static void start(void)
 bool nvl_memory_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    nvl_unchecked_begin();
     pthread_once(&once, start);
+    nvl_unchecked_end();
     return table;
 }
 

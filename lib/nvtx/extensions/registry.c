@@ -1,6 +1,7 @@
 #include "nvtx/extensions/registry.h"
 
 #include "base/hash.h"
+#include "base/unchecked.h"
 #include "nvtx/extensions/functions.h"
 #include "record/mapping.h"
 
@@ -19,6 +20,9 @@ struct slot {
 
 /* Few programs register anything, so the first that does maps them. */
 static _Atomic(struct slot *) slots;
+
+/* There only with a leak sanitizer, which does not look for pointers in mapped memory. */
+void not_a_leak(const void *block) NVL_FROM_SANITIZER(__lsan_ignore_object);
 
 static bool map_slots(void)
 {
@@ -59,6 +63,8 @@ uint64_t nvl_register(enum nvl_space space, uint32_t domain, uint64_t id, const 
         return 0;
     }
     memcpy(copy, object, size);
+    if (not_a_leak)
+        not_a_leak(copy);
     if (id < NVL_FIRST_STATIC_ID || id >= NVL_FIRST_DYNAMIC_ID)
         id = NVL_FIRST_DYNAMIC_ID + call;
     for (uint64_t key = key_of(space, domain, id), found = 0;; found = 0) {
