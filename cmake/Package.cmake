@@ -16,10 +16,29 @@ endforeach()
 target_link_libraries(nvtxlite INTERFACE
   "-Wl,--push-state,--no-as-needed,$<TARGET_LINKER_FILE:$<TARGET_NAME:nvtxlite>>,--pop-state")
 
-# The first pulls the recorder out of the archive; the second lets shared objects reach it.
-set(static_flags -Wl,-u,InitializeInjectionNvtx2,--export-dynamic-symbol=InitializeInjectionNvtx2)
-string(APPEND static_flags ,--export-dynamic-symbol=InitializeInjectionNvtxExtension)
-target_link_options(nvtxlite_static INTERFACE ${static_flags})
+# pkg-config's flags go to nvcc too, which knows no -Wl. There, an object keeps the library.
+add_library(nvl_keep OBJECT ${PROJECT_SOURCE_DIR}/lib/nvtx/shared/keep.c)
+target_compile_options(nvl_keep PRIVATE -g0 -fno-lto -fno-sanitize=all)
+install(FILES $<TARGET_OBJECTS:nvl_keep> DESTINATION ${CMAKE_INSTALL_LIBDIR}/nvtxlite RENAME keep.o)
+
+# An executable that holds the recorder exports its entries, for the stock headers in its shared
+# objects, and the functions of libnvToolsExt.so.1, for their callers. gold takes no wildcard.
+set(functions ${PROJECT_SOURCE_DIR}/lib/nvtx/functions.def)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${functions})
+file(STRINGS ${functions} exported REGEX "^NVL_(VOID|VALUE|NAMER)")
+list(TRANSFORM exported REPLACE "^NVL_(VOID[^,]*|VALUE[^,]*,[^,]*), ([A-Za-z]+).*" "nvtx\\2")
+list(TRANSFORM exported REPLACE "^NVL_NAMER[^,]*, ([A-Za-z]+).*" "nvtx\\1A;nvtx\\1W")
+set(exported ${exported} InitializeInjectionNvtx2 InitializeInjectionNvtxExtension)
+list(JOIN exported ,--export-dynamic-symbol= exported)
+set(export_flags --export-dynamic-symbol=${exported})
+set(pull_flag --undefined=InitializeInjectionNvtx2) # takes the recorder out of the archive
+string(REPLACE , $<COMMA> static_flags -Wl,${pull_flag},${export_flags})
+target_link_options(nvtxlite_static INTERFACE $<HOST_LINK:${static_flags}>)
+
+# For pkg-config they are in a response file, which the host compiler expands after -Xlinker. That
+# is the one spelling that nvcc shares, and it must come once, since build systems drop repeats.
+file(CONFIGURE OUTPUT static.flags CONTENT "${pull_flag} -Wl,${export_flags}\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/static.flags DESTINATION ${CMAKE_INSTALL_LIBDIR}/nvtxlite)
 if(NOT NVL_BUNDLE_FROM) # where packaging/bundle.py adds zstd to the archive
   set(zstd -lzstd)
 endif()
@@ -56,8 +75,7 @@ function(nvl_pkg_config name description libs)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
-nvl_pkg_config(nvtxlite "${PROJECT_DESCRIPTION}"
-               "-lnvtxlite -Wl,--push-state,--no-as-needed,\${libdir}/libnvtxlite.so,--pop-state -ldl")
+nvl_pkg_config(nvtxlite "${PROJECT_DESCRIPTION}" "\${libdir}/nvtxlite/keep.o -lnvtxlite -ldl")
 nvl_pkg_config(nvtxlite-static "The recorder of nvtxlite, linked into the program"
-               "${static_flags} -l:libnvtxlite.a ${zstd} -ldl -lm -pthread")
+               "-Xlinker @\${libdir}/nvtxlite/static.flags -l:libnvtxlite.a ${zstd} -ldl -lm -lpthread")
 nvl_pkg_config(nvtxlite-trace "Reader and writer of nvtxlite traces" -lnvtxlite-trace)

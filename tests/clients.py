@@ -52,7 +52,6 @@ def node_with(package):
 # Read now, because each test runs without the caller's NVTXLITE_ variables.
 _NSYS = os.environ.get("NVTXLITE_TEST_NSYS") or shutil.which("nsys")
 _NCCL = os.environ.get("NVTXLITE_TEST_NCCL")
-_CUDA12 = os.environ.get("NVTXLITE_TEST_CUDA12")
 
 
 def nccl():
@@ -68,10 +67,18 @@ def nvtx_extensions():
 
 
 def cuda12():
-    """A prefix with the NVTX headers and the libnvToolsExt.so.1 of CUDA 12.8 or older."""
-    if not _CUDA12:
-        pytest.skip("set NVTXLITE_TEST_CUDA12 to a prefix with conda-forge's cuda-nvtx-dev 12.4")
-    return Path(_CUDA12)
+    """A prefix with the NVTX headers and the libnvToolsExt.so.1 of CUDA 12.4."""
+    prefix = ROOT / ".deps/nvtx12"
+    require((prefix / "lib/libnvToolsExt.so.1").exists(), "CUDA 12.4's NVTX")
+    return prefix
+
+
+def nvcc():
+    """A toolkit's, or the one that `scripts/deps package` installs."""
+    found = shutil.which("nvcc") or shutil.which("nvcc", path=ROOT / ".deps/package/bin")
+    if not found:
+        pytest.skip("put nvcc on the PATH")
+    return found
 
 
 def nsys():

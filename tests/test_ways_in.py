@@ -260,6 +260,7 @@ def test_the_commands_of_the_manual(nv):
 def test_exported_symbols(nv):
     """A line may be added to a list in exports/. Removing one needs a new soname."""
     libraries = [path for path in nv.lib.glob("**/*.so*") if not path.is_symlink()]
+    libraries = [path for path in libraries if path.parent.name != "papi"]  # copies of others' work
     assert nv.library.resolve() in libraries
     for library in libraries:
         name = "collector" if library.parent.name == "nvtxlite" else library.name

@@ -19,6 +19,10 @@ extern struct {
     __typeof__(InitializeInjectionNvtxExtension) *entry;
 } nvtxExtGlobals1_v3 __attribute__((weak, visibility("hidden")));
 
+/* NVIDIA's libnvToolsExt.so.1 takes an empty path for no tool. So the executable exports that
+ * library's functions, and its callers bind to ours. */
+__attribute__((used)) static const char *const stand_ins = &nvl_exported_functions;
+
 void nvl_advertise(void)
 {
     if (nvl_fully_static()) {
