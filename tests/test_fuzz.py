@@ -37,8 +37,9 @@ def test_a_trace_seed_reaches_the_reports(name, shown, form):
 
 
 @pytest.mark.parametrize("clock", ["auto", "system"])
-def test_an_arena_seed_is_recovered_like_the_real_one(nv, clock):
+def test_an_arena_seed_is_recovered_like_the_real_one(nv, launch, clock):
     env = {"NVTXLITE_OUTPUT": "t.nvtl", "NVTXLITE_TRACE": "nvtx", "NVTXLITE_CLOCK": clock}
+    env |= launch.faults(FAULT="no-helper")  # which would complete the trace and remove the arena
     execute([nv.build("assorted.c", "-lnvtxlite"), "killed"], env=env, status=-signal.SIGKILL)
     seed = Path(f"{clock}.arena-seed")
     snapshot = BUILD / "tests/fuzz/snapshot"

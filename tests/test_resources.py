@@ -147,6 +147,14 @@ def test_the_program_keeps_most_of_a_memory_limit(nv, launch, way, limit):
 
 
 @measures_memory
+@pytest.mark.parametrize("limit", ["as", "data"])
+def test_it_does_so_without_a_helper_process_too(nv, launch, limit):
+    options = {"env": launch.faults(FAULT="no-helper"), "before": ["prlimit", f"--{limit}={LIMIT}"]}
+    assert launch.run("linked", "hungry", "lone-heap", RANGES, 120, **options).stderr == ""
+    assert_whole(nv, 2 * RANGES)
+
+
+@measures_memory
 @every_way
 def test_many_threads_under_a_memory_limit(nv, launch, way):
     launch.run(way, "hungry", "crowd", 250, before=["prlimit", f"--as={LIMIT}"])

@@ -19,6 +19,9 @@ static inline pid_t nvl_tid(void)
 /* Starts a thread that blocks every signal. It is detached if `joinable` is NULL. */
 bool nvl_spawn(void *(*function)(void *), void *argument, pthread_t *joinable);
 
+/* The same with a small stack, for a thread that calls no other vendor's code. */
+bool nvl_spawn_small(void *(*function)(void *), void *argument, pthread_t *joinable);
+
 /* Closes every descriptor. For a new process. */
 void nvl_close_descriptors(void);
 

@@ -5,6 +5,7 @@
  */
 #include "record/service.h"
 
+#include "base/io.h"
 #include "base/threads.h"
 #include "base/unchecked.h"
 #include "drain/recover.h"
@@ -23,8 +24,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #define OWN_THREADS 2
+/* glibc reserves a malloc arena of 64 MiB for each, which is too much of a lower `ulimit -v`. */
+#define SPACE_FOR_THREADS (UINT64_C(8) << 30)
 
 enum means {
     HELPER,
@@ -140,7 +144,7 @@ static void *keep(void *unused)
 {
     pthread_t worker;
     prctl(PR_SET_NAME, NVL_THREAD_PREFIX "keep");
-    if (nvl_spawn(work, NULL, &worker))
+    if (nvl_spawn_small(work, NULL, &worker))
         pthread_join(worker, NULL);
     set_and_wake(&service.thread, ABSENT);
     return unused;
@@ -155,10 +159,11 @@ static bool start_thread(void)
 {
     if (service.thread != ABSENT)
         return true;
-    if (leak_checker || nvl_host_has_tsan() || nvl_second_libc())
+    if (leak_checker || nvl_host_has_tsan() || nvl_second_libc() ||
+        nvl_limit(RLIMIT_AS) < SPACE_FOR_THREADS)
         return false;
     service.thread = STARTING;
-    if (!nvl_spawn(keep, NULL, NULL))
+    if (!nvl_spawn_small(keep, NULL, NULL))
         service.thread = ABSENT;
     /* Its files are open before the program goes on, perhaps to give up its rights to them. */
     await_change(&service.thread, STARTING);

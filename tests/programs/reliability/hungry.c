@@ -83,6 +83,16 @@ static void heap(char **arguments)
     free(memory);
 }
 
+/* lone-heap RANGES MIB: the same with no other thread. */
+static void lone_heap(char **arguments)
+{
+    ranges("busy", number(arguments[0]));
+    char *volatile memory = malloc((size_t)number(arguments[1]) * MIB);
+    REQUIRE(memory);
+    ranges("busy", number(arguments[0]));
+    free(memory);
+}
+
 static pthread_barrier_t together;
 
 static void *record_and_wait(void *unused)
@@ -128,7 +138,8 @@ static void lock(char **arguments)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        {"shm", shm}, {"bursts", bursts}, {"heap", heap}, {"crowd", crowd}, {"lock", lock},
+        {"shm", shm},     {"bursts", bursts}, {"heap", heap}, {"lone-heap", lone_heap},
+        {"crowd", crowd}, {"lock", lock},
     };
     (void)argc;
     return run_case(cases, COUNT(cases), argv);
