@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +19,7 @@ RUNSC = ["runsc", "--network=none", "--ignore-cgroups", *["--rootless"] * bool(o
 @cache
 def gvisor_runs():
     probe = [*RUNSC, "true"]
-    return shutil.which("runsc") and not subprocess.run(probe, capture_output=True).returncode
+    return shutil.which("runsc") and not execute(probe, status=None).returncode
 
 
 @pytest.fixture

@@ -62,8 +62,8 @@ def facts(context: Context) -> dict[str, Any]:
 
 
 def doctor_line(output: str, subject: str) -> str:
-    """What follows the subject in doctor's output: "ok" or "no", and the explanation."""
-    found = re.search(rf"^{subject} +(.*)", output, re.MULTILINE)
+    """What follows the subject in doctor's output: "ok" or "no", and the explanation, unwrapped."""
+    found = re.search(rf"^{subject} +(.*(?:\n +.*)*)", output, re.MULTILINE)
     return " ".join(found[1].split()) if found else ""
 
 
