@@ -37,7 +37,7 @@ def json_file(document, path="p.json"):
 
 def imported(nv, path, *kinds):
     """The events of those kinds, in order of start."""
-    nv("import", "-o", "imported", path)
+    nv("import", "--force", "-o", "imported", path)
     events = [event for event in list_events("imported.nvtl") if event["kind"] in kinds]
     return sorted(events, key=lambda event: (event["start"], -event["end"]))
 

@@ -40,7 +40,7 @@ def slots(trace, kind, *numbers):
 
 
 def imported(nv, path):
-    nv("import", "-o", "imported.nvtl", path)
+    nv("import", "--force", "-o", "imported.nvtl", path)
     return Path("imported.nvtl")
 
 

@@ -14,7 +14,7 @@ CUT = "cut.nvtl"
 
 
 def cut(nv, *arguments):
-    nv("cut", "-o", "cut", *arguments)
+    nv("cut", "--force", "-o", "cut", *arguments)
     return CUT
 
 

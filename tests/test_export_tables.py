@@ -48,7 +48,7 @@ def test_nsys_agrees_with_us_on_what_we_recorded(nv, gpu):
     script = Script().init().push("request").launch().launch().pop()
     Path(gpu.record(script, "run")).rename("gpu.nvtl")
     nv.record(BUILD / "examples/domains", output="cpu.nvtl")
-    nv("export", "-o", "t.sqlite", "gpu.nvtl", "cpu.nvtl")
+    nv("export", "--force", "-o", "t.sqlite", "gpu.nvtl", "cpu.nvtl")
     reports = ["nvtx_sum", "cuda_api_sum", "cuda_gpu_sum"]
     tables = clients.nsys_tables("t.sqlite", [*reports, "nvtx_kern_sum"])
     for report in reports:

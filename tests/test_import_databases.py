@@ -42,7 +42,7 @@ def test_every_real_profile_gives_its_counts(nv, profiles):
         elif path.parent.name == "nvprof":
             found = 2 * info["ranges"]
         else:  # naming a domain or a thread takes a row too
-            nv("export", "-o", "t.sqlite", path)
+            nv("export", "--force", "-o", "t.sqlite", path)
             ((found,),) = foreign.query("t.sqlite", "SELECT count(*) FROM NVTX_EVENTS")
         assert found == rows, path
 

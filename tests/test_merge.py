@@ -63,7 +63,8 @@ def test_more_files_than_descriptors(nv, script):
         script = Script(nv)
         script.process(rank=rank).thread(1).range(0, 10, "work")
         script.write(f"many/{rank}.nvtl")
-    nv("merge", "-o", "many/1099", "many", *profiles, preexec_fn=limit)
+    nv("merge", "-o", "all", "many", *profiles, preexec_fn=limit)
+    os.rename("all.nvtl", "many/1099.nvtl")
     assert nv.counts("many/1099.nvtl") == {":work": 1100, ":p": 80}
     info = json.loads(nv("info", "-f", "json", *profiles, "many", preexec_fn=limit).stdout)
     assert info["ranges"] == 1180 and "1175 more repeat" in info["notes"][4]["text"]
@@ -138,7 +139,8 @@ def test_a_merge_loses_nothing(nv):
     assert before["dropped"] > 77 and before["dropped_unknown"]
     assert "short.nvtl is cut short" in nv("merge", "-o", "all", *inputs).stderr
     assert everything(nv, "all.nvtl") == before
-    nv("merge", "-o", "all", "all.nvtl", "a.nvtl")
+    nv("merge", "-o", "again", "all.nvtl", "a.nvtl")
+    os.rename("again.nvtl", "all.nvtl")
     assert everything(nv, "all.nvtl") == before
 
 
@@ -165,7 +167,7 @@ def test_any_numbers_in_a_merged_file_are_safe(nv):
         Path("odd.nvtl").write_bytes(data)
         assert nv.info("odd.nvtl")["ranges"] == 30
         nv("report", "-r", "ranks,summary", "odd.nvtl")
-        nv("merge", "--align", "allreduce", "-o", "again", "odd.nvtl")
+        nv("merge", "--align", "allreduce", "--force", "-o", "again", "odd.nvtl")
 
 
 def test_equal_ids_on_two_hosts_stay_apart(nv):
@@ -176,7 +178,8 @@ def test_equal_ids_on_two_hosts_stay_apart(nv):
         main.api(110, 120, f"launch {host}", correlation=1, tid=7)
         main.kernel(130, 130 + length, f"kernel {host}", correlation=1, stream=7)
         script.write(f"{host}.nvtl")
-    nv("merge", "-o", "a", "a.nvtl", "b.nvtl")
+    nv("merge", "-o", "both", "a.nvtl", "b.nvtl")
+    os.rename("both.nvtl", "a.nvtl")
     rows = {row["Name"]: row for row in nv.report("summary", "a.nvtl")}
     assert [rows[f"range {host}"]["GPU (ns)"] for host in "ab"] == ["10", "30"]
     nv("export", "-o", "out.pftrace", "a.nvtl")

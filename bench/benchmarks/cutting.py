@@ -15,8 +15,11 @@ def run(session: Session) -> Table:
     flags = ["-r", "none", "-o", trace]
     output_of(session.nvtxlite, *flags, session.compile("shapes"), "repeated", str(pairs))
     cases = {
-        "cut, all of it": (["cut", "-o", cut, "--from", "0"], pairs),
-        "cut, one instance": (["cut", "-o", cut, "--range", "work", "--instance", "slowest"], 1),
+        "cut, all of it": (["cut", "--force", "-o", cut, "--from", "0"], pairs),
+        "cut, one instance": (
+            ["cut", "--force", "-o", cut, "--range", "work", "--instance", "slowest"],
+            1,
+        ),
         "diff with itself": (["diff", trace], 0),
         "outliers": (["report", "-r", "outliers"], 0),
     }

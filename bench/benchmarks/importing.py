@@ -40,7 +40,7 @@ def run(session: Session) -> Table:
         if session.only not in label:
             continue
         steps = generate(profile, BYTES_A_PAIR * session.pairs, names)
-        usage = processes.run([session.nvtxlite, "import", "-o", trace, profile], {})
+        usage = processes.run([session.nvtxlite, "import", "--force", "-o", trace, profile], {})
         info = session.info(trace)
         counts = [info["ranges"], info["cuda_calls"], info["kernels"]]
         if counts != [steps] * 3:

@@ -66,7 +66,7 @@ def run(session: Session) -> Table:
     database, trace = session.folder / "long.sqlite", session.folder / "long.nvtl"
     shutil.copyfile(Path(os.environ["NVTXLITE_TEST_DATA"]) / PROFILE, database)
     events = lengthen(database, math.ceil(session.pairs / PAIRS_PER_EVENT))
-    output_of(session.nvtxlite, "import", "-o", trace, database)
+    output_of(session.nvtxlite, "import", "--force", "-o", trace, database)
     table.notes.append(f"{events:,} events. Both printed the same rows.")
     for number in range(session.rounds):
         for report in reports:

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdbool.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 ssize_t nvl_read_at(int fd, void *data, size_t size, uint64_t offset)
@@ -43,6 +45,12 @@ int nvl_open(const char *path, int flags, mode_t mode)
     int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), error = errno;
     close(fd);
     return higher < 0 ? -error : higher;
+}
+
+void nvl_copy_access(int fd, const struct stat *old)
+{
+    bool same_group = !fchown(fd, old->st_uid, old->st_gid) || !fchown(fd, (uid_t)-1, old->st_gid);
+    fchmod(fd, old->st_mode & (same_group ? 0777 : 0707));
 }
 
 ssize_t nvl_read_text(const char *path, char *text, size_t size)

@@ -17,6 +17,11 @@ int nvl_write_at(int fd, const void *data, size_t size, uint64_t offset);
  * file. Returns the descriptor or a negative errno. */
 int nvl_open(const char *path, int flags, mode_t mode);
 
+/* Gives a new file the owner, group and mode of the one that it replaces, as far as this user may.
+ * If the group cannot be kept, the new one gets no rights. */
+struct stat;
+void nvl_copy_access(int fd, const struct stat *old);
+
 /* Reads the start of a small file, and ends it with a NUL. Returns its length or -errno. */
 ssize_t nvl_read_text(const char *path, char *text, size_t size);
 

@@ -62,6 +62,9 @@ cdef extern from "convert/inputs.h" nogil:
     int nvl_inputs_list(const nvl_inputs *, nvl_paths *, nvtxlite_error *)
     void nvl_paths_free(nvl_paths *)
 
+cdef extern from "trace/file_kind.h" nogil:
+    bint nvl_replacing_loses(const char *, const char *)
+
 cdef extern from "convert/export.h" nogil:
     struct nvl_output:
         int fd

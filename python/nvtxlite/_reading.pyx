@@ -388,6 +388,10 @@ def reports():
             for i in range(KNOWN_REPORTS)}
 
 
+def replacing_loses(path, draft):
+    return nvl_replacing_loses(os.fsencode(path), os.fsencode(draft))
+
+
 def list_files(paths):
     cdef Job job = Job()
     cdef Words words = Words(paths)

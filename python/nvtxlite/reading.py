@@ -29,6 +29,13 @@ def absolute(paths: Paths) -> list[str]:
     return [path for one in each for path in absolute(one)]
 
 
+def _copy_access(old: os.stat_result, draft: Path) -> None:
+    """If the group cannot be kept, the new one gets no rights."""
+    with suppress(OSError):
+        os.chown(draft, -1, old.st_gid)
+    draft.chmod(old.st_mode & (0o777 if draft.stat().st_gid == old.st_gid else 0o707))
+
+
 class Viewer:
     """The viewer with a trace inside it, which a notebook shows."""
 
@@ -182,7 +189,7 @@ class Trace:
             reader.export(job, format, file.fileno())
 
     @contextmanager
-    def _output(self, path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    def _output(self, path: str | os.PathLike[str], force: bool) -> Iterator[BinaryIO]:
         """A file that gets its name only when it is whole."""
         target = Path(path).resolve()
         with suppress(FileNotFoundError):
@@ -198,33 +205,48 @@ class Trace:
             draft = Path(folder, "draft")
             with draft.open("wb") as file:
                 yield file
+            if not force and _reading.replacing_loses(str(target), str(draft)):
+                raise FileExistsError(
+                    f"{path} is a trace, a profile or a program, which would be lost; name another "
+                    "output, or pass force=True"
+                )
             if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777)
+                _copy_access(target.stat(), draft)
             draft.replace(target)
 
     def to_parquet(
-        self, path: str | os.PathLike[str], kinds: Names = None, **selection: Any
+        self,
+        path: str | os.PathLike[str],
+        kinds: Names = None,
+        *,
+        force: bool = False,
+        **selection: Any,
     ) -> None:
         """Writes `batches`, with the completeness line in the file's metadata."""
         import pyarrow.parquet as pq
 
         batches = self.batches(kinds, **selection)
-        with self._output(path) as file:
+        with self._output(path, force) as file:
             schema = batches.schema.with_metadata({"nvtxlite.completeness": self.completeness})
             with pq.ParquetWriter(file, schema, compression="zstd") as writer:
                 for batch in batches:
                     writer.write_batch(batch)
 
-    def export(self, path: str | os.PathLike[str], format: str | None = None) -> None:
-        """Writes Parquet or any format of `nvtxlite export`, by default as the suffix says."""
+    def export(
+        self, path: str | os.PathLike[str], format: str | None = None, *, force: bool = False
+    ) -> None:
+        """Writes Parquet or any format of `nvtxlite export`, by default as the suffix says.
+
+        Only with `force` does it replace a trace or a profile that holds something else.
+        """
         formats = {**_reading.formats(), "parquet": ".parquet"}
         format = format or next((f for f in formats if formats[f] == Path(path).suffix), None)
         if format is None or format not in formats:
             raise ValueError(f"name the format, one of {', '.join(formats)}")
         if format == "parquet":
-            self.to_parquet(path)
+            self.to_parquet(path, force=force)
             return
-        with self._output(path) as file:
+        with self._output(path, force) as file:
             self._write(format, file)
 
     def view(self, height: int = 600) -> Viewer:

@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "drain/snapshot.h"
+#include "output.h"
 #include "record/control.h"
+#include "trace/file_kind.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -49,6 +51,8 @@ static int snapshot(const struct nvl_arena *arena, const char *output)
     const char *dot = strrchr(output, '.');
     snprintf(path, sizeof path, "%s%s", output,
              *output && (!dot || strcmp(dot, ".nvtl") != 0) ? ".nvtl" : "");
+    if (!cli_force && nvl_file_kind(path) == NVL_KIND_TRACE && !nvl_trace_in_use(path))
+        return cli_output_refuse(path);
     if (flush(arena, NULL))
         return CLI_FAILED;
     if (nvl_snapshot(arena, path, &error))
@@ -86,6 +90,7 @@ int cli_ctl(int argc, char **argv)
     const char *output = "";
     const struct cli_flag flags[] = {
         {"output", 'o', "FILE", "Where a snapshot goes", &output, NULL, "NAME.snapshot-N.nvtl"},
+        CLI_FORCE_FLAG,
         {NULL},
     };
     const struct cli_syntax syntax = {"ctl", "PID start|stop|flush|snapshot|status",

@@ -95,6 +95,7 @@ int cli_cut(int argc, char **argv)
         {"to", 0, "TIME", "End this long after it", &choice.to},
         {"range", 0, "NAME[@DOMAIN]", "Keep the time of an instance of this range", &choice.range},
         {"instance", 0, "N|N-M|slowest", "Which, counting from 1", &choice.instance, NULL, "1"},
+        CLI_FORCE_FLAG,
         CLI_ALIGN_FLAG(&align),
         CLI_MIX_JOBS_FLAG,
         {NULL},

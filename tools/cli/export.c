@@ -47,6 +47,7 @@ int cli_export(int argc, char **argv)
     const struct cli_flag flags[] = {
         {"format", 'f', "FORMAT", "Format to write", &format, formats, "by the output's suffix"},
         {"output", 'o', "OUT", "File to write, or - for stdout", &path},
+        CLI_FORCE_FLAG,
         CLI_ALIGN_FLAG(&align),
         CLI_MIX_JOBS_FLAG,
         {NULL},

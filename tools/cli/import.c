@@ -10,6 +10,7 @@ int cli_import(int argc, char **argv)
     const char *name = "";
     const struct cli_flag flags[] = {
         {"output", 'o', "OUT", "Trace to write; .nvtl is added if it is missing", &name},
+        CLI_FORCE_FLAG,
         {NULL},
     };
     const struct cli_syntax syntax = {"import", "FILE",

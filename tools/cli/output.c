@@ -1,10 +1,12 @@
 #include "output.h"
 
 #include "analysis/completeness.h"
+#include "base/io.h"
 #include "cli.h"
 #include "convert/inputs.h"
 #include "drain/recover.h"
 #include "trace/axis.h"
+#include "trace/file_kind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +22,8 @@
  * leaves neither half a file nor harm to an earlier one. Empty while there is none. */
 static char partial[PATH_MAX + 32];
 static char target[PATH_MAX]; /* the name that it will get */
+
+const char *cli_force;
 
 static void remove_partial(int number)
 {
@@ -67,7 +71,10 @@ static int open_output(const char *path)
             signal(fatal[i], SIG_IGN);
     mode_t mask = umask(0);
     umask(mask);
-    fchmod(fd, exists ? old.st_mode & 0777 : 0666 & ~mask);
+    if (exists)
+        nvl_copy_access(fd, &old);
+    else
+        fchmod(fd, 0666 & ~mask);
     return fd;
 }
 
@@ -95,10 +102,20 @@ int cli_output_open(const char *path)
     return fd;
 }
 
+int cli_output_refuse(const char *path)
+{
+    return cli_error("%s is %s, which would be lost; name another output with -o, or add --force",
+                     path, nvl_file_kind_name(nvl_file_kind(path)));
+}
+
 int cli_output_close(const char *path, int fd, int written, const struct nvtxlite_error *error)
 {
     if (close(fd) && !written)
         written = -errno;
+    if (*partial && !error && !written && !cli_force && nvl_replacing_loses(target, partial)) {
+        unlink(partial);
+        return cli_output_refuse(path);
+    }
     if (*partial && !error && !written && rename(partial, target))
         written = -errno;
     if (!error && !written)
