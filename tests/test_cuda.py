@@ -160,7 +160,7 @@ def test_cupti_is_left_alone_after_its_fatal_error(gpu):
 
 
 def test_a_killed_program_keeps_its_earlier_work(gpu, nv):
-    trace = gpu.record(Script().init().launch().sleep(ms=1500).kill(), status=137)
+    trace = gpu.record(Script().init().launch().sleep(ms=1500).kill(), status=-9)
     assert nv.info(trace)["kernels"] == 1
 
 

@@ -153,7 +153,7 @@ def test_strict_changes_only_the_status_of_a_program_that_succeeded(gpu, nv):
     assert nv.info(gpu.record(step(), flags=strict))["kernels"] == 1
     gpu.record(step(), env=refused, status=0)
     gpu.record(step(), env=refused, flags=strict, status=2)
-    gpu.record(step().kill(), env=refused, flags=strict, status=137)
+    gpu.record(step().kill(), env=refused, flags=strict, status=-9)
 
 
 def test_strict_needs_a_driver_only_when_cuda_is_asked_for(gpu):

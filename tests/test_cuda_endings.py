@@ -16,10 +16,6 @@ def losses(trace):
     return [loss.count for loss in events(trace).loss]
 
 
-def killed(way, signal):
-    return 128 + signal if way == "run" else -signal
-
-
 def unflushed():
     """Ends with a kernel that no periodic flush can deliver."""
     return Script().init().launch("saved").flush().busy().launch("withheld")
@@ -30,7 +26,7 @@ def unflushed():
     "how", ["_exit", "_Exit", "quick_exit", "handler", "true", "abort", "assert"]
 )
 def test_an_abrupt_ending_saves_the_work(gpu, nv, way, how):
-    status = killed(way, 6) if how in ("abort", "assert") else 0
+    status = -6 if how in ("abort", "assert") else 0
     trace = gpu.record(Script().init().launch().launch().end(how), way, status=status)
     assert nv.info(trace)["kernels"] == 2
     assert not losses(trace)
@@ -44,7 +40,7 @@ def test_recording_goes_on_after_a_failed_exec(gpu, nv):
 
 @pytest.mark.parametrize("way", ["run", "linked"])
 def test_a_kill_is_an_unknown_loss(gpu, nv, way):
-    trace = gpu.record(unflushed().kill(), way, status=killed(way, 9))
+    trace = gpu.record(unflushed().kill(), way, status=-9)
     report = nv("report", trace)
     assert "an unknown number of events lost" in report.stdout + report.stderr
     assert [kernel.name for kernel in events(trace).kernel] == ["saved"]
@@ -64,7 +60,7 @@ def test_a_kill_after_a_flush_loses_only_later_launches(gpu, launched_since):
     script = Script().init().measure_flushes().launch().flush()
     if launched_since:
         script.busy().launch()
-    trace = gpu.record(script.kill(), status=137)
+    trace = gpu.record(script.kill(), status=-9)
     assert losses(trace) == [UNKNOWN] * launched_since
 
 
@@ -112,7 +108,7 @@ def test_a_gpu_that_never_idles_withholds_little_and_loses_no_times(gpu):
     script = Script().init().busy()
     for _ in range(60):
         script.launch(ns=5)
-    got = events(gpu.record(script.flush().kill(), status=137))
+    got = events(gpu.record(script.flush().kill(), status=-9))
     assert len(got.kernel) >= 30
     assert {kernel.end - kernel.start for kernel in got.kernel} == {5}
 

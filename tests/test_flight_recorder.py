@@ -136,7 +136,7 @@ def test_triggers_are_limited(nv):
 
 @pytest.mark.parametrize(("number", "count"), [(signal.SIGKILL, 1), (signal.SIGTERM, 0)])
 def test_a_crash_is_saved(nv, number, count):
-    play(nv, f"mark here; die {number:d}", "--keep", "10s", status=128 + number)
+    play(nv, f"mark here; die {number:d}", "--keep", "10s", status=-number)
     assert [marks(path) for path in snapshots()] == [{"here": 1}] * count
 
 

@@ -41,7 +41,7 @@ def line_of(text):
     return f"allocating.c:{1 + next(i for i, line in enumerate(lines) if text in line)}"
 
 
-@pytest.mark.parametrize("scene, status", [("ranges", 0), ("killed", 137)])
+@pytest.mark.parametrize("scene, status", [("ranges", 0), ("killed", -9)])
 def test_by_range_and_by_site(nv, allocating, scene, status):
     found = track(nv, allocating, scene, status=status)
     assert by_range(found)["load"] == [2, 1_000_777, 1_000_777, 777]

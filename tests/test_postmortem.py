@@ -33,7 +33,7 @@ def endings(nv, trace):
 
 @pytest.mark.parametrize("how, death", [("segfault", signal.SIGSEGV), ("abort", signal.SIGABRT)])
 def test_run_tells_where_a_program_died(nv, doomed, how, death):
-    text = nv("run", "-o", "t", doomed, how, status=128 + death).stderr
+    text = nv("run", "-o", "t", doomed, how, status=-death).stderr
     order = ["Ranges", f"killed by {death.name}", "in main", "in solve", "mark checkpoint"]
     places = [text.index(words) for words in order]
     assert places == sorted(places)
@@ -55,7 +55,7 @@ def test_run_tells_where_a_program_died(nv, doomed, how, death):
     [(["-r", "none"], "abort", 0), (["-r", "postmortem"], "abort", 1), ([], "exit", 0)],
 )
 def test_run_adds_it_only_for_a_signal(nv, doomed, flags, how, times):
-    result = nv("run", *flags, doomed, how, 3, status=3 if how == "exit" else 134)
+    result = nv("run", *flags, doomed, how, 3, status=3 if how == "exit" else -6)
     assert result.stderr.count("Ending") == times
 
 
@@ -85,7 +85,7 @@ def test_a_hung_program_is_read_while_it_is_recorded(nv, doomed):
 
 
 def test_exec(nv, doomed):
-    trace = nv.record(doomed, "exec", doomed, "abort", status=134)
+    trace = nv.record(doomed, "exec", doomed, "abort", status=-6)
     assert endings(nv, trace) == [("doomed", "exec", ""), ("doomed", "signal", "6")]
     assert len(pick(nv.report("postmortem", trace), "PushPop")) == 4
 
@@ -95,7 +95,7 @@ def test_exec(nv, doomed):
     [
         ('exec "$0" exit 3', 3, [("doomed", "exit", "3")]),
         ('"$0" exit 0; true', 0, [("doomed", "exit", "0")]),
-        ('"$0" exit 0; kill -KILL $$', 137, [("doomed", "exit", "0"), ("sh", "signal", "9")]),
+        ('"$0" exit 0; kill -KILL $$', -9, [("doomed", "exit", "0"), ("sh", "signal", "9")]),
     ],
 )
 def test_a_wrapper_is_listed_only_if_it_has_something_to_say(nv, doomed, line, status, expected):
@@ -123,7 +123,7 @@ def test_an_export_has_no_process_for_the_launch(nv, script):
 
 
 def test_a_thousand_threads_fit_a_screen(nv, doomed):
-    trace = nv.record(doomed, "threads", 1000, status=134)
+    trace = nv.record(doomed, "threads", 1000, status=-6)
     text = nv("report", "-r", "postmortem", trace).stdout
     assert text.index("in odd one") < text.index("998 more like it") < text.index("in idle")
     assert text.count("\n") < 40

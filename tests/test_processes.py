@@ -18,9 +18,7 @@ from sanitizers import unsanitized, without_tsan
     [("exit", 3), ("_exit", 3), ("abort", -6), ("segv", -11), ("kill", -9), ("exec", 0)],
 )
 def test_endings(nv, launch, way, how, status):
-    launch.run(
-        way, "tree", "end", how, status=128 - status if way == "run" and status < 0 else status
-    )
+    launch.run(way, "tree", "end", how, status=status)
     assert nv.counts(TRACE) == {":done": 1000, **({":next": 10} if how == "exec" else {})}
     info = nv.info(TRACE)
     assert whole(info) and info["open_ranges"] == 1

@@ -70,7 +70,7 @@ def test_only_rank_0_prints_tables(nv, launcher):
 
 def test_a_killed_rank_says_where_to_look(nv):
     env = {"PMI_RANK": 3, "PMI_SIZE": 4}
-    errors = nv("-o", "job", "sh", "-c", "kill -9 $$", env=env, status=137).stderr
+    errors = nv("-o", "job", "sh", "-c", "kill -9 $$", env=env, status=-9).stderr
     assert "rank 3 was killed" in errors and "-r postmortem job.3.nvtl" in errors
 
 

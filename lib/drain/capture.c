@@ -1,5 +1,6 @@
 #include "drain/capture.h"
 
+#include "base/error.h"
 #include "base/futex.h"
 #include "base/hash.h"
 #include "base/io.h"
@@ -8,12 +9,17 @@
 #include "drain/door.h"
 #include "drain/output.h"
 #include "drain/policy.h"
+#include "drain/recover.h"
 #include "drain/serve.h"
 #include "drain/watch.h"
 #include "record/control.h"
 #include "record/identity.h"
 #include "record/job.h"
+#include "record/launch.h"
+#include "record/names.h"
 #include "record/options.h"
+#include "record/start_folder.h"
+#include "trace/file_kind.h"
 #include "trace/format.h"
 
 #include <errno.h>
@@ -32,6 +38,7 @@ struct request {
     struct nvtxlite_error *error;
     struct nvl_policy policy;
     bool spool;
+    bool replaces; /* any earlier trace, and not only that of a rerun */
 };
 
 /* Besides a negative errno. */
@@ -40,6 +47,7 @@ enum outcome {
     BUSY,    /* the file is another launch's, and in use */
     VACANT,  /* no arena serves the file */
     CHANGED, /* its header must be read again */
+    RENAMED, /* the name now leads to another file */
 };
 
 /* An inherited variable holds only on this machine, and while the output option stands. */
@@ -83,12 +91,21 @@ static void describe_launch(const struct request *request, struct nvl_process_sl
     slot->state = NVL_SLOT_LIVE;
 }
 
+static void abandon(struct request *request)
+{
+    if (request->life)
+        nvl_life_end(request->life);
+    nvl_arena_remove(request->arena->folder);
+    nvl_arena_unmap(request->arena);
+}
+
 /* Makes an arena for the file, which is `length` bytes long if it is kept, or else 0. */
 static int create(struct request *request, int fd, struct nvl_file_header *file, uint64_t length)
 {
     struct nvl_arena *arena = request->arena;
     file->capture = nvl_random();
-    file->launch = request->launch.id;
+    if (!length)
+        file->launch = nvl_launch_stamp(&request->launch, request->program);
     int arena_fd = nvl_arena_create(arena, file->capture, request->error);
     if (arena_fd < 0)
         return arena_fd;
@@ -110,17 +127,65 @@ static int create(struct request *request, int fd, struct nvl_file_header *file,
 
     memcpy(file->arena, arena->folder, sizeof file->arena);
     int status = nvl_file_header_write(fd, file);
-    struct stat st;
-    if (!status && !length && !fstat(fd, &st) && st.st_size > (off_t)sizeof *file &&
-        ftruncate(fd, sizeof *file))
-        status = -errno;
     if (!status)
         return JOINED;
-    if (request->life)
-        nvl_life_end(request->life);
-    nvl_arena_remove(arena->folder);
-    nvl_arena_unmap(arena);
+    abandon(request);
     return nvl_output_fail(request->error, status, request->path);
+}
+
+/* A command holds its name also between two of its programs. */
+static bool still_wanted(const struct request *request, const struct nvl_file_header *file)
+{
+    return !request->replaces && nvl_launch_is_running(nvl_stamp_launch(file->launch));
+}
+
+static bool must_keep(const struct request *request, const struct nvl_file_header *file)
+{
+    return !request->replaces && !nvl_launch_is_rerun(file->launch, request->program);
+}
+
+/* Whether the trace will still have a name after ours has been taken from it. */
+static bool survives(const struct request *request, int fd, const struct nvl_file_header *file)
+{
+    struct stat st;
+    return must_keep(request, file) || (!fstat(fd, &st) && st.st_nlink > 1);
+}
+
+/* Numbers go on after the snapshots that belong to events which stay. */
+static void skip_snapshots(const struct request *request)
+{
+    for (char path[NVL_PATH_SIZE];; request->arena->header->control.snapshots++) {
+        stpcpy(path, request->path);
+        nvl_output_tag(path, "snapshot-", request->arena->header->control.snapshots + 1);
+        if (access(path, F_OK))
+            return;
+    }
+}
+
+/* Puts a new file under the name, so that readers and hard links keep the old one. */
+static int replace(struct request *request, bool keep)
+{
+    char draft[NVL_PARTIAL_SIZE], kept[NVL_PARTIAL_SIZE];
+    int fd = nvl_output_draft(draft, request->path);
+    if (fd < 0)
+        return nvl_output_fail(request->error, fd, request->path);
+    int status = create(request, fd, &(struct nvl_file_header){0}, 0);
+    close(fd);
+    if (!status && keep)
+        skip_snapshots(request);
+    if (!status &&
+        ((keep && nvl_output_keep(request->path, kept)) || rename(draft, request->path))) {
+        status = nvl_output_fail(request->error, -errno, request->path);
+        abandon(request);
+    }
+    if (status) {
+        unlink(draft);
+    } else if (keep) {
+        struct nvtxlite_error note;
+        nvl_fail(&note, 0, "the earlier trace of this name was kept as %s", basename(kept));
+        nvl_note_post(request->arena, "file", NVTXLITE_INFO, note.text);
+    }
+    return status;
 }
 
 static int meet_arena(struct request *request, int fd, const struct nvl_file_header *file)
@@ -135,7 +200,8 @@ static int meet_arena(struct request *request, int fd, const struct nvl_file_hea
         /* An arena that is there but cannot be mapped may well be in use. */
         return written || (arena_fd != -ENOENT && arena_fd != -EBADMSG) ? BUSY : VACANT;
     }
-    if (file->launch != request->launch.id) /* the helper of a killed run may still be there */
+    uint64_t launch = nvl_stamp_launch(file->launch);
+    if (launch != request->launch.id) /* the helper of a killed run may still be there */
         nvl_await_closing(arena);
     bool entered = nvl_lock(arena_fd, NVL_LOCK_GATE, NVL_GATE_PATIENCE) != -EAGAIN;
     bool live =
@@ -143,14 +209,15 @@ static int meet_arena(struct request *request, int fd, const struct nvl_file_hea
     int outcome = live ? BUSY : VACANT;
     if (arena->header->closed) {
         outcome = CHANGED;
-    } else if (request->life && (file->launch == request->launch.id ||
-                                 (live && nvl_launch_is_ancestor(file->launch)))) {
+    } else if (request->life &&
+               (launch == request->launch.id || (live && nvl_launch_is_ancestor(launch)))) {
         nvl_life_begin(arena, request->life);
-        request->launch.id = file->launch;
+        request->launch.id = launch;
         outcome = JOINED;
-    } else if (outcome == VACANT && request->inherited) {
+    } else if (outcome == VACANT && (request->inherited || still_wanted(request, file))) {
         outcome = BUSY;
-    } else if (outcome == VACANT && !strcmp(arena->header->path, request->path)) {
+    } else if (outcome == VACANT && !strcmp(arena->header->path, request->path) &&
+               !survives(request, fd, file)) {
         nvl_arena_remove(arena->folder);
     }
     nvl_unlock(arena_fd, NVL_LOCK_GATE);
@@ -173,28 +240,61 @@ static int meet_file(struct request *request, int fd)
     }
     if (outcome != VACANT)
         return outcome == JOINED ? JOINED : BUSY;
-    if (valid && file.launch == request->launch.id && !fstat(fd, &st)) {
+    if (fstat(fd, &st))
+        return nvl_output_fail(request->error, -errno, request->path);
+    if (valid && nvl_stamp_launch(file.launch) == request->launch.id) {
         bool closed = file.flags & NVL_FILE_COMPLETE;
         file.flags = closed ? file.flags & ~NVL_FILE_COMPLETE : file.flags | NVL_FILE_TAIL_LOST;
-        return create(request, fd, &file, (uint64_t)st.st_size);
+        int status = create(request, fd, &file, (uint64_t)st.st_size);
+        if (!status)
+            skip_snapshots(request);
+        return status;
     }
-    return valid && request->inherited ? BUSY
-                                       : create(request, fd, &(struct nvl_file_header){0}, 0);
+    if (valid && (request->inherited || still_wanted(request, &file)))
+        return BUSY;
+    if (!st.st_size && st.st_nlink == 1)
+        return create(request, fd, &(struct nvl_file_header){0}, 0);
+
+    enum nvl_file_kind kind = nvl_file_kind_of(fd);
+    if (kind == NVL_KIND_PROFILE || kind == NVL_KIND_PROGRAM)
+        return request->life ? BUSY
+                             : nvl_fail(request->error, -EEXIST,
+                                        "%s is %s; remove it, or name another file with -o",
+                                        request->path, nvl_file_kind_name(kind));
+    if (valid && survives(request, fd, &file))
+        nvl_recover(request->path);
+    return replace(request, valid && must_keep(request, &file));
 }
 
-static int try_path(struct request *request)
+static bool still_named(int fd, const char *path)
+{
+    struct stat held, named;
+    return !fstat(fd, &held) && !stat(path, &named) && held.st_ino == named.st_ino &&
+           held.st_dev == named.st_dev;
+}
+
+static int try_file(struct request *request)
 {
     int fd = nvl_output_open(request->path, request->error);
     if (fd < 0)
         return fd;
     bool stuck = nvl_lock(fd, NVL_FILE_CLAIM, 3 * NVL_GATE_PATIENCE) == -EAGAIN;
-    int outcome = stuck ? BUSY : meet_file(request, fd);
+    /* Whoever held the lock before may have replaced the file. */
+    int outcome = stuck ? BUSY : still_named(fd, request->path) ? meet_file(request, fd) : RENAMED;
     struct stat st;
     if (outcome < 0 && !fstat(fd, &st) && !st.st_size)
         unlink(request->path);
     nvl_unlock(fd, NVL_FILE_CLAIM);
     close(fd);
     return outcome;
+}
+
+static int try_path(struct request *request)
+{
+    int outcome = RENAMED;
+    for (int i = 0; i < 100 && outcome == RENAMED; i++)
+        outcome = try_file(request);
+    return outcome == RENAMED ? BUSY : outcome;
 }
 
 static void name_capture(const struct request *request, struct nvl_membership *membership)
@@ -238,16 +338,18 @@ int nvl_capture_join(struct nvl_arena *arena, struct nvl_membership *membership,
         status = nvl_output_temporary(request.path, error);
     } else if (!request.inherited) {
         request.launch = nvl_launch_find();
-        status = nvl_output_name(request.path, nvl_option("output"), request.program, getpid(),
-                                 request.launch.pid, error);
+        status = nvl_output_name_in(request.path, nvl_start_folder(), nvl_option("output"),
+                                    request.program, getpid(), request.launch.pid, error);
     }
     return status ? status : settle(&request, membership);
 }
 
 int nvl_capture_command(struct nvl_arena *arena, struct nvl_membership *membership,
-                        const char *program, pid_t pid, struct nvtxlite_error *error)
+                        const char *program, pid_t pid, bool replaces, struct nvtxlite_error *error)
 {
-    struct request request = {arena, NULL, program, {nvl_launch_self().id, pid}, .error = error};
+    struct request request = {
+        arena, NULL, program, nvl_launch_self(), .error = error, .replaces = replaces};
+    request.launch.pid = pid;
     int status = nvl_output_name(request.path, nvl_option("output"), program, pid, pid, error);
     return status ? status : settle(&request, membership);
 }

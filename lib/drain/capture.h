@@ -11,8 +11,10 @@
 #include <sys/types.h>
 
 /* For `nvtxlite run`: starts a new capture for the program that its child `pid` is about to
- * become. Returns as nvl_capture_join() does. The membership has no life lock. */
+ * become. With `replaces`, no earlier trace of its name is kept. Returns as nvl_capture_join()
+ * does. The membership has no life lock. */
 int nvl_capture_command(struct nvl_arena *arena, struct nvl_membership *membership,
-                        const char *program, pid_t pid, struct nvtxlite_error *error);
+                        const char *program, pid_t pid, bool replaces,
+                        struct nvtxlite_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "record/identity.h"
+#include "trace/file_kind.h"
 #include "trace/format.h"
 
 #include <errno.h>
@@ -54,12 +55,20 @@ static const char *expand(struct nvl_buffer *name, const char *at, pid_t pid)
 int nvl_output_name(char path[NVL_PATH_SIZE], const char *pattern, const char *program, pid_t pid,
                     pid_t launch, struct nvtxlite_error *error)
 {
+    char folder[NVL_PATH_SIZE];
+    return nvl_output_name_in(path, getcwd(folder, sizeof folder) ? folder : "", pattern, program,
+                              pid, launch, error);
+}
+
+int nvl_output_name_in(char path[NVL_PATH_SIZE], const char *folder, const char *pattern,
+                       const char *program, pid_t pid, pid_t launch, struct nvtxlite_error *error)
+{
     const char *at = pattern;
-    if (*pattern != '/' && !getcwd(path, NVL_PATH_SIZE))
-        return nvl_output_fail(error, -errno, "in the current folder");
+    if (*pattern != '/' && !*folder)
+        return nvl_output_fail(error, -ENOENT, "in the current folder");
     struct nvl_buffer name = {0};
     if (*pattern != '/')
-        nvl_buffer_printf(&name, "%s/", path[1] ? path : "");
+        nvl_buffer_printf(&name, "%s/", folder[1] ? folder : "");
     bool varies = false;
     while (at && *at) {
         varies |= at[0] == '%' && at[1] != '%';
@@ -117,12 +126,26 @@ void nvl_output_partial(char partial[NVL_PARTIAL_SIZE], const char *path)
     snprintf(partial, NVL_PARTIAL_SIZE, "%s.%" PRIx64 ".part", path, nvl_random());
 }
 
-int nvl_output_replaceable(const char *path, struct nvtxlite_error *error)
+int nvl_output_draft(char partial[NVL_PARTIAL_SIZE], const char *path)
+{
+    struct stat old;
+    bool exists = !lstat(path, &old) && S_ISREG(old.st_mode);
+    nvl_output_partial(partial, path);
+    int fd = nvl_open(partial, O_RDWR | O_CREAT | O_EXCL, exists ? 0600 : 0666);
+    if (fd >= 0 && exists)
+        nvl_copy_access(fd, &old);
+    return fd;
+}
+
+int nvl_output_keep(const char *path, char kept[NVL_PARTIAL_SIZE])
 {
     struct stat st;
-    return !stat(path, &st) && !S_ISREG(st.st_mode)
-               ? nvl_fail(error, -EEXIST, "%s is not a regular file; name another", path)
-               : 0;
+    unsigned number = 0;
+    do
+        snprintf(kept, NVL_PARTIAL_SIZE, "%s.%u", path, ++number);
+    while (!lstat(kept, &st));
+    /* A link leaves no moment at which the name is free. Some file systems have none. */
+    return link(path, kept) && rename(path, kept) ? -errno : 0;
 }
 
 /* Whether someone else put the file in a folder that everyone shares, such as /tmp. */
@@ -142,17 +165,49 @@ static int refuse(struct nvtxlite_error *error, const char *path, const char *wh
                     what);
 }
 
+static int follow_link(char path[NVL_PATH_SIZE], struct nvtxlite_error *error)
+{
+    struct stat st;
+    char target[PATH_MAX];
+    if (lstat(path, &st) || !S_ISLNK(st.st_mode))
+        return 0;
+    if (st.st_uid != geteuid())
+        return refuse(error, path, "another user's link");
+    if (!realpath(path, target) || strlen(target) + 2 * NUMBER_ROOM >= NVL_PATH_SIZE)
+        return refuse(error, path, "a link that cannot be followed");
+    stpcpy(path, target);
+    return 0;
+}
+
+/* While a block is open, or if it was killed, its name is a link to the whole capture. */
+static bool leads_to_capture(const char *path)
+{
+    struct nvl_file_header file;
+    int fd = nvl_open(path, O_RDONLY | O_NONBLOCK, 0);
+    if (fd < 0)
+        return fd == -ENOENT;
+    bool capture = !nvl_file_header_read(fd, &file) && file.launch;
+    close(fd);
+    return capture;
+}
+
+int nvl_output_replaceable(char path[NVL_PATH_SIZE], struct nvtxlite_error *error)
+{
+    struct stat st;
+    if (!stat(path, &st) && !S_ISREG(st.st_mode))
+        return nvl_fail(error, -EEXIST, "%s is not a regular file; name another", path);
+    enum nvl_file_kind kind = nvl_file_kind(path);
+    if (kind == NVL_KIND_PROFILE || kind == NVL_KIND_PROGRAM)
+        return nvl_fail(error, -EEXIST, "%s is %s; remove it, or name another file", path,
+                        nvl_file_kind_name(kind));
+    return leads_to_capture(path) ? 0 : follow_link(path, error);
+}
+
 int nvl_output_open(char path[NVL_PATH_SIZE], struct nvtxlite_error *error)
 {
     struct stat st;
-    if (!lstat(path, &st) && S_ISLNK(st.st_mode)) {
-        char target[PATH_MAX];
-        if (st.st_uid != geteuid())
-            return refuse(error, path, "another user's link");
-        if (!realpath(path, target) || strlen(target) + 2 * NUMBER_ROOM >= NVL_PATH_SIZE)
-            return refuse(error, path, "a link that cannot be followed");
-        stpcpy(path, target);
-    }
+    if (follow_link(path, error))
+        return -EPERM;
     int fd = nvl_open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0666);
     if (fd < 0)
         return nvl_output_fail(error, fd, path);

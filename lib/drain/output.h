@@ -23,6 +23,10 @@ enum nvl_file_lock {
 int nvl_output_name(char path[NVL_PATH_SIZE], const char *pattern, const char *program, pid_t pid,
                     pid_t launch, struct nvtxlite_error *error);
 
+/* The same, where a relative name is in `folder` and not in the current one. */
+int nvl_output_name_in(char path[NVL_PATH_SIZE], const char *folder, const char *pattern,
+                       const char *program, pid_t pid, pid_t launch, struct nvtxlite_error *error);
+
 /* Makes an empty file in $TMPDIR that only this user can read. Returns 0 or a negative errno. */
 int nvl_output_temporary(char path[NVL_PATH_SIZE], struct nvtxlite_error *error);
 
@@ -33,8 +37,17 @@ void nvl_output_tag(char path[NVL_PATH_SIZE], const char *tag, int64_t number);
 #define NVL_PARTIAL_SIZE (NVL_PATH_SIZE + 32)
 void nvl_output_partial(char partial[NVL_PARTIAL_SIZE], const char *path);
 
-/* Returns -EEXIST if that would replace a device, a pipe or a folder; else 0. */
-int nvl_output_replaceable(const char *path, struct nvtxlite_error *error);
+/* Creates a file under such a name, with the permissions of the one that it will replace. Returns
+ * a descriptor or a negative errno. */
+int nvl_output_draft(char partial[NVL_PARTIAL_SIZE], const char *path);
+
+/* Gives a file that is about to be replaced the first free name of PATH.1, PATH.2 and so on, which
+ * neither *.nvtl nor reading its folder takes in. Returns 0 or a negative errno. */
+int nvl_output_keep(const char *path, char kept[NVL_PARTIAL_SIZE]);
+
+/* Fails if a trace of that name would replace a device, a pipe, a folder, a program or another
+ * tool's profile. If the name is the user's own link, `path` becomes its target. */
+int nvl_output_replaceable(char path[NVL_PATH_SIZE], struct nvtxlite_error *error);
 
 /* Opens or creates the file, leaving its contents. If it is the user's own link, `path` becomes
  * its target. Returns a descriptor or a negative errno. */

@@ -81,7 +81,7 @@ static int start(struct nvl_rotation *rotation, const struct nvl_rotated *trace,
     rotation->to = nvl_open(second_path(name, trace->path), O_RDWR | O_CREAT | O_EXCL, 0600);
     if (rotation->to < 0)
         return rotation->to;
-    fchmod(rotation->to, st.st_mode & 0777);
+    nvl_copy_access(rotation->to, &st);
     rotation->from = trace->fd;
     rotation->folded = folded;
     rotation->origin = *trace->origin;

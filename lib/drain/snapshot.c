@@ -58,8 +58,7 @@ static int save(int from, const struct nvl_excerpt *excerpt, struct nvl_file_hea
                 const char *path)
 {
     char partial[NVL_PARTIAL_SIZE];
-    nvl_output_partial(partial, path);
-    int to = nvl_open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    int to = nvl_output_draft(partial, path);
     if (to < 0)
         return to;
     int status = copy_chunks(from, to, excerpt, file);
@@ -77,8 +76,10 @@ static int cannot_write(struct nvtxlite_error *error, int status, const char *pa
 }
 
 int nvl_snapshot_excerpt(const struct nvl_arena *arena, const struct nvl_excerpt *excerpt,
-                         const char *path, struct nvtxlite_error *error)
+                         const char *name, struct nvtxlite_error *error)
 {
+    char path[NVL_PATH_SIZE];
+    snprintf(path, sizeof path, "%s", name);
     if (nvl_output_replaceable(path, error))
         return -EEXIST;
     char trace[NVL_PATH_SIZE] = "";

@@ -13,7 +13,7 @@ int nvl_snapshot(const struct nvl_arena *arena, char path[NVL_PATH_SIZE],
 
 /* Likewise for an excerpt, or for all if that is NULL. It replaces even a trace in use. */
 int nvl_snapshot_excerpt(const struct nvl_arena *arena, const struct nvl_excerpt *excerpt,
-                         const char *path, struct nvtxlite_error *error);
+                         const char *name, struct nvtxlite_error *error);
 
 /* Whether the file is a trace that is being written, or that awaits recovery. */
 bool nvl_trace_in_use(const char *path);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define PF_EXITING 4
+#define PF_FORKNOEXEC 0x40
 /* Every release of gVisor gives this as its kernel's version. */
 #define GVISOR_VERSION "#1 SMP Sun Jan 10 15:06:54 PST 2016"
 
@@ -32,11 +33,14 @@ bool nvl_proc_stat(pid_t pid, struct nvl_proc_stat *stat)
     if (!at || !at[1] || !at[2])
         return false;
     stat->zombie = at[2] == 'Z' || at[2] == 'X';
+    stat->stopped = at[2] == 'T';
     uint64_t fields[53] = {0}; /* numbered as in proc(5) */
     at += 3;
     for (size_t i = 4; i < NVL_COUNT(fields); i++)
         fields[i] = strtoull(at, &at, 10);
     stat->parent = (pid_t)fields[4];
+    stat->session = (pid_t)fields[6];
+    stat->forked = fields[9] & PF_FORKNOEXEC || nvl_under_gvisor(); /* which gives no flags */
     stat->dying = stat->zombie || fields[9] & PF_EXITING;
     stat->threads = (long)fields[20];
     stat->birth = fields[22];
@@ -85,56 +89,6 @@ void nvl_boot_id(char id[40])
     memcpy(id, boot_id, sizeof boot_id);
 }
 
-static uint64_t launch_seed(void)
-{
-    char boot[40];
-    nvl_boot_id(boot);
-    return nvl_hash_bytes(boot, strlen(boot), 0);
-}
-
-static struct nvl_launch launch_of(uint64_t seed, pid_t pid, const struct nvl_proc_stat *stat)
-{
-    return (struct nvl_launch){nvl_hash_pair(seed ^ (uint64_t)pid, stat->birth), pid};
-}
-
-struct nvl_launch nvl_launch_self(void)
-{
-    struct nvl_proc_stat stat;
-    if (!nvl_proc_stat(0, &stat))
-        stat.birth = nvl_random();
-    return launch_of(launch_seed(), getpid(), &stat);
-}
-
-struct nvl_launch nvl_launch_find(void)
-{
-    char path[40];
-    struct stat mine, theirs;
-    struct nvl_proc_stat top, above;
-    pid_t pid = getpid();
-    if (!nvl_proc_stat(0, &top) || stat("/proc/self/exe", &mine))
-        return nvl_launch_self();
-    for (int i = 0; i < NVL_MAX_ANCESTORS && top.parent; i++) {
-        if (stat(proc_path(path, top.parent, "/exe"), &theirs) || theirs.st_ino != mine.st_ino ||
-            theirs.st_dev != mine.st_dev || !nvl_proc_stat(top.parent, &above))
-            break;
-        pid = top.parent;
-        top = above;
-    }
-    return launch_of(launch_seed(), pid, &top);
-}
-
-bool nvl_launch_is_ancestor(uint64_t id)
-{
-    struct nvl_proc_stat stat;
-    uint64_t seed = launch_seed();
-    pid_t pid = getpid();
-    for (int i = 0; i < NVL_MAX_ANCESTORS && pid && nvl_proc_stat(pid, &stat);
-         i++, pid = stat.parent)
-        if (launch_of(seed, pid, &stat).id == id)
-            return true;
-    return false;
-}
-
 /* In order of precedence. A launcher counts only if its `proof` is set too: RANK alone is too
  * common a name, and a Slurm batch script has a SLURM_PROCID but is no step. */
 static const struct launcher {
@@ -169,6 +123,12 @@ int64_t nvl_rank(void)
 {
     const struct launcher *launcher = find_launcher();
     return launcher ? number_in(launcher->rank) : -1;
+}
+
+const char *nvl_rank_variable(void)
+{
+    const struct launcher *launcher = find_launcher();
+    return launcher ? launcher->rank : NULL;
 }
 
 int32_t nvl_rank_count(void)

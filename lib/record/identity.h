@@ -1,4 +1,4 @@
-/* identity.h - what tells one process, launch, rank or boot from another. */
+/* identity.h - what tells one process, rank or boot from another. */
 #ifndef NVL_IDENTITY_H
 #define NVL_IDENTITY_H
 
@@ -10,12 +10,14 @@
 
 /* From /proc/PID/stat. */
 struct nvl_proc_stat {
-    pid_t parent;
+    pid_t parent, session;
     uint64_t birth; /* its start time, which with the pid is unique within a boot */
     long threads;
-    bool dying;  /* its first thread is on its way out, or gone */
-    bool zombie; /* likewise, and done */
-    int status;  /* as from wait(), for a zombie; -1 when we may not know */
+    bool forked;  /* it may have made no exec since its fork */
+    bool stopped; /* by a signal */
+    bool dying;   /* its first thread is on its way out, or gone */
+    bool zombie;  /* likewise, and done */
+    int status;   /* as from wait(), for a zombie; -1 when we may not know */
 };
 
 /* pid 0 is this process. Returns false if there is no such process. Signal-safe. */
@@ -30,24 +32,11 @@ bool nvl_under_gvisor(void);
 /* The kernel's random name for this boot. */
 void nvl_boot_id(char id[40]);
 
-/* A launch is named after its first process, by boot, pid and start time. */
-struct nvl_launch {
-    uint64_t id;
-    pid_t pid;
-};
-
-/* The launch that this very process would begin. */
-struct nvl_launch nvl_launch_self(void);
-
-/* The launch of the topmost unbroken ancestor that runs the same executable. Workers that a
- * parent forks share it even if that parent never loaded the library; a rerun does not. */
-struct nvl_launch nvl_launch_find(void);
-
-/* Whether this process or any ancestor began that launch. */
-bool nvl_launch_is_ancestor(uint64_t id);
-
 /* This process's rank in a parallel job, or -1. */
 int64_t nvl_rank(void);
+
+/* The variable that gives it, or NULL. */
+const char *nvl_rank_variable(void);
 
 /* How many ranks the job has, or 0 if that is unknown. */
 int32_t nvl_rank_count(void);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/quantity.h"
+#include "record/start_folder.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -105,10 +106,34 @@ static const char *given(const struct nvl_option *option)
     return value && *value ? value : NULL;
 }
 
+bool nvl_option_is_path(const struct nvl_option *option)
+{
+    return option->argument &&
+           (!strcmp(option->argument, "FILE") || !strcmp(option->argument, "DIR"));
+}
+
+/* Callers keep what they get, so a path is never freed. */
+static const char *absolute(const struct nvl_option *option, const char *value)
+{
+    static _Atomic(char *) paths[NVL_COUNT(nvl_options)];
+    /* A library's bare name is for the loader to look up. */
+    if (*value == '/' || (!strcmp(option->name, "cupti-library") && !strchr(value, '/')))
+        return value;
+    const char *folder = nvl_start_folder();
+    char *path = paths[option - nvl_options];
+    if (path && !strcmp(path + strlen(folder) + 1, value))
+        return path;
+    if (!*folder || asprintf(&path, "%s/%s", folder, value) < 0)
+        return value;
+    return paths[option - nvl_options] = path;
+}
+
 const char *nvl_option(const char *name)
 {
     const struct nvl_option *option = find(name);
     const char *value = given(option);
+    if (value && nvl_option_is_path(option))
+        return absolute(option, value);
     return value ? value : option->name ? option->fallback : "";
 }
 

@@ -24,8 +24,12 @@ struct nvl_option {
 /* Ends with an entry whose name is NULL. */
 extern const struct nvl_option nvl_options[];
 
-/* The option's value: its variable, or else its fallback. A set-uid program gets the fallback. */
+/* The option's value: its variable, or else its fallback. A set-uid program gets the fallback.
+ * A relative FILE or DIR is made absolute, from the folder in which the program started. */
 const char *nvl_option(const char *name);
+
+/* Whether its argument is FILE or DIR. */
+bool nvl_option_is_path(const struct nvl_option *option);
 
 /* Whether the user set it. */
 bool nvl_option_given(const char *name);

@@ -69,7 +69,7 @@ def test_golden_traces(qemu, trace):
 @pytest.mark.parametrize("killed", [False, True], ids=["exit", "killed"])
 def test_threads_a_fork_and_an_ending(nv, qemu, env, way, clock, killed):
     command, env = launch(qemu, way, TESTS / "programs/assorted.c", env | {"NVTXLITE_CLOCK": clock})
-    status = (128 + signal.SIGKILL if way == "run" else -signal.SIGKILL) * killed
+    status = -signal.SIGKILL * killed
     execute(command + ["killed"] * killed, env=env, status=status)
     info = both_read(nv, qemu, TRACE)
     assert whole(info)

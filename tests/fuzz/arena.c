@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     now = INT64_C(1) << 56;
     setenv("NVTXLITE_OUTPUT", "arena-%p", 1);
     setenv("NVTXLITE_ARENA_DIR", ".", 1);
-    REQUIRE(!nvl_capture_command(&arena, &membership, "fuzz", getpid(), &error));
+    REQUIRE(!nvl_capture_command(&arena, &membership, "fuzz", getpid(), true, &error));
     const char *path = arena.header->path;
     int fd = open(path, O_RDWR);
     fill(&arena, fd, data, size);

@@ -1,26 +1,22 @@
 #include "launch.h"
 
 #include "base/error.h"
-#include "base/futex.h"
 #include "cli.h"
-#include "record/clock.h"
+#include "signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define NOT_EXECUTABLE 126
 #define NOT_FOUND 127
-/* Signals this close together may reach the witness as one. */
-#define MERGE_TIME (200 * NVL_MILLISECOND)
-
-static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
 static int runnable(const char *path)
 {
@@ -103,26 +99,6 @@ static _Noreturn void become_program(const struct cli_launch *launch, int channe
     _exit(NOT_FOUND);
 }
 
-/* A signal to the whole group has reached the program already, and a second one would often mean
- * "stop at once". Nothing in a signal tells which it was, so this member of the group is asked
- * whether it got one too, and passes on those that it did not. */
-static _Noreturn void witness(pid_t program, int channel)
-{
-    int64_t witnessed[NSIG] = {0};
-    prctl(PR_SET_NAME, "signal-witness");
-    for (int number; recv(channel, &number, sizeof number, 0) == sizeof number;) {
-        sigset_t one;
-        sigemptyset(&one);
-        sigaddset(&one, number);
-        struct timespec patience = {0, 20 * NVL_MILLISECOND};
-        if (sigtimedwait(&one, NULL, &patience) > 0)
-            witnessed[number] = nvl_clock_now();
-        if (nvl_clock_now() - witnessed[number] > MERGE_TIME || getpgid(program) != getpgrp())
-            kill(program, number);
-    }
-    _exit(0);
-}
-
 /* Returns as fork() does, but with a negative errno. Each side gets its end of a channel. */
 static pid_t fork_with_channel(int *channel)
 {
@@ -139,10 +115,7 @@ static pid_t fork_with_channel(int *channel)
 int cli_launch_fork(struct cli_launch *launch, char **argv)
 {
     struct sigaction on_child;
-    sigemptyset(&launch->awaited);
-    sigaddset(&launch->awaited, SIGCHLD);
-    for (size_t i = 0; i < NVL_COUNT(forwarded); i++)
-        sigaddset(&launch->awaited, forwarded[i]);
+    sigfillset(&launch->awaited);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
     sigprocmask(SIG_BLOCK, &launch->awaited, &launch->original_mask);
 
@@ -154,7 +127,7 @@ int cli_launch_fork(struct cli_launch *launch, char **argv)
     launch->witness = fork_with_channel(&launch->witness_channel);
     if (!launch->witness) {
         close(launch->channel);
-        witness(launch->pid, launch->witness_channel);
+        cli_witness(launch->pid, launch->witness_channel);
     }
     return NVL_MIN(launch->witness, 0);
 }
@@ -168,19 +141,6 @@ int cli_launch_release(struct cli_launch *launch, const char *program, const cha
     return error ? refuse(program, error) : 0;
 }
 
-int cli_launch_wait(struct cli_launch *launch)
-{
-    for (;;) {
-        siginfo_t info = {0};
-        if (waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid)
-            return info.si_code == CLD_EXITED ? W_EXITCODE(info.si_status, 0) : info.si_status;
-        int number = sigwaitinfo(&launch->awaited, NULL);
-        if (number > 0 && number != SIGCHLD &&
-            send(launch->witness_channel, &number, sizeof number, MSG_NOSIGNAL) < 0)
-            kill(launch->pid, number);
-    }
-}
-
 void cli_launch_end(struct cli_launch *launch)
 {
     kill(launch->witness, SIGKILL);
@@ -190,5 +150,11 @@ void cli_launch_end(struct cli_launch *launch)
     /* What is pending was meant for the program, and must not cost the user the report. */
     while (sigtimedwait(&launch->awaited, NULL, &(struct timespec){0}) > 0)
         continue;
-    sigprocmask(SIG_SETMASK, &launch->original_mask, NULL);
+    /* From here on, only a request to stop or to end is meant for us. */
+    static const int ours[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTOU};
+    sigset_t mask = launch->awaited;
+    for (size_t i = 0; i < NVL_COUNT(ours); i++)
+        if (!sigismember(&launch->original_mask, ours[i]))
+            sigdelset(&mask, ours[i]);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
 }

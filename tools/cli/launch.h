@@ -1,4 +1,4 @@
-/* launch.h - starting the program that `run` records, and standing in for it until it ends. */
+/* launch.h - starting the program that `run` records. */
 #ifndef CLI_LAUNCH_H
 #define CLI_LAUNCH_H
 
@@ -15,7 +15,7 @@ struct cli_launch {
  * `maybe_command` is set when the word could as well be a mistyped subcommand. */
 int cli_launch_check(const char *program, int maybe_command);
 
-/* Forks the child, which waits to be released. From here on, signals for the program are blocked
+/* Forks the child, which waits to be released. From here on, all signals are blocked
  * in this thread and those that it starts. Returns 0 or a negative errno. */
 int cli_launch_fork(struct cli_launch *launch, char **argv);
 
@@ -23,11 +23,7 @@ int cli_launch_fork(struct cli_launch *launch, char **argv);
  * instead. Returns 0, or a shell's status after saying why the program did not start. */
 int cli_launch_release(struct cli_launch *launch, const char *program, const char *assignment);
 
-/* Passes signals on until the child has ended, and returns its status as wait() gives it. The
- * child stays a zombie, so its pid is not yet reused. */
-int cli_launch_wait(struct cli_launch *launch);
-
-/* Reaps the child, and lets signals through again. */
+/* Reaps the child, and lets through the signals by which a user interrupts a command. */
 void cli_launch_end(struct cli_launch *launch);
 
 #endif

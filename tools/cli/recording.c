@@ -9,11 +9,12 @@
 #include "drain/watch.h"
 #include "launch.h"
 #include "record/cuda_driver.h"
-#include "record/identity.h"
 #include "record/install.h"
+#include "record/launch.h"
 #include "record/modules.h"
 #include "record/names.h"
 #include "record/options.h"
+#include "signals.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -86,6 +87,10 @@ static int arrange_injection(void)
     if (access(library, R_OK))
         return cli_error("cannot read %s: %m; install nvtxlite again", library);
     unsetenv("NVTXLITE_DISABLE");
+    /* These are absolute by now, so they hold wherever the program's children start. */
+    for (const struct nvl_option *option = nvl_options; option->name; option++)
+        if (nvl_option_is_path(option) && nvl_option_given(option->name))
+            setenv(option->variable, nvl_option(option->name), 1);
     setenv("NVTX_INJECTION64_PATH", library, 1);
     const char *tool = getenv("CUDA_INJECTION64_PATH");
     if (nvl_options_follow_cuda() && (!tool || !*tool))
@@ -149,11 +154,14 @@ static void close_door(struct capture *capture)
     close(capture->door);
 }
 
-static int begin(struct capture *capture, const char *program, pid_t pid, char *path)
+static int begin(struct capture *capture, const char *program, pid_t pid,
+                 struct cli_recording *recording)
 {
+    char *path = recording->path;
     struct nvl_arena *arena = &capture->arena;
     struct nvtxlite_error error;
-    if (nvl_capture_command(arena, &capture->membership, basename(program), pid, &error))
+    if (nvl_capture_command(arena, &capture->membership, basename(program), pid,
+                            recording->replaces, &error))
         return cli_error("%s", error.text);
     if (error.text[0])
         nvl_note_post(arena, "file", NVTXLITE_WARNING, error.text);
@@ -186,7 +194,7 @@ int cli_record(char **argv, struct cli_recording *recording)
     struct nvtxlite_error verdict;
     failure = nvl_modules_check(&verdict) ? cli_error("%s", verdict.text) : 0;
     if (!failure)
-        failure = begin(&capture, argv[0], launch.pid, recording->path);
+        failure = begin(&capture, argv[0], launch.pid, recording);
     if (failure) {
         cli_launch_release(&launch, argv[0], NULL);
         cli_launch_end(&launch);
@@ -198,7 +206,7 @@ int cli_record(char **argv, struct cli_recording *recording)
              capture.membership.variable);
     open_door(&capture);
     failure = cli_launch_release(&launch, argv[0], assignment);
-    recording->status = cli_launch_wait(&launch);
+    recording->status = cli_signals_forward(&launch);
     nvl_slot_end(&capture.arena.processes[0], recording->status, nvl_clock_now());
     capture.ending = true;
     nvl_futex_signal(&capture.arena.header->bell);

@@ -4,7 +4,10 @@
 
 #include "drain/output.h"
 
+#include <stdbool.h>
+
 struct cli_recording {
+    bool replaces; /* the caller's: -o named the trace, so any earlier one may go */
     char path[NVL_PATH_SIZE];
     int status; /* of the program, as wait() gives it */
 };

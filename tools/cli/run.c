@@ -7,6 +7,7 @@
 #include "record/identity.h"
 #include "record/options.h"
 #include "recording.h"
+#include "signals.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -22,6 +23,7 @@
 struct request {
     const char *reports, *strict;
     char **command;
+    bool named; /* by -o */
 };
 
 /* Recording options become variables, which is how the library gets them. */
@@ -51,8 +53,10 @@ static void parse(struct request *request, int argc, char **argv)
         true};
     request->command = argv + cli_parse(&syntax, argc, argv);
     for (size_t i = 0; i < MAX_OPTIONS; i++)
-        if (values[i])
+        if (values[i]) {
             setenv(nvl_options[i].variable, values[i], 1);
+            request->named |= !strcmp(nvl_options[i].name, "output");
+        }
 }
 
 static const char *from_here(const char *path)
@@ -151,7 +155,7 @@ int cli_run(int argc, char **argv)
     if (!*request.command)
         return cli_error("name a program to record, as in `nvtxlite run ./app`");
 
-    struct cli_recording recording;
+    struct cli_recording recording = {.replaces = request.named};
     int status = cli_launch_check(*request.command, implied && request.command == argv + 1);
     if (!status)
         status = cli_record(request.command, &recording);
@@ -162,7 +166,8 @@ int cli_run(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
     bool well = show(&request, &recording);
-    status = WIFSIGNALED(recording.status) ? 128 + WTERMSIG(recording.status)
-                                           : WEXITSTATUS(recording.status);
+    if (WIFSIGNALED(recording.status))
+        return cli_end_by_signal(WTERMSIG(recording.status));
+    status = WEXITSTATUS(recording.status);
     return !status && request.strict && !well ? CLI_FAILED : status;
 }
