@@ -328,7 +328,7 @@ def test_names_stay_text(show, script, form):
     for view in VIEWS:
         assert v.click(view).page.locator("img").count() == 0
     shown = [n if isinstance(n, str) else n.decode(errors="replace") for n in names]
-    shown[4] = "cut \ufffd\ufffd"
+    shown[5] = "cut \ufffd\ufffd"
     assert {row["Name"] for row in v.click("Tables").rows()} == set(shown)
     saved = csv.DictReader(io.StringIO(v.save("Save CSV")), strict=True)
     assert {"'=1+1", "' \n=2", markup, "a\nb\"c'"} < {row["Name"] for row in saved}

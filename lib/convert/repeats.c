@@ -92,7 +92,7 @@ static int link_alike(struct fingerprints *prints, struct nvtxlite_trace *trace,
         struct fingerprint *print = &prints->all.items[kept++];
         *print = prints->all.items[i];
         print->file = &trace->files.items[scanned->processes.items[i]->file - scanned->files.items];
-        print->imported = !strcmp(print->process->clock, NVL_IMPORTED_CLOCK);
+        print->imported = !strcmp(scanned->processes.items[i]->public.clock, NVL_IMPORTED_CLOCK);
         print->exported = print->file->source >= first_export;
         uint64_t moment = print->moment - print->sum * (uint64_t)print->first;
         struct fingerprint *alike = nvl_map_pointer(&rings, print->sum, moment);
@@ -113,10 +113,11 @@ static int choose(const struct fingerprints *prints, struct nvtxlite_error *erro
     const struct fingerprint *all = prints->all.items;
     for (size_t end = prints->all.count; end;) {
         struct nvl_trace_file *file = all[end - 1].file;
-        const struct nvl_trace_file *holder = file;
+        const struct nvl_trace_file *holder = NULL;
+        bool held = true;
         for (; end && all[end - 1].file == file; end--)
-            holder = holder && all[end - 1].imported ? holder_of(&all[end - 1]) : NULL;
-        if (holder)
+            held = held && all[end - 1].imported && (holder = holder_of(&all[end - 1]));
+        if (held && holder)
             nvl_file_pass_over(file, holder->name);
     }
     for (size_t i = 0; i < prints->all.count; i++) {

@@ -111,9 +111,9 @@ static int read_files(struct nvl_viewing *viewing, struct nvtxlite_trace **trace
                       struct nvtxlite_error *error)
 {
     struct nvl_progress progress = {on_import, viewing};
-    struct nvl_inputs inputs = {viewing->files.paths.all.count,
-                                (const char **)viewing->files.paths.all.items,
-                                *viewing->files.folder ? NULL : viewing->align, &progress};
+    struct nvl_inputs inputs = {
+        viewing->files.paths.all.count, (const char **)viewing->files.paths.all.items,
+        *viewing->files.folder ? NULL : viewing->align, &progress, viewing->mix_jobs};
     int status = nvl_trace_open(&inputs, trace, error);
     viewing->imported = -1;
     remove_uploads(&viewing->files);

@@ -99,6 +99,7 @@ int cli_view(int argc, char **argv)
         "view", "[FILE...]", "Shows traces in the browser. Files can also be dropped on the page.",
         flags};
     int first = cli_parse(&syntax, argc, argv);
+    viewer.viewing.mix_jobs = cli_mix_jobs != NULL;
     char *end;
     unsigned long wanted = strtoul(port_text, &end, 10);
     if (end == port_text || *end || wanted > UINT16_MAX)
