@@ -1,9 +1,8 @@
-"""nvtxlite diff, and its gate."""
+"""The tables of nvtxlite diff. test_gate.py has its exit statuses."""
 
 import csv
 import io
 import json
-import random
 
 import pytest
 from gpu_script import MS, US, Rig, pick
@@ -23,7 +22,12 @@ def write(nv, path, durations, name="work"):
 def diff(nv, *arguments, status=0):
     """Every row by name, and the notes."""
     (report,) = json.loads(nv("diff", "-f", "json", *arguments, status=status).stdout)["reports"]
-    rows = {row["Name"]: row for table in report["tables"] for row in table["rows"]}
+    rows = {
+        row["Name"]: row
+        for table in report["tables"]
+        for row in table["rows"]
+        if "Shape" not in row
+    }
     return rows, "\n".join(report["notes"])
 
 
@@ -43,21 +47,21 @@ def test_rows_are_ranked_and_judged(nv):
     rows, notes = diff(nv, "--fail-over", "10%", old, new, status=1)
     assert pick(list(rows.values())[1:], "Name", "Verdict", "Change (ns)", "Inside") == [
         ("forward", "slower", 30 * MS, "step"),
-        ("gone", "vanished", -9 * MS, "step"),
-        ("<b>|\x1b", "new", 9 * MS, "step"),
         ("tiny", "not judged", 300 * US, "step"),
         ("step", "same", 0, None),
+        ("<b>|\x1b", "same", 0, "step"),
         ("tick", None, None, None),
     ]
     assert rows["step"]["Self Change (ns)"] == -30 * MS - 300 * US
-    assert "Slower by 50.0% (noise 0.0%), from 2.00 ms to 3.00 ms: step > net:forward" in notes
+    assert rows["<b>|\x1b"]["Was"] == "step > gone"
+    assert "step > net:forward is slower: its median went from 2.00 ms to 3.00 ms (+50.0%" in notes
     assert "Before, a.nvtl: 1 process, 1 thread; 0 events lost" in notes
 
     nv("diff", "--fail-over", 50, old, new)
     nv("diff", "--fail-over", 10, "--name", "step", old, new)
     assert diff(nv, "--fail-over", 10, new, old)[0]["forward"]["Verdict"] == "faster"
     assert diff(nv, "--min-median", "30us", old, new)[0]["tiny"]["Verdict"] == "slower"
-    assert "Nothing was judged" in diff(nv, "--fail-over", 10, "--min-count", 31, old, new)[1]
+    assert "Nothing was judged" in diff(nv, "--min-count", 31, old, new)[1]
     markdown = nv("diff", "-f", "markdown", old, new).stdout
     assert "### Ranges" in markdown and "<b>|" not in markdown
     assert "\x1b" not in markdown + nv("diff", old, new).stdout
@@ -74,41 +78,13 @@ def test_two_real_profiles(nv, profiles):
     assert "from 535.20 to 488.84 ms" in notes and "--fold" in notes
 
 
-def noisy_run(nv, path, rng, factors):
-    """Skewed durations with stalls, and a speed of the whole run that varies by 1%."""
-    script = Script(nv)
-    thread, now, speed = script.process().thread(1), 0, rng.lognormvariate(0, 0.01)
-    for spread, (name, factor) in zip((0.05, 0.1, 0.15, 0.6), factors.items(), strict=True):
-        for _ in range(40 if spread > 0.5 else 150):
-            duration = MS * speed * factor * rng.lognormvariate(0, spread)
-            duration = int(duration * (rng.uniform(2, 20) if rng.random() < 0.05 else 1))
-            thread.range(now, now + duration, name)
-            now += duration
-    return script.write(path)
-
-
-def test_the_gate_on_seeded_pairs(nv):
-    """The row "wild" often moves by more than the threshold, so only its noise lets it pass."""
-    passed = caught = saved = 0
-    same = dict.fromkeys(["a", "b", "c", "wild"], 1)
-    for seed in range(100):
-        rng = random.Random(seed)
-        base, again = (noisy_run(nv, path, rng, same) for path in ("a.nvtl", "b.nvtl"))
-        slow = noisy_run(nv, "c.nvtl", rng, same | {rng.choice("abc"): 1.2})
-        unchanged = nv("diff", "--fail-over", 10, base, again, status=None)
-        passed += unchanged.returncode == 0
-        saved += "1 too noisy" in unchanged.stdout
-        caught += nv("diff", "--fail-over", 10, base, slow, status=None).returncode == 1
-    assert min(passed, caught) >= 99 and saved > 20, (passed, caught, saved)
-
-
 def test_several_runs_show_how_runs_differ(nv):
     def runs(prefix, *levels):
         return [write(nv, f"{prefix}{i}.nvtl", [ms * MS] * 30) for i, ms in enumerate(levels)]
 
     old, new = runs("a", 1, 1.3, 0.9), runs("b", 1.25, 1, 1.4)
-    nv("diff", "--fail-over", 10, old[0], new[0], status=1)
-    work = diff(nv, "--fail-over", 10, *old, "vs", *new)[0]["work"]
+    nv("diff", "--fail-over", 10, old[0], new[0], status=3)
+    work = diff(nv, "--fail-over", 10, *old, "vs", *new, status=3)[0]["work"]
     assert (work["Verdict"], work["Count Before"], work["Before (ns)"]) == (
         "too noisy",
         30,
@@ -122,8 +98,10 @@ def test_several_runs_show_how_runs_differ(nv):
 
 def test_a_tail_is_judged_by_its_percentile(nv):
     old, new = write(nv, "a.nvtl", [MS] * 500), write(nv, "b.nvtl", [MS, MS, MS, 2 * MS] * 125)
-    nv("diff", "--fail-over", 10, old, new)
-    rows, _ = diff(nv, "--fail-over", 10, "--percentile", 90, old, new, status=1)
+    nv("diff", "--fail-over", 10, old, new, status=3)
+    rows, _ = diff(
+        nv, "--fail-over", 10, "--percentile", 90, *[old] * 3, "vs", *[new] * 3, status=1
+    )
     assert rows["work"]["p90 After (ns)"] == 2 * MS
 
 

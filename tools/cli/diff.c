@@ -11,7 +11,6 @@
 
 #define MAX_OWN_FLAGS 8
 #define DIVIDER "vs"
-#define REGRESSED 1 /* the exit status */
 
 struct typed_rules {
     const char *threshold, *percentile, *min_count, *min_median;
@@ -62,32 +61,34 @@ static int add_side(struct nvl_comparison *comparison, enum nvl_side side, int c
 static int conclude(struct nvl_comparison *comparison, struct nvl_page *page, bool gate)
 {
     struct nvtxlite_error error;
-    char members[80];
+    static const char *const outcomes[] = {"passed", "failed", "cannot tell"};
+    static const int statuses[] = {[NVL_PASSED] = 0, [NVL_REGRESSED] = 1, [NVL_CANNOT_TELL] = 3};
+    char members[128];
     nvl_page_begin(page, "diff");
     int status = nvl_comparison_judge(comparison);
     if (!status)
         status = nvl_comparison_print(comparison, page, gate);
-    snprintf(members, sizeof members, "\"judged\":%zu,\"regressions\":%zu", comparison->judged,
-             comparison->regressions);
+    snprintf(members, sizeof members, "\"judged\":%zu,\"regressions\":%zu,\"outcome\":\"%s\"",
+             comparison->judged, comparison->regressions, outcomes[comparison->outcome]);
     if (nvl_page_end(page, status, members, &error))
         return cli_error("%s", error.text);
-    return gate && comparison->regressions ? REGRESSED : 0;
+    return gate ? statuses[comparison->outcome] : 0;
 }
 
 int cli_diff(int argc, char **argv)
 {
     const char *format = "table", *together = NULL, *typed[NVL_QUERY_OPTION_COUNT] = {0};
-    struct typed_rules rules = {NULL, "50", "20", "100us"};
+    struct typed_rules rules = {NULL, "50", "1", "100us"};
     struct cli_flag flags[MAX_OWN_FLAGS + NVL_QUERY_OPTION_COUNT + 1] = {
-        {"fail-over", 0, "PCT", "Exit 1 if a row is slower by more than this and than the noise",
+        {"fail-over", 0, "PCT", "Exit 1 if it broke or is slower by more than this; 3 if unsure",
          &rules.threshold},
         {"format", 'f', "FORMAT", "Output format", &format, CLI_FORMATS, format},
-        {"percentile", 0, "N", "Judge this percentile of the durations", &rules.percentile, NULL,
-         rules.percentile},
+        {"percentile", 0, "N", "Judge this percentile in place of the median", &rules.percentile,
+         NULL, rules.percentile},
         {"min-count", 0, "N", "Judge rows with this many instances on each side", &rules.min_count,
          NULL, rules.min_count},
-        {"min-median", 0, "TIME", "Judge ranges with at least this median", &rules.min_median, NULL,
-         rules.min_median},
+        {"min-median", 0, "TIME", "Skip minor ranges with a shorter median", &rules.min_median,
+         NULL, rules.min_median},
         {"together", 0, NULL, "A side's files make one run, as the ranks of a job do", &together},
     };
     cli_query_flags(flags, typed);

@@ -92,8 +92,9 @@ static void put_ending(void)
              "How long work lasts before a terminal gets a progress bar (default 500ms).");
     put_item("NO_COLOR", "Any text turns colour off. `TERM=dumb` turns progress bars off too.");
     puts(".SH EXIT STATUS");
-    put_line("`run` exits as the program did: 128+N after signal N, and 127 if it was not found. "
-             "`diff --fail-over` exits 1 on a regression. An error exits 2.");
+    put_line(
+        "`run` exits as the program did: 128+N after signal N, and 127 if it was not found. "
+        "`diff --fail-over` exits 1 on a regression, and 3 if it cannot tell. An error exits 2.");
     puts(".SH EXAMPLES");
     put_item("nvtxlite -o run ./app", "Record, print the tables, and keep the trace in run.nvtl.");
     put_item("nvtxlite report -r nvtx_sum -f csv run.nvtl", "Print a table as nsys does.");

@@ -2,14 +2,19 @@
 
 #include "analysis/completeness.h"
 #include "analysis/earlier.h"
+#include "analysis/gpu/gpu.h"
 #include "analysis/tree.h"
+#include "base/pattern.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #define BUDGET (32 << 20) /* bytes of GPU durations; past it, percentiles are estimated */
+#define WAITING_ERROR 0.5 /* the relative standard error of time spent waiting for other ranks */
 #define BY_SYMBOL UINT64_MAX
+#define MAX_SHAPES 64 /* of one operation in a run; any others count only in its total */
 
 struct adding {
     struct nvl_comparison *comparison;
@@ -17,13 +22,24 @@ struct adding {
     struct nvl_lens lens;
     struct nvl_map known;                     /* (label, operation) to a change, plus 1 */
     NVL_ARRAY(struct nvl_distribution) times; /* of GPU operations, by change */
+    struct nvl_map
+        shapes; /* a grid or size, with a block and a change, to the change of that shape */
+    NVL_ARRAY(uint32_t) shape_counts; /* by change */
     int64_t budget;
-    double kernel_time, other_time;
+    bool whole; /* no flight recorder has let events go, and with them the span and shapes */
+    double totals[NVL_TOTAL_ROWS];
+    double waiting; /* in kernels that wait for other ranks */
 };
 
 static int64_t number_text(struct nvl_comparison *comparison, const char *text)
 {
     return nvl_dict_add(&comparison->texts, 0, text, strlen(text));
+}
+
+const char *nvl_comparison_text(struct nvl_comparison *comparison, const char *text)
+{
+    int64_t number = number_text(comparison, text);
+    return number < 0 ? NULL : nvl_dict_text(&comparison->texts, number);
 }
 
 /* These three return the number of a change plus 1, or 0 without memory. */
@@ -86,17 +102,24 @@ static int add_times(struct adding *adding, uint32_t number, const struct nvl_di
     struct nvl_amounts *amounts = amounts_of(adding, number);
     amounts->count += (double)moments.count;
     amounts->total += (double)moments.sum;
+    amounts->runs++;
     amounts->seen = true;
     return 0;
 }
 
-static int add_total(struct adding *adding, const char *name, double time)
+static int add_total(struct adding *adding, uint32_t row)
 {
-    uint32_t number = match(adding->comparison, NVL_CHANGE_TOTAL, 0, "", name);
-    if (!number)
-        return -ENOMEM;
-    amounts_of(adding, number)->total += time;
-    amounts_of(adding, number)->seen |= time > 0;
+    double time = adding->totals[row];
+    struct nvl_reading *reading = NVL_ARRAY_AT(adding->run->readings, row);
+    if (!reading || time <= 0)
+        return reading ? 0 : -ENOMEM;
+    if (row != NVL_SPAN_ROW || adding->whole)
+        *reading =
+            nvl_reading_of_sum(time, row == NVL_KERNELS_ROW ? WAITING_ERROR * adding->waiting : 0);
+    struct nvl_amounts *amounts = amounts_of(adding, row + 1);
+    amounts->total += time;
+    amounts->runs++;
+    amounts->seen = true;
     return 0;
 }
 
@@ -120,11 +143,53 @@ static int add_nodes(struct adding *adding, const struct nvl_tree *tree)
         struct nvl_amounts *amounts = amounts_of(adding, numbers[at]);
         *(root == NVL_ROOT_MARKS ? &amounts->count : &amounts->self) += (double)node->self;
         amounts->gpu += tree->gpu ? (double)tree->gpu[at] : 0;
-        amounts->seen |= root == NVL_ROOT_MARKS ||
-                         (node->unfinished && tree->unfinished.items[node->unfinished - 1].count);
+        amounts->seen |= root == NVL_ROOT_MARKS;
+        if (node->unfinished && tree->unfinished.items[node->unfinished - 1].count) {
+            amounts->seen = true;
+            amounts->open += (double)tree->unfinished.items[node->unfinished - 1].time;
+        }
     }
     free(numbers);
     return status;
+}
+
+static struct nvl_shown show_shape(const struct nvtxlite_event *work)
+{
+    const uint64_t *grid = work->fields->gpu.grid, *block = work->fields->gpu.block;
+    struct nvl_shown shown;
+    if (work->kind == NVTXLITE_KERNEL)
+        snprintf(shown.text, sizeof shown.text,
+                 "grid %" PRIu32 "x%" PRIu16 "x%" PRIu16 ", block %" PRIu16 "x%" PRIu16 "x%" PRIu16,
+                 (uint32_t)grid[0], (uint16_t)grid[1], (uint16_t)grid[2], (uint16_t)block[0],
+                 (uint16_t)block[1], (uint16_t)block[2]);
+    else if (work->fields->gpu.bytes == NVTXLITE_UNKNOWN)
+        strcpy(shown.text, "unknown size");
+    else
+        shown = nvl_show_bytes((double)work->fields->gpu.bytes);
+    return shown;
+}
+
+/* Adds an operation to the row of its shape, which is under the row `number`. */
+static int add_shape(struct adding *adding, uint32_t number, const struct nvtxlite_event *work)
+{
+    const uint64_t *grid = work->fields->gpu.grid, *block = work->fields->gpu.block;
+    bool kernel = work->kind == NVTXLITE_KERNEL;
+    uint64_t outer = kernel ? grid[0] << 32 ^ grid[1] << 16 ^ grid[2] : work->fields->gpu.bytes;
+    uint64_t inner = (uint64_t)number << 32 ^ block[0] << 20 ^ block[1] << 8 ^ block[2];
+    uint32_t shape = (uint32_t)nvl_map_get(&adding->shapes, outer, inner);
+    if (!shape) {
+        uint32_t *met = NVL_ARRAY_AT(adding->shape_counts, number);
+        if (!met || *met == MAX_SHAPES)
+            return met ? 0 : -ENOMEM;
+        shape = match(adding->comparison, NVL_CHANGE_SHAPE, number, "", show_shape(work).text);
+        if (!shape || nvl_map_put(&adding->shapes, outer, inner, shape))
+            return -ENOMEM;
+        struct nvl_amounts *amounts = amounts_of(adding, number);
+        ++*met;
+        amounts->shapes = NVL_MAX(amounts->shapes, *met);
+    }
+    struct nvl_distribution *times = NVL_ARRAY_AT(adding->times, shape);
+    return times ? nvl_distribution_add(times, work->end - work->start, &adding->budget) : -ENOMEM;
 }
 
 /* Adds one operation, or with `earlier` those that it stands for. */
@@ -147,6 +212,8 @@ static int add_work(void *context, const struct nvtxlite_event *work,
                      : match(adding->comparison, NVL_CHANGE_GPU, 0, "", name);
         if (!number || nvl_map_put(&adding->known, work->label, operation, number))
             return -ENOMEM;
+        adding->comparison->changes.items[number - 1].waits |=
+            nvl_patterns_match(NVL_COMMUNICATION_KERNELS, symbol);
     }
     struct nvl_distribution *times = NVL_ARRAY_AT(adding->times, number);
     if (!times)
@@ -155,8 +222,10 @@ static int add_work(void *context, const struct nvtxlite_event *work,
     int status = earlier ? nvl_distribution_merge(times, earlier->earlier.times, &adding->budget)
                          : nvl_distribution_add(times, work->end - work->start, &adding->budget);
     double time = (double)(nvl_distribution_moments(times).sum - had);
-    *(work->kind == NVTXLITE_KERNEL ? &adding->kernel_time : &adding->other_time) += time;
-    return status;
+    adding->totals[work->kind == NVTXLITE_KERNEL ? NVL_KERNELS_ROW : NVL_OTHER_GPU_ROW] += time;
+    if (adding->comparison->changes.items[number - 1].waits)
+        adding->waiting += time;
+    return status || !adding->whole ? status : add_shape(adding, number, work);
 }
 
 static int add_operation(void *context, const struct nvtxlite_event *work)
@@ -164,10 +233,32 @@ static int add_operation(void *context, const struct nvtxlite_event *work)
     return add_work(context, work, NULL);
 }
 
+/* The total of an operation is as uncertain as those of its shapes together. That its shapes take
+ * different times is not noise. */
+static void pool_shapes(struct adding *adding)
+{
+    const struct nvl_change *changes = adding->comparison->changes.items;
+    struct nvl_reading *readings = adding->run->readings.items;
+    for (size_t i = 0; i < adding->run->readings.count; i++) {
+        if (i + 1 < adding->shape_counts.count && adding->shape_counts.items[i + 1])
+            readings[i].measures[NVL_TOTAL].below = readings[i].measures[NVL_TOTAL].above = 0;
+        if (changes[i].kind != NVL_CHANGE_SHAPE || readings[i].count < 1)
+            continue;
+        const struct nvl_estimate *part = &readings[i].measures[NVL_TOTAL];
+        struct nvl_estimate *sum = &readings[changes[i].parent - 1].measures[NVL_TOTAL];
+        sum->below = sum->above =
+            (float)hypot(sum->above, part->above * exp(part->level - sum->level));
+    }
+}
+
 static int add_operations(struct adding *adding)
 {
     struct nvtxlite_visitor visitor = {adding, .event = add_operation, .kinds = NVL_GPU_WORK};
-    int status = nvl_lens_scan(&adding->lens, &visitor, NULL);
+    const struct nvtxlite_totals *totals;
+    int status = nvtxlite_trace_totals(adding->lens.trace, &totals);
+    adding->whole = !status && !totals->kinds[NVTXLITE_EARLIER];
+    if (!status)
+        status = nvl_lens_scan(&adding->lens, &visitor, NULL);
     if (!status)
         status = nvl_earlier_scan(&adding->lens, add_work, adding);
     for (uint32_t number = 0; number < adding->times.count; number++) {
@@ -175,8 +266,12 @@ static int add_operations(struct adding *adding)
             status = add_times(adding, number, &adding->times.items[number]);
         nvl_distribution_free(&adding->times.items[number]);
     }
+    if (!status)
+        pool_shapes(adding);
     free(adding->times.items);
+    free(adding->shape_counts.items);
     nvl_map_free(&adding->known);
+    nvl_map_free(&adding->shapes);
     return status;
 }
 
@@ -202,11 +297,12 @@ static int add_totals(struct adding *adding, const char *name)
                  adding->lens.filters
                      ? "with a filter, only the window of --keep is compared."
                      : "all but the span of the trace covers the whole run, not only the window.");
-    if (adding->comparison->notes.failed ||
-        add_total(adding, "Span of the trace", (double)(totals->end - totals->start)) ||
-        add_total(adding, NVL_KERNEL_TOTAL, adding->kernel_time))
+    adding->totals[NVL_SPAN_ROW] = (double)(totals->end - totals->start);
+    for (uint32_t row = 0; row < NVL_TOTAL_ROWS && !status; row++)
+        status = add_total(adding, row);
+    if (status || adding->comparison->notes.failed)
         return -ENOMEM;
-    return add_total(adding, "Other GPU work", adding->other_time);
+    return nvl_run_inspect(adding->comparison, adding->run, adding->lens.trace, totals);
 }
 
 int nvl_comparison_add(struct nvl_comparison *comparison, enum nvl_side side,
@@ -216,7 +312,13 @@ int nvl_comparison_add(struct nvl_comparison *comparison, enum nvl_side side,
     struct adding adding = {comparison, NVL_ARRAY_PUSH(comparison->runs), .budget = BUDGET};
     if (!adding.run)
         return -ENOMEM;
+    static const char *const totals[NVL_TOTAL_ROWS] = {"Span of the trace", "GPU time in kernels",
+                                                       "Other GPU work"};
+    for (size_t row = 0; row < NVL_TOTAL_ROWS; row++)
+        if (!match(comparison, NVL_CHANGE_TOTAL, 0, "", totals[row]))
+            return -ENOMEM;
     adding.run->side = side;
+    adding.run->name = name;
     comparison->run_counts[side]++;
     struct nvl_tree tree = {0};
     int status = nvl_lens_open(&adding.lens, trace, query);
@@ -229,62 +331,45 @@ int nvl_comparison_add(struct nvl_comparison *comparison, enum nvl_side side,
         status = add_operations(&adding);
     if (!status)
         status = add_totals(&adding, name);
+    comparison->query = adding.lens.query;
+    comparison->filtered = adding.lens.filters;
     nvl_lens_free(&adding.lens);
     return status;
 }
 
-/* Gives a change that is to be judged the verdict NVL_SAME. */
-static void measure(struct nvl_comparison *comparison, size_t number, struct nvl_reading *room)
+bool nvl_change_is_gpu_bound(const struct nvl_comparison *comparison,
+                             const struct nvl_change *change)
 {
-    struct nvl_change *change = &comparison->changes.items[number];
-    struct nvl_readings sides[] = {{room}, {room + comparison->run_counts[NVL_BEFORE]}};
-    for (size_t i = 0; i < comparison->runs.count; i++) {
-        const struct nvl_compared_run *run = &comparison->runs.items[i];
-        if (number < run->readings.count && run->readings.items[number].taken)
-            sides[run->side].items[sides[run->side].count++] = run->readings.items[number];
-    }
-    if (change->sides[NVL_BEFORE].seen != change->sides[NVL_AFTER].seen)
-        change->verdict = change->sides[NVL_AFTER].seen ? NVL_NEW : NVL_VANISHED;
-    if (!sides[NVL_BEFORE].count || !sides[NVL_AFTER].count)
-        return;
-    change->shift = nvl_shift_measure(sides);
-    const struct nvl_rules *rules = &comparison->rules;
-    if (fmin(change->sides[0].count, change->sides[1].count) >= (double)rules->min_count &&
-        (change->kind == NVL_CHANGE_GPU || change->shift.median >= (double)rules->min_median)) {
-        change->verdict = NVL_SAME;
-        comparison->judged++;
-    }
+    if (change->kind == NVL_CHANGE_SHAPE)
+        change = &comparison->changes.items[change->parent - 1];
+    return change->kind == NVL_CHANGE_TOTAL ? change != &comparison->changes.items[NVL_SPAN_ROW]
+                                            : change->kind == NVL_CHANGE_GPU && !change->waits;
 }
 
-int nvl_comparison_judge(struct nvl_comparison *comparison)
+bool nvl_change_is_shown(const struct nvl_comparison *comparison, const struct nvl_change *change)
 {
-    struct nvl_reading *room = calloc(comparison->runs.count, sizeof *room);
-    if (!room)
-        return -ENOMEM;
-    for (size_t i = 0; i < comparison->changes.count; i++)
-        measure(comparison, i, room);
-    free(room);
-    double margin = nvl_shift_margin(comparison->judged);
-    for (size_t i = 0; i < comparison->changes.count; i++) {
-        struct nvl_change *change = &comparison->changes.items[i];
-        if (change->verdict != NVL_SAME)
-            continue;
-        const double *typical = change->shift.typical;
-        double moved = (typical[NVL_AFTER] - typical[NVL_BEFORE]) / typical[NVL_BEFORE];
-        change->noise = nvl_shift_noise(&change->shift, margin);
-        if (fabs(moved) > comparison->rules.threshold)
-            change->verdict = fabs(moved) <= change->noise ? NVL_NOISY
-                              : moved > 0                  ? NVL_SLOWER
-                                                           : NVL_FASTER;
-        comparison->regressions += change->verdict == NVL_SLOWER;
-    }
-    return 0;
+    if (change->kind != NVL_CHANGE_SHAPE)
+        return change->sides[NVL_BEFORE].seen || change->sides[NVL_AFTER].seen;
+    const struct nvl_amounts *operation = comparison->changes.items[change->parent - 1].sides;
+    return nvl_change_is_matched(change) && NVL_MAX(operation[0].shapes, operation[1].shapes) > 1;
+}
+
+const char *nvl_change_spell(const struct nvl_comparison *comparison,
+                             const struct nvl_change *change, struct nvl_trail *trail)
+{
+    while (nvl_trail_add(trail, change->domain, change->name) && change->parent)
+        change = &comparison->changes.items[change->parent - 1];
+    return nvl_trail_take(trail);
 }
 
 void nvl_comparison_free(struct nvl_comparison *comparison)
 {
-    for (size_t i = 0; i < comparison->runs.count; i++)
+    for (size_t i = 0; i < comparison->runs.count; i++) {
         free(comparison->runs.items[i].readings.items);
+        free(comparison->runs.items[i].endings.items);
+    }
+    nvl_buffer_free(&comparison->failures.text);
+    nvl_buffer_free(&comparison->doubts.text);
     free(comparison->runs.items);
     free(comparison->changes.items);
     nvl_buffer_free(&comparison->notes);

@@ -1,13 +1,9 @@
 /* diff.c - the tables of a comparison. They share their columns, so its CSV is one table. */
 #include "analysis/diff/comparison.h"
-#include "analysis/print/trail.h"
-#include "analysis/print/units.h"
 
 #include <errno.h>
 #include <math.h>
 #include <string.h>
-
-#define MAX_NAMED 10 /* regressions, under the tables */
 
 /* A pair of columns is indexed by side. */
 enum {
@@ -21,10 +17,13 @@ enum {
     TYPICAL = COUNT + 2,
     SHIFT = TYPICAL + 2,
     NOISE,
+    MEASURE,
     DOMAIN,
     NAME,
     INSIDE,
     SYMBOL,
+    SHAPE,
+    WAS,
     COLUMNS
 };
 
@@ -42,10 +41,13 @@ static const struct nvl_column fixed_columns[COLUMNS] = {
     {NULL, NVL_TIME, .spare = 6},
     [SHIFT] = {"Shift", NVL_PERCENT},
     [NOISE] = {"Noise", NVL_PERCENT, .spare = 1},
+    [MEASURE] = {"Judged By", NVL_TEXT, .spare = 1},
     [DOMAIN] = {"Domain", NVL_TEXT, NVL_FOR_PROGRAMS},
     [NAME] = {"Name", NVL_TEXT},
     [INSIDE] = {"Inside", NVL_TEXT, .spare = 4},
     [SYMBOL] = {"Symbol", NVL_TEXT, NVL_FOR_PROGRAMS},
+    [SHAPE] = {"Shape", NVL_TEXT},
+    [WAS] = {"Was", NVL_TEXT, .spare = 4},
 };
 
 struct ranked {
@@ -58,45 +60,31 @@ struct printing {
     struct nvl_page *page;
     NVL_ARRAY(struct ranked) ranked;
     const struct ranked *rows; /* of the table being printed */
-    struct nvl_trail name, path;
+    struct nvl_trail name, path, old_path;
+    struct nvl_shown measure;
     char counts[2 * sizeof(struct nvl_shown) + 8];
 };
-
-static double per_run(const struct nvl_comparison *comparison, int side, double sum)
-{
-    return sum / (double)comparison->run_counts[side];
-}
-
-static double gain(const struct nvl_comparison *comparison, double before, double after)
-{
-    return per_run(comparison, NVL_AFTER, after) - per_run(comparison, NVL_BEFORE, before);
-}
-
-static double shift_percent(const struct nvl_change *change)
-{
-    return 100 * (change->shift.typical[NVL_AFTER] / change->shift.typical[NVL_BEFORE] - 1);
-}
-
-static const char *spell(struct printing *printing, const struct nvl_change *change)
-{
-    while (nvl_trail_add(&printing->path, change->domain, change->name) && change->parent)
-        change = &printing->comparison->changes.items[change->parent - 1];
-    return nvl_trail_take(&printing->path);
-}
 
 static void fill_names(struct printing *printing, const struct nvl_change *change,
                        struct nvl_cell *cells)
 {
-    static const char *const kinds[] = {"PushPop", "StartEnd", "Mark", "GPU", "Total"};
+    static const char *const kinds[] = {"PushPop", "StartEnd", "Mark", "GPU", "Total", "GPUShape"};
     const struct nvl_comparison *comparison = printing->comparison;
     cells[KIND] = NVL_TEXT_CELL(kinds[change->kind]);
+    if (change->was)
+        cells[WAS] = NVL_TEXT_CELL(nvl_change_spell(
+            comparison, &comparison->changes.items[change->was - 1], &printing->old_path));
+    if (change->kind == NVL_CHANGE_SHAPE) {
+        cells[SHAPE] = NVL_TEXT_CELL(change->name);
+        change = &comparison->changes.items[change->parent - 1];
+    }
     cells[DOMAIN] = NVL_TEXT_CELL(change->domain);
     nvl_trail_add(&printing->name, change->domain, change->name);
     const char *label = nvl_trail_take(&printing->name);
     cells[NAME] = NVL_TEXT_CELL(nvl_page_for_people(printing->page) ? label : change->name);
     if (change->parent)
-        cells[INSIDE] =
-            NVL_TEXT_CELL(spell(printing, &comparison->changes.items[change->parent - 1]));
+        cells[INSIDE] = NVL_TEXT_CELL(nvl_change_spell(
+            comparison, &comparison->changes.items[change->parent - 1], &printing->path));
     if (change->symbol)
         cells[SYMBOL] = NVL_TEXT_CELL(change->symbol);
 }
@@ -107,7 +95,7 @@ static void fill_counts(struct printing *printing, const struct nvl_change *chan
 {
     struct nvl_shown shown[2];
     for (int side = 0; side < 2; side++) {
-        double count = per_run(printing->comparison, side, change->sides[side].count);
+        double count = change->sides[side].count;
         cells[COUNT + side] = NVL_REAL_CELL(count);
         if (count < 1000)
             snprintf(shown[side].text, sizeof shown[side].text, "%.3g", count);
@@ -124,8 +112,8 @@ static void fill_counts(struct printing *printing, const struct nvl_change *chan
 
 static void fill(void *context, size_t row, struct nvl_cell *cells)
 {
-    static const char *const verdicts[] = {"not judged", "same", "too noisy", "slower",
-                                           "faster",     "new",  "vanished"};
+    static const char *const verdicts[] = {"not judged", "same",      "too noisy", "slower",
+                                           "faster",     "no slower", "new",       "vanished"};
     struct printing *printing = context;
     const struct nvl_comparison *comparison = printing->comparison;
     const struct nvl_change *change = printing->rows[row].change;
@@ -145,27 +133,32 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
     for (int side = 0; side < 2; side++) {
         const struct nvl_amounts *amounts = &change->sides[side];
         bool timed = amounts->count > 0 || !amounts->seen || change->kind == NVL_CHANGE_TOTAL;
-        cells[TOTAL + side] =
-            timed ? NVL_REAL_CELL(per_run(comparison, side, amounts->total)) : NVL_UNKNOWN_CELL;
+        cells[TOTAL + side] = timed ? NVL_REAL_CELL(amounts->total) : NVL_UNKNOWN_CELL;
         known &= timed;
     }
-    cells[CHANGE] =
-        known ? NVL_REAL_CELL(gain(comparison, before->total, after->total)) : NVL_UNKNOWN_CELL;
+    cells[CHANGE] = known ? NVL_REAL_CELL(after->total - before->total) : NVL_UNKNOWN_CELL;
     if (known && change->kind == NVL_CHANGE_PUSHED)
-        cells[SELF_CHANGE] = NVL_REAL_CELL(gain(comparison, before->self, after->self));
+        cells[SELF_CHANGE] = NVL_REAL_CELL(after->self - before->self);
     if (before->gpu > 0 || after->gpu > 0)
-        cells[GPU_CHANGE] = NVL_REAL_CELL(gain(comparison, before->gpu, after->gpu));
-    if (change->kind == NVL_CHANGE_TOTAL && before->seen)
-        cells[SHIFT] = NVL_REAL_CELL(100 * cells[CHANGE].real / cells[TOTAL].real);
-    if (change->shift.median <= 0)
-        return;
-    for (int side = 0; side < 2; side++) {
-        cells[TYPICAL + side] = NVL_REAL_CELL(change->shift.typical[side]);
-        cells[TYPICAL + side].estimated = change->shift.estimated;
+        cells[GPU_CHANGE] = NVL_REAL_CELL(after->gpu - before->gpu);
+    for (int side = 0; side < 2 && change->typical[side] > 0; side++) {
+        cells[TYPICAL + side] = NVL_REAL_CELL(change->typical[side]);
+        cells[TYPICAL + side].estimated = change->estimated;
     }
-    cells[SHIFT] = NVL_REAL_CELL(shift_percent(change));
-    if (change->verdict)
-        cells[NOISE] = NVL_REAL_CELL(100 * change->noise);
+    const struct nvl_shift *shift = &change->shift;
+    if (shift->levels[NVL_BEFORE] > 0)
+        cells[SHIFT] = NVL_REAL_CELL(100 * expm1(shift->change));
+    else if (change->kind == NVL_CHANGE_TOTAL && before->seen)
+        cells[SHIFT] = NVL_REAL_CELL(100 * (after->total / before->total - 1));
+    if (change->verdict == NVL_NOT_JUDGED || change->verdict >= NVL_NEW)
+        return;
+    printing->measure = nvl_measure_name(&comparison->rules, change->measure);
+    cells[MEASURE] = NVL_TEXT_CELL(change->by_new_ranges ? "new ranges" : printing->measure.text);
+    if (change->by_new_ranges || change->verdict == NVL_SAME)
+        return;
+    cells[NOISE] = isinf(shift->noise)
+                       ? NVL_UNKNOWN_CELL
+                       : NVL_REAL_CELL(100 * fabs(expm1(copysign(shift->noise, shift->change))));
 }
 
 /* A regression is never among the rows that are cut off. */
@@ -176,7 +169,7 @@ static int64_t weigh(void *context, size_t row)
 
 static int section_of(const struct nvl_change *change)
 {
-    static const int sections[] = {1, 1, 3, 2, 0};
+    static const int sections[] = {1, 1, 3, 2, 0, 2};
     return sections[change->kind];
 }
 
@@ -195,15 +188,14 @@ static int rank(struct printing *printing)
     for (size_t i = 0; i < comparison->changes.count; i++) {
         const struct nvl_change *change = &comparison->changes.items[i];
         const struct nvl_amounts *before = &change->sides[NVL_BEFORE], *after = before + 1;
-        if (!before->seen && !after->seen)
+        if (!nvl_change_is_shown(comparison, change))
             continue;
         struct ranked *ranked = NVL_ARRAY_PUSH(printing->ranked);
         if (!ranked)
             return -ENOMEM;
-        *ranked =
-            (struct ranked){change, fabs(change->kind == NVL_CHANGE_MARK
-                                             ? gain(comparison, before->count, after->count)
-                                             : gain(comparison, before->total, after->total))};
+        *ranked = (struct ranked){change, fabs(change->kind == NVL_CHANGE_MARK
+                                                   ? after->count - before->count
+                                                   : after->total - before->total)};
     }
     NVL_ARRAY_SORT(printing->ranked, by_effect);
     return 0;
@@ -239,45 +231,19 @@ static int print_tables(struct printing *printing)
 
 static void note_rows(struct printing *printing)
 {
-    const struct nvl_comparison *comparison = printing->comparison;
-    size_t unmatched = 0, named = 0;
+    const struct nvl_change *kernels = &printing->comparison->changes.items[NVL_KERNELS_ROW];
+    if (nvl_change_is_shown(printing->comparison, kernels))
+        nvl_page_note(printing->page, "%s went from %.2f to %.2f ms.", kernels->name,
+                      kernels->sides[NVL_BEFORE].total / 1e6,
+                      kernels->sides[NVL_AFTER].total / 1e6);
+    size_t unmatched = 0;
     for (size_t i = 0; i < printing->ranked.count; i++) {
         const struct nvl_change *change = printing->ranked.items[i].change;
-        if (change->kind == NVL_CHANGE_TOTAL && !strcmp(change->name, NVL_KERNEL_TOTAL))
-            nvl_page_note(printing->page, "%s went from %.2f to %.2f ms.", change->name,
-                          per_run(comparison, NVL_BEFORE, change->sides[NVL_BEFORE].total) / 1e6,
-                          per_run(comparison, NVL_AFTER, change->sides[NVL_AFTER].total) / 1e6);
         unmatched += change->verdict >= NVL_NEW && strpbrk(change->name, "0123456789");
-        if (change->verdict == NVL_SLOWER && named++ < MAX_NAMED)
-            nvl_page_note(printing->page, "Slower by %.1f%% (noise %.1f%%), from %s to %s: %s",
-                          shift_percent(change), 100 * change->noise,
-                          nvl_show_time(change->shift.typical[NVL_BEFORE]).text,
-                          nvl_show_time(change->shift.typical[NVL_AFTER]).text,
-                          spell(printing, change));
     }
     if (unmatched > printing->ranked.count / 2 && !printing->page->lens.query.fold)
         nvl_page_note(printing->page, "Most names are on one side only; --fold matches those that "
                                       "differ only in numbers.");
-}
-
-static void note_verdicts(const struct nvl_comparison *comparison, struct nvl_page *page, bool gate)
-{
-    size_t noisy = 0;
-    for (size_t i = 0; i < comparison->changes.count; i++)
-        noisy += comparison->changes.items[i].verdict == NVL_NOISY;
-    const struct nvl_rules *rules = &comparison->rules;
-    const char *outcome = !gate ? "" : comparison->regressions ? "FAILED. " : "Passed. ";
-    if (comparison->judged)
-        nvl_page_note(
-            page, "%s%s judged: %zu slower by more than %g%% and the noise; %zu too noisy to tell.",
-            outcome, nvl_show_count(comparison->judged, "row", "rows").text,
-            comparison->regressions, 100 * rules->threshold, noisy);
-    else
-        nvl_page_note(page,
-                      "Nothing was judged: no row has %s on each side and, if it is a range, a "
-                      "median of %s. Record more, or lower --min-count or --min-median.",
-                      nvl_show_count(rules->min_count, "instance", "instances").text,
-                      nvl_show_time((double)rules->min_median).text);
 }
 
 int nvl_comparison_print(const struct nvl_comparison *comparison, struct nvl_page *page, bool gate)
@@ -291,14 +257,13 @@ int nvl_comparison_print(const struct nvl_comparison *comparison, struct nvl_pag
         nvl_page_note(page, "Counts and times are means of %s before and %zu after.",
                       nvl_show_count(comparison->run_counts[NVL_BEFORE], "run", "runs").text,
                       comparison->run_counts[NVL_AFTER]);
-    else if (gate && comparison->judged)
-        nvl_page_note(page, "With one run on each side, the noise leaves out how runs differ.");
     note_rows(&printing);
-    note_verdicts(comparison, page, gate);
-    if (printing.name.text.failed || printing.path.text.failed)
+    nvl_comparison_note_outcome(comparison, page, gate);
+    if (printing.name.text.failed || printing.path.text.failed || printing.old_path.text.failed)
         status = -ENOMEM;
     free(printing.ranked.items);
     nvl_buffer_free(&printing.name.text);
     nvl_buffer_free(&printing.path.text);
+    nvl_buffer_free(&printing.old_path.text);
     return status;
 }

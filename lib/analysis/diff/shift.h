@@ -1,4 +1,4 @@
-/* shift.h - whether a percentile of some durations has moved by more than chance would move it.
+/* shift.h - whether some durations have changed by more than chance would change them.
  *
  * docs/compare.md gives the method. All arithmetic is on logarithms, so that results are ratios.
  */
@@ -7,14 +7,35 @@
 
 #include "stream/distribution.h"
 
-/* What is kept of one run's durations. */
+#define NVL_ENOUGH_RUNS 3 /* on each side, to show how runs differ */
+
+enum nvl_measure {
+    NVL_TYPICAL, /* the median, or the percentile that was asked for */
+    NVL_FLOOR,   /* p2: instances that no other program delayed */
+    NVL_P90,
+    NVL_P99,
+    NVL_TOTAL,
+    NVL_COUNT_TIMES_FLOOR, /* a total that stalls do not move */
+    NVL_MEASURES
+};
+
+/* A logarithm and its standard errors, which differ where the values are skewed. */
+struct nvl_estimate {
+    double level;
+    float below, above;
+};
+
+/* What is kept of one row's durations in one run. */
 struct nvl_reading {
-    double level, median; /* logarithms of the percentile and of the median */
-    float below, above;   /* standard errors of `level`, which differ where the values are skewed */
-    bool taken, estimated; /* there were durations; they were in a histogram */
+    struct nvl_estimate measures[NVL_MEASURES];
+    double count, median; /* a count of 0 means that there were none */
+    bool estimated;       /* from a histogram */
 };
 
 struct nvl_reading nvl_reading_take(const struct nvl_distribution *times, int percentile);
+
+/* The reading of a sum with that standard error. It has no percentiles. */
+struct nvl_reading nvl_reading_of_sum(double sum, double error);
 
 /* The readings of one side, which nvl_shift_measure() reorders. There is at least one. */
 struct nvl_readings {
@@ -23,18 +44,22 @@ struct nvl_readings {
 };
 
 struct nvl_shift {
-    double typical[2]; /* the percentile before and after, in ns */
-    double median;     /* the greater of the two sides' */
-    double error;      /* the standard error of the logarithm of their ratio */
+    double levels[2]; /* before and after: trimmed means of the runs */
+    double change;    /* their difference */
+    double noise;     /* the least change in that direction that chance does not explain */
+    double bound;     /* the true change is unlikely to be greater */
+    double fastest;   /* the change between the sides' fastest runs */
+    double excess;    /* of the level after over the slowest that a run before might have been */
+    bool repeated;    /* there were enough runs to see how they differ */
     bool estimated;
 };
 
-struct nvl_shift nvl_shift_measure(const struct nvl_readings sides[2]);
+/* `margin` is from nvl_shift_margin(). `gpu` says that the host's load does not affect the times.
+ */
+struct nvl_shift nvl_shift_measure(const struct nvl_readings sides[2], enum nvl_measure measure,
+                                   double margin, bool gpu);
 
-/* The number of standard errors that chance seldom exceeds in any of that many tests. */
+/* The number of standard errors that a normal error seldom exceeds in any of that many tests. */
 double nvl_shift_margin(size_t tests);
-
-/* The least change in the shift's direction that is not noise, as a positive fraction. */
-double nvl_shift_noise(const struct nvl_shift *shift, double margin);
 
 #endif
