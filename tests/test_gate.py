@@ -187,6 +187,7 @@ def test_a_change(nv, case):
         ([{"ending": ABORT}, *[{}] * 4], [*[{}] * 4, {"ending": ABORT}], 3, "1 of 5 before"),
         ([{"ending": ABORT}, *[{}] * 4], {"ending": ABORT}, 1, "in 5 of 5 runs after"),
         ({}, [{"steps": 20}, *[{}] * 4], 3, "step ran 20 times"),
+        ({}, [{"step": STEP[:2]}, *[{}] * 4], 3, "step > log ran 0 times"),
         ({}, [{"speed": 3}, *[{}] * 4], 0, "Passed"),
         ({}, [{}, {}, *[{"speed": 2}] * 3], 3, "Record 10 runs a side"),
         ({}, [{}, {}, *[{"step": slow_every(4, 82)}] * 3], 3, "may be slower: its total"),
@@ -204,16 +205,20 @@ def test_a_trace_that_is_still_being_recorded(nv):
     assert "(after) is still being recorded" in notes and "CANNOT TELL" in notes
 
 
-@pytest.mark.parametrize(
-    ("who", "number", "broke"),
-    [("worker", signal.SIGTERM, False), ("worker", signal.SIGKILL, True), ("main", 15, True)],
-)
-def test_a_real_worker_may_be_dismissed_but_not_killed(nv, who, number, broke):
-    program = nv.build("worker_pool.c", "-lnvtxlite")
-    nv("run", "-r", "none", "-o", "a.nvtl", program, "worker", 0)
-    nv("run", "-r", "none", "-o", "b.nvtl", program, who, int(number), status=None)
-    _, notes, _ = gate(nv, ["a.nvtl"], ["b.nvtl"])
-    assert ("in 1 of 1 run after, and 0 of 1 before" in notes) == broke, notes
+def test_how_real_workers_end(nv):
+    """Only the notes on endings are checked, since the times are real."""
+
+    def record(who, number):
+        path, program = f"{who}{number:d}.nvtl", nv.build("worker_pool.c", "-lnvtxlite")
+        nv("run", "-r", "none", "-o", path, program, who, int(number), status=None)
+        return [path]
+
+    clean, dismissed = record("worker", 0), record("worker", signal.SIGTERM)
+    assert "runs that succeed" not in gate(nv, dismissed, dismissed)[1]
+    status, notes, _ = gate(nv, clean, record("worker", signal.SIGKILL))
+    assert status != 0 and "The child process" in notes
+    status, notes, _ = gate(nv, clean, record("main", signal.SIGTERM))
+    assert status == 1 and "SIGTERM in 1 of 1 run after" in notes and "child" not in notes
 
 
 def test_filters_that_keep_nothing_do_not_pass(nv):
@@ -263,10 +268,10 @@ def test_a_busy_machine_raises_no_alarm(nv):
     assert min(passed, caught) >= 57, (passed, caught)
 
 
-def kernels(nv, path, launches):
+def kernels(nv, path, launches, steps=30):
     script, now = Script(nv), MS
     rig = Rig(script)
-    for name, blocks, time in launches * 30:
+    for name, blocks, time in launches * steps:
         rig.kernel(now, now, now + time, name, grid=(blocks, 1, 1))
         now += 5 * MS
     return [script.write(path)]
@@ -276,6 +281,7 @@ def test_kernels_are_matched_by_shape(nv):
     small, large = ("gemm", 8, 10 * US), ("gemm", 800, MS)
     before = kernels(nv, "a.nvtl", [small, large])
     assert gate(nv, before, before)[0] == 0
+    assert gate(nv, before, kernels(nv, "b.nvtl", [small, large], steps=20))[0] == 3
     status, notes, _ = gate(nv, before, kernels(nv, "b.nvtl", [("gemm", 8, 20 * US), large]))
     assert status == 1 and "gemm > grid 8x1x1, block 256x1x1 is slower" in notes
     for launches, status in [

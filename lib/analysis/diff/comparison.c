@@ -297,6 +297,7 @@ static int add_totals(struct adding *adding, const char *name)
                  adding->lens.filters
                      ? "with a filter, only the window of --keep is compared."
                      : "all but the span of the trace covers the whole run, not only the window.");
+    adding->run->partial = !adding->whole && adding->lens.filters;
     adding->totals[NVL_SPAN_ROW] = (double)(totals->end - totals->start);
     for (uint32_t row = 0; row < NVL_TOTAL_ROWS && !status; row++)
         status = add_total(adding, row);

@@ -142,12 +142,32 @@ static void doubt_missing_work(struct nvl_comparison *comparison, size_t row,
                        nvl_change_spell(comparison, change, trail),
                        nvl_show_time(after->open).text);
     else if (!comparison->ranks_differ && isfinite(had) && has < had * (1 - threshold) &&
-             matters(comparison, change, before->total) && is_main_loop(comparison, change))
+             matters(comparison, change, before->total) &&
+             (has < 1 || is_main_loop(comparison, change)))
         nvl_reason_add(&comparison->doubts,
                        "%.600s ran %s in a run after, and at least %.0f before. Check that the "
                        "program finished, and give both sides the same work.",
                        nvl_change_spell(comparison, change, trail),
                        nvl_show_count((uint64_t)has, "time", "times").text, had);
+}
+
+/* Where no range shows how far the program got, the numbers of launches must. */
+static void doubt_missing_launches(struct nvl_comparison *comparison)
+{
+    double fewer = 0;
+    for (size_t i = 0; i < comparison->changes.count; i++) {
+        const struct nvl_change *change = &comparison->changes.items[i];
+        if (nvl_change_is_range(change) && change->supports_pass)
+            return;
+        double had = least_count(comparison, i, NVL_BEFORE);
+        if (change->kind == NVL_CHANGE_GPU && nvl_change_is_matched(change) && isfinite(had) &&
+            least_count(comparison, i, NVL_AFTER) < had * (1 - comparison->rules.threshold))
+            fewer += change->sides[NVL_BEFORE].total;
+    }
+    if (fewer > whole_of(comparison, &comparison->changes.items[NVL_KERNELS_ROW]) / 2)
+        nvl_reason_add(&comparison->doubts,
+                       "Most GPU work was launched fewer times after. Check that the program "
+                       "finished, or put a range round each step.");
 }
 
 static void explain_row(struct nvl_comparison *comparison, size_t row, struct nvl_trail *trail)
@@ -234,6 +254,7 @@ int nvl_comparison_judge(struct nvl_comparison *comparison)
     struct nvl_trail trail = {0};
     for (size_t i = 0; i < comparison->changes.count; i++)
         explain_row(comparison, i, &trail);
+    doubt_missing_launches(comparison);
     if (!comparison->doubts.count && !comparison->failures.count)
         doubt_no_evidence(comparison);
     comparison->outcome = comparison->failures.count ? NVL_REGRESSED
@@ -287,7 +308,7 @@ void nvl_comparison_note_outcome(const struct nvl_comparison *comparison, struct
                                                             : &comparison->doubts);
     if (comparison->outcome == NVL_PASSED) {
         note_limits(comparison, page);
-        nvl_page_note(page, "%s%s judged, and none is slower by more than %g%%.",
+        nvl_page_note(page, "%s%s judged, and none shown to be slower by more than %g%%.",
                       gate ? "Passed. " : "", judged.text, percent);
     } else if (comparison->outcome == NVL_REGRESSED) {
         const char *lead = gate ? "FAILED. " : "";

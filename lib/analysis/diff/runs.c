@@ -20,7 +20,8 @@ static bool is_main(struct nvtxlite_trace *trace, const struct nvtxlite_process 
     return true;
 }
 
-/* Pools stop their workers in these ways when all is well. */
+/* Pools stop their workers in these ways when all is well. But a child that crashed also counts as
+ * vanished, if its parent collected the status before the recorder saw it. */
 static bool is_dismissal(const struct nvtxlite_process *process)
 {
     return process->ending == NVTXLITE_ENDING_VANISHED ||
@@ -43,7 +44,9 @@ static int add_ending(struct nvl_comparison *comparison, struct nvl_compared_run
 {
     struct nvl_bad_ending ending = {process->ending, process->ending_code,
                                     .main = is_main(trace, process)};
-    if ((!ending.main && is_dismissal(process)) || has_ending(run, &ending))
+    if (!ending.main && is_dismissal(process))
+        ending = (struct nvl_bad_ending){NVTXLITE_ENDING_VANISHED};
+    if (has_ending(run, &ending))
         return 0;
     run->partial |= ending.main;
     ending.who = nvl_comparison_text(comparison, process->rank >= 0 || !*process->name
@@ -120,15 +123,19 @@ static void judge_ending(struct nvl_comparison *comparison, const struct nvl_com
     /* A child that fails in every run before, as a probe may, is part of how the program works. */
     if (!ending->main && (counts[NVL_BEFORE] == runs[NVL_BEFORE] || !counts[NVL_AFTER]))
         return;
-    bool broke = !counts[NVL_BEFORE] ||
-                 (counts[NVL_AFTER] == runs[NVL_AFTER] && runs[NVL_AFTER] >= NVL_ENOUGH_RUNS &&
-                  4 * counts[NVL_BEFORE] <= runs[NVL_BEFORE]);
+    bool ambiguous = !ending->main && ending->how == NVTXLITE_ENDING_VANISHED;
+    if (ambiguous && counts[NVL_BEFORE])
+        return;
+    bool now_always = counts[NVL_AFTER] == runs[NVL_AFTER] && runs[NVL_AFTER] >= NVL_ENOUGH_RUNS &&
+                      4 * counts[NVL_BEFORE] <= runs[NVL_BEFORE];
+    bool broke = !ambiguous && (!counts[NVL_BEFORE] || now_always);
     nvl_reason_add(broke ? &comparison->failures : &comparison->doubts,
-                   "%s %s in %zu of %s after, and %zu of %zu before. %s `nvtxlite report -r "
+                   "%s%s %s in %zu of %s after, and %zu of %zu before. %s `nvtxlite report -r "
                    "postmortem %s`.",
-                   ending->who, show_ending(ending).text, counts[NVL_AFTER],
-                   nvl_show_count(runs[NVL_AFTER], "run", "runs").text, counts[NVL_BEFORE],
-                   runs[NVL_BEFORE], broke ? "See" : "Compare runs that succeed; see", run->name);
+                   ending->main ? "" : "The child process ", ending->who, show_ending(ending).text,
+                   counts[NVL_AFTER], nvl_show_count(runs[NVL_AFTER], "run", "runs").text,
+                   counts[NVL_BEFORE], runs[NVL_BEFORE],
+                   broke ? "See" : "Compare runs that succeed; see", run->name);
 }
 
 void nvl_comparison_judge_runs(struct nvl_comparison *comparison)
