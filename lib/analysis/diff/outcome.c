@@ -308,7 +308,7 @@ void nvl_comparison_note_outcome(const struct nvl_comparison *comparison, struct
                                                             : &comparison->doubts);
     if (comparison->outcome == NVL_PASSED) {
         note_limits(comparison, page);
-        nvl_page_note(page, "%s%s judged, and none shown to be slower by more than %g%%.",
+        nvl_page_note(page, "%s%s judged; none was found slower by more than %g%%.",
                       gate ? "Passed. " : "", judged.text, percent);
     } else if (comparison->outcome == NVL_REGRESSED) {
         const char *lead = gate ? "FAILED. " : "";

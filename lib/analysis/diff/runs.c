@@ -85,7 +85,7 @@ int nvl_run_inspect(struct nvl_comparison *comparison, struct nvl_compared_run *
     }
     run->ranks = ranks.count;
     nvl_map_free(&ranks);
-    run->empty = !totals->ranges && !totals->open_ranges;
+    run->empty = !totals->ranges && !totals->open_ranges && !totals->clipped_ranges;
     for (int kind = 0; kind < NVTXLITE_KIND_LIMIT; kind++)
         if (totals->kinds[kind] &&
             (NVTXLITE_KIND_BIT(kind) & NVL_GPU_WORK || kind == NVTXLITE_EARLIER))
