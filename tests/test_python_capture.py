@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+import clients
 import pytest
 from counting import need_software_events
 from cuda_double import Script
@@ -276,6 +277,24 @@ def test_libraries_that_began_too_early_are_named(nv, python, native, prepared):
     for text in "nvtx._lib.lib (", f"{native} made its first", "nvtxlite.prepare()":
         assert text in result.stderr
     assert "native_library first called NVTX before" in nv("report", "t.nvtl").stdout
+
+
+@pytest.mark.parametrize("early", [False, True])
+def test_nvidias_old_library_is_named_if_it_began_too_early(nv, python, early):
+    result = python.run(
+        f"""
+        import ctypes, sys, nvtxlite
+        old = ctypes.CDLL(sys.argv[1])
+        if {early}:
+            old.nvtxMarkA(b"too early")
+        with nvtxlite.capture("t"):
+            old.nvtxRangePushA(b"old")
+            old.nvtxRangePop()
+        """,
+        clients.cuda12() / "lib/libnvToolsExt.so.1",
+    )
+    assert nv.counts("t.nvtl") == ({} if early else {":old": 1})
+    assert ("libnvToolsExt.so.1 made its first" in result.stderr) == early
 
 
 def test_bad_input_is_refused_and_the_next_capture_works(nv, python):

@@ -101,7 +101,6 @@ static int link_name(const char *path, struct nvtxlite_error *error)
 
 static int begin(struct block *block, const char *output, struct nvtxlite_error *error)
 {
-    static atomic_bool looked;
     const struct nvl_arena *arena = &nvl_session.arena;
     int64_t now = nvl_clock_now();
     block->pid = getpid();
@@ -116,7 +115,7 @@ static int begin(struct block *block, const char *output, struct nvtxlite_error 
         return status;
 
     nvl_buffer_clear(&block->missed);
-    if (nvl_option_has("trace", "nvtx") && !atomic_exchange(&looked, true))
+    if (nvl_option_has("trace", "nvtx"))
         nvl_find_missed(&block->missed);
     block->public.path = block->path;
     block->public.missed = block->missed.size ? (char *)block->missed.data : "";

@@ -8,8 +8,9 @@
 
 #include "base/buffer.h"
 
-/* Appends the path of each, and a newline, and notes it in the trace. Reads the initialised data
- * of every loaded file. For a process that records; not signal-safe. */
+/* Appends the path of each, and a newline, and notes it in the trace. Each is told once. The first
+ * call reads the initialised data of every loaded file. For a process that records; not
+ * signal-safe. */
 void nvl_find_missed(struct nvl_buffer *paths);
 
 #endif

@@ -1,6 +1,8 @@
 extern "C" void annotated(void);
 
-__global__ void kernel() {}
+__global__ void kernel()
+{
+}
 
 int main()
 {
