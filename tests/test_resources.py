@@ -78,7 +78,8 @@ def test_a_small_share_is_taken_where_segments_are_refused(nv, launch, way):
 
 @every_way
 def test_a_killed_program_is_recovered_from_its_segment(nv, launch, way):
-    killed = recorded(launch, way, "tree", "end", "kill")
+    """With no helper process to complete the trace, the reader must."""
+    killed = recorded(launch, way, "tree", "end", "kill", **launch.faults(FAULT="no-helper"))
     text = in_container(f"({killed} || :) 2>/dev/null; {nv.command} info -f json {TRACE}")
     assert whole(json.loads(text)) and json.loads(text)["ranges"] == 1000
 
@@ -99,7 +100,7 @@ def test_a_descendant_that_cannot_reach_the_segment_says_so_and_loses_nothing(nv
 
 @unsanitized("a sanitizer's runtime must be loaded first")
 def test_a_segment_whose_folder_has_gone_is_reclaimed_once_old(launch):
-    killed = recorded(launch, "injected", "tree", "end", "kill")
+    killed = recorded(launch, "injected", "tree", "end", "kill", **launch.faults(FAULT="no-helper"))
     later = recorded(launch, "run", "tree", "plain", "a", 1, NVTXLITE_OUTPUT="later")
     aged = launch.program("tomorrow", "-shared", "-fPIC", "-fno-sanitize=all")
     script = f"""({killed} || :) 2>/dev/null; rm -rf /dev/shm/*
