@@ -42,8 +42,9 @@ def patchelf(*arguments: str | Path) -> str:
     return run(environment / "bin/patchelf", *arguments)
 
 
-def is_elf(path: Path) -> bool:
-    if path.is_symlink() or not path.is_file():
+def is_linked(path: Path) -> bool:
+    """Whether it is an executable or a shared library. Stripping would ruin an object."""
+    if path.is_symlink() or not path.is_file() or path.suffix == ".o":
         return False
     with path.open("rb") as file:
         return file.read(4) == b"\x7fELF"
@@ -106,7 +107,7 @@ def link_privately(file: Path, sonames: Iterable[str], folder: Path) -> None:
 def bundle_libraries(tree: Path, folder: Path) -> set[str]:
     """Returns the sonames of what it copied to `folder`."""
     bundled: set[str] = set()
-    for file in filter(is_elf, tree.rglob("*")):
+    for file in filter(is_linked, tree.rglob("*")):
         scrub(file)
         if sonames := set[str]().union(*map(closure, needed(file))):
             link_privately(file, sonames, folder)
