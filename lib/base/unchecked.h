@@ -81,16 +81,16 @@ static inline bool nvl_host_is_checked(void)
 static inline void nvl_unchecked_begin(void)
 {
     if (nvl_host_has_tsan()) {
-        nvl_tsan_skip_accesses(__FILE__, __LINE__); /* reads as well as writes */
-        nvl_tsan_skip_locks(__FILE__, __LINE__);
+        nvl_tsan_skip_accesses("", 0); /* reads as well as writes */
+        nvl_tsan_skip_locks("", 0);
     }
 }
 
 static inline void nvl_unchecked_end(void)
 {
     if (nvl_host_has_tsan()) {
-        nvl_tsan_check_locks(__FILE__, __LINE__);
-        nvl_tsan_check_accesses(__FILE__, __LINE__);
+        nvl_tsan_check_locks("", 0);
+        nvl_tsan_check_accesses("", 0);
     }
 }
 
