@@ -188,6 +188,18 @@ def test_a_change(nv, case):
         ([{"ending": ABORT}, *[{}] * 4], {"ending": ABORT}, 1, "in 5 of 5 runs after"),
         ({}, [{"steps": 20}, *[{}] * 4], 3, "step ran 20 times"),
         ({}, [{"step": STEP[:2]}, *[{}] * 4], 3, "step > log ran 0 times"),
+        (
+            [{"speed": speed} for speed in (1, 1, 1.01, 1.06, 1.06)],
+            [{"speed": speed} for speed in (1.2, 1.2, 1.21, 1.27, 1.27)],
+            1,
+            "compute is slower",
+        ),
+        (
+            [{"setup": ms} for ms in (30, 31, 32, 36, 38)],
+            [{"setup": ms} for ms in (37, 45, 46, 48, 50)],
+            0,
+            "too noisy to judge alone",
+        ),
         ({}, [{"speed": 3}, *[{}] * 4], 0, "Passed"),
         ({}, [{}, {}, *[{"speed": 2}] * 3], 3, "Record 10 runs a side"),
         ({}, [{}, {}, *[{"step": slow_every(4, 82)}] * 3], 3, "may be slower: its total"),

@@ -67,6 +67,7 @@ struct side {
     double level, lowest, highest;
     double below, above, between; /* variances of `level`: within runs, and among them */
     double runs;                  /* that were not trimmed */
+    double squares;               /* of all the runs' distances from `level` */
     double spread;                /* within a run: p90 over the floor */
     double delay;                 /* how far the typical or mean duration lies above the floor */
     bool few, estimated;
@@ -109,6 +110,8 @@ static struct side pool(struct nvl_readings readings, enum nvl_measure measure, 
         side.between +=
             pow(runs[NVL_MIN(NVL_MAX(i, first), last)].measures[measure].level - mean, 2) /
             (side.runs * (side.runs - 1));
+    for (size_t i = 0; i < count; i++)
+        side.squares += pow(runs[i].measures[measure].level - side.level, 2);
     return side;
 }
 
@@ -157,6 +160,8 @@ struct nvl_shift nvl_shift_measure(const struct nvl_readings sides[2], enum nvl_
         after.level - before.level,
         .fastest = after.lowest - before.lowest,
         .excess = after.level - before.highest - (before.highest - before.lowest) / 2,
+        .range = before.highest - before.lowest,
+        .gap = after.lowest - before.highest,
         .repeated = NVL_MIN(sides[0].count, sides[1].count) >= NVL_ENOUGH_RUNS,
         .estimated = before.estimated || after.estimated,
     };
@@ -164,6 +169,12 @@ struct nvl_shift nvl_shift_measure(const struct nvl_readings sides[2], enum nvl_
     const struct side *slower = shift.change > 0 ? &after : &before;
     double among = sqrt(before.between + after.between), freedom = before.runs + after.runs - 2;
     shift.noise = student(margin, freedom) * among;
+    /* Where no run was disturbed, trimming only wastes runs, and the plain t test is sharper. */
+    if (shift.repeated && measure != NVL_TOTAL && !is_tail(measure)) {
+        double n = (double)sides[0].count, m = (double)sides[1].count;
+        double plain = sqrt((before.squares + after.squares) / (n + m - 2) * (1 / n + 1 / m));
+        shift.noise = fmin(shift.noise, student(margin, n + m - 2) * plain);
+    }
     if (measure != NVL_FLOOR && measure != NVL_COUNT_TIMES_FLOOR)
         shift.noise = fmax(shift.noise, margin * sqrt(faster->above + slower->below));
     if (!gpu && measure != NVL_FLOOR && measure != NVL_COUNT_TIMES_FLOOR)

@@ -50,6 +50,8 @@ struct nvl_shift {
     double bound;     /* the true change is unlikely to be greater */
     double fastest;   /* the change between the sides' fastest runs */
     double excess;    /* of the level after over the slowest that a run before might have been */
+    double range;     /* from the fastest run before to the slowest */
+    double gap;       /* from the slowest run before to the fastest after */
     bool repeated;    /* there were enough runs to see how they differ */
     bool estimated;
 };

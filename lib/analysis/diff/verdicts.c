@@ -4,13 +4,14 @@
 #include <errno.h>
 #include <math.h>
 
-#define MIN_SAMPLES 3     /* instances on a side, below which nothing is called the same */
-#define P90_COUNT 20      /* instances in a run, for its p90 to be judged */
-#define P99_COUNT 100     /* likewise */
-#define MAJOR_SHARE 0.05  /* of the time in ranges; such a row is judged however short it is */
-#define MAJOR_TIME 1e6    /* ns, which it must also take in a run */
-#define TAIL_SHARE 0.01   /* of a row's total, which a longer tail must add */
-#define REPLACED_FACTOR 4 /* new ranges are new work if they far outweigh the time that went */
+#define MIN_SAMPLES 3      /* instances on a side, below which nothing is called the same */
+#define P90_COUNT 20       /* instances in a run, for its p90 to be judged */
+#define P99_COUNT 100      /* likewise */
+#define MAJOR_SHARE 0.05   /* of the time in ranges; such a row is judged however short it is */
+#define MAJOR_TIME 1e6     /* ns, which it must also take in a run */
+#define TAIL_SHARE 0.01    /* of a row's total, which a longer tail must add */
+#define WAKE_UP_DELAY 20e6 /* ns that a thread may wait for a CPU on a busy machine */
+#define REPLACED_FACTOR 4  /* new ranges are new work if they far outweigh the time that went */
 
 struct judging {
     struct nvl_comparison *comparison;
@@ -166,6 +167,18 @@ static bool typical_is_cleared(const struct judging *judging, const struct evide
     return alike || (typical->change <= limit && low->bound <= limit);
 }
 
+/* A range that runs once or twice has no undelayed instances to go by. This says whether it differs
+ * by no more than one wait for a CPU, where the runs before show such waits too. */
+static bool is_one_delay(const struct judging *judging, const struct nvl_change *change,
+                         const struct evidence *evidence)
+{
+    const struct nvl_shift *shift = &evidence->shifts[NVL_TYPICAL];
+    return nvl_change_is_range(change) && evidence->least_count < MIN_SAMPLES && shift->repeated &&
+           shift->range > judging->limit && shift->gap <= judging->limit &&
+           change->typical[NVL_AFTER] - change->typical[NVL_BEFORE] < WAKE_UP_DELAY &&
+           change->sides[NVL_AFTER].count <= change->sides[NVL_BEFORE].count;
+}
+
 /* Whether a total or tail that rose, though within the noise, stands in the way of "same". */
 static bool is_suspect(const struct judging *judging, const struct nvl_change *change,
                        const struct nvl_shift *shift)
@@ -226,6 +239,8 @@ static enum nvl_change_verdict decide(const struct judging *judging, struct nvl_
             return NVL_SLOWER;
     }
 
+    if (is_one_delay(judging, change, evidence))
+        return decide_no_slower(judging, change, evidence);
     change->measure = NVL_FLOOR;
     if (rose(judging, change, evidence, NVL_FLOOR) &&
         shifts[NVL_TYPICAL].change <= judging->limit &&
