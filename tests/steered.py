@@ -51,3 +51,12 @@ def steer(nv, way, **variables):
         steered("")
         yield steered
     assert process.returncode == 0
+
+
+def rotate(steered):
+    """Records until the file has been replaced, and returns how many requests that took."""
+    before, count = os.stat(TRACE).st_ino, 0
+    while os.stat(TRACE).st_ino == before:
+        steered("requests - - 500; sleep 5; flush")
+        count += 500
+    return count

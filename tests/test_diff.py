@@ -7,7 +7,7 @@ import json
 import pytest
 from gpu_script import MS, US, Rig, pick
 from scripted import Script
-from steered import TRACE, play
+from steered import TRACE, rotate, steer
 
 
 def write(nv, path, durations, name="work"):
@@ -122,9 +122,10 @@ def test_kernels_match_by_mangled_name_where_there_is_one(nv):
 
 
 def test_what_a_flight_recorder_let_go_is_counted(nv):
-    play(nv, "requests - - 2000; flush; sleep 5;" * 20, "--keep", "10KB")
-    assert nv.info(TRACE)["ranges"] < 3 * 40000
-    assert diff(nv, TRACE, TRACE)[0]["lookup"]["Count After"] == 40000
+    with steer(nv, "run", NVTXLITE_KEEP="10KB") as steered:
+        count = rotate(steered) + rotate(steered)
+    assert nv.info(TRACE)["ranges"] < 3 * count
+    assert diff(nv, TRACE, TRACE)[0]["lookup"]["Count After"] == count
     assert "only the window" in diff(nv, "--name", "lookup", TRACE, TRACE)[1]
 
 

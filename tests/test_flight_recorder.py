@@ -8,18 +8,9 @@ import pytest
 from cuda_double import Script
 from harness import list_events
 from launching import wait_for, warnings, whole
-from steered import TRACE, marks, play, steer
+from steered import TRACE, marks, play, rotate, steer
 
 both = pytest.mark.parametrize("way", ["run", "linked"])
-
-
-def rotate(steered):
-    """Records until the file has been replaced, and returns how many requests that took."""
-    before, count = os.stat(TRACE).st_ino, 0
-    while os.stat(TRACE).st_ino == before:
-        steered("requests - - 500; sleep 5; flush")
-        count += 500
-    return count
 
 
 def summary(nv, trace=TRACE):
