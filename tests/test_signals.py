@@ -1,7 +1,6 @@
 """`run` passes each signal on once, and stops and ends as its program does."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -34,7 +33,7 @@ def start(nv):
 
     def begin(*command):
         words = [nv.command, "-r", "none", *command]
-        started.append(subprocess.Popen(words, stdout=subprocess.PIPE, preexec_fn=os.setpgrp))
+        started.append(subprocess.Popen(words, stdout=subprocess.PIPE, process_group=0))
         return started[0], int(started[0].stdout.readline())
 
     yield begin
@@ -76,11 +75,9 @@ def test_run_stops_and_continues_with_its_program(start, stop, resume):
 
 
 def test_run_ends_by_the_signal_after_its_tables_with_no_core(nv):
-    def allow_cores():
-        resource.setrlimit(resource.RLIMIT_CORE, (resource.getrlimit(resource.RLIMIT_CORE)[1],) * 2)
-
-    command = [nv.command, "-o", "t", "sh", "-c", "ulimit -c 0; kill -SEGV $$"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=allow_cores) as run:
+    allow_cores = ["sh", "-c", 'ulimit -c "$(ulimit -Hc)"; exec "$@"', "sh"]
+    command = [*allow_cores, nv.command, "-o", "t", "sh", "-c", "ulimit -c 0; kill -SEGV $$"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as run:
         assert b"wrote t.nvtl" in run.stderr.read()
         ending = os.waitid(os.P_PID, run.pid, os.WEXITED | os.WNOWAIT)
     assert (ending.si_code, ending.si_status) == (os.CLD_KILLED, signal.SIGSEGV)

@@ -125,7 +125,8 @@ static const char *absolute(const struct nvl_option *option, const char *value)
         return path;
     if (!*folder || asprintf(&path, "%s/%s", folder, value) < 0)
         return value;
-    return paths[option - nvl_options] = path;
+    paths[option - nvl_options] = path;
+    return path;
 }
 
 const char *nvl_option(const char *name)
