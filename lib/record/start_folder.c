@@ -25,6 +25,16 @@ __attribute__((constructor)) static void note_folder(void)
     errno = saved;
 }
 
+static bool is_loaded(const struct dl_phdr_info *file, uintptr_t address)
+{
+    for (size_t i = 0; i < file->dlpi_phnum; i++) {
+        const ElfW(Phdr) *part = &file->dlpi_phdr[i];
+        if (part->p_type == PT_LOAD && address - file->dlpi_addr - part->p_vaddr < part->p_memsz)
+            return true;
+    }
+    return false;
+}
+
 /* Whether a loaded file names chdir, fchdir or std::filesystem::current_path among its symbols. */
 static int names_chdir(struct dl_phdr_info *file, size_t size, void *unused)
 {
@@ -39,8 +49,8 @@ static int names_chdir(struct dl_phdr_info *file, size_t size, void *unused)
             names = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : names;
             length = entry->d_tag == DT_STRSZ ? entry->d_un.d_val : length;
         }
-    /* The loader leaves the address relative where the section is read-only. */
-    const void *text = (const void *)(names < file->dlpi_addr ? names + file->dlpi_addr : names);
+    /* The loader leaves the address relative where the section is read-only, as in the vDSO. */
+    const void *text = (const void *)(is_loaded(file, names) ? names : names + file->dlpi_addr);
     return names && (memmem(text, length, "chdir", sizeof "chdir") ||
                      memmem(text, length, "current_path", strlen("current_path")));
 }
