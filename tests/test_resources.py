@@ -143,7 +143,7 @@ def test_idle_memory_is_given_back_and_taken_again(nv, launch):
 @pytest.mark.parametrize("limit", ["as", "data"])
 def test_the_program_keeps_most_of_a_memory_limit(nv, launch, way, limit):
     before = ["prlimit", f"--{limit}={LIMIT}"]
-    assert launch.run(way, "hungry", "heap", RANGES, 128, before=before).stderr == ""
+    assert launch.run(way, "hungry", "heap", RANGES, 132, before=before).stderr == ""
     assert_whole(nv, 1 + 2 * THREADS * RANGES)
 
 
@@ -165,7 +165,7 @@ def test_many_threads_under_a_memory_limit(nv, launch, way):
 @measures_memory
 @pytest.mark.parametrize("run", [in_container, on_host])
 def test_a_process_with_a_lower_limit_joins_a_larger_capture(nv, launch, run):
-    limited = ["prlimit", f"--as={LIMIT}", launch.program("hungry"), "heap", RANGES, 124]
+    limited = ["prlimit", f"--as={LIMIT}", launch.program("hungry"), "heap", RANGES, 125]
     run(under_run(nv, *limited))
     assert_whole(nv, 1 + 2 * THREADS * RANGES)
 
@@ -181,7 +181,7 @@ def test_mlockall_pins_nothing_unused(nv, launch, way, when, small_shm):
         pytest.skip("may not lock memory")
     script = recorded(launch, way, "hungry", "lock", when, RANGES)
     resident = (in_container if small_shm else on_host)(script)
-    assert int(resident) - int(alone.stdout) < 8 << 10
+    assert int(resident) - int(alone.stdout) < 4 << 10
     assert_whole(nv, 1 + RANGES)
 
 

@@ -55,6 +55,12 @@ static uint32_t process_count(struct nvl_geometry geometry)
     return NVL_MIN(2 * geometry.rings, NVL_MAX_PROCESSES);
 }
 
+/* An arena that has few rings was made under a memory limit, and has a smaller name table too. */
+static uint32_t name_bytes(struct nvl_geometry geometry)
+{
+    return (uint32_t)NVL_MIN((size_t)geometry.rings / 16 * 65536, NVL_NAME_BYTES);
+}
+
 static struct offsets offsets_of(struct nvl_geometry geometry)
 {
     size_t bitmap = NVL_ROUND_UP((size_t)block_count(geometry), 1024) / 8;
@@ -64,7 +70,7 @@ static struct offsets offsets_of(struct nvl_geometry geometry)
     at.rings = at.processes + process_count(geometry) * sizeof(struct nvl_process_slot);
     at.domains = at.rings + geometry.rings * sizeof(struct nvl_ring);
     at.names = NVL_ROUND_UP(at.domains + NVL_MAX_DOMAINS * sizeof(uint32_t), 65536);
-    at.blocks = at.names + NVL_NAME_BYTES;
+    at.blocks = at.names + name_bytes(geometry);
     at.end = at.blocks + block_count(geometry) * NVL_BLOCK_BYTES;
     return at;
 }
@@ -94,12 +100,15 @@ static int lay_out(struct nvl_arena *arena)
                             process_count(arena->geometry)};
     arena->ring_region = (struct nvl_region){&header->rings_used, base + at.rings,
                                              sizeof *arena->rings, arena->geometry.rings};
+    arena->name_region =
+        (struct nvl_region){&header->names_used, arena->names, 1, name_bytes(arena->geometry)};
     arena->block_region =
         (struct nvl_region){&header->blocks_used, base + at.blocks, NVL_BLOCK_BYTES,
                             (uint32_t)((arena->size - at.blocks) / NVL_BLOCK_BYTES)};
     madvise(base, arena->size, MADV_DONTDUMP);
     bool allowed = allow_access(base, at.processes + sizeof *arena->processes) &&
-                   allow_access(base + at.domains, at.blocks - at.domains);
+                   allow_access(base + at.domains, NVL_MAX_DOMAINS * sizeof *arena->domains) &&
+                   nvl_region_access(&arena->name_region, 1);
     return allowed ? 0 : -errno;
 }
 

@@ -35,7 +35,7 @@ struct nvl_arena {
     struct nvl_ring *rings;
     char *names;
     uint64_t *blocks;
-    struct nvl_region process_region, ring_region, block_region;
+    struct nvl_region process_region, ring_region, name_region, block_region;
     struct nvl_geometry geometry;
     uint32_t block_limit;
     enum nvl_clock clock;

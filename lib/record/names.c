@@ -6,7 +6,7 @@
 
 const char *nvl_name_text(const struct nvl_arena *arena, uint32_t id, size_t *size)
 {
-    size_t used = nvl_arena_used(&arena->header->names_used, NVL_NAME_BYTES);
+    size_t used = nvl_region_used(&arena->name_region);
     size_t start = (size_t)id * NVL_NAME_UNIT + sizeof(struct nvl_name);
     if (start >= used)
         return NULL;
@@ -23,7 +23,8 @@ static uint32_t append(const struct nvl_arena *arena, const char *text, size_t s
     int saved = errno;
     do {
         bool new_page = (used - 1) / 4096 != (used + need - 1) / 4096;
-        if ((size_t)used + need > NVL_NAME_BYTES / 16 * tier || used % NVL_NAME_UNIT ||
+        if ((size_t)used + need > (size_t)arena->name_region.limit / 16 * tier ||
+            used % NVL_NAME_UNIT || !nvl_region_access(&arena->name_region, used + need) ||
             (new_page && !nvl_arena_reserve(arena->names + used, need))) {
             errno = saved;
             return NVL_NO_NAME;

@@ -32,7 +32,7 @@ uint32_t nvl_name_intern(const struct nvl_arena *arena, const char *text, size_t
 static inline uint32_t nvl_name_id(const struct nvl_arena *arena, const char *text)
 {
     uintptr_t offset = (uintptr_t)text - (uintptr_t)arena->names - offsetof(struct nvl_name, text);
-    return offset < NVL_NAME_BYTES ? (uint32_t)(offset / NVL_NAME_UNIT) : NVL_NO_NAME;
+    return offset < arena->name_region.limit ? (uint32_t)(offset / NVL_NAME_UNIT) : NVL_NO_NAME;
 }
 
 /* A name's text, which may lack its NUL, or NULL when `id` leads outside the table. */

@@ -36,7 +36,6 @@ int main(int argc, char **argv)
         putchar(byte);
     fclose(trace);
 
-    const struct nvl_arena_header *header = arena.header;
     REQUIRE(nvl_blocks_used(&arena)); /* which gives access to them */
     print_part(&arena, HEADER, 0, offsetof(struct nvl_arena_header, boot));
     print_part(&arena, HEADER, offsetof(struct nvl_arena_header, processes_used),
@@ -44,9 +43,9 @@ int main(int argc, char **argv)
     print_part(&arena, FREE_BLOCKS, 0, 8);
     print_part(&arena, PROCESSES, 0, nvl_processes_used(&arena) * sizeof *arena.processes);
     print_part(&arena, RINGS, 0, nvl_rings_used(&arena) * sizeof *arena.rings);
-    print_part(&arena, DOMAINS, 0, header->domains_used * sizeof *arena.domains);
-    print_part(&arena, NAMES, 0, header->names_used);
-    for (uint32_t i = 0; i < header->rings_used; i++)
+    print_part(&arena, DOMAINS, 0, nvl_domains_used(&arena) * sizeof *arena.domains);
+    print_part(&arena, NAMES, 0, nvl_region_used(&arena.name_region));
+    for (uint32_t i = 0; i < nvl_rings_used(&arena); i++)
         if (arena.rings[i].state == NVL_SLOT_LIVE)
             print_ring(&arena, &arena.rings[i]);
     return 0;
