@@ -41,6 +41,8 @@ static inline bool nvl_host_has_tsan(void)
 enum nvl_valgrind_request {
     NVL_VALGRIND_RUNNING = 0x1001,
     NVL_VALGRIND_MUTE = 0x1801, /* adds its argument to the thread's count of muting */
+    /* Here for no bytes. Only Memcheck answers it, so callgrind still sees the usual path. */
+    NVL_MEMCHECK_DEFINE = 0x4d430002,
 };
 
 /* Valgrind takes these instructions for a request. On a real CPU they do nothing, and give 0. */
@@ -73,7 +75,7 @@ static inline bool nvl_under_valgrind(void)
 
 static inline bool nvl_host_is_checked(void)
 {
-    return nvl_host_has_tsan() || nvl_under_valgrind();
+    return nvl_host_has_tsan() || NVL_UNLIKELY(nvl_ask_valgrind(NVL_MEMCHECK_DEFINE, 0));
 }
 
 /* For ThreadSanitizer. Pairs may nest. The sanitizer ends the process if a thread exits inside one.

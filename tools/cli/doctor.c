@@ -61,10 +61,10 @@ static int check_memory(struct nvtxlite_error *verdict)
                         strerror(errno));
     double room = (double)space.f_bavail * (double)space.f_frsize;
     double wanted = (double)nvl_option_bytes("buffer");
-    if (room < wanted)
+    if (room < wanted && nvl_option_given("arena-dir"))
         return nvl_fail(verdict, -ENOSPC,
-                        "%s has %s free, and a busy process uses %s; enlarge it (docker run "
-                        "--shm-size), or set NVTXLITE_ARENA_DIR to another local folder",
+                        "%s has %s free, and a busy process uses %s; enlarge it, or unset "
+                        "NVTXLITE_ARENA_DIR",
                         folder, nvl_show_bytes(room).text, nvl_show_bytes(wanted).text);
     return nvl_fail(verdict, 0, "%s has %s free; a busy process uses %s", folder,
                     nvl_show_bytes(room).text, nvl_show_bytes(wanted).text);
