@@ -52,9 +52,10 @@ def test_each_fault_has_a_remedy_and_the_status_is_still_0(nv, tmp_path):
 
 
 def test_too_little_shared_memory(nv):
-    found = verdicts(nv("doctor", env={"COLUMNS": 5000, "NVTXLITE_BUFFER": "4000000G"}))
+    env = {"COLUMNS": 5000, "NVTXLITE_BUFFER": "4000000G", "NVTXLITE_ARENA_DIR": "/dev/shm"}
+    found = verdicts(nv("doctor", env=env))
     assert found["shared memory"][0] == "no"
-    assert "--shm-size" in found["shared memory"][1]
+    assert "unset NVTXLITE_ARENA_DIR" in found["shared memory"][1]
 
 
 def test_it_fits_the_terminal(nv):
