@@ -140,3 +140,11 @@ def test_python_takes_the_same_care(nv, launch, package):
     trace.export("out.json", force=True)
     trace.export("out.json")
     old.check()
+
+
+def test_a_block_replaces_the_name(python):
+    block = "import nvtxlite\nwith nvtxlite.capture('b'): pass"
+    python.run(block)
+    old = Old("b.nvtl")
+    python.run(block)
+    old.check()

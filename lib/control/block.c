@@ -111,6 +111,8 @@ static int begin(struct block *block, const char *output, struct nvtxlite_error 
     if ((status = nvl_excerpt_advance(&block->excerpt, arena, now)))
         return nvl_fail(error, status, "cannot read %s: %s; it must stay until the program ends",
                         arena->header->path, strerror(-status));
+    if (lstat(block->path, &block->excerpt.replaced))
+        block->excerpt.replaced.st_mode = 0;
     if (output && (status = link_name(block->path, error)))
         return status;
 

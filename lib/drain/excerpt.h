@@ -10,12 +10,15 @@
 #include "base/buffer.h"
 #include "record/arena.h"
 
+#include <sys/stat.h>
+
 /* A zeroed one is the whole trace. */
 struct nvl_excerpt {
     uint64_t shift, from;   /* an offset in the file that has this shift; see struct nvl_origin */
     struct nvl_buffer lead; /* chunks */
     uint64_t capture;       /* in place of the file's, or a reader would count only one excerpt */
     uint64_t unwritten;     /* events that the file had lost before it */
+    struct stat replaced;   /* the file whose name a block took, and whose permissions it keeps */
 };
 
 /* Moves it to the end of the file, reading only what lies between. All that follows happened

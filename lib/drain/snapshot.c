@@ -61,6 +61,8 @@ static int save(int from, const struct nvl_excerpt *excerpt, struct nvl_file_hea
     int to = nvl_output_draft(partial, path);
     if (to < 0)
         return to;
+    if (excerpt && S_ISREG(excerpt->replaced.st_mode))
+        nvl_copy_access(to, &excerpt->replaced);
     int status = copy_chunks(from, to, excerpt, file);
     if ((close(to) || (!status && rename(partial, path))) && !status)
         status = -errno;
