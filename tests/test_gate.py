@@ -200,6 +200,8 @@ def test_a_change(nv, case):
             0,
             "too noisy to judge alone",
         ),
+        ({"setup": 20}, [{"setup": ms} for ms in (20, 20, 24, 24, 24)], 0, "Passed"),
+        ({"setup": 20}, {"setup": 24}, 1, "setup is slower"),
         ({}, [{"speed": 3}, *[{}] * 4], 0, "Passed"),
         ({}, [{}, {}, *[{"speed": 2}] * 3], 3, "Record 10 runs a side"),
         ({}, [{}, {}, *[{"step": slow_every(4, 82)}] * 3], 3, "may be slower: its total"),

@@ -50,6 +50,8 @@ class Outcomes(Table):
             raise Failure(result.stderr.decode())
         row = f"{label}, {len(before)} a side"
         self.limits[row] = target
+        if result.returncode in target[0]:
+            self.notes.append(f"{row}: {result.stdout.decode().splitlines()[-2]}")
         self.add(row, TRIALS, 1)
         for status, metric in STATUSES.items():
             self.add(row, metric, result.returncode == status)

@@ -11,6 +11,7 @@
 #define MAJOR_TIME 1e6     /* ns, which it must also take in a run */
 #define TAIL_SHARE 0.01    /* of a row's total, which a longer tail must add */
 #define WAKE_UP_DELAY 20e6 /* ns that a thread may wait for a CPU on a busy machine */
+#define TIME_SLICE 5e6     /* and where it has one rival */
 #define REPLACED_FACTOR 4  /* new ranges are new work if they far outweigh the time that went */
 
 struct judging {
@@ -168,14 +169,16 @@ static bool typical_is_cleared(const struct judging *judging, const struct evide
 }
 
 /* A range that runs once or twice has no undelayed instances to go by. This says whether it differs
- * by no more than one wait for a CPU, where the runs before show such waits too. */
+ * by no more than one wait for a CPU: a long one if the runs before show such waits too, or a
+ * short one if some run after is as fast as they were. */
 static bool is_one_delay(const struct judging *judging, const struct nvl_change *change,
                          const struct evidence *evidence)
 {
     const struct nvl_shift *shift = &evidence->shifts[NVL_TYPICAL];
+    double delay = change->typical[NVL_AFTER] - change->typical[NVL_BEFORE];
     return nvl_change_is_range(change) && evidence->least_count < MIN_SAMPLES && shift->repeated &&
-           shift->range > judging->limit && shift->gap <= judging->limit &&
-           change->typical[NVL_AFTER] - change->typical[NVL_BEFORE] < WAKE_UP_DELAY &&
+           shift->gap <= judging->limit &&
+           delay < (shift->range > judging->limit ? WAKE_UP_DELAY : TIME_SLICE) &&
            change->sides[NVL_AFTER].count <= change->sides[NVL_BEFORE].count;
 }
 
