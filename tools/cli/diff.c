@@ -90,6 +90,7 @@ int cli_diff(int argc, char **argv)
         {"min-median", 0, "TIME", "Skip minor ranges with a shorter median", &rules.min_median,
          NULL, rules.min_median},
         {"together", 0, NULL, "A side's files make one run, as the ranks of a job do", &together},
+        CLI_MIX_JOBS_FLAG,
     };
     cli_query_flags(flags, typed);
     const struct cli_syntax syntax = {
