@@ -107,6 +107,21 @@ def test_the_helper_closes_the_trace_of_a_killed_group(nv, launch, number):
     check_closed(nv, launch, {":before": 1000})
 
 
+def test_the_capture_lasts_through_an_exec(nv, launch):
+    """The shell in between records nothing, for longer than the helper takes to notice."""
+    Path("again.c").write_text("""
+        #include <nvtxlite/control.h>
+        #include <unistd.h>
+        int main(int argc, char **argv)
+        {
+            if (nvtxlite_snapshot(""))
+                return 1;
+            return argc > 1 ? 0 : execlp("sh", "sh", "-c", "sleep 1; exec $0 last", *argv, NULL);
+        }""")
+    execute([nv.build(Path("again.c").resolve(), "-lnvtxlite")], env={"NVTXLITE_OUTPUT": TRACE})
+    assert len(list(Path().glob("*snapshot-[12].nvtl"))) == 2
+
+
 def test_a_rerun_straight_after_a_kill_gets_the_same_name(nv, launch):
     process, _ = holding(launch)
     process.kill()

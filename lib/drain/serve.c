@@ -36,10 +36,13 @@ void nvl_serve(const struct nvl_arena *arena, struct nvl_drainer *drainer, bool 
     for (int64_t looked = 0; draining;) {
         uint32_t bell = arena->header->bell, asked = service->closings_asked;
         int64_t now = nvl_clock_now();
-        if (asked != service->closings_answered || now - looked >= POLL_PERIOD) {
+        bool urged = asked != service->closings_answered;
+        if (urged || now - looked >= POLL_PERIOD) {
             looked = now;
             bool stopping = stop && stop();
-            if (stopping || !nvl_drainer_awaits(drainer)) /* a process may yet join */
+            /* Timers, a stop and the numbers of snapshots must last through an exec. */
+            bool over = !nvl_drainer_awaits(drainer) && (urged || !nvl_anyone_after_exec(arena));
+            if (stopping || over) /* a process may yet join, and then it goes on */
                 draining = !nvl_drainer_leave(drainer) && !stopping && take_over(arena, drainer);
             answer(service, asked);
         }

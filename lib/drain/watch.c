@@ -77,6 +77,19 @@ bool nvl_anyone_alive(const struct nvl_arena *arena, int fd)
     return false;
 }
 
+bool nvl_anyone_after_exec(const struct nvl_arena *arena)
+{
+    /* A slot that has been freed keeps its contents until another process joins. */
+    for (uint32_t i = 1; i < nvl_processes_used(arena); i++) {
+        const struct nvl_process_slot *slot = &arena->processes[i];
+        int status;
+        if ((!slot->ending || slot->ending == NVTXLITE_ENDING_EXEC) &&
+            find(slot, &status) == RUNNING)
+            return true;
+    }
+    return false;
+}
+
 void nvl_watch_begin(struct nvl_watch *watch, const struct nvl_process_slot *slot, bool hold)
 {
     *watch = (struct nvl_watch){.pidfd = -1};

@@ -7,6 +7,9 @@
 /* Whether any process may still record. `fd` is a descriptor of the arena. */
 bool nvl_anyone_alive(const struct nvl_arena *arena, int fd);
 
+/* Once none may: whether one has called exec and still runs, so that it could join again. */
+bool nvl_anyone_after_exec(const struct nvl_arena *arena);
+
 struct nvl_watch {
     int pidfd;     /* or -1; keeps the exit status for us after the parent has reaped */
     bool dead;     /* it will write no more */
