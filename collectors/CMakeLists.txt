@@ -4,7 +4,7 @@ function(nvl_add_collector name)
   add_library(nvl_${name} MODULE ${sources})
   set_target_properties(nvl_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvtxlite)
-  # For lib/base only: the recorder is reached through struct nvl_host.
+  # For lib/base only: the recorder is reached through struct nvl_recorder_api.
   target_link_libraries(nvl_${name} PRIVATE nvl_core)
   target_link_options(nvl_${name} PRIVATE LINKER:--as-needed)
   if(NOT top_level)

@@ -1,5 +1,5 @@
 # Everything that needs only libc and zstd. Each consumer links just the objects that it uses.
-nvl_sources(core_sources base record drain trace stream)
+nvl_sources(core_sources base trace stats shm drain drain/flight record)
 add_library(nvl_core STATIC ${core_sources})
 target_link_libraries(nvl_core PUBLIC PkgConfig::NVL_ZSTD Threads::Threads ${CMAKE_DL_LIBS} m)
 target_compile_definitions(nvl_core PRIVATE NVL_BIN_TO_LIB="${NVL_BIN_TO_LIB}"
@@ -13,13 +13,13 @@ if(NVL_HAVE_TLS_DIALECT)
   target_compile_options(nvl_core PRIVATE -mtls-dialect=gnu2)
 endif()
 
-nvl_sources(nvtx_sources nvtx nvtx/extensions control)
+nvl_sources(nvtx_sources nvtx nvtx/extensions)
 add_library(nvl_nvtx OBJECT ${nvtx_sources})
 target_link_libraries(nvl_nvtx PRIVATE nvl_nvtx_headers)
 if(NVL_HAVE_TLS_DIALECT)
   target_compile_options(nvl_nvtx PRIVATE -mtls-dialect=gnu2)
   # Before 2.40, glibc may clobber vector registers while it resolves a descriptor.
-  set_source_files_properties(nvtx/ranges.c nvtx/general.c nvtx/sync.c
+  set_source_files_properties(nvtx/ranges.c nvtx/slow_path.c nvtx/sync.c
                               PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 endif()
 # On Skylake to Cascade Lake, code with a jump across a 32-byte line cannot run from the micro-op cache.
@@ -50,7 +50,7 @@ target_include_directories(nvtxlite_static SYSTEM PRIVATE ${NVTX_INCLUDE_DIR})
 add_dependencies(nvtxlite_static nvl_core)
 
 # The helper process that writes the trace of a linked or injected program.
-add_executable(nvl_helper helper/main.c)
+add_executable(nvl_helper drain/helper/main.c)
 set_target_properties(nvl_helper PROPERTIES OUTPUT_NAME nvtxlite-drain
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvtxlite)
 target_link_libraries(nvl_helper PRIVATE nvl_core)
@@ -64,7 +64,7 @@ add_subdirectory(nvtx/legacy)
 set_source_files_properties(nvtx/exports.c DIRECTORY . nvtx/legacy PROPERTIES COMPILE_OPTIONS -O2)
 
 # The public reader and writer.
-add_library(nvtxlite_trace SHARED trace/fields.c trace/open.c trace/scan.c trace/trace.c
+add_library(nvtxlite_trace SHARED drain/recover.c trace/fields.c trace/open.c trace/scan.c trace/trace.c
             trace/writer.c)
 set_target_properties(nvtxlite_trace PROPERTIES OUTPUT_NAME nvtxlite-trace EXPORT_NAME trace
                       SOVERSION 1)

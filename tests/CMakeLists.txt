@@ -9,8 +9,7 @@ foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE nvl_core PkgConfig::CMOCKA
-                        $<TARGET_NAME_IF_EXISTS:nvl_analysis> $<TARGET_NAME_IF_EXISTS:nvl_symbols>
-                        $<TARGET_NAME_IF_EXISTS:nvl_convert>)
+                        $<TARGET_NAME_IF_EXISTS:nvl_view>)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 

@@ -147,7 +147,7 @@ def hints(nv, script, rule, **changes):
 
 def test_every_rule_is_here_and_in_the_manual():
     listed = re.findall(
-        r"^NVL_\w+\((\w+)\)", (ROOT / "lib/analysis/hints/rules.def").read_text(), re.MULTILINE
+        r"^NVL_\w+\((\w+)\)", (ROOT / "lib/report/hints/rules.def").read_text(), re.MULTILINE
     )
     assert set(listed) == {rule.__name__ for rule in RULES}
     assert [name for name in listed if f"`{name}`" not in (ROOT / "docs/gpu.md").read_text()] == []

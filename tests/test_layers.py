@@ -1,37 +1,59 @@
-"""The one-way flow of docs/architecture.md, as the includes show it."""
+"""The one-way flow of docs/architecture.md, as the includes and the linked symbols show it."""
 
+import json
 import re
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import BUILD, ROOT, execute
 
-RECORDING = {"base", "record"}
-FILE = {"base", "stream", "trace"}
-# Readers of a live capture need the recorder's names and the drainer's list of chunks.
-ANALYSIS = RECORDING | FILE | {"drain", "symbols", "analysis"}
-MAY_INCLUDE = {
-    "lib/base": {"base"},
-    "lib/record": RECORDING,
-    "lib/nvtx": RECORDING | {"nvtx"},
-    "collectors": RECORDING | {"stream"},
-    "lib/stream": {"base", "stream"},
-    "lib/drain": RECORDING | FILE | {"drain"},
-    "lib/trace": FILE | {"drain"},
-    "lib/control": RECORDING | {"nvtx", "drain", "control"},
-    "lib/symbols": {"base", "symbols"},
-    "lib/analysis": ANALYSIS,
-    "lib/convert": ANALYSIS | {"convert"},
-    "lib/frame": ANALYSIS | {"convert", "frame"},
-    "lib/view": ANALYSIS | {"convert", "view"},
-}
+SHARED = ["base", "trace", "stats", "shm", "drain"]
+RECORDING = [*SHARED, "record", "nvtx"]
+READING = [*SHARED, "symbols", "import", "model", "report"]
+MAY_USE = {
+    folder: set(chain[: index + 1])
+    for chain in (RECORDING, [*READING, "sql"], [*READING, "export", "view"])
+    for index, folder in enumerate(chain)
+} | {"collectors": {"base", "stats", "shm", "record", "collectors"}}
+FOLDERS = {path.name: path for path in (ROOT / "lib").iterdir() if any(path.glob("*.c"))}
+FOLDERS["collectors"] = ROOT / "collectors"
 
 
-@pytest.mark.parametrize("folder", MAY_INCLUDE)
-def test_no_stage_includes_a_later_one(folder):
+@cache
+def symbols():
+    """By folder, the symbols that its objects define; and those that they need, with a user."""
+    defined, needed = defaultdict(set), defaultdict(dict)
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        built = Path(entry["directory"], re.search(r" -o (\S+)", entry["command"])[1])
+        source = Path(entry["file"])
+        folder = next((name for name, path in FOLDERS.items() if path in source.parents), None)
+        if not folder or not built.exists():
+            continue
+        listing = execute(["nm", "--extern-only", "--format=posix", built]).stdout
+        for name, kind in re.findall(r"^((?:nvl|nvtxlite)_\w+) (\w)", listing, re.MULTILINE):
+            if kind in "Uw":
+                needed[folder][name] = str(source)
+            else:
+                defined[folder].add(name)
+    return defined, needed
+
+
+@pytest.mark.parametrize("folder", sorted(FOLDERS))
+def test_a_folder_includes_only_earlier_ones(folder):
     included = {
-        name: str(path)
-        for path in (ROOT / folder).rglob("*.[ch]")
+        (name, str(path))
+        for path in FOLDERS[folder].rglob("*.[ch]")
         for name in re.findall(r'^#include "(\w+)/', path.read_text(), re.MULTILINE)
     }
-    assert "base" in included
-    assert not {name: path for name, path in included.items() if name not in MAY_INCLUDE[folder]}
+    assert included
+    assert not {(name, path) for name, path in included if name not in MAY_USE[folder]}
+
+
+@pytest.mark.parametrize("folder", sorted(FOLDERS))
+def test_a_folder_calls_only_earlier_ones(folder):
+    defined, needed = symbols()
+    allowed = set().union(*(defined[other] for other in MAY_USE[folder]))
+    assert defined[folder]
+    assert not {name: user for name, user in needed[folder].items() if name not in allowed}

@@ -45,7 +45,7 @@ static struct {
 static int64_t latest; /* sample */
 static bool paused;
 
-void nvl_allocations_start(const struct nvl_host *host)
+void nvl_allocations_start(const struct nvl_recorder_api *host)
 {
     if (!host->on("cuda-memory-usage"))
         return;
@@ -56,12 +56,12 @@ void nvl_allocations_start(const struct nvl_host *host)
         host->note(NVL_CUPTI, NVTXLITE_WARNING, "allocations are not recorded: %s", error.text);
 }
 
-static void out_of_memory(const struct nvl_host *host)
+static void out_of_memory(const struct nvl_recorder_api *host)
 {
     nvl_records_lost(host, 1, "no memory to keep track of an allocation");
 }
 
-static void queue(const struct nvl_host *host, struct change change)
+static void queue(const struct nvl_recorder_api *host, struct change change)
 {
     pthread_mutex_lock(&lock);
     change.serial = serial++;
@@ -73,7 +73,7 @@ static void queue(const struct nvl_host *host, struct change change)
         out_of_memory(host);
 }
 
-void nvl_allocations_add(const struct nvl_host *host, const CUpti_ActivityMemory3 *record)
+void nvl_allocations_add(const struct nvl_recorder_api *host, const CUpti_ActivityMemory3 *record)
 {
     bool release = record->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
     queue(host, (struct change){
@@ -89,7 +89,7 @@ void nvl_allocations_add(const struct nvl_host *host, const CUpti_ActivityMemory
                 });
 }
 
-void nvl_allocations_pause(const struct nvl_host *host, bool pause)
+void nvl_allocations_pause(const struct nvl_recorder_api *host, bool pause)
 {
     if (wanted)
         queue(host, (struct change){.time = host->now(), .step = pause ? PAUSE : RESUME});
@@ -114,7 +114,7 @@ static size_t total_of(const struct change *change)
 }
 
 /* A record that CUPTI held back past its flush changes the track when it arrives. */
-static void emit_total(const struct nvl_host *host, size_t total, int64_t time)
+static void emit_total(const struct nvl_recorder_api *host, size_t total, int64_t time)
 {
     static const char *const names[] = {"pinned memory in use", "managed memory in use",
                                         "memory in use"};
@@ -124,7 +124,7 @@ static void emit_total(const struct nvl_host *host, size_t total, int64_t time)
     nvl_sample_count(host, track, latest, totals[total].bytes);
 }
 
-static void emit_change(const struct nvl_host *host, const struct change *change)
+static void emit_change(const struct nvl_recorder_api *host, const struct change *change)
 {
     union nvtxlite_fields fields = {0};
     fields.gpu = (__typeof__(fields.gpu)){
@@ -143,7 +143,7 @@ static void emit_change(const struct nvl_host *host, const struct change *change
                                         .fields = &fields});
 }
 
-static void apply(const struct nvl_host *host, const struct change *change)
+static void apply(const struct nvl_recorder_api *host, const struct change *change)
 {
     if (change->step == PAUSE || change->step == RESUME) {
         paused = change->step == PAUSE;
@@ -178,7 +178,7 @@ static int by_time(const void *left, const void *right)
 }
 
 /* Emitting can wait for the drainer, so it is done outside the lock. */
-void nvl_allocations_settle(const struct nvl_host *host, int64_t time)
+void nvl_allocations_settle(const struct nvl_recorder_api *host, int64_t time)
 {
     pthread_mutex_lock(&lock);
     __typeof__(waiting) batch = waiting;

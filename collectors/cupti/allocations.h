@@ -7,18 +7,18 @@
 #ifndef NVL_CUPTI_ALLOCATIONS_H
 #define NVL_CUPTI_ALLOCATIONS_H
 
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include <cupti_activity.h>
 
 /* Asks CUPTI for them if --cuda-memory-usage is on. */
-void nvl_allocations_start(const struct nvl_host *host);
+void nvl_allocations_start(const struct nvl_recorder_api *host);
 
 /* Any thread. */
-void nvl_allocations_add(const struct nvl_host *host, const CUpti_ActivityMemory3 *record);
-void nvl_allocations_pause(const struct nvl_host *host, bool pause);
+void nvl_allocations_add(const struct nvl_recorder_api *host, const CUpti_ActivityMemory3 *record);
+void nvl_allocations_pause(const struct nvl_recorder_api *host, bool pause);
 
 /* The flusher. Emits what happened up to `time`. */
-void nvl_allocations_settle(const struct nvl_host *host, int64_t time);
+void nvl_allocations_settle(const struct nvl_recorder_api *host, int64_t time);
 
 #endif

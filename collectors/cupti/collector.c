@@ -3,7 +3,7 @@
  * Nothing of ours runs for a launch but the clock. CUPTI calls back on its own threads and on the
  * program's, so each callback keeps errno.
  */
-#include "record/collector.h"
+#include "shm/collector.h"
 #include "allocations.h"
 #include "base/error.h"
 #include "base/futex.h"
@@ -14,10 +14,10 @@
 #include "library.h"
 #include "metrics.h"
 #include "pool.h"
-#include "record/control.h"
 #include "record/cuda_driver.h"
 #include "records.h"
 #include "sharing.h"
+#include "shm/control.h"
 #include "skew.h"
 #include "unified.h"
 
@@ -29,7 +29,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static CUpti_SubscriberHandle subscriber;
 static bool subscribed;
 static char *dump_path;
@@ -468,7 +468,7 @@ static int attach(int driver, struct nvtxlite_error *error)
     return status;
 }
 
-static int start(const struct nvl_host *recorder)
+static int start(const struct nvl_recorder_api *recorder)
 {
     host = recorder;
     owner = getpid();
@@ -504,7 +504,7 @@ static int start(const struct nvl_host *recorder)
     return 0;
 }
 
-static int probe(const struct nvl_host *options, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *options, struct nvtxlite_error *verdict)
 {
     int driver = nvl_cuda_driver_version();
     if (!driver)

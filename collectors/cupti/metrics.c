@@ -24,7 +24,7 @@ static struct device {
     bool ours, running, failed;
 } devices[64];
 
-void nvl_metrics_start(const struct nvl_host *host)
+void nvl_metrics_start(const struct nvl_recorder_api *host)
 {
     struct nvtxlite_error error;
     if (!host->on("gpu-metrics"))
@@ -49,7 +49,7 @@ static void release(struct device *device)
 }
 
 /* A GPU has one set of counters, so one process samples it for all. */
-static int acquire(const struct nvl_host *host, int id, struct nvtxlite_error *error)
+static int acquire(const struct nvl_recorder_api *host, int id, struct nvtxlite_error *error)
 {
     struct device *device = &devices[id];
     if (!*device->uuid && !nvl_gpu_identify(host, id, device->uuid))
@@ -68,7 +68,8 @@ static int acquire(const struct nvl_host *host, int id, struct nvtxlite_error *e
     return status;
 }
 
-static int tend(const struct nvl_host *host, int id, bool ending, struct nvtxlite_error *error)
+static int tend(const struct nvl_recorder_api *host, int id, bool ending,
+                struct nvtxlite_error *error)
 {
     struct device *device = &devices[id];
     bool due = host->now() >= device->due;
@@ -93,7 +94,7 @@ static int tend(const struct nvl_host *host, int id, bool ending, struct nvtxlit
     return 0;
 }
 
-static void tend_all(const struct nvl_host *host, bool ending)
+static void tend_all(const struct nvl_recorder_api *host, bool ending)
 {
     for (uint64_t rest = interval ? wanted : 0; rest; rest &= rest - 1) {
         int id = __builtin_ctzll(rest);
@@ -108,12 +109,12 @@ static void tend_all(const struct nvl_host *host, bool ending)
     }
 }
 
-void nvl_metrics_look(const struct nvl_host *host)
+void nvl_metrics_look(const struct nvl_recorder_api *host)
 {
     tend_all(host, false);
 }
 
-void nvl_metrics_finish(const struct nvl_host *host)
+void nvl_metrics_finish(const struct nvl_recorder_api *host)
 {
     tend_all(host, true);
 }

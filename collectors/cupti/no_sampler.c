@@ -27,7 +27,7 @@ int nvl_sampler_run(struct nvl_sampler *sampler, bool run, struct nvtxlite_error
     return nvl_sampler_load(error);
 }
 
-int nvl_sampler_drain(struct nvl_sampler *sampler, const struct nvl_host *host,
+int nvl_sampler_drain(struct nvl_sampler *sampler, const struct nvl_recorder_api *host,
                       struct nvtxlite_error *error)
 {
     (void)sampler, (void)host;

@@ -88,7 +88,7 @@ static _Atomic uint64_t context_devices[256];
 /* The state for one buffer. Names are cached by address for no longer than that, since nothing
  * promises that CUPTI keeps a name once its module is unloaded. */
 struct decoder {
-    const struct nvl_host *host;
+    const struct nvl_recorder_api *host;
     uint64_t untimed_work;
     struct {
         const char *given, *interned;
@@ -399,7 +399,7 @@ static void configure(void)
         time_cuda_events(0);
 }
 
-int nvl_records_enable(const struct nvl_host *host, struct nvtxlite_error *error)
+int nvl_records_enable(const struct nvl_recorder_api *host, struct nvtxlite_error *error)
 {
     for (size_t i = 0; i < NVL_COUNT(kinds); i++) {
         if (would_order_streams(kinds[i].kind)) {
@@ -436,7 +436,7 @@ void nvl_records_pause(bool paused)
         configure();
 }
 
-void nvl_records_emit(const struct nvl_host *host, uint8_t *buffer, size_t size)
+void nvl_records_emit(const struct nvl_recorder_api *host, uint8_t *buffer, size_t size)
 {
     struct decoder decoder = {.host = host};
     CUpti_Activity *record = NULL;
@@ -451,7 +451,7 @@ void nvl_records_emit(const struct nvl_host *host, uint8_t *buffer, size_t size)
         nvl_records_lost(host, NVTXLITE_UNKNOWN, "a CUPTI buffer held an unfinished record");
 }
 
-void nvl_records_lost(const struct nvl_host *host, uint64_t count, const char *cause)
+void nvl_records_lost(const struct nvl_recorder_api *host, uint64_t count, const char *cause)
 {
     union nvtxlite_fields fields = {0};
     fields.loss.count = count;

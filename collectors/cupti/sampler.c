@@ -5,9 +5,9 @@
 #include "base/futex.h"
 #include "base/gpu_tracks.h"
 #include "pm.h"
-#include "record/clock.h"
 #include "record/gpu_samples.h"
 #include "records.h"
+#include "shm/clock.h"
 
 #include <errno.h>
 #include <math.h>
@@ -113,7 +113,7 @@ int nvl_sampler_run(struct nvl_sampler *sampler, bool run, struct nvtxlite_error
                   NVL_PM_PARAMS(PmSampling_Start, .pPmSamplingObject = sampler->object));
 }
 
-static void emit_sample(const struct nvl_sampler *sampler, const struct nvl_host *host,
+static void emit_sample(const struct nvl_sampler *sampler, const struct nvl_recorder_api *host,
                         int64_t time, double seconds, const double *counts)
 {
     static const char *const names[] = NVL_METRIC_TRACK_NAMES;
@@ -160,8 +160,8 @@ static int64_t sample_time(const struct nvl_sampler *sampler, uint64_t start, ui
 }
 
 /* A few bad samples are routine, and the tracks bridge them. Many leave a hole. */
-static void report_skipped(struct nvl_sampler *sampler, const struct nvl_host *host, size_t skipped,
-                           size_t total)
+static void report_skipped(struct nvl_sampler *sampler, const struct nvl_recorder_api *host,
+                           size_t skipped, size_t total)
 {
     bool many = skipped > FEW_SAMPLES && skipped > total / 10;
     bool *told = many ? &sampler->told_of_many : &sampler->told_of_few;
@@ -176,7 +176,7 @@ static void report_skipped(struct nvl_sampler *sampler, const struct nvl_host *h
                     : "a few samples with impossible times, which are left out");
 }
 
-static int emit_image(struct nvl_sampler *sampler, const struct nvl_host *host,
+static int emit_image(struct nvl_sampler *sampler, const struct nvl_recorder_api *host,
                       struct nvtxlite_error *error)
 {
     __auto_type info =
@@ -216,7 +216,7 @@ static int emit_image(struct nvl_sampler *sampler, const struct nvl_host *host,
     return clear_image(sampler, error);
 }
 
-int nvl_sampler_drain(struct nvl_sampler *sampler, const struct nvl_host *host,
+int nvl_sampler_drain(struct nvl_sampler *sampler, const struct nvl_recorder_api *host,
                       struct nvtxlite_error *error)
 {
     /* Three images hold all that the GPU can; more would mean that we are not keeping up. */

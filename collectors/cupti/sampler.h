@@ -5,7 +5,7 @@
 #ifndef NVL_CUPTI_SAMPLER_H
 #define NVL_CUPTI_SAMPLER_H
 
-#include "record/collector.h"
+#include "shm/collector.h"
 
 /* The source of its notes. */
 #define NVL_METRICS_SOURCE "gpu-metrics"
@@ -22,7 +22,7 @@ int nvl_sampler_open(int device, int64_t interval, struct nvl_sampler **sampler,
 int nvl_sampler_run(struct nvl_sampler *sampler, bool run, struct nvtxlite_error *error);
 
 /* Emits the samples so far. Returns -EOVERFLOW if the GPU had no room for some. */
-int nvl_sampler_drain(struct nvl_sampler *sampler, const struct nvl_host *host,
+int nvl_sampler_drain(struct nvl_sampler *sampler, const struct nvl_recorder_api *host,
                       struct nvtxlite_error *error);
 
 /* Accepts NULL. */

@@ -14,7 +14,7 @@
 /* A guest that has no kind on, and has made no call for this long, has finished. */
 #define QUIET (50 * NVL_MILLISECOND)
 
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static const struct nvl_sharing_hooks *hooks;
 static pid_t owner;
 static CUptiResult (*subscribe_v2)(CUpti_SubscriberHandle *, CUpti_CallbackFunc, void *, void *);
@@ -174,7 +174,8 @@ static CUptiResult on_finalize(void)
     return leave(entered, finalize());
 }
 
-void nvl_sharing_start(const struct nvl_host *recorder, const struct nvl_sharing_hooks *collector)
+void nvl_sharing_start(const struct nvl_recorder_api *recorder,
+                       const struct nvl_sharing_hooks *collector)
 {
     host = recorder;
     hooks = collector;

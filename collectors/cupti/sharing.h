@@ -9,7 +9,7 @@
 #ifndef NVL_CUPTI_SHARING_H
 #define NVL_CUPTI_SHARING_H
 
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include <cupti_activity.h>
 
@@ -28,7 +28,7 @@ struct nvl_sharing_hooks {
 bool nvl_sharing_torch_is_profiling(void);
 
 /* Once CUPTI is set up for us. */
-void nvl_sharing_start(const struct nvl_host *host, const struct nvl_sharing_hooks *hooks);
+void nvl_sharing_start(const struct nvl_recorder_api *host, const struct nvl_sharing_hooks *hooks);
 
 /* The flusher: takes CUPTI back if the guest has finished. */
 void nvl_sharing_look(void);

@@ -30,7 +30,7 @@ struct turn {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static NVL_ARRAY(struct turn) turns; /* the recent ones, in order; under the lock */
 
-static void complain(const struct nvl_host *host, CUptiResult result)
+static void complain(const struct nvl_recorder_api *host, CUptiResult result)
 {
     struct nvtxlite_error error;
     if (result == CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED_ON_NON_P2P_DEVICES)
@@ -50,7 +50,7 @@ static void complain(const struct nvl_host *host, CUptiResult result)
                "unified memory is not recorded: %s", error.text);
 }
 
-void nvl_unified_start(const struct nvl_host *host)
+void nvl_unified_start(const struct nvl_recorder_api *host)
 {
     static atomic_bool tried;
     if (atomic_exchange(&tried, true))
@@ -73,7 +73,7 @@ void nvl_unified_start(const struct nvl_host *host)
         complain(host, result);
 }
 
-void nvl_unified_pause(const struct nvl_host *host, bool pause)
+void nvl_unified_pause(const struct nvl_recorder_api *host, bool pause)
 {
     int64_t now = host->now();
     pthread_mutex_lock(&lock);
@@ -102,7 +102,7 @@ static bool paused_at(int64_t time)
 }
 
 /* No call launches these, so they have neither a correlation nor a stream. */
-void nvl_unified_emit(const struct nvl_host *host,
+void nvl_unified_emit(const struct nvl_recorder_api *host,
                       const CUpti_ActivityUnifiedMemoryCounter2 *record)
 {
     if (paused_at(record->start ? (int64_t)record->start : INT64_MAX))

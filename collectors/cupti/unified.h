@@ -6,17 +6,17 @@
 #ifndef NVL_CUPTI_UNIFIED_H
 #define NVL_CUPTI_UNIFIED_H
 
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include <cupti_activity.h>
 
 /* Turns on what --unified-memory lists, once. CUDA must have been initialised. */
-void nvl_unified_start(const struct nvl_host *host);
+void nvl_unified_start(const struct nvl_recorder_api *host);
 
 /* Allowed before the start. */
-void nvl_unified_pause(const struct nvl_host *host, bool pause);
+void nvl_unified_pause(const struct nvl_recorder_api *host, bool pause);
 
-void nvl_unified_emit(const struct nvl_host *host,
+void nvl_unified_emit(const struct nvl_recorder_api *host,
                       const CUpti_ActivityUnifiedMemoryCounter2 *record);
 
 #endif

@@ -1,5 +1,5 @@
 /* collector.c - `-t itt`: passes ranges and marks on to VTune, as ITT tasks and markers. */
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include "base/error.h"
 #include "record/relay.h"
@@ -34,7 +34,7 @@ static void *make_task(const char *domain, const char *name)
 }
 
 /* Loading the collector here would start a collection in the command. */
-static int probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     (void)host;
     const char *library = secure_getenv(VARIABLE);
@@ -48,7 +48,7 @@ static void stop(void)
     exiting = true;
 }
 
-static int start(const struct nvl_host *host)
+static int start(const struct nvl_recorder_api *host)
 {
     /* This call loads the collector, or else clears the stub's pointers. */
     __itt_get_timestamp();

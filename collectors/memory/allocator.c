@@ -24,7 +24,7 @@ static struct {
     FUNCTIONS(MEMBER)
 } next;
 
-static _Atomic(const struct nvl_host *) recorder;
+static _Atomic(const struct nvl_recorder_api *) recorder;
 static atomic_bool reached;
 
 /* False for dlsym's own call, which it can do without. */
@@ -47,13 +47,14 @@ NVL_INLINE bool ready(void)
 }
 
 /* Returns the host if the call is to be recorded. What the allocator then does is not. */
-NVL_INLINE const struct nvl_host *begin(size_t size)
+NVL_INLINE const struct nvl_recorder_api *begin(size_t size)
 {
-    const struct nvl_host *host = recorder;
+    const struct nvl_recorder_api *host = recorder;
     return host && (size >= NVL_OBJECT_BYTES || !host->off()) && host->enter() ? host : NULL;
 }
 
-NVL_INLINE void *finish(const struct nvl_host *host, void *block, size_t size, const void *caller)
+NVL_INLINE void *finish(const struct nvl_recorder_api *host, void *block, size_t size,
+                        const void *caller)
 {
     if (host && block) {
         union nvtxlite_fields fields = {0};
@@ -72,7 +73,7 @@ NVL_INLINE void *finish(const struct nvl_host *host, void *block, size_t size, c
 /* Even while recording is off, or the block would seem to have leaked. */
 static bool record_free(const void *block, bool undone)
 {
-    const struct nvl_host *host = recorder;
+    const struct nvl_recorder_api *host = recorder;
     if (!host || !block || !(undone || nvl_tracked_remove(block)) || !host->enter())
         return false;
     union nvtxlite_fields fields = {0};
@@ -87,7 +88,7 @@ static bool record_free(const void *block, bool undone)
 #define ALLOCATE(size, call)                                                                       \
     if (!ready())                                                                                  \
         return NULL;                                                                               \
-    const struct nvl_host *host = begin(size);                                                     \
+    const struct nvl_recorder_api *host = begin(size);                                             \
     return host ? finish(host, next.call, size, CALLER) : next.call
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved
@@ -128,7 +129,7 @@ NVTXLITE_API int posix_memalign(void **block, size_t alignment, size_t size)
 {
     if (!ready())
         return ENOMEM;
-    const struct nvl_host *host = begin(size);
+    const struct nvl_recorder_api *host = begin(size);
     int error = next.posix_memalign(block, alignment, size);
     finish(host, error ? NULL : *block, size, CALLER);
     return error;
@@ -140,7 +141,7 @@ NVTXLITE_API void *realloc(void *old, size_t size)
     if (!ready())
         return NULL;
     bool freed = record_free(old, false);
-    const struct nvl_host *host = begin(size);
+    const struct nvl_recorder_api *host = begin(size);
     void *block = finish(host, next.realloc(old, size), size, CALLER);
     if (freed && !block && size) {
         nvl_tracked_add(old);
@@ -163,7 +164,7 @@ void *nvl_allocator_next(void)
     return reached ? (void *)next.malloc : NULL;
 }
 
-void nvl_allocator_record(const struct nvl_host *host)
+void nvl_allocator_record(const struct nvl_recorder_api *host)
 {
     recorder = host;
 }

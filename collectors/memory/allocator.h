@@ -2,12 +2,12 @@
 #ifndef NVL_MEMORY_ALLOCATOR_H
 #define NVL_MEMORY_ALLOCATOR_H
 
-#include "record/collector.h"
+#include "shm/collector.h"
 
 /* The allocator's own malloc; NULL until a call of malloc has come through here. */
 void *nvl_allocator_next(void);
 
 /* Calls are recorded from now on. */
-void nvl_allocator_record(const struct nvl_host *host);
+void nvl_allocator_record(const struct nvl_recorder_api *host);
 
 #endif

@@ -12,7 +12,7 @@
 #define SOURCE "memory"
 
 /* libstdc++'s operator new calls malloc. That of jemalloc or tcmalloc does not. */
-static void check_operator_new(const struct nvl_host *host)
+static void check_operator_new(const struct nvl_recorder_api *host)
 {
     Dl_info allocator, operator_new;
     if (dladdr(dlsym(RTLD_DEFAULT, "_Znwm"), &operator_new) &&
@@ -24,7 +24,7 @@ static void check_operator_new(const struct nvl_host *host)
     dlerror();
 }
 
-static int start(const struct nvl_host *host)
+static int start(const struct nvl_recorder_api *host)
 {
     free(malloc(1));
     if (!nvl_allocator_next()) {
@@ -52,7 +52,7 @@ static int start(const struct nvl_host *host)
     return 0;
 }
 
-static int probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     (void)host;
     return nvl_fail(verdict, 0, "-t memory tracks malloc, new and their relatives");

@@ -4,7 +4,7 @@
  * program to initialise it, and finds each device in NVML by UUID. Each GPU is sampled by one
  * process of the capture. The others stand by to take over, and do not load NVML until then.
  */
-#include "record/collector.h"
+#include "shm/collector.h"
 #include "base/compiler.h"
 #include "base/futex.h"
 #include "base/quantity.h"
@@ -12,7 +12,7 @@
 #include "base/unchecked.h"
 #include "readings.h"
 #include "record/gpu_samples.h"
-#include "record/identity.h"
+#include "shm/identity.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -22,7 +22,7 @@
 #define LOOK (10 * NVL_MILLISECOND)
 #define PATIENCE (2 * NVL_SECOND) /* for the last sample */
 
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static int64_t interval;
 static pid_t owner;
 static _Atomic uint32_t bell, ending, ended;
@@ -132,7 +132,7 @@ static void finish(void)
     errno = saved;
 }
 
-static int start(const struct nvl_host *recorder)
+static int start(const struct nvl_recorder_api *recorder)
 {
     host = recorder;
     owner = getpid();
@@ -146,7 +146,7 @@ static int start(const struct nvl_host *recorder)
     return 0;
 }
 
-static int probe(const struct nvl_host *options, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *options, struct nvtxlite_error *verdict)
 {
     (void)options;
     int status = nvl_nvml_load(verdict);

@@ -128,7 +128,7 @@ static nvmlReturn_t read_gauge(nvmlDevice_t gpu, enum gauge gauge, unsigned long
     return result;
 }
 
-void nvl_nvml_sample(const struct nvl_host *host, struct nvl_nvml_gpu *gpu)
+void nvl_nvml_sample(const struct nvl_recorder_api *host, struct nvl_nvml_gpu *gpu)
 {
     for (unsigned i = 0; i < GAUGES; i++) {
         if (gpu->lacking >> i & 1)

@@ -5,7 +5,7 @@
 #ifndef NVL_NVML_READINGS_H
 #define NVL_NVML_READINGS_H
 
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include <nvml.h>
 
@@ -26,7 +26,7 @@ int nvl_nvml_load(struct nvtxlite_error *error);
 int nvl_nvml_find(const char *uuid, struct nvl_nvml_gpu *gpu, struct nvtxlite_error *error);
 
 /* Emits one sample of each track that can be read. */
-void nvl_nvml_sample(const struct nvl_host *host, struct nvl_nvml_gpu *gpu);
+void nvl_nvml_sample(const struct nvl_recorder_api *host, struct nvl_nvml_gpu *gpu);
 
 /* Says what NVML's first GPU gives. */
 int nvl_nvml_describe(struct nvtxlite_error *verdict);

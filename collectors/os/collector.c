@@ -1,9 +1,9 @@
 /* collector.c - `-e os`: what the kernel counts for every thread anyway. It needs no descriptor,
  * permission or library. */
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include "base/error.h"
-#include "stream/recipes.h"
+#include "stats/counter_groups.h"
 
 #include <sys/resource.h>
 #include <time.h>
@@ -11,13 +11,13 @@
 static const char *const names[] = {NVL_OS_EVENTS};
 static int first; /* of our counters */
 
-static int probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     (void)host;
     return nvl_fail(verdict, 0, "-e os counts CPU time, page faults and context switches");
 }
 
-static int start(const struct nvl_host *host)
+static int start(const struct nvl_recorder_api *host)
 {
     first = host->add_counters(names, NVL_COUNT(names));
     return NVL_MIN(first, 0);

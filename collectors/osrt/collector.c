@@ -3,7 +3,7 @@
  * Nothing is held or marked while the real function runs, so a thread may be cancelled in it, or
  * jump out of it, and a signal handler's calls are recorded like any others.
  */
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include "base/compiler.h"
 #include "base/error.h"
@@ -43,7 +43,7 @@ static const struct call {
 };
 
 static _Atomic(any_function *) next[CALLS];
-static _Atomic(const struct nvl_host *) recorder; /* its store publishes the threshold */
+static _Atomic(const struct nvl_recorder_api *) recorder; /* its store publishes the threshold */
 static int64_t threshold;
 
 static long missing(PARAMETERS)
@@ -101,7 +101,7 @@ static int try_writing(void *lock)
     return pthread_rwlock_trywrlock(lock);
 }
 
-static NVL_NOINLINE void record(const struct nvl_host *host, unsigned call, int64_t start,
+static NVL_NOINLINE void record(const struct nvl_recorder_api *host, unsigned call, int64_t start,
                                 int64_t end, long first)
 {
     if (host->off() || !host->enter())
@@ -118,7 +118,7 @@ static NVL_NOINLINE void record(const struct nvl_host *host, unsigned call, int6
 
 NVL_INLINE long pass_on(unsigned call, int (*attempt)(void *), PARAMETERS)
 {
-    const struct nvl_host *host = recorder;
+    const struct nvl_recorder_api *host = recorder;
     any_function *function = next[call];
     if (NVL_UNLIKELY(!function))
         function = find(call);
@@ -150,7 +150,7 @@ static bool preloaded(void)
            own.dli_fbase == first.dli_fbase;
 }
 
-static int start(const struct nvl_host *host)
+static int start(const struct nvl_recorder_api *host)
 {
     if (!preloaded()) {
         host->note("osrt", NVTXLITE_FAILURE,
@@ -162,7 +162,7 @@ static int start(const struct nvl_host *host)
     return 0;
 }
 
-static int probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     return nvl_fail(verdict, 0, "-t osrt records calls of %d functions that take %s ns or more",
                     CALLS, host->option("osrt-threshold"));

@@ -1,11 +1,11 @@
 /* collector.c - adds the thread's counter totals to each push, pop, start and end. */
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include "base/compiler.h"
 #include "diagnose.h"
 #include "sde.h"
 #include "sets.h"
-#include "stream/recipes.h"
+#include "stats/counter_groups.h"
 #include "survey.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@
 
 #define SOURCE "papi"
 
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static struct nvl_events events;
 static struct nvl_sde software_defined[NVTXLITE_MAX_COUNTERS];
 static bool have_papi;
@@ -63,7 +63,7 @@ static void report_absent_groups(void)
 {
     for (uint32_t rest = events.absent; rest; rest &= rest - 1)
         host->note(SOURCE, NVTXLITE_FAILURE, "cannot count %s: %s",
-                   nvl_recipes[__builtin_ctz(rest)].group, nvl_papi_explain_absence());
+                   nvl_counter_groups[__builtin_ctz(rest)].group, nvl_papi_explain_absence());
 }
 
 static int add_counters(void)
@@ -88,7 +88,7 @@ static int add_counters(void)
     return host->add_counters(list, events.count + events.time_count);
 }
 
-static int start(const struct nvl_host *recorder)
+static int start(const struct nvl_recorder_api *recorder)
 {
     host = recorder;
     struct nvtxlite_error error;

@@ -3,7 +3,7 @@
 #include "base/dict.h"
 #include "base/error.h"
 #include "sde.h"
-#include "stream/recipes.h"
+#include "stats/counter_groups.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -112,7 +112,8 @@ static void offer_presets(struct nvl_nearest *nearest, struct nvl_dict *kept)
 
 static void offer_groups(struct nvl_nearest *nearest, const struct nvl_asker *asker)
 {
-    for (const struct nvl_recipe *recipe = nvl_recipes; asker->groups && recipe->group; recipe++)
+    for (const struct nvl_counter_group *recipe = nvl_counter_groups;
+         asker->groups && recipe->group; recipe++)
         nvl_nearest_offer(nearest, recipe->group);
 }
 

@@ -4,7 +4,7 @@
 #include "base/io.h"
 #include "sde.h"
 #include "sets.h"
-#include "stream/recipes.h"
+#include "stats/counter_groups.h"
 
 #include <errno.h>
 #include <papi.h>
@@ -50,41 +50,42 @@ static int add_event(struct nvl_events *events, const char *name, const char *gr
 }
 
 /* The PMU here that the recipe is for, "" if any will do, or NULL. */
-static const char *find_pmu(const struct nvl_recipe *recipe)
+static const char *find_pmu(const struct nvl_counter_group *recipe)
 {
     if (!recipe->pmus)
         return "";
     const PAPI_component_info_t *cpu = nvl_sets_init(NULL) ? NULL : PAPI_get_component_info(0);
     for (int i = 0; cpu && i < PAPI_PMU_MAX && cpu->pmu_names[i]; i++)
-        if (nvl_recipe_suits(recipe, cpu->pmu_names[i], strlen(cpu->pmu_names[i])))
+        if (nvl_counter_group_suits(recipe, cpu->pmu_names[i], strlen(cpu->pmu_names[i])))
             return cpu->pmu_names[i];
     return NULL;
 }
 
-static int add_group(struct nvl_events *events, const struct nvl_recipe *first,
+static int add_group(struct nvl_events *events, const struct nvl_counter_group *first,
                      struct nvtxlite_error *error)
 {
     if (!strcmp(first->group, "os")) {
         events->reserved = first->essential;
         return events->count + events->reserved > NVTXLITE_MAX_COUNTERS ? too_many("os", error) : 0;
     }
-    for (const struct nvl_recipe *recipe = first;
+    for (const struct nvl_counter_group *recipe = first;
          recipe->group && !strcmp(recipe->group, first->group); recipe++) {
         const char *pmu = find_pmu(recipe);
         if (!pmu)
             continue;
         int status = 0;
         for (int i = 0; !status && recipe->events[i]; i++) {
-            if (nvl_recipe_is_for_smt(recipe, i) ? !has_smt()
-                                                 : i >= recipe->essential && !events->multiplex)
+            if (nvl_counter_group_is_for_smt(recipe, i)
+                    ? !has_smt()
+                    : i >= recipe->essential && !events->multiplex)
                 continue;
             char name[NVL_EVENT_NAME_SIZE];
-            nvl_recipe_event(recipe, i, pmu, strlen(pmu), name, sizeof name);
+            nvl_counter_group_event(recipe, i, pmu, strlen(pmu), name, sizeof name);
             status = add_event(events, name, recipe->group, error);
         }
         return status;
     }
-    events->absent |= UINT32_C(1) << (first - nvl_recipes);
+    events->absent |= UINT32_C(1) << (first - nvl_counter_groups);
     return 0;
 }
 
@@ -101,7 +102,7 @@ int nvl_events_parse(struct nvl_events *events, const char *list, bool multiplex
                             "commas",
                             list, sizeof name - 1);
         memcpy(name, list, length);
-        const struct nvl_recipe *recipe = nvl_recipes;
+        const struct nvl_counter_group *recipe = nvl_counter_groups;
         while (recipe->group && strcmp(recipe->group, name) != 0)
             recipe++;
         if (recipe->group ? add_group(events, recipe, error) : add_event(events, name, NULL, error))

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "diagnose.h"
 #include "sets.h"
-#include "stream/recipes.h"
+#include "stats/counter_groups.h"
 
 #include <errno.h>
 #include <papi.h>
@@ -57,8 +57,9 @@ static void list_item(struct nvl_buffer *text, const char **heading, const char 
 static void list_what_counts(struct nvl_buffer *text, bool hardware)
 {
     const char *heading = ". Groups:";
-    for (const struct nvl_recipe *recipe = nvl_recipes; hardware && recipe->group; recipe++)
-        if ((recipe == nvl_recipes || strcmp(recipe->group, recipe[-1].group) != 0) &&
+    for (const struct nvl_counter_group *recipe = nvl_counter_groups; hardware && recipe->group;
+         recipe++)
+        if ((recipe == nvl_counter_groups || strcmp(recipe->group, recipe[-1].group) != 0) &&
             counts(recipe->group, true))
             list_item(text, &heading, recipe->group);
     heading = ". Software:";
@@ -105,7 +106,7 @@ static int survey(struct nvtxlite_error *verdict)
     return status;
 }
 
-int nvl_papi_probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
+int nvl_papi_probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     const char *list = host->option("counters");
     struct nvl_events events;

@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-static int probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     static const char *const sources[] = {[NVTXLITE_ACCESS_FAULT] =
                                               "page faults, for want of PEBS or IBS",
@@ -35,5 +35,5 @@ NVTXLITE_API const struct nvl_collector nvtxlite_collector = {
     .start = nvl_timer_start,
     .forked = nvl_timer_forked,
     .flush = nvl_timer_flush,
-    .outside = &nvl_watch,
+    .outside = &nvl_liveness,
 };

@@ -7,8 +7,8 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
-#include "record/outside.h"
 #include "settings.h"
+#include "shm/external_collector.h"
 
 #include <linux/perf_event.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/futex.h"
-#include "record/options.h"
+#include "shm/options.h"
 
 #include <errno.h>
 

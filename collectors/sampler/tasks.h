@@ -6,7 +6,7 @@
 #define NVL_SAMPLER_TASKS_H
 
 #include "code.h"
-#include "record/outside.h"
+#include "shm/external_collector.h"
 
 struct nvl_image {
     struct nvl_image_name name;

@@ -4,8 +4,8 @@
 #include "base/io.h"
 #include "base/threads.h"
 #include "base/unchecked.h"
-#include "record/identity.h"
 #include "settings.h"
+#include "shm/identity.h"
 #include "unwind.h"
 
 #include <dirent.h>
@@ -40,7 +40,7 @@ struct slot {
     struct nvl_snapshot snapshot;
 };
 
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static struct nvl_sampling sampling;
 static struct slot slots[SLOTS];
 static char *stacks; /* for each slot; only the pages in use take memory */
@@ -276,7 +276,7 @@ void nvl_timer_forked(void)
     begin();
 }
 
-int nvl_timer_start(const struct nvl_host *recorder)
+int nvl_timer_start(const struct nvl_recorder_api *recorder)
 {
     struct nvtxlite_error error;
     struct sigaction action;

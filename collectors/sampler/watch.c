@@ -64,7 +64,7 @@ struct thread_record {
     };
 };
 
-static const struct nvl_outside_host *host;
+static const struct nvl_external_collector_host *host;
 static struct nvl_sampling sampling;
 static unsigned wants;
 static pthread_t reader;
@@ -280,7 +280,7 @@ static void tell_limits(void)
     }
 }
 
-static int start(const struct nvl_outside_host *command, pid_t pid, unsigned wanted,
+static int start(const struct nvl_external_collector_host *command, pid_t pid, unsigned wanted,
                  struct nvtxlite_error *error)
 {
     host = command;
@@ -344,4 +344,4 @@ static void stop(void)
     nvl_perf_close(&events);
 }
 
-const struct nvl_outside nvl_watch = {start, flush, identify, stop};
+const struct nvl_external_collector nvl_liveness = {start, flush, identify, stop};

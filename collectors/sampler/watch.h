@@ -2,8 +2,8 @@
 #ifndef NVL_SAMPLER_WATCH_H
 #define NVL_SAMPLER_WATCH_H
 
-#include "record/outside.h"
+#include "shm/external_collector.h"
 
-extern const struct nvl_outside nvl_watch;
+extern const struct nvl_external_collector nvl_liveness;
 
 #endif

@@ -3,7 +3,7 @@
 #define NVL_SAMPLER_WINDOWS_H
 
 #include "base/buffer.h"
-#include "record/layout.h"
+#include "shm/layout.h"
 
 struct nvl_window {
     int64_t start, end; /* an open one ends at INT64_MAX */

@@ -1,5 +1,5 @@
 /* collector.c - `--sde`: publishes each name's count and time as PAPI software-defined events. */
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include "base/buffer.h"
 #include "base/dict.h"
@@ -21,7 +21,7 @@ static struct totals {
     atomic_llong time;
 } totals[NVL_RELAY_NAMES + 1];
 static struct nvl_dict stems; /* numbers the totals */
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static papi_handle_t library;
 
 static long long read_total(void *total)
@@ -57,13 +57,13 @@ static void *make_totals(const char *domain, const char *name)
     return number < 0 ? NULL : &totals[number];
 }
 
-static int probe(const struct nvl_host *recorder, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *recorder, struct nvtxlite_error *verdict)
 {
     (void)recorder;
     return nvl_fail(verdict, 0, "--sde publishes sde:::" LIBRARY "::RANGE.count and RANGE.time");
 }
 
-static int start(const struct nvl_host *recorder)
+static int start(const struct nvl_recorder_api *recorder)
 {
     host = recorder;
     /* PAPI looks for libsde among the global symbols, and collectors are loaded locally. */

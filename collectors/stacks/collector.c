@@ -1,5 +1,5 @@
 /* collector.c - adds the call stack to each push, mark and start, and to each allocation. */
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include "base/error.h"
 #include "base/hash.h"
@@ -28,14 +28,14 @@ enum {
 /* Mapped, so that only the pages in use take memory. */
 struct thread {
     pid_t tid;
-    struct nvl_watch watch;
+    struct nvl_module_list watch;
     void *addresses[ADDRESSES];
     struct cached {
         uint64_t key; /* a hash of the addresses and the watch's epoch */
         const char *text;
     } cache[CACHED_STACKS];
     struct nvl_loaded module;
-    struct nvl_span spans[NVL_STACK_FRAMES]; /* of the modules in the stack being written */
+    struct nvl_address_span spans[NVL_STACK_FRAMES]; /* of the modules in the stack being written */
     uintptr_t biases[NVL_STACK_FRAMES];
     struct nvl_stack_writer writer;
     struct site {
@@ -45,9 +45,9 @@ struct thread {
     } sites[CACHED_SITES];
 };
 
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static uint32_t forks;
-static struct nvl_span collector_span, recorder_span;
+static struct nvl_address_span collector_span, recorder_span;
 /* What libunwind remembers for a thread lives on in the child of a fork, so its watch must too. */
 static _Thread_local struct thread *this_thread __attribute__((tls_model("initial-exec")));
 
@@ -68,7 +68,7 @@ static int module_of(struct thread *thread, uintptr_t address)
         return -1;
     /* While `replaced` holds, libunwind learns nothing that could go stale. */
     if (!thread->watch.replaced)
-        nvl_watch_add(&thread->watch, &thread->module);
+        nvl_module_list_add(&thread->watch, &thread->module);
     number = nvl_stack_add_module(&thread->writer, thread->module.id, thread->module.path);
     if (number >= 0) {
         thread->spans[number] = thread->module.span;
@@ -97,7 +97,7 @@ static const char *write_stack(struct thread *thread, int first, int count, bool
 
 static const char *take_stack(struct thread *thread)
 {
-    nvl_watch_update(&thread->watch);
+    nvl_module_list_update(&thread->watch);
     int count = nvl_unwind(thread->addresses, ADDRESSES, !thread->watch.replaced);
     uint64_t key = nvl_hash_bytes(thread->addresses, (size_t)count * sizeof(void *),
                                   nvl_hash_pair(thread->watch.epoch, 0));
@@ -151,7 +151,7 @@ static void locate(void *state, const void *caller, union nvtxlite_fields *field
     struct thread *thread = state;
     if (!thread || !nvl_guard_enter(thread->tid))
         return;
-    nvl_watch_update(&thread->watch);
+    nvl_module_list_update(&thread->watch);
     int first = 0;
     int count = nvl_unwind(thread->addresses, SITE_FRAMES + OWN_FRAMES, !thread->watch.replaced);
     while (first < count && thread->addresses[first] != caller)
@@ -200,7 +200,7 @@ static void thread_stop(void *state)
         munmap(state, sizeof(struct thread));
 }
 
-static int start(const struct nvl_host *recorder)
+static int start(const struct nvl_recorder_api *recorder)
 {
     host = recorder;
     nvl_loaded_init();
@@ -215,7 +215,7 @@ static int start(const struct nvl_host *recorder)
     return 0;
 }
 
-static int probe(const struct nvl_host *recorder, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *recorder, struct nvtxlite_error *verdict)
 {
     (void)recorder;
     void *addresses[4];

@@ -27,9 +27,9 @@ void nvl_loaded_init(void)
 }
 
 /* From the start of the first segment to the end of the last, or with `first_only`, the first. */
-static struct nvl_span span_of(const struct dl_phdr_info *info, bool first_only)
+static struct nvl_address_span span_of(const struct dl_phdr_info *info, bool first_only)
 {
-    struct nvl_span span = {0};
+    struct nvl_address_span span = {0};
     for (int i = 0; i < info->dlpi_phnum && !(first_only && span.end); i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         if (segment->p_type != PT_LOAD)
@@ -61,7 +61,7 @@ static void describe(const struct dl_phdr_info *info, struct nvl_loaded *module)
     if (*module->path != '/') {
         /* The host may have changed its directory since it gave dlopen this name. */
         char link[64];
-        struct nvl_span first = span_of(info, true);
+        struct nvl_address_span first = span_of(info, true);
         snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, first.start,
                  first.end);
         read_link(link, module->path);
@@ -101,7 +101,7 @@ bool nvl_loaded_find(uintptr_t address, struct nvl_loaded *module)
     return lookup.found;
 }
 
-void nvl_watch_add(struct nvl_watch *watch, const struct nvl_loaded *module)
+void nvl_module_list_add(struct nvl_module_list *watch, const struct nvl_loaded *module)
 {
     if (module->permanent)
         return;
@@ -117,15 +117,15 @@ void nvl_watch_add(struct nvl_watch *watch, const struct nvl_loaded *module)
 }
 
 struct review {
-    struct nvl_watch *watch;
+    struct nvl_module_list *watch;
     bool begun;
 };
 
 /* Apart, so that the usual case does not need its large frame. */
 static NVL_NOINLINE bool replaces_watched(const struct dl_phdr_info *info,
-                                          const struct nvl_watch *watch)
+                                          const struct nvl_module_list *watch)
 {
-    struct nvl_span span = span_of(info, false);
+    struct nvl_address_span span = span_of(info, false);
     for (int i = 0; i < watch->count; i++) {
         if (span.start >= watch->modules[i].span.end || watch->modules[i].span.start >= span.end)
             continue;
@@ -140,7 +140,7 @@ static NVL_NOINLINE bool replaces_watched(const struct dl_phdr_info *info,
 static int review_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     struct review *review = data;
-    struct nvl_watch *watch = review->watch;
+    struct nvl_module_list *watch = review->watch;
     (void)size;
     if (!review->begun) {
         if (NVL_LIKELY(watch->epoch == info->dlpi_adds + info->dlpi_subs))
@@ -153,7 +153,7 @@ static int review_module(struct dl_phdr_info *info, size_t size, void *data)
     return watch->replaced;
 }
 
-void nvl_watch_update(struct nvl_watch *watch)
+void nvl_module_list_update(struct nvl_module_list *watch)
 {
     if (watch->count)
         dl_iterate_phdr(review_module, &(struct review){.watch = watch});

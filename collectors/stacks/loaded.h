@@ -11,17 +11,17 @@
 
 #define NVL_WATCHED_MODULES 128
 
-struct nvl_span {
+struct nvl_address_span {
     uintptr_t start, end;
 };
 
-static inline bool nvl_span_holds(struct nvl_span span, uintptr_t address)
+static inline bool nvl_span_holds(struct nvl_address_span span, uintptr_t address)
 {
     return address - span.start < span.end - span.start;
 }
 
 struct nvl_loaded {
-    struct nvl_span span;
+    struct nvl_address_span span;
     uintptr_t bias;    /* an address less this is the one in the file */
     uint64_t identity; /* a hash of the place, name and id */
     bool permanent;    /* dlclose cannot unload it */
@@ -30,13 +30,13 @@ struct nvl_loaded {
 };
 
 /* The modules that one thread has unwound through and that could be unloaded. Zeroed is empty. */
-struct nvl_watch {
+struct nvl_module_list {
     uint64_t epoch; /* changes when a module comes or goes, once there is something to watch */
     bool replaced;  /* other code now lies where one of them was */
     bool overflowed;
     int count;
     struct {
-        struct nvl_span span;
+        struct nvl_address_span span;
         uint64_t identity;
     } modules[NVL_WATCHED_MODULES];
 };
@@ -46,9 +46,9 @@ void nvl_loaded_init(void);
 /* Returns false for an address in no module, such as code generated at run time. */
 bool nvl_loaded_find(uintptr_t address, struct nvl_loaded *module);
 
-void nvl_watch_add(struct nvl_watch *watch, const struct nvl_loaded *module);
+void nvl_module_list_add(struct nvl_module_list *watch, const struct nvl_loaded *module);
 
 /* Brings `epoch` and `replaced` up to date. Takes no lock while nothing is watched. */
-void nvl_watch_update(struct nvl_watch *watch);
+void nvl_module_list_update(struct nvl_module_list *watch);
 
 #endif

@@ -79,4 +79,8 @@ static inline uint32_t nvl_fields_present(const union nvtxlite_fields *fields)
     return present;
 }
 
+#define NVL_GPU_WORK                                                                               \
+    (NVTXLITE_KIND_BIT(NVTXLITE_KERNEL) | NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) |                     \
+     NVTXLITE_KIND_BIT(NVTXLITE_MEMSET) | NVTXLITE_KIND_BIT(NVTXLITE_GRAPH))
+
 #endif

@@ -5,20 +5,20 @@
 #include "base/hash.h"
 #include "base/io.h"
 #include "drain/checkpoint.h"
-#include "drain/chunks.h"
-#include "drain/door.h"
+#include "drain/fd_passing.h"
+#include "drain/flight/policy.h"
+#include "drain/liveness.h"
 #include "drain/output.h"
-#include "drain/policy.h"
 #include "drain/recover.h"
 #include "drain/serve.h"
-#include "drain/watch.h"
-#include "record/control.h"
-#include "record/identity.h"
-#include "record/job.h"
-#include "record/launch.h"
-#include "record/names.h"
-#include "record/options.h"
-#include "record/start_folder.h"
+#include "shm/control.h"
+#include "shm/identity.h"
+#include "shm/job.h"
+#include "shm/launch.h"
+#include "shm/names.h"
+#include "shm/options.h"
+#include "shm/start_folder.h"
+#include "trace/chunk_index.h"
 #include "trace/file_kind.h"
 #include "trace/format.h"
 
@@ -165,8 +165,8 @@ static void skip_snapshots(const struct request *request)
 /* Puts a new file under the name, so that readers and hard links keep the old one. */
 static int replace(struct request *request, bool keep)
 {
-    char draft[NVL_PARTIAL_SIZE], kept[NVL_PARTIAL_SIZE];
-    int fd = nvl_output_draft(draft, request->path);
+    char pending[NVL_PARTIAL_SIZE], kept[NVL_PARTIAL_SIZE];
+    int fd = nvl_output_draft(pending, request->path);
     if (fd < 0)
         return nvl_output_fail(request->error, fd, request->path);
     int status = create(request, fd, &(struct nvl_file_header){0}, 0);
@@ -174,12 +174,12 @@ static int replace(struct request *request, bool keep)
     if (!status && keep)
         skip_snapshots(request);
     if (!status &&
-        ((keep && nvl_output_keep(request->path, kept)) || rename(draft, request->path))) {
+        ((keep && nvl_output_keep(request->path, kept)) || rename(pending, request->path))) {
         status = nvl_output_fail(request->error, -errno, request->path);
         abandon(request);
     }
     if (status) {
-        unlink(draft);
+        unlink(pending);
     } else if (keep) {
         struct nvtxlite_error note;
         nvl_fail(&note, 0, "the earlier trace of this name was kept as %s", basename(kept));
@@ -328,7 +328,7 @@ int nvl_capture_join(struct nvl_arena *arena, struct nvl_membership *membership,
                               .error = error};
     int status = 0;
     error->text[0] = '\0';
-    if (inherit(&request) && geteuid() && !nvl_door_knock(request.launch.id, arena)) {
+    if (inherit(&request) && geteuid() && !nvl_request_arena_fd(request.launch.id, arena)) {
         name_capture(&request, membership);
         return 0;
     }

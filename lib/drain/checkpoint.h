@@ -1,4 +1,4 @@
-/* checkpoint.h - reading and writing the pairs of checkpoints that record/layout.h describes.
+/* checkpoint.h - reading and writing the pairs of checkpoints that shm/layout.h describes.
  *
  * Only the holder of the drain lock uses these, or the maker of an arena.
  */
@@ -6,7 +6,7 @@
 #define NVL_CHECKPOINT_H
 
 #include "base/hash.h"
-#include "record/layout.h"
+#include "shm/layout.h"
 
 #include <stdbool.h>
 

@@ -4,9 +4,9 @@
 #include "drain/checkpoint.h"
 #include "drain/output.h"
 #include "drain/state.h"
-#include "record/control.h"
-#include "record/names.h"
-#include "record/ring.h"
+#include "shm/control.h"
+#include "shm/names.h"
+#include "shm/ring.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -134,10 +134,10 @@ bool nvl_drainer_take(struct nvl_drainer *drainer)
     drainer->generation = header->generation;
     drainer->timebase = nvl_timebase_begin(header->first);
     restore_file(drainer);
-    if (header->watching.state == NVL_WATCHED && !drainer->guests)
+    if (header->watching.state == NVL_WATCHED && !drainer->external)
         nvl_note_post(drainer->arena, "sampler", NVTXLITE_WARNING,
                       "`nvtxlite run` was killed, so samples and context switches end early");
-    nvl_roster_update(drainer);
+    nvl_process_table_update(drainer);
     nvl_resume(drainer);
     nvl_flight_begin(drainer);
     return true;
@@ -167,8 +167,8 @@ static bool write_chunk(struct nvl_drainer *drainer)
     }
     drainer->file.length += packed->size;
     for (size_t i = 0; i < drainer->sources.count; i++)
-        if (drainer->sources.items[i] && drainer->sources.items[i]->follower.lane.place)
-            drainer->sources.items[i]->follower.place.chunk = offset + drainer->origin.shift;
+        if (drainer->sources.items[i] && drainer->sources.items[i]->reader.lane.place)
+            drainer->sources.items[i]->reader.place.chunk = offset + drainer->origin.shift;
     nvl_flight_written(drainer, offset, encoder->header.kinds);
     return true;
 }
@@ -182,7 +182,7 @@ static void commit(struct nvl_drainer *drainer)
         nvl_transcoder_next(&drainer->transcoder, write_chunk(drainer));
     if (!nvl_drainer_intact(drainer)) /* the lock has gone too, so this is as good as dying */
         return;
-    nvl_roster_checkpoint(drainer);
+    nvl_process_table_checkpoint(drainer);
     nvl_file_checkpoint_store(arena->header, drainer->generation + 1,
                               (struct nvl_file_checkpoint){file->length + drainer->origin.shift,
                                                            file->unwritten, file->write_error});
@@ -193,7 +193,7 @@ static void commit(struct nvl_drainer *drainer)
         nvl_block_free(arena, drainer->spent.items[i]);
     drainer->spent.count = 0;
     if (drainer->finished)
-        nvl_roster_retire(drainer, false);
+        nvl_process_table_retire(drainer, false);
     if (frees)
         nvl_futex_signal(&arena->header->freed);
     nvl_flight_rotate(drainer);
@@ -205,23 +205,23 @@ static uint32_t batch(const struct nvl_drainer *drainer)
     return NVL_MAX(NVL_MIN(drainer->arena->geometry.budget / 4, MAX_BATCH), 1);
 }
 
-static void drain(struct nvl_drainer *drainer, struct nvl_source *source)
+static void drain(struct nvl_drainer *drainer, struct nvl_ring_source *source)
 {
-    struct nvl_follower *follower = &source->follower;
+    struct nvl_ring_reader *reader = &source->reader;
     uint32_t blocks = nvl_blocks_used(drainer->arena);
-    for (uint32_t steps = 0; follower->place.tail != follower->head; steps++) {
+    for (uint32_t steps = 0; reader->place.tail != reader->head; steps++) {
         if (steps > blocks) { /* the chain has been bent into a loop */
-            follower->place.tail = follower->head;
+            reader->place.tail = reader->head;
             drainer->transcoder.damaged = true;
             break;
         }
-        int64_t left = nvl_transcode(&drainer->transcoder, follower);
+        int64_t left = nvl_transcode(&drainer->transcoder, reader);
         uint32_t *spent = left < 0 ? NULL : NVL_ARRAY_PUSH(drainer->spent);
         if (spent)
             *spent = (uint32_t)left;
         drainer->spent_in_pass += left >= 0;
         source->moved = true;
-        source->member->ticks = NVL_MAX(source->member->ticks, follower->ticks);
+        source->member->ticks = NVL_MAX(source->member->ticks, reader->ticks);
         if (drainer->spent.count >= batch(drainer) ||
             nvl_encoder_full(&drainer->transcoder.encoder))
             commit(drainer);
@@ -239,7 +239,7 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
     flush |= asked != header->control.flushes_done;
     nvl_control_tick(drainer->arena, now);
     if (flush || urgent || now - drainer->watched >= WATCH_PERIOD) {
-        nvl_roster_watch(drainer, last);
+        nvl_process_table_check(drainer, last);
         /* Looking takes long among thousands, so keep it to a small share of the time. */
         drainer->watched = 8 * nvl_clock_now() - 7 * now;
     }
@@ -249,21 +249,22 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
         briefest = 0;
     uint64_t shortest = nvl_timebase_span(&drainer->timebase, briefest);
     uint64_t settled = nvl_timebase_ticks(&drainer->timebase, now - SETTLING_TIME);
-    nvl_roster_update(drainer);
+    nvl_process_table_update(drainer);
     drainer->transcoder.horizon = nvl_clock_ticks(drainer->arena->clock) + (UINT64_C(1) << 32);
     drainer->spent_in_pass = 0;
     for (size_t i = 0; i < drainer->sources.count; i++) {
-        struct nvl_source *source = drainer->sources.items[i];
+        struct nvl_ring_source *source = drainer->sources.items[i];
         if (!source)
             continue;
         bool hurry = flush || source->member->watch.dead;
-        drainer->transcoder.brief =
-            (struct nvl_brief){shortest, hurry ? UINT64_MAX : settled, urgent};
+        drainer->transcoder.min_duration =
+            (struct nvl_min_duration){shortest, hurry ? UINT64_MAX : settled, urgent};
         drain(drainer, source);
     }
-    for (bool fetch = flush; drainer->guests && nvl_guests_add(drainer, fetch); fetch = false)
+    for (bool fetch = flush; drainer->external && nvl_external_events_add(drainer, fetch);
+         fetch = false)
         commit(drainer);
-    nvl_remarks_add(drainer, last);
+    nvl_metadata_events_add(drainer, last);
     for (size_t i = 0; i < drainer->members.count; i++) {
         struct nvl_member *member = drainer->members.items[i];
         if (member && member->watch.dead && !member->finished) {
@@ -276,7 +277,7 @@ static void pass(struct nvl_drainer *drainer, bool flush, bool last)
         commit(drainer);
         drainer->flushed = now;
         if (nvl_flight_look(drainer, now - SETTLING_TIME - briefest) || drainer->leaving) {
-            nvl_remarks_add(drainer, false);
+            nvl_metadata_events_add(drainer, false);
             commit(drainer);
         }
     }
@@ -347,7 +348,7 @@ bool nvl_drainer_leave(struct nvl_drainer *drainer)
         closing = closing && nvl_drainer_intact(drainer);
         if (closing)
             close_trace(drainer);
-        nvl_roster_retire(drainer, true);
+        nvl_process_table_retire(drainer, true);
         header->heartbeat = 0;
         nvl_rings_shut(drainer->arena); /* so that threads notice */
         drainer->draining = drainer->leaving = false;
@@ -369,7 +370,7 @@ void nvl_drainer_free(struct nvl_drainer *drainer)
     if (!drainer)
         return;
     nvl_flight_end(drainer);
-    nvl_roster_retire(drainer, true);
+    nvl_process_table_retire(drainer, true);
     if (still_held(&drainer->locks))
         close(drainer->locks.fd);
     if (still_held(&drainer->trace))

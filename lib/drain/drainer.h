@@ -7,7 +7,7 @@
 #define NVL_DRAINER_H
 
 #include "base/futex.h"
-#include "record/locks.h"
+#include "shm/locks.h"
 
 /* The longest that a drainer sleeps. */
 #define NVL_DRAIN_TICK (250 * NVL_MILLISECOND)

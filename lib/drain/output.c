@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/io.h"
-#include "record/identity.h"
+#include "shm/identity.h"
 #include "trace/file_kind.h"
 #include "trace/format.h"
 

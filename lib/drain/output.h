@@ -2,7 +2,7 @@
 #ifndef NVL_OUTPUT_H
 #define NVL_OUTPUT_H
 
-#include "record/layout.h"
+#include "shm/layout.h"
 
 #include <nvtxlite/event.h>
 

@@ -1,12 +1,13 @@
 #include "drain/recover.h"
 
 #include "base/io.h"
+#include "drain/liveness.h"
 #include "drain/output.h"
 #include "drain/serve.h"
-#include "drain/watch.h"
-#include "record/identity.h"
-#include "record/segment.h"
+#include "shm/identity.h"
+#include "shm/segment.h"
 #include "trace/format.h"
+#include "trace/trace.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -90,6 +91,11 @@ enum nvl_recovery nvl_recover(const char *path)
     }
     close(fd);
     return result;
+}
+
+int nvtxlite_trace_add(struct nvtxlite_trace *trace, const char *path, struct nvtxlite_error *error)
+{
+    return nvl_trace_add_path(trace, path, nvl_recover(path) == NVL_RECOVERY_LIVE, error);
 }
 
 static bool old(const char *path)

@@ -14,14 +14,14 @@ struct replay {
     struct nvl_map followers; /* by process and serial */
 };
 
-static int replay_run(struct replay *replay, struct nvl_run *run, struct nvl_follower *follower)
+static int replay_run(struct replay *replay, struct nvl_run *run, struct nvl_ring_reader *reader)
 {
     struct nvl_decoder *decoder = &replay->decoder;
     struct nvl_encoder *encoder = &replay->drainer->transcoder.encoder;
-    if (follower && !follower->lane.place) /* the chunk restates whatever an earlier one gave */
-        nvl_buffer_clear(&follower->lane.saved);
-    if (follower)
-        nvl_encoder_select(encoder, &follower->lane);
+    if (reader && !reader->lane.place) /* the chunk restates whatever an earlier one gave */
+        nvl_buffer_clear(&reader->lane.saved);
+    if (reader)
+        nvl_encoder_select(encoder, &reader->lane);
     for (uint64_t left = run->count; left; left--) {
         uint64_t number = nvl_run_site(run);
         if (number >= decoder->sites.count)
@@ -37,17 +37,17 @@ static int replay_run(struct replay *replay, struct nvl_run *run, struct nvl_fol
             return -EBADMSG;
         if (event.fields && nvl_decoder_fields(decoder, site, &fields))
             return -EBADMSG;
-        if (follower && event.kind <= NVTXLITE_MARK)
+        if (reader && event.kind <= NVTXLITE_MARK)
             nvl_encoder_event(encoder, &event, (uint64_t)event.start + NVL_IDENTITY_LINE.ticks);
     }
     return nvl_run_end(decoder, *run);
 }
 
 /* Where in the file it is. The open ranges of one that has been folded away are in the ledger. */
-static uint64_t last_chunk(const struct nvl_drainer *drainer, const struct nvl_follower *follower)
+static uint64_t last_chunk(const struct nvl_drainer *drainer, const struct nvl_ring_reader *reader)
 {
-    uint64_t offset = follower->place.chunk - drainer->origin.shift;
-    return (int64_t)offset < (int64_t)drainer->origin.ledger_end ? NVL_LEDGER_START : offset;
+    uint64_t offset = reader->place.chunk - drainer->origin.shift;
+    return (int64_t)offset < (int64_t)drainer->origin.ledger_end ? NVL_ROLLUP_START : offset;
 }
 
 static void replay_chunk(struct replay *replay, uint64_t offset)
@@ -58,12 +58,12 @@ static void replay_chunk(struct replay *replay, uint64_t offset)
     int status = nvl_decoder_load(decoder, replay->drainer->trace.fd, offset);
     while (!status && nvl_run_begin(decoder, &run) > 0) {
         const struct nvl_chunk_thread *thread = &decoder->threads.items[run.thread];
-        struct nvl_follower *follower = nvl_map_pointer(
+        struct nvl_ring_reader *reader = nvl_map_pointer(
             &replay->followers, decoder->processes.items[thread->process].id, thread->serial);
         status = replay_run(replay, &run,
-                            follower && last_chunk(replay->drainer, follower) ==
-                                            (in_ledger ? NVL_LEDGER_START : offset)
-                                ? follower
+                            reader && last_chunk(replay->drainer, reader) ==
+                                          (in_ledger ? NVL_ROLLUP_START : offset)
+                                ? reader
                                 : NULL);
     }
     nvl_transcoder_next(&replay->drainer->transcoder, true);
@@ -74,15 +74,15 @@ void nvl_resume(struct nvl_drainer *drainer)
     struct replay *replay = NULL;
     struct nvl_map chunks = {0};
     for (size_t i = 0; i < drainer->sources.count; i++) {
-        struct nvl_source *source = drainer->sources.items[i];
-        struct nvl_follower *follower = source ? &source->follower : NULL;
-        if (!follower || !follower->place.chunk)
+        struct nvl_ring_source *source = drainer->sources.items[i];
+        struct nvl_ring_reader *reader = source ? &source->reader : NULL;
+        if (!reader || !reader->place.chunk)
             continue;
         if (!replay && !(replay = calloc(1, sizeof *replay)))
             return;
-        nvl_map_put(&replay->followers, follower->process->id, follower->place.serial,
-                    (uintptr_t)follower);
-        nvl_map_put(&chunks, last_chunk(drainer, follower), 0, 1);
+        nvl_map_put(&replay->followers, reader->process->id, reader->place.serial,
+                    (uintptr_t)reader);
+        nvl_map_put(&chunks, last_chunk(drainer, reader), 0, 1);
     }
     if (!replay)
         return;

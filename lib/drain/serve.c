@@ -1,6 +1,6 @@
 #include "drain/serve.h"
 
-#include "drain/watch.h"
+#include "drain/liveness.h"
 
 #define SILENCE (4 * NVL_DRAIN_TICK) /* after which a drainer is taken for dead */
 #define POLL_PERIOD (20 * NVL_MILLISECOND)

@@ -6,7 +6,7 @@
 #define NVL_DRAIN_SITES_H
 
 #include "base/compiler.h"
-#include "record/records.h"
+#include "shm/records.h"
 
 #define NVL_SITE_BITS 13
 #define NVL_SITE_SLOTS (1u << NVL_SITE_BITS)
@@ -17,7 +17,7 @@ struct nvl_site_key {
     uint64_t label, look;
 };
 
-struct nvl_sites {
+struct nvl_site_cache {
     uint32_t count;
     uint16_t used[NVL_SITE_SLOTS / 2];
     struct nvl_known_site {
@@ -27,7 +27,8 @@ struct nvl_sites {
 };
 
 /* The key's entry, or the free one, with a tag of 0, where it belongs. */
-NVL_INLINE struct nvl_known_site *nvl_sites_find(struct nvl_sites *sites, struct nvl_site_key key)
+NVL_INLINE struct nvl_known_site *nvl_site_cache_find(struct nvl_site_cache *sites,
+                                                      struct nvl_site_key key)
 {
     uint64_t hash = (key.tag + key.label * 0xd1b54a32d192ed03 + key.look * 0x8cb92ba72f3d8dd7) *
                     0x9e3779b97f4a7c15;
@@ -41,18 +42,19 @@ NVL_INLINE struct nvl_known_site *nvl_sites_find(struct nvl_sites *sites, struct
     }
 }
 
-static inline void nvl_sites_clear(struct nvl_sites *sites)
+static inline void nvl_site_cache_clear(struct nvl_site_cache *sites)
 {
     while (sites->count)
         sites->slots[sites->used[--sites->count]].tag = 0;
 }
 
 /* For a key that is not there. */
-static inline void nvl_sites_add(struct nvl_sites *sites, struct nvl_site_key key, uint32_t site)
+static inline void nvl_site_cache_add(struct nvl_site_cache *sites, struct nvl_site_key key,
+                                      uint32_t site)
 {
     if (sites->count == NVL_COUNT(sites->used))
-        nvl_sites_clear(sites);
-    struct nvl_known_site *entry = nvl_sites_find(sites, key);
+        nvl_site_cache_clear(sites);
+    struct nvl_known_site *entry = nvl_site_cache_find(sites, key);
     *entry = (struct nvl_known_site){key.tag, site, key.label, key.look};
     sites->used[sites->count++] = (uint16_t)(entry - sites->slots);
 }

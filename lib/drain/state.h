@@ -3,12 +3,12 @@
 #define NVL_DRAIN_STATE_H
 
 #include "drain/drainer.h"
+#include "drain/flight/rotation.h"
+#include "drain/flight/trigger.h"
+#include "drain/liveness.h"
 #include "drain/output.h"
-#include "drain/rotation.h"
 #include "drain/timebase.h"
 #include "drain/transcode.h"
-#include "drain/trigger.h"
-#include "drain/watch.h"
 
 #include <sys/stat.h>
 
@@ -16,7 +16,7 @@ struct nvl_member {
     struct nvtxlite_process process;
     char name[sizeof(((struct nvl_process_slot *)0)->name)];
     struct nvl_lane lane; /* for remarks on the process */
-    struct nvl_watch watch;
+    struct nvl_liveness watch;
     struct nvl_process_told told;
     uint64_t ticks;   /* of its last event */
     unsigned current; /* checkpoint */
@@ -24,8 +24,8 @@ struct nvl_member {
     bool finished;    /* it is dead and drained, so the next commit frees its slot and rings */
 };
 
-struct nvl_source {
-    struct nvl_follower follower;
+struct nvl_ring_source {
+    struct nvl_ring_reader reader;
     struct nvl_member *member;
     unsigned current;
     bool moved;
@@ -61,41 +61,42 @@ struct nvl_drainer {
     int64_t last_sign; /* the last drainer's last sign of life */
     int64_t flushed, watched, touched;
     uint32_t spent_in_pass, finished, notes_told, pidfds;
-    NVL_ARRAY(struct nvl_member *) members; /* by slot; NULL where none is followed */
-    NVL_ARRAY(struct nvl_source *) sources; /* by ring, likewise */
-    NVL_ARRAY(uint32_t) spent;              /* blocks that the next commit frees */
+    NVL_ARRAY(struct nvl_member *) members;      /* by slot; NULL where none is followed */
+    NVL_ARRAY(struct nvl_ring_source *) sources; /* by ring, likewise */
+    NVL_ARRAY(uint32_t) spent;                   /* blocks that the next commit frees */
     struct nvl_flight flight;
-    struct nvl_guests *guests; /* NULL except under `run`, with a sampler */
+    struct nvl_external_events *external; /* NULL except under `run`, with a sampler */
     struct nvl_buffer packed;
     struct nvl_transcoder transcoder;
 };
 
-/* roster.c */
+/* process_table.c */
 
 /* Starts following new processes and rings, and notes each ring's head. */
-void nvl_roster_update(struct nvl_drainer *drainer);
+void nvl_process_table_update(struct nvl_drainer *drainer);
 
-/* Finds the processes that have died; see nvl_watch_check(). */
-void nvl_roster_watch(struct nvl_drainer *drainer, bool last);
+/* Finds the processes that have died; see nvl_liveness_check(). */
+void nvl_process_table_check(struct nvl_drainer *drainer, bool last);
 
 /* Writes the checkpoints of what has moved, for the generation to come. */
-void nvl_roster_checkpoint(struct nvl_drainer *drainer);
+void nvl_process_table_checkpoint(struct nvl_drainer *drainer);
 
 /* Frees the slots and rings of finished processes. With `all`, only forgets, but everything. */
-void nvl_roster_retire(struct nvl_drainer *drainer, bool all);
+void nvl_process_table_retire(struct nvl_drainer *drainer, bool all);
 
-/* remarks.c: adds the losses, endings and notes that the file does not yet have. `last` is set
- * when the trace is about to be closed. */
-void nvl_remarks_add(struct nvl_drainer *drainer, bool last);
+/* metadata_events.c: adds the losses, endings and notes that the file does not yet have. `last` is
+ * set when the trace is about to be closed. */
+void nvl_metadata_events_add(struct nvl_drainer *drainer, bool last);
 
-/* guests.c */
+/* external_events.c */
 
 /* The id that the sampler has for the image that claimed this slot, or 0. */
-uint64_t nvl_guests_identify(struct nvl_drainer *drainer, const struct nvl_process_slot *slot);
+uint64_t nvl_external_events_identify(struct nvl_drainer *drainer,
+                                      const struct nvl_process_slot *slot);
 
 /* Adds what is waiting, and with `flush` all that has happened so far. Returns true if it stopped
  * early because the chunk is full. */
-bool nvl_guests_add(struct nvl_drainer *drainer, bool flush);
+bool nvl_external_events_add(struct nvl_drainer *drainer, bool flush);
 
 /* resume.c: after a takeover, finds in the file which ranges each thread has open. */
 void nvl_resume(struct nvl_drainer *drainer);

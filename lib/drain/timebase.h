@@ -3,7 +3,7 @@
 #define NVL_TIMEBASE_H
 
 #include "base/futex.h"
-#include "record/clock.h"
+#include "shm/clock.h"
 #include "trace/format.h"
 
 struct nvl_timebase {

@@ -1,7 +1,7 @@
 #include "drain/transcode.h"
 
-#include "record/names.h"
-#include "record/ring.h"
+#include "shm/names.h"
+#include "shm/ring.h"
 
 #include <errno.h>
 
@@ -42,14 +42,14 @@ static uint32_t name_string(struct nvl_transcoder *transcoder, uint64_t name, un
 
 static uint32_t short_site(struct nvl_transcoder *transcoder, uint32_t tag)
 {
-    const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, SHORT_KEY(tag));
+    const struct nvl_known_site *known = nvl_site_cache_find(&transcoder->sites, SHORT_KEY(tag));
     if (known->tag)
         return known->site;
     struct nvl_site site = {.kind = NVL_TAG_FORM(tag) - NVL_FORM_PUSH};
     site.name = name_string(transcoder, NVL_TAG_NAME(tag), 0);
     site.domain = domain_string(transcoder, NVL_TAG_DOMAIN(tag));
     uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
-    nvl_sites_add(&transcoder->sites, SHORT_KEY(tag), number);
+    nvl_site_cache_add(&transcoder->sites, SHORT_KEY(tag), number);
     return number;
 }
 
@@ -63,7 +63,7 @@ static NVL_NOINLINE unsigned add_numbers(struct nvl_transcoder *transcoder,
     if (kind > NVTXLITE_END || kind == NVTXLITE_POP || words < NVL_EVENT_WORDS || words > room)
         return 0;
     struct nvl_site_key key = {tag, at[1], at[2]};
-    const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, key);
+    const struct nvl_known_site *known = nvl_site_cache_find(&transcoder->sites, key);
     if (!known->tag || key.label >> 32 & nvl_kind_texts(NVTXLITE_PUSH))
         return 0;
     /* A record has had this tag and these slots, so they agree. */
@@ -126,7 +126,8 @@ static NVL_NOINLINE const uint64_t *add_usual(struct nvl_transcoder *transcoder,
             at += words - 1;
             continue;
         }
-        const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, SHORT_KEY(tag));
+        const struct nvl_known_site *known =
+            nvl_site_cache_find(&transcoder->sites, SHORT_KEY(tag));
         uint32_t site = known->site;
         if (NVL_UNLIKELY(!known->tag))
             break;
@@ -157,24 +158,24 @@ static NVL_NOINLINE const uint64_t *add_usual(struct nvl_transcoder *transcoder,
     return at;
 }
 
-static void put(struct nvl_transcoder *transcoder, struct nvl_follower *follower, unsigned kind,
+static void put(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader, unsigned kind,
                 uint32_t site, uint64_t ticks, const uint64_t *span, const uint64_t *values)
 {
-    if (kind == NVTXLITE_POP && follower->excess) {
-        follower->excess--;
+    if (kind == NVTXLITE_POP && reader->excess) {
+        reader->excess--;
     } else if (nvl_encoder_put(&transcoder->encoder, site, ticks, span ? (int64_t)span[0] : 0,
                                span ? (int64_t)span[1] : 0, values) == -E2BIG) {
-        follower->excess++;
+        reader->excess++;
         transcoder->too_deep++;
     }
 }
 
-static void add_short(struct nvl_transcoder *transcoder, struct nvl_follower *follower,
+static void add_short(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader,
                       uint64_t word)
 {
     uint32_t tag = (uint32_t)word;
-    put(transcoder, follower, NVL_TAG_FORM(tag) - NVL_FORM_PUSH, short_site(transcoder, tag),
-        nvl_record_ticks(follower->place.epoch, word), NULL, NULL);
+    put(transcoder, reader, NVL_TAG_FORM(tag) - NVL_FORM_PUSH, short_site(transcoder, tag),
+        nvl_record_ticks(reader->place.epoch, word), NULL, NULL);
 }
 
 static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
@@ -182,7 +183,7 @@ static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
     uint64_t label = transcoder->record[1], look = transcoder->record[2];
     uint32_t name = (uint32_t)label >> NVL_DOMAIN_BITS;
     struct nvl_site_key key = {tag, label, look};
-    const struct nvl_known_site *known = nvl_sites_find(&transcoder->sites, key);
+    const struct nvl_known_site *known = nvl_site_cache_find(&transcoder->sites, key);
     if (known->tag)
         return known->site;
     struct nvl_site site = {.kind = NVL_TAG_KIND(tag),
@@ -197,11 +198,11 @@ static uint32_t long_site(struct nvl_transcoder *transcoder, uint32_t tag)
     site.domain = domain_string(transcoder, label % NVL_MAX_DOMAINS);
     uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
     if (name < NVL_INLINE_TEXT)
-        nvl_sites_add(&transcoder->sites, key, number);
+        nvl_site_cache_add(&transcoder->sites, key, number);
     return number;
 }
 
-static bool add_event(struct nvl_transcoder *transcoder, struct nvl_follower *follower,
+static bool add_event(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader,
                       uint32_t tag)
 {
     const uint64_t *record = transcoder->record;
@@ -221,12 +222,12 @@ static bool add_event(struct nvl_transcoder *transcoder, struct nvl_follower *fo
         uint64_t value = record[first + count];
         values[count] = slots & -slots & texts ? name_string(transcoder, value, words) : value;
     }
-    put(transcoder, follower, kind, long_site(transcoder, tag),
-        nvl_record_ticks(follower->place.epoch, record[0]), span, values);
+    put(transcoder, reader, kind, long_site(transcoder, tag),
+        nvl_record_ticks(reader->place.epoch, record[0]), span, values);
     return true;
 }
 
-static bool add_gap(struct nvl_transcoder *transcoder, struct nvl_follower *follower)
+static bool add_gap(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader)
 {
     const uint64_t *record = transcoder->record;
     uint32_t counts[] = {[NVTXLITE_PUSH] = record[2] >> 32, [NVTXLITE_POP] = (uint32_t)record[2]};
@@ -237,27 +238,28 @@ static bool add_gap(struct nvl_transcoder *transcoder, struct nvl_follower *foll
         site.domain = domain_string(transcoder, (uint32_t)record[1]);
         uint32_t number = nvl_encoder_site(&transcoder->encoder, &site);
         for (uint32_t i = 0; i < counts[kind]; i++)
-            put(transcoder, follower, site.kind, number,
-                nvl_record_ticks(follower->place.epoch, record[0]), NULL, NULL);
+            put(transcoder, reader, site.kind, number,
+                nvl_record_ticks(reader->place.epoch, record[0]), NULL, NULL);
     }
     return true;
 }
 
-void nvl_follower_begin(struct nvl_transcoder *transcoder, struct nvl_follower *follower)
+void nvl_ring_reader_begin(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader)
 {
-    struct nvl_ring_place *place = &follower->place;
-    nvl_encoder_release(&transcoder->encoder, &follower->lane);
+    struct nvl_ring_place *place = &reader->place;
+    nvl_encoder_release(&transcoder->encoder, &reader->lane);
     place->name[sizeof place->name - 1] = '\0';
-    follower->excess = 0;
-    follower->lane = (struct nvl_lane){follower->process, place->serial, place->tid, place->name,
-                                       follower->process->start};
+    reader->excess = 0;
+    reader->lane = (struct nvl_lane){reader->process, place->serial, place->tid, place->name,
+                                     reader->process->start};
 }
 
 /* Returns false if the copied record makes no sense. */
-static bool add_long(struct nvl_transcoder *transcoder, struct nvl_follower *follower, uint32_t tag)
+static bool add_long(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader,
+                     uint32_t tag)
 {
     const uint64_t *record = transcoder->record;
-    struct nvl_ring_place *place = &follower->place;
+    struct nvl_ring_place *place = &reader->place;
     unsigned kind = NVL_TAG_KIND(tag), words = NVL_TAG_WORDS(tag);
     if (kind == NVL_RECORD_EPOCH || kind == NVL_RECORD_THREAD) {
         if (words != (kind == NVL_RECORD_EPOCH ? NVL_EPOCH_WORDS : NVL_THREAD_WORDS) ||
@@ -270,61 +272,61 @@ static bool add_long(struct nvl_transcoder *transcoder, struct nvl_follower *fol
         place->tid = (int64_t)record[3];
         place->chunk = 0;
         memcpy(place->name, record + 4, sizeof place->name);
-        nvl_follower_begin(transcoder, follower);
+        nvl_ring_reader_begin(transcoder, reader);
     }
     if (kind == NVL_RECORD_EPOCH || kind == NVL_RECORD_THREAD)
         return true;
     if (!place->serial)
         return false;
-    nvl_encoder_select(&transcoder->encoder, &follower->lane);
-    return kind == NVL_RECORD_GAP ? words == NVL_GAP_WORDS && add_gap(transcoder, follower)
-                                  : add_event(transcoder, follower, tag);
+    nvl_encoder_select(&transcoder->encoder, &reader->lane);
+    return kind == NVL_RECORD_GAP ? words == NVL_GAP_WORDS && add_gap(transcoder, reader)
+                                  : add_event(transcoder, reader, tag);
 }
 
 /* After a record that took the general path. */
-static const uint64_t *add_more(struct nvl_transcoder *transcoder, struct nvl_follower *follower,
+static const uint64_t *add_more(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader,
                                 const uint64_t *at, const uint64_t *end)
 {
     bool usual = end - at > 1 && (NVL_TAG_FORM(*at) || NVL_TAG_KIND(*at) <= NVTXLITE_END) &&
-                 transcoder->encoder.lane == &follower->lane && !follower->excess &&
-                 !transcoder->brief.shortest &&
-                 follower->lane.nesting.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN;
-    return usual ? add_usual(transcoder, follower->place.epoch, at, end) : at;
+                 transcoder->encoder.lane == &reader->lane && !reader->excess &&
+                 !transcoder->min_duration.shortest &&
+                 reader->lane.nesting.open.count + NVL_BLOCK_WORDS <= NVL_MAX_OPEN;
+    return usual ? add_usual(transcoder, reader->place.epoch, at, end) : at;
 }
 
-int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *follower)
+int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader)
 {
     const struct nvl_arena *arena = transcoder->arena;
-    struct nvl_ring_place *place = &follower->place;
+    struct nvl_ring_place *place = &reader->place;
     uint32_t blocks = nvl_blocks_used(arena);
     uint64_t block = place->tail / NVL_BLOCK_WORDS;
-    bool last = block == follower->head / NVL_BLOCK_WORDS;
+    bool last = block == reader->head / NVL_BLOCK_WORDS;
     const uint64_t *at = NULL, *end = NULL;
     if (block < blocks) {
         at = arena->blocks + place->tail;
-        end = arena->blocks + (last ? follower->head : (block + 1) * NVL_BLOCK_WORDS);
+        end = arena->blocks + (last ? reader->head : (block + 1) * NVL_BLOCK_WORDS);
     }
     int64_t left = -1;
     while (at < end) {
         uint64_t word = *(const volatile uint64_t *)at;
         uint32_t tag = (uint32_t)word, words = NVL_TAG_WORDS(tag);
-        enum nvl_brief_verdict verdict =
-            transcoder->brief.shortest
-                ? nvl_brief_judge(&transcoder->brief, arena, (uint64_t)(at - arena->blocks),
-                                  follower->head, place->epoch)
-                : NVL_BRIEF_KEEP;
-        if (verdict == NVL_BRIEF_WAIT) {
-            follower->head = (uint64_t)(at - arena->blocks);
+        enum nvl_min_duration_verdict verdict =
+            transcoder->min_duration.shortest
+                ? nvl_min_duration_judge(&transcoder->min_duration, arena,
+                                         (uint64_t)(at - arena->blocks), reader->head, place->epoch)
+                : NVL_MIN_DURATION_KEEP;
+        if (verdict == NVL_MIN_DURATION_WAIT) {
+            reader->head = (uint64_t)(at - arena->blocks);
             last = true;
             end = at;
-        } else if (verdict == NVL_BRIEF_SKIP) {
+        } else if (verdict == NVL_MIN_DURATION_SKIP) {
             at += NVL_TAG_FORM(tag) == NVL_FORM_LONG ? NVL_MAX(words, 1) : 1;
         } else if (NVL_TAG_FORM(tag) != NVL_FORM_LONG) {
             if (!place->serial)
                 break;
-            nvl_encoder_select(&transcoder->encoder, &follower->lane);
-            add_short(transcoder, follower, word);
-            at = add_more(transcoder, follower, at + 1, end);
+            nvl_encoder_select(&transcoder->encoder, &reader->lane);
+            add_short(transcoder, reader, word);
+            at = add_more(transcoder, reader, at + 1, end);
         } else if (NVL_TAG_KIND(tag) == NVL_RECORD_NEXT) {
             if (!last && words == 1 && word >> 32 < blocks && word >> 32 != block) {
                 left = (int64_t)block;
@@ -336,15 +338,15 @@ int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *fo
                 break;
             memcpy(transcoder->record, at, words * sizeof *at);
             transcoder->record[words] = 0;
-            if (!add_long(transcoder, follower, tag))
+            if (!add_long(transcoder, reader, tag))
                 break;
-            at = add_more(transcoder, follower, at + words, end);
+            at = add_more(transcoder, reader, at + words, end);
         }
     }
-    follower->ticks = NVL_MAX(follower->ticks, follower->lane.ticks);
+    reader->ticks = NVL_MAX(reader->ticks, reader->lane.ticks);
     if (left < 0) {
         transcoder->damaged |= !last || !at || at != end;
-        place->tail = follower->head;
+        place->tail = reader->head;
     }
     return left;
 }
@@ -352,5 +354,5 @@ int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *fo
 void nvl_transcoder_next(struct nvl_transcoder *transcoder, bool kept)
 {
     nvl_encoder_next(&transcoder->encoder, kept);
-    nvl_sites_clear(&transcoder->sites);
+    nvl_site_cache_clear(&transcoder->sites);
 }

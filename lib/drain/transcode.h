@@ -2,9 +2,9 @@
 #ifndef NVL_TRANSCODE_H
 #define NVL_TRANSCODE_H
 
-#include "drain/brief.h"
+#include "drain/min_duration.h"
 #include "drain/sites.h"
-#include "record/arena.h"
+#include "shm/arena.h"
 #include "trace/encoder.h"
 
 struct nvl_transcoder {
@@ -13,13 +13,13 @@ struct nvl_transcoder {
     uint64_t horizon; /* no true reading of the clock is later */
     bool damaged;     /* something made no sense, and was skipped */
     uint64_t too_deep;
-    struct nvl_brief brief;
-    struct nvl_sites sites;
+    struct nvl_min_duration min_duration;
+    struct nvl_site_cache sites;
     uint64_t record[NVL_BLOCK_WORDS + 1]; /* a copy that the host cannot change under us */
 };
 
 /* The drainer's side of a ring. */
-struct nvl_follower {
+struct nvl_ring_reader {
     struct nvl_lane lane;
     struct nvl_ring_place place;
     const struct nvtxlite_process *process;
@@ -29,12 +29,12 @@ struct nvl_follower {
 };
 
 /* Makes the lane stand for the thread that `place` names. */
-void nvl_follower_begin(struct nvl_transcoder *transcoder, struct nvl_follower *follower);
+void nvl_ring_reader_begin(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader);
 
 /* Moves the tail toward the head, by at most one block. Returns the block that it has left, or
  * -1. After damage it skips to the head. At a range that may yet be too short, it moves the
  * head back. */
-int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_follower *follower);
+int64_t nvl_transcode(struct nvl_transcoder *transcoder, struct nvl_ring_reader *reader);
 
 /* Begins the next chunk; see nvl_encoder_next(). */
 void nvl_transcoder_next(struct nvl_transcoder *transcoder, bool kept);

@@ -2,7 +2,7 @@
 
 #include "nvtx/objects.h"
 #include "record/filter.h"
-#include "record/literals.h"
+#include "record/name_cache_by_address.h"
 #include "record/notes.h"
 #include "record/session.h"
 #include "record/spill.h"
@@ -24,26 +24,26 @@ static uint32_t name_of(const char *text)
     return id;
 }
 
-void nvl_name_draft(struct nvl_draft *draft, const char *text)
+void nvl_set_name(struct nvl_pending_event *pending, const char *text)
 {
     /* The stock headers find us with a plain load, so this acquire is what shows us the arena. */
-    draft->name = text && nvl_session_recording() ? name_of(text) : 0;
-    draft->text = draft->name == NVL_NO_NAME ? text : NULL;
+    pending->name = text && nvl_session_recording() ? name_of(text) : 0;
+    pending->text = pending->name == NVL_NO_NAME ? text : NULL;
 }
 
-void nvl_message_draft(struct nvl_draft *draft, int32_t type, nvtxMessageValue_t message,
-                       struct nvl_narrow *room)
+void nvl_set_message(struct nvl_pending_event *pending, int32_t type, nvtxMessageValue_t message,
+                     struct nvl_narrow *room)
 {
     uint32_t id;
     if (type == NVTX_MESSAGE_TYPE_ASCII) {
-        nvl_name_draft(draft, message.ascii);
+        nvl_set_name(pending, message.ascii);
     } else if (type == NVTX_MESSAGE_TYPE_UNICODE) {
-        nvl_name_draft(draft, nvl_narrow(room, message.unicode));
+        nvl_set_name(pending, nvl_narrow(room, message.unicode));
     } else if (type == NVTX_MESSAGE_TYPE_REGISTERED && nvl_string_id(message.registered, &id)) {
-        draft->name = id;
+        pending->name = id;
     } else if (type == NVTX_MESSAGE_TYPE_REGISTERED && nvl_spill_holds(message.ascii)) {
         nvl_spill_touch(message.ascii);
-        draft->text = message.ascii;
+        pending->text = message.ascii;
     }
 }
 
@@ -87,9 +87,9 @@ nvtxStringHandle_t nvl_DomainRegisterStringW(nvtxDomainHandle_t domain, const wc
 
 static void record_domain(enum nvtxlite_kind kind, uint32_t domain)
 {
-    struct nvl_draft draft = {
+    struct nvl_pending_event pending = {
         .kind = kind, .domain = domain, .name = nvl_session.arena.domains[domain]};
-    nvl_emit_object(&draft, (struct nvl_object){.type = NVTXLITE_OBJECT_DOMAIN, .id = domain});
+    nvl_emit_object(&pending, (struct nvl_object){.type = NVTXLITE_OBJECT_DOMAIN, .id = domain});
 }
 
 nvtxDomainHandle_t nvl_DomainCreateA(const char *name)
@@ -104,7 +104,7 @@ nvtxDomainHandle_t nvl_DomainCreateA(const char *name)
     if (!domain || domain == NVL_NO_NAME)
         return nvl_handle(NVL_MAX_DOMAINS);
 
-    nvl_filter_domain(domain, name);
+    nvl_record_filter_domain(domain, name);
     uint32_t limit = nvl_domain_limit;
     while (limit <= domain && !atomic_compare_exchange_weak(&nvl_domain_limit, &limit, domain + 1))
         continue;

@@ -37,12 +37,12 @@ NVL_INLINE bool nvl_string_id(nvtxStringHandle_t handle, uint32_t *id)
     return !((uintptr_t)handle & ~NVL_STRING_MASK);
 }
 
-/* Gives the draft a name. It may point to `text`, which may be NULL. */
-void nvl_name_draft(struct nvl_draft *draft, const char *text);
+/* Gives the pending event a name. It may point to `text`, which may be NULL. */
+void nvl_set_name(struct nvl_pending_event *pending, const char *text);
 
 /* The same for a message of any type. A wide one is kept in `room`. */
-void nvl_message_draft(struct nvl_draft *draft, int32_t type, nvtxMessageValue_t message,
-                       struct nvl_narrow *room);
+void nvl_set_message(struct nvl_pending_event *pending, int32_t type, nvtxMessageValue_t message,
+                     struct nvl_narrow *room);
 
 /* Copies one of NVTX's attribute structures, or NULL, into one of `size` bytes. Fields that the
  * caller's own size does not cover are not read, and become zero. */

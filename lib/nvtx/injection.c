@@ -7,8 +7,8 @@
 
 #include "nvtx/unchecked.h"
 #include "record/notes.h"
-#include "record/options.h"
 #include "record/session.h"
+#include "shm/options.h"
 
 #include <errno.h>
 

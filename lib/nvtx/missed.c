@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "nvtx/handles.h"
 #include "nvtx/injection.h"
-#include "record/names.h"
 #include "record/session.h"
+#include "shm/names.h"
 
 #include <dlfcn.h>
 #include <errno.h>

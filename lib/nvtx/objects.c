@@ -3,10 +3,10 @@
 #include "base/schema.h"
 #include "base/threads.h"
 #include "nvtx/handles.h"
-#include "record/control.h"
 #include "record/filter.h"
 #include "record/hooks.h"
 #include "record/select.h"
+#include "shm/control.h"
 
 #include <pthread.h>
 
@@ -28,12 +28,12 @@ enum resource_type {
     CL_EVENT,
 };
 
-void nvl_emit_object(const struct nvl_draft *draft, struct nvl_object object)
+void nvl_emit_object(const struct nvl_pending_event *pending, struct nvl_object object)
 {
     union nvtxlite_fields fields = {.object = {object.type, object.id, object.handle,
                                                object.resource_type, object.resource, object.size,
                                                object.heap}};
-    struct nvl_draft whole = *draft;
+    struct nvl_pending_event whole = *pending;
     whole.fields = &fields;
     whole.present = 2 * NVL_SLOT(object.heap) - 1;
     nvl_emit(&whole);
@@ -45,19 +45,20 @@ bool nvl_domain_off(uint32_t domain)
     return gate & NVL_GATE_SELECTIVE ? nvl_control_off(&nvl_session.arena.header->control) : gate;
 }
 
-void nvl_emit_sample(struct nvl_draft draft, uint64_t value, const char *unit, uint64_t gpu)
+void nvl_emit_sample(struct nvl_pending_event pending, uint64_t value, const char *unit,
+                     uint64_t gpu)
 {
-    if (nvl_domain_off(draft.domain))
+    if (nvl_domain_off(pending.domain))
         return;
     union nvtxlite_fields fields;
     fields.track.value = value;
     fields.track.unit = unit;
     fields.track.gpu = gpu;
-    draft.kind = NVTXLITE_TRACK;
-    draft.end = draft.start;
-    draft.fields = &fields;
-    draft.present = 2 * NVL_SLOT(track.gpu) - 1;
-    nvl_emit(&draft);
+    pending.kind = NVTXLITE_TRACK;
+    pending.end = pending.start;
+    pending.fields = &fields;
+    pending.present = 2 * NVL_SLOT(track.gpu) - 1;
+    nvl_emit(&pending);
 }
 
 static void identify(struct nvl_object *object, enum nvtxlite_object_type type)
@@ -104,9 +105,9 @@ static struct nvl_object describe(uint32_t resource_type, uint64_t handle)
 
 static void name_object(uint32_t domain, struct nvl_object object, const char *name)
 {
-    struct nvl_draft draft = {.kind = NVTXLITE_NAME, .domain = domain};
-    nvl_name_draft(&draft, name);
-    nvl_emit_object(&draft, object);
+    struct nvl_pending_event pending = {.kind = NVTXLITE_NAME, .domain = domain};
+    nvl_set_name(&pending, name);
+    nvl_emit_object(&pending, object);
 }
 
 #define NAMER(function, type, resource_type)                                                       \
@@ -138,7 +139,7 @@ NAMER(NameClEvent, void *, CL_EVENT)
 
 void nvl_DomainNameCategoryA(nvtxDomainHandle_t domain, uint32_t category, const char *name)
 {
-    nvl_filter_category(nvl_domain_of(domain), category, name ? name : "");
+    nvl_record_filter_category(nvl_domain_of(domain), category, name ? name : "");
     name_object(nvl_domain_of(domain), (struct nvl_object){NVTXLITE_OBJECT_CATEGORY, category},
                 name);
 }
@@ -170,17 +171,17 @@ nvtxResourceHandle_t nvl_DomainResourceCreate(nvtxDomainHandle_t domain,
     object.resource = ++serials;
 
     NVL_NARROW_ROOM(room);
-    struct nvl_draft draft = {.kind = NVTXLITE_NAME, .domain = nvl_domain_of(domain)};
-    nvl_message_draft(&draft, copy.messageType, copy.message, &room);
-    nvl_emit_object(&draft, object);
-    return nvl_handle(object.resource << NVL_DOMAIN_BITS | draft.domain);
+    struct nvl_pending_event pending = {.kind = NVTXLITE_NAME, .domain = nvl_domain_of(domain)};
+    nvl_set_message(&pending, copy.messageType, copy.message, &room);
+    nvl_emit_object(&pending, object);
+    return nvl_handle(object.resource << NVL_DOMAIN_BITS | pending.domain);
 }
 
 void nvl_DomainResourceDestroy(nvtxResourceHandle_t resource)
 {
     uintptr_t number = (uintptr_t)resource;
-    struct nvl_draft draft = {.kind = NVTXLITE_UNNAME,
-                              .domain = nvl_domain_of(nvl_handle(number % NVL_MAX_DOMAINS))};
+    struct nvl_pending_event pending = {
+        .kind = NVTXLITE_UNNAME, .domain = nvl_domain_of(nvl_handle(number % NVL_MAX_DOMAINS))};
     if (number >> NVL_DOMAIN_BITS)
-        nvl_emit_object(&draft, (struct nvl_object){.resource = number >> NVL_DOMAIN_BITS});
+        nvl_emit_object(&pending, (struct nvl_object){.resource = number >> NVL_DOMAIN_BITS});
 }

@@ -9,12 +9,13 @@ struct nvl_object {
     uint64_t type, id, handle, resource_type, resource, size, heap;
 };
 
-/* Records a NAME or UNNAME draft about the object. Signal-safe; keeps errno. */
-void nvl_emit_object(const struct nvl_draft *draft, struct nvl_object object);
+/* Records a NAME or UNNAME pending event about the object. Signal-safe; keeps errno. */
+void nvl_emit_object(const struct nvl_pending_event *pending, struct nvl_object object);
 
-/* Records a sample at draft.start, on the track that the draft names, unless recording is paused or
- * its domain is excluded. Likewise. */
-void nvl_emit_sample(struct nvl_draft draft, uint64_t value, const char *unit, uint64_t gpu);
+/* Records a sample at pending event.start, on the track that the pending event names, unless
+ * recording is paused or its domain is excluded. Likewise. */
+void nvl_emit_sample(struct nvl_pending_event pending, uint64_t value, const char *unit,
+                     uint64_t gpu);
 
 /* Whether the domain is excluded, or recording is off. */
 bool nvl_domain_off(uint32_t domain);

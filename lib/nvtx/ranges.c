@@ -3,12 +3,12 @@
  * Every instruction here shows where the counter is quick to read, as on Intel's CPUs, and
  * `scripts/bench record` counts them. So an entry point itself handles only the plainest event. It
  * jumps to a second attempt for a name that changes or an event with a style, and either jumps to
- * general.c for anything else. None of them calls anything.
+ * slow_path.c for anything else. None of them calls anything.
  */
 #define NVL_LEAF_CALLS
-#include "nvtx/general.h"
-#include "nvtx/quick.h"
-#include "record/literals.h"
+#include "nvtx/fast_path.h"
+#include "nvtx/slow_path.h"
+#include "record/name_cache_by_address.h"
 
 #define PLAIN ((struct nvl_style){0})
 
@@ -59,7 +59,7 @@ NVL_INLINE enum outcome reserve(struct call *call, enum nvtxlite_kind kind, size
 NVL_INLINE bool store(struct call call, enum nvtxlite_kind kind, size_t domain, uint32_t name,
                       struct nvl_style style, uint64_t *result)
 {
-    return NVL_LIKELY(nvl_quick(call.busy.thread, call.at, kind, domain, name, style, result));
+    return NVL_LIKELY(nvl_fast_event(call.busy.thread, call.at, kind, domain, name, style, result));
 }
 
 NVL_INLINE bool store_push(struct call call, size_t domain, uint32_t tag, uint64_t *level)
@@ -140,7 +140,7 @@ static NVL_NOINLINE int push_by_content(const char *text, struct nvl_thread *thr
     struct call call = resume(thread);
     if (finish(call, by_content(call, NVTXLITE_PUSH, text, &level)))
         return (int)level;
-    return nvl_general_text(text, NVTXLITE_PUSH);
+    return nvl_slow_text(text, NVTXLITE_PUSH);
 }
 
 static NVL_NOINLINE int push_with_style(nvtxDomainHandle_t handle, nvl_attributes attributes,
@@ -151,7 +151,7 @@ static NVL_NOINLINE int push_with_style(nvtxDomainHandle_t handle, nvl_attribute
     struct call call = resume(thread);
     if (finish(call, with_style(call, NVTXLITE_PUSH, domain, attributes, &level)))
         return (int)level;
-    return nvl_general_attributes(handle, attributes, NVTXLITE_PUSH);
+    return nvl_slow_attributes(handle, attributes, NVTXLITE_PUSH);
 }
 
 int nvl_RangePushA(const char *text)
@@ -168,7 +168,7 @@ int nvl_RangePushA(const char *text)
         done = finish(call, NVL_LIKELY(answer == NVL_LITERAL_FOUND) &&
                                 store_push(call, 0, push_tag, &level));
     }
-    return done ? (int)level : nvl_general_text(text, NVTXLITE_PUSH);
+    return done ? (int)level : nvl_slow_text(text, NVTXLITE_PUSH);
 }
 
 /* Whether the attributes hold a registered name and nothing else. */
@@ -199,7 +199,7 @@ NVL_INLINE int push(nvtxDomainHandle_t handle, nvl_attributes attributes)
         done = finish(call, NVL_LIKELY(nvl_string_id(string, &name)) &&
                                 store_push(call, domain, tag, &level));
     }
-    return done ? (int)level : nvl_general_attributes(handle, attributes, NVTXLITE_PUSH);
+    return done ? (int)level : nvl_slow_attributes(handle, attributes, NVTXLITE_PUSH);
 }
 
 int nvl_DomainRangePushEx(nvtxDomainHandle_t domain, nvl_attributes attributes)
@@ -220,9 +220,9 @@ NVL_INLINE int pop(nvtxDomainHandle_t handle)
     size_t domain = (uintptr_t)handle;
     enum outcome outcome = reserve(&call, NVTXLITE_POP, domain, &skipped);
     if (outcome == RESERVED &&
-        finish(call, NVL_LIKELY(nvl_quick_pop(call.busy.thread, call.at, domain, &level))))
+        finish(call, NVL_LIKELY(nvl_fast_pop(call.busy.thread, call.at, domain, &level))))
         return level;
-    return outcome == DONE ? (int)skipped : nvl_general_pop(handle);
+    return outcome == DONE ? (int)skipped : nvl_slow_pop(handle);
 }
 
 int nvl_RangePop(void)
@@ -239,14 +239,14 @@ void nvl_MarkA(const char *name)
 {
     uint64_t unused;
     if (!with_text(NVTXLITE_MARK, name, &unused))
-        nvl_general_text(name, NVTXLITE_MARK);
+        nvl_slow_text(name, NVTXLITE_MARK);
 }
 
 void nvl_DomainMarkEx(nvtxDomainHandle_t domain, nvl_attributes attributes)
 {
     uint64_t unused;
     if (!with_attributes(NVTXLITE_MARK, (uintptr_t)domain, attributes, &unused))
-        nvl_general_attributes(domain, attributes, NVTXLITE_MARK);
+        nvl_slow_attributes(domain, attributes, NVTXLITE_MARK);
 }
 
 void nvl_MarkEx(nvl_attributes attributes)
@@ -259,7 +259,7 @@ nvtxRangeId_t nvl_RangeStartA(const char *name)
     uint64_t id;
     if (with_text(NVTXLITE_START, name, &id))
         return id;
-    return nvl_general_start_text(name);
+    return nvl_slow_start_text(name);
 }
 
 nvtxRangeId_t nvl_DomainRangeStartEx(nvtxDomainHandle_t domain, nvl_attributes attributes)
@@ -267,7 +267,7 @@ nvtxRangeId_t nvl_DomainRangeStartEx(nvtxDomainHandle_t domain, nvl_attributes a
     uint64_t id;
     if (with_attributes(NVTXLITE_START, (uintptr_t)domain, attributes, &id))
         return id;
-    return nvl_general_start_attributes(domain, attributes);
+    return nvl_slow_start_attributes(domain, attributes);
 }
 
 nvtxRangeId_t nvl_RangeStartEx(nvl_attributes attributes)
@@ -279,8 +279,8 @@ void nvl_DomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)
 {
     if (NVL_UNLIKELY(!id || id & (NVL_ID_DROPPED | NVL_ID_WINDOW) ||
 
-                     !nvl_quick_with_id(NVTXLITE_END, (uintptr_t)domain, 0, id)))
-        nvl_general_end(nvl_domain_of(domain), id);
+                     !nvl_fast_with_id(NVTXLITE_END, (uintptr_t)domain, 0, id)))
+        nvl_slow_end(nvl_domain_of(domain), id);
 }
 
 void nvl_RangeEnd(nvtxRangeId_t id)

@@ -1,15 +1,15 @@
 /* sync.c - user sync objects. A handle holds all that its events need: serial, name and domain. */
-#include "nvtx/quick.h"
+#include "nvtx/fast_path.h"
 
 #define LABEL_BITS (NVL_NAME_BITS + NVL_DOMAIN_BITS)
 
-static void emit(struct nvl_draft draft, uint64_t serial)
+static void emit(struct nvl_pending_event pending, uint64_t serial)
 {
     union nvtxlite_fields fields;
     fields.range.id = serial;
-    draft.fields = &fields;
-    draft.present = NVL_SLOT(range.id);
-    nvl_emit(&draft);
+    pending.fields = &fields;
+    pending.present = NVL_SLOT(range.id);
+    nvl_emit(&pending);
 }
 
 nvtxSyncUser_t nvl_DomainSyncUserCreate(nvtxDomainHandle_t domain,
@@ -21,12 +21,13 @@ nvtxSyncUser_t nvl_DomainSyncUserCreate(nvtxDomainHandle_t domain,
     nvl_copy_attributes(&copy, sizeof copy, attributes);
 
     NVL_NARROW_ROOM(room);
-    struct nvl_draft draft = {.kind = NVTXLITE_SYNC_CREATE, .domain = nvl_domain_of(domain)};
-    nvl_message_draft(&draft, copy.messageType, copy.message, &room);
-    emit(draft, serial);
+    struct nvl_pending_event pending = {.kind = NVTXLITE_SYNC_CREATE,
+                                        .domain = nvl_domain_of(domain)};
+    nvl_set_message(&pending, copy.messageType, copy.message, &room);
+    emit(pending, serial);
     /* A name that the table does not hold stands in this event alone; readers join by serial. */
     return nvl_handle(serial << LABEL_BITS |
-                      nvl_label_word(draft.domain, draft.text ? 0 : draft.name, 0));
+                      nvl_label_word(pending.domain, pending.text ? 0 : pending.name, 0));
 }
 
 static void record(enum nvtxlite_kind kind, nvtxSyncUser_t object)
@@ -35,8 +36,8 @@ static void record(enum nvtxlite_kind kind, nvtxSyncUser_t object)
     uint64_t serial = number >> LABEL_BITS;
     uint32_t domain = nvl_domain_of(nvl_handle(number % NVL_MAX_DOMAINS));
     uint32_t name = number >> NVL_DOMAIN_BITS & ((1u << NVL_NAME_BITS) - 1);
-    if (serial && !nvl_quick_with_id(kind, domain, name, serial))
-        emit((struct nvl_draft){.kind = kind, .domain = domain, .name = name}, serial);
+    if (serial && !nvl_fast_with_id(kind, domain, name, serial))
+        emit((struct nvl_pending_event){.kind = kind, .domain = domain, .name = name}, serial);
 }
 
 void nvl_DomainSyncUserAcquireStart(nvtxSyncUser_t object)

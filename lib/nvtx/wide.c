@@ -1,6 +1,6 @@
 #include "nvtx/wide.h"
 
-#include "record/names.h"
+#include "shm/names.h"
 
 #include <errno.h>
 #include <string.h>

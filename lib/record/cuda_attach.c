@@ -2,10 +2,10 @@
 
 #include "record/cuda_driver.h"
 #include "record/hooks.h"
-#include "record/install.h"
 #include "record/notes.h"
-#include "record/options.h"
 #include "record/session.h"
+#include "shm/install.h"
+#include "shm/options.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,13 +1,13 @@
 #include "record/emit.h"
 
 #include "base/schema.h"
-#include "record/control.h"
-#include "record/fast_path.h"
 #include "record/hooks.h"
-#include "record/lookup.h"
+#include "record/name_cache_by_content.h"
+#include "record/ring_reserve.h"
+#include "record/ring_write.h"
 #include "record/select.h"
 #include "record/session.h"
-#include "record/space.h"
+#include "shm/control.h"
 
 #include <errno.h>
 #include <string.h>
@@ -54,47 +54,51 @@ static uint32_t plan_text(struct plan *plan, const char *text)
     return id != NVL_NO_NAME ? id : plan_inline(plan, text, NVL_MAX_INLINE_FIELD);
 }
 
-static void plan_record(struct plan *plan, const struct nvl_draft *draft)
+static void plan_record(struct plan *plan, const struct nvl_pending_event *pending)
 {
     plan->present = plan->value_count = plan->text_count = 0;
-    for (uint32_t slots = draft->present; slots; slots &= slots - 1) {
-        uint64_t value = draft->fields->slot[__builtin_ctz(slots)];
+    for (uint32_t slots = pending->present; slots; slots &= slots - 1) {
+        uint64_t value = pending->fields->slot[__builtin_ctz(slots)];
         plan->values[plan->value_count] = value;
         plan->value_count += value != 0;
         plan->present |= value ? slots & -slots : 0;
     }
     plan->words =
-        NVL_EVENT_WORDS + (draft->kind >= NVTXLITE_FIRST_SPAN ? 2 : 0) + plan->value_count;
-    plan->name = draft->text ? plan_inline(plan, draft->text, NVL_MAX_INLINE_NAME) : draft->name;
-    for (uint32_t slots = plan->present & nvl_kind_texts(draft->kind); slots; slots &= slots - 1) {
+        NVL_EVENT_WORDS + (pending->kind >= NVTXLITE_FIRST_SPAN ? 2 : 0) + plan->value_count;
+    plan->name =
+        pending->text ? plan_inline(plan, pending->text, NVL_MAX_INLINE_NAME) : pending->name;
+    for (uint32_t slots = plan->present & nvl_kind_texts(pending->kind); slots;
+         slots &= slots - 1) {
         int index = __builtin_popcount(plan->present & ((slots & -slots) - 1));
-        const char *text = draft->fields->text[__builtin_ctz(slots)];
+        const char *text = pending->fields->text[__builtin_ctz(slots)];
         /* Payloads, samples and allocation sites seldom repeat, and would crowd out names. */
         bool rare =
-            draft->kind == NVTXLITE_ALLOC || draft->kind == NVTXLITE_CPU_SAMPLE ||
-            (draft->kind <= NVTXLITE_END && (slots & -slots) == NVL_SLOT(range.packed_rest));
+            pending->kind == NVTXLITE_ALLOC || pending->kind == NVTXLITE_CPU_SAMPLE ||
+            (pending->kind <= NVTXLITE_END && (slots & -slots) == NVL_SLOT(range.packed_rest));
         plan->values[index] =
             rare ? plan_inline(plan, text, NVL_MAX_INLINE_FIELD) : plan_text(plan, text);
     }
-    if (draft->kind <= NVTXLITE_MARK && plan->words == NVL_EVENT_WORDS &&
-        !(draft->flags | draft->payload_type | draft->category))
+    if (pending->kind <= NVTXLITE_MARK && plan->words == NVL_EVENT_WORDS &&
+        !(pending->flags | pending->payload_type | pending->category))
         plan->words = 1;
 }
 
-static void write_record(uint64_t *at, const struct plan *plan, const struct nvl_draft *draft,
-                         uint64_t ticks)
+static void write_record(uint64_t *at, const struct plan *plan,
+                         const struct nvl_pending_event *pending, uint64_t ticks)
 {
     if (plan->words == 1) {
-        *at = ticks << 32 | nvl_short_tag(NVL_FORM_PUSH + draft->kind, draft->domain, plan->name);
+        *at =
+            ticks << 32 | nvl_short_tag(NVL_FORM_PUSH + pending->kind, pending->domain, plan->name);
         return;
     }
-    at[0] = ticks << 32 | nvl_long_tag(draft->kind, plan->words, draft->flags, draft->payload_type);
-    at[1] = nvl_label_word(draft->domain, plan->name, plan->present);
-    at[2] = (uint64_t)draft->color << 32 | draft->category;
+    at[0] = ticks << 32 |
+            nvl_long_tag(pending->kind, plan->words, pending->flags, pending->payload_type);
+    at[1] = nvl_label_word(pending->domain, plan->name, plan->present);
+    at[2] = (uint64_t)pending->color << 32 | pending->category;
     uint64_t *next = at + NVL_EVENT_WORDS;
-    if (draft->kind >= NVTXLITE_FIRST_SPAN) {
-        *next++ = (uint64_t)draft->start;
-        *next++ = (uint64_t)draft->end;
+    if (pending->kind >= NVTXLITE_FIRST_SPAN) {
+        *next++ = (uint64_t)pending->start;
+        *next++ = (uint64_t)pending->end;
     }
     for (unsigned i = 0; i < plan->value_count; i++)
         next[i] = plan->values[i];
@@ -104,41 +108,42 @@ static void write_record(uint64_t *at, const struct plan *plan, const struct nvl
 }
 
 /* Returns whether the event is in the ring; if not, sets *cause. */
-static bool record(struct nvl_thread *thread, struct nvl_draft *draft, enum nvl_drop *cause)
+static bool record(struct nvl_thread *thread, struct nvl_pending_event *pending,
+                   enum nvl_drop *cause)
 {
     /* An end is stamped before our own work and a beginning after it, to keep that outside. */
     enum nvl_clock clock = nvl_session.arena.clock;
-    bool ends = draft->kind == NVTXLITE_POP || draft->kind == NVTXLITE_END;
-    uint64_t ticks = draft->ticks || !ends ? draft->ticks : nvl_clock_ticks(clock);
-    if (draft->kind <= NVTXLITE_END && nvl_hooks_annotating())
-        draft->present |= nvl_hooks_annotate(thread, draft);
+    bool ends = pending->kind == NVTXLITE_POP || pending->kind == NVTXLITE_END;
+    uint64_t ticks = pending->ticks || !ends ? pending->ticks : nvl_clock_ticks(clock);
+    if (pending->kind <= NVTXLITE_END && nvl_hooks_annotating())
+        pending->present |= nvl_hooks_annotate(thread, pending);
 
     struct plan plan;
-    plan_record(&plan, draft);
-    const struct nvl_owed *owed = &thread->owed[draft->domain];
-    bool closing = draft->kind == NVTXLITE_POP ? !thread->gap || !(owed->pops || owed->pushes)
-                                               : ends || draft->kind == NVTXLITE_THREAD_END;
-    if (!nvl_space_make(thread, plan.words, closing, cause))
+    plan_record(&plan, pending);
+    const struct nvl_owed *owed = &thread->owed[pending->domain];
+    bool closing = pending->kind == NVTXLITE_POP ? !thread->gap || !(owed->pops || owed->pushes)
+                                                 : ends || pending->kind == NVTXLITE_THREAD_END;
+    if (!nvl_ring_reserve(thread, plan.words, closing, cause))
         return false;
     if (!ends)
         ticks = nvl_clock_ticks(clock);
-    uint64_t *at = nvl_space_stamp(thread, ticks);
-    write_record(at, &plan, draft, ticks);
-    nvl_space_publish(thread, at + plan.words);
+    uint64_t *at = nvl_ring_stamp(thread, ticks);
+    write_record(at, &plan, pending, ticks);
+    nvl_ring_publish(thread, at + plan.words);
     return true;
 }
 
 /* A range is counted where it begins. When only its pop is dropped, the reader counts it. */
-static void count_drop(const struct nvl_draft *draft, enum nvl_drop cause)
+static void count_drop(const struct nvl_pending_event *pending, enum nvl_drop cause)
 {
-    if (draft->kind != NVTXLITE_POP && draft->kind != NVTXLITE_THREAD_END)
-        nvl_session_drop(draft->kind == NVTXLITE_END ? NVL_DROP_END : cause);
+    if (pending->kind != NVTXLITE_POP && pending->kind != NVTXLITE_THREAD_END)
+        nvl_session_drop(pending->kind == NVTXLITE_END ? NVL_DROP_END : cause);
 }
 
-static void owe(struct nvl_thread *thread, const struct nvl_draft *draft)
+static void owe(struct nvl_thread *thread, const struct nvl_pending_event *pending)
 {
-    struct nvl_owed *owed = &thread->owed[draft->domain];
-    if (draft->kind == NVTXLITE_PUSH)
+    struct nvl_owed *owed = &thread->owed[pending->domain];
+    if (pending->kind == NVTXLITE_PUSH)
         owed->pushes++;
     else if (owed->pushes)
         owed->pushes--;
@@ -147,32 +152,32 @@ static void owe(struct nvl_thread *thread, const struct nvl_draft *draft)
     thread->gap = true;
 }
 
-static int emit_alone(struct nvl_thread *thread, struct nvl_draft *draft)
+static int emit_alone(struct nvl_thread *thread, struct nvl_pending_event *pending)
 {
-    uint32_t *depth = &thread->depth[draft->domain];
-    bool stray = draft->kind == NVTXLITE_POP && !*depth;
+    uint32_t *depth = &thread->depth[pending->domain];
+    bool stray = pending->kind == NVTXLITE_POP && !*depth;
     if (stray)
-        draft->kind = NVTXLITE_STRAY_POP;
-    bool nests = draft->kind <= NVTXLITE_POP;
-    uint32_t level = !nests ? 0 : draft->kind == NVTXLITE_PUSH ? (*depth)++ : --*depth;
+        pending->kind = NVTXLITE_STRAY_POP;
+    bool nests = pending->kind <= NVTXLITE_POP;
+    uint32_t level = !nests ? 0 : pending->kind == NVTXLITE_PUSH ? (*depth)++ : --*depth;
 
     enum nvl_drop cause = NVL_DROP_DEPTH;
-    bool kept = level < NVL_MAX_DEPTH && record(thread, draft, &cause);
+    bool kept = level < NVL_MAX_DEPTH && record(thread, pending, &cause);
     if (!kept)
-        count_drop(draft, cause);
+        count_drop(pending, cause);
     if (!kept && nests && level < NVL_MAX_DEPTH)
-        owe(thread, draft);
+        owe(thread, pending);
     return nests ? (int)(level & INT32_MAX) : kept && !stray ? 0 : NVL_EMIT_NOT_KEPT;
 }
 
 /* For a signal handler that interrupted one of our calls, or a collector's own use of NVTX. */
-static int emit_nested(struct nvl_thread *thread, const struct nvl_draft *draft)
+static int emit_nested(struct nvl_thread *thread, const struct nvl_pending_event *pending)
 {
-    count_drop(draft, NVL_DROP_REENTRANT);
-    uint32_t depth = thread->depth[draft->domain];
-    if (draft->kind == NVTXLITE_PUSH)
+    count_drop(pending, NVL_DROP_REENTRANT);
+    uint32_t depth = thread->depth[pending->domain];
+    if (pending->kind == NVTXLITE_PUSH)
         return (int)(depth + thread->nested++);
-    if (draft->kind == NVTXLITE_POP && thread->nested)
+    if (pending->kind == NVTXLITE_POP && thread->nested)
         return (int)(depth + --thread->nested);
     return NVL_EMIT_NOT_KEPT;
 }
@@ -184,19 +189,19 @@ void nvl_emit_close_window(void)
 }
 
 /* Collectors are turned on before a window's first event, and off after its last. */
-static NVL_NOINLINE int emit_selected(struct nvl_thread *thread, struct nvl_draft *draft)
+static NVL_NOINLINE int emit_selected(struct nvl_thread *thread, struct nvl_pending_event *pending)
 {
     int result, saved = errno;
-    bool begins = draft->kind == NVTXLITE_PUSH || draft->kind == NVTXLITE_START;
-    bool kept = nvl_select(thread, draft, &result);
-    if (draft->window && begins) {
+    bool begins = pending->kind == NVTXLITE_PUSH || pending->kind == NVTXLITE_START;
+    bool kept = nvl_select(thread, pending, &result);
+    if (pending->window && begins) {
         nvl_set_busy(thread, false); /* they may have something to record */
         nvl_hooks_follow();
         nvl_set_busy(thread, true);
     }
     if (kept)
-        result = emit_alone(thread, draft);
-    if (draft->window && !begins) {
+        result = emit_alone(thread, pending);
+    if (pending->window && !begins) {
         nvl_set_busy(thread, false);
         nvl_emit_close_window();
     }
@@ -204,7 +209,7 @@ static NVL_NOINLINE int emit_selected(struct nvl_thread *thread, struct nvl_draf
     return result;
 }
 
-int nvl_emit(struct nvl_draft *draft)
+int nvl_emit(struct nvl_pending_event *pending)
 {
     struct nvl_busy busy;
     bool entered = nvl_enter(&busy);
@@ -217,15 +222,15 @@ int nvl_emit(struct nvl_draft *draft)
         if (!thread)
             return NVL_EMIT_OFF;
         if (!nvl_enter(&busy))
-            return emit_nested(thread, draft);
+            return emit_nested(thread, pending);
     }
     struct nvl_thread *thread = busy.thread;
     int result;
-    if (NVL_UNLIKELY(nvl_gate(draft->domain) || thread->parked)) {
-        result = emit_selected(thread, draft);
+    if (NVL_UNLIKELY(nvl_gate(pending->domain) || thread->parked)) {
+        result = emit_selected(thread, pending);
     } else {
-        result = emit_alone(thread, draft);
-        nvl_fast_admit(thread, draft->domain);
+        result = emit_alone(thread, pending);
+        nvl_fast_admit(thread, pending->domain);
     }
     nvl_leave(busy);
     return result;
@@ -243,16 +248,16 @@ void nvl_emit_event(const struct nvtxlite_event *event)
         name = nvl_lookup(arena, event->name, NVL_TIER_COLLECTOR);
     bool sample = event->kind == NVTXLITE_TRACK;
     int64_t start = sample && !event->start ? nvl_clock_now() : event->start;
-    nvl_emit(&(struct nvl_draft){.kind = event->kind,
-                                 .flags = event->flags,
-                                 .payload_type = event->payload_type,
-                                 .domain = domain == NVL_NO_NAME ? 0 : domain,
-                                 .name = name,
-                                 .text = name == NVL_NO_NAME ? event->name : NULL,
-                                 .category = event->category,
-                                 .color = event->color,
-                                 .present = nvl_fields_present(&fields),
-                                 .fields = &fields,
-                                 .start = start,
-                                 .end = sample ? start : event->end});
+    nvl_emit(&(struct nvl_pending_event){.kind = event->kind,
+                                         .flags = event->flags,
+                                         .payload_type = event->payload_type,
+                                         .domain = domain == NVL_NO_NAME ? 0 : domain,
+                                         .name = name,
+                                         .text = name == NVL_NO_NAME ? event->name : NULL,
+                                         .category = event->category,
+                                         .color = event->color,
+                                         .present = nvl_fields_present(&fields),
+                                         .fields = &fields,
+                                         .start = start,
+                                         .end = sample ? start : event->end});
 }

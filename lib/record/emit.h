@@ -11,7 +11,7 @@
 #define NVL_MAX_INLINE_FIELD 8000u
 
 /* An event on its way into a ring. */
-struct nvl_draft {
+struct nvl_pending_event {
     uint8_t kind, flags, payload_type;
     uint32_t domain;
     uint32_t name;    /* an id in the name table, unless `text` is set */
@@ -30,7 +30,7 @@ struct nvl_draft {
 
 /* Records the event, or counts it as dropped. For a push or pop returns the range's level, kept
  * or not; for others 0 if it was kept. Signal-safe; keeps errno. */
-int nvl_emit(struct nvl_draft *draft);
+int nvl_emit(struct nvl_pending_event *pending);
 
 /* The same for an event that is spelled out. */
 void nvl_emit_event(const struct nvtxlite_event *event);

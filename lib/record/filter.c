@@ -2,13 +2,13 @@
 
 #include "base/digits.h"
 #include "base/pattern.h"
-#include "record/control.h"
-#include "record/mapping.h"
-#include "record/names.h"
 #include "record/notes.h"
-#include "record/options.h"
 #include "record/session.h"
 #include "record/thread.h"
+#include "shm/control.h"
+#include "shm/mapping.h"
+#include "shm/names.h"
+#include "shm/options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +51,7 @@ static bool passes(struct lists lists, const char *text)
            !nvl_patterns_match(lists.out, text);
 }
 
-void nvl_filter_init(void)
+void nvl_record_filter_init(void)
 {
     filter.domains = (struct lists){copy_option("include-domain"), copy_option("exclude-domain")};
     filter.names = (struct lists){copy_option("include"), copy_option("exclude")};
@@ -77,7 +77,7 @@ void nvl_filter_init(void)
     }
     filter.selective = *filter.names.in || *filter.names.out || *filter.categories.in ||
                        *filter.categories.out || filter.every > 1 || filter.range;
-    nvl_filter_domain(0, "");
+    nvl_record_filter_domain(0, "");
 }
 
 static const char *domain_spelling(const char *name)
@@ -85,13 +85,13 @@ static const char *domain_spelling(const char *name)
     return name && *name ? name : "default";
 }
 
-void nvl_filter_domain(uint32_t domain, const char *name)
+void nvl_record_filter_domain(uint32_t domain, const char *name)
 {
     unsigned others = filter.selective ? NVL_GATE_SELECTIVE : 0;
     nvl_gates[domain] = passes(filter.domains, domain_spelling(name)) ? others : NVL_GATE_EXCLUDED;
 }
 
-void nvl_filter_category(uint32_t domain, uint64_t category, const char *name)
+void nvl_record_filter_category(uint32_t domain, uint64_t category, const char *name)
 {
     uint64_t matches = nvl_patterns_match(filter.categories.in, name) << 1 |
                        nvl_patterns_match(filter.categories.out, name);
@@ -123,15 +123,16 @@ static bool category_passes(uint32_t domain, uint32_t category)
     return in && !out;
 }
 
-static unsigned facts_of(const struct nvl_draft *draft)
+static unsigned facts_of(const struct nvl_pending_event *pending)
 {
     unsigned facts =
-        draft->text ? 0 : atomic_load_explicit(&nvl_name_facts[draft->name], memory_order_relaxed);
+        pending->text ? 0
+                      : atomic_load_explicit(&nvl_name_facts[pending->name], memory_order_relaxed);
     if (NVL_LIKELY(facts))
         return facts;
     size_t size;
     const char *text =
-        draft->text ? draft->text : nvl_name_text(&nvl_session.arena, draft->name, &size);
+        pending->text ? pending->text : nvl_name_text(&nvl_session.arena, pending->name, &size);
     text = text ? text : "";
     facts = NVL_NAME_KNOWN | (passes(filter.names, text) ? 0 : NVL_NAME_EXCLUDED);
     if (filter.every > 1 && (!filter.sampled || nvl_patterns_match(filter.sampled, text)))
@@ -140,29 +141,29 @@ static unsigned facts_of(const struct nvl_draft *draft)
         facts |= NVL_NAME_WANTED;
     if (*filter.categories.in || *filter.categories.out)
         facts |= NVL_NAME_BY_CATEGORY;
-    if (!draft->text)
-        nvl_name_facts[draft->name] = (uint8_t)facts;
+    if (!pending->text)
+        nvl_name_facts[pending->name] = (uint8_t)facts;
     return facts;
 }
 
-enum nvl_verdict nvl_filter_judge(const struct nvl_draft *draft)
+enum nvl_verdict nvl_record_filter_judge(const struct nvl_pending_event *pending)
 {
-    unsigned facts = facts_of(draft);
-    if (facts & NVL_NAME_EXCLUDED || !category_passes(draft->domain, draft->category))
+    unsigned facts = facts_of(pending);
+    if (facts & NVL_NAME_EXCLUDED || !category_passes(pending->domain, pending->category))
         return NVL_FILTERED;
     if (!(facts & NVL_NAME_SAMPLED) ||
-        instances[draft->text ? 0 : draft->name]++ % filter.every == 0)
+        instances[pending->text ? 0 : pending->name]++ % filter.every == 0)
         return NVL_KEPT;
     return filter.sampled ? NVL_HIDDEN : NVL_FILTERED;
 }
 
-bool nvl_filter_opens(const struct nvl_draft *draft)
+bool nvl_record_filter_opens(const struct nvl_pending_event *pending)
 {
     const struct nvl_arena *arena = &nvl_session.arena;
     size_t size;
-    return filter.range && facts_of(draft) & NVL_NAME_WANTED &&
+    return filter.range && facts_of(pending) & NVL_NAME_WANTED &&
            (!filter.range_domain ||
             !strcmp(domain_spelling(filter.range_domain),
-                    domain_spelling(nvl_domain_text(arena, draft->domain, &size)))) &&
+                    domain_spelling(nvl_domain_text(arena, pending->domain, &size)))) &&
            nvl_control_enter(arena, filter.skip, filter.count);
 }

@@ -1,6 +1,6 @@
 /* filter.h - what the options say of a domain, a name or a category.
  *
- * Lock-free and signal-safe after nvl_filter_init(); keeps errno.
+ * Lock-free and signal-safe after nvl_record_filter_init(); keeps errno.
  */
 #ifndef NVL_FILTER_H
 #define NVL_FILTER_H
@@ -30,13 +30,13 @@ enum nvl_name_fact {
 extern _Atomic uint8_t nvl_name_facts[1u << NVL_NAME_BITS] __attribute__((visibility("hidden")));
 
 /* Once, before any thread records. */
-void nvl_filter_init(void);
+void nvl_record_filter_init(void);
 
 /* Sets a domain's gate, before its handle is given out. */
-void nvl_filter_domain(uint32_t domain, const char *name);
+void nvl_record_filter_domain(uint32_t domain, const char *name);
 
 /* Lets the options refer to a category by its name. */
-void nvl_filter_category(uint32_t domain, uint64_t category, const char *name);
+void nvl_record_filter_category(uint32_t domain, uint64_t category, const char *name);
 
 enum nvl_verdict {
     NVL_KEPT,
@@ -45,9 +45,9 @@ enum nvl_verdict {
 };
 
 /* For a push, mark or start while recording is on. Counts it as an instance for --every. */
-enum nvl_verdict nvl_filter_judge(const struct nvl_draft *draft);
+enum nvl_verdict nvl_record_filter_judge(const struct nvl_pending_event *pending);
 
 /* Whether this push or start opens a window of --capture-range; see nvl_control_enter(). */
-bool nvl_filter_opens(const struct nvl_draft *draft);
+bool nvl_record_filter_opens(const struct nvl_pending_event *pending);
 
 #endif

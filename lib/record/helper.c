@@ -6,8 +6,8 @@
 
 #include "base/compiler.h"
 #include "base/threads.h"
-#include "record/identity.h"
-#include "record/install.h"
+#include "shm/identity.h"
+#include "shm/install.h"
 
 #include <limits.h>
 #include <sched.h>

@@ -2,7 +2,7 @@
 #ifndef NVL_HELPER_H
 #define NVL_HELPER_H
 
-#include "record/arena.h"
+#include "shm/arena.h"
 
 #include <sys/types.h>
 

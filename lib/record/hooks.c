@@ -2,15 +2,15 @@
 
 #include "base/dict.h"
 #include "base/hash.h"
-#include "record/control.h"
 #include "record/emit.h"
-#include "record/locks.h"
-#include "record/lookup.h"
-#include "record/modules.h"
+#include "record/name_cache_by_content.h"
 #include "record/notes.h"
-#include "record/options.h"
-#include "record/own.h"
+#include "record/recursion_guard.h"
 #include "record/session.h"
+#include "shm/control.h"
+#include "shm/locks.h"
+#include "shm/modules.h"
+#include "shm/options.h"
 
 #include <errno.h>
 #include <string.h>
@@ -87,22 +87,22 @@ static _Atomic uint32_t *withheld(void)
 static void need(const char *name);
 static void locate(const void *caller, union nvtxlite_fields *fields);
 
-static const struct nvl_host host = {.size = sizeof host,
-                                     .option = nvl_option,
-                                     .now = nvl_clock_now,
-                                     .emit = nvl_emit_event,
-                                     .intern = intern,
-                                     .note = nvl_note,
-                                     .off = off,
-                                     .set_recording = set_recording,
-                                     .take_job = take_job,
-                                     .on = nvl_option_on,
-                                     .enter = nvl_own_try,
-                                     .leave = nvl_own_end,
-                                     .need = need,
-                                     .locate = locate,
-                                     .add_counters = add_counters,
-                                     .withheld = withheld};
+static const struct nvl_recorder_api host = {.size = sizeof host,
+                                             .option = nvl_option,
+                                             .now = nvl_clock_now,
+                                             .emit = nvl_emit_event,
+                                             .intern = intern,
+                                             .note = nvl_note,
+                                             .off = off,
+                                             .set_recording = set_recording,
+                                             .take_job = take_job,
+                                             .on = nvl_option_on,
+                                             .enter = nvl_guard_try,
+                                             .leave = nvl_guard_leave,
+                                             .need = need,
+                                             .locate = locate,
+                                             .add_counters = add_counters,
+                                             .withheld = withheld};
 
 static int start(size_t index, bool needed)
 {
@@ -116,7 +116,7 @@ static int start(size_t index, bool needed)
         return -EALREADY;
     int saved = errno;
     struct nvtxlite_error error;
-    nvl_own_begin();
+    nvl_guard_enter();
     int status = nvl_module_load(module, &collector->table, &error);
     if (!wanted)
         collector->table.annotate = NULL;
@@ -133,7 +133,7 @@ static int start(size_t index, bool needed)
         if (collector->table.annotate)
             counter_names = added_names;
     }
-    nvl_own_end();
+    nvl_guard_leave();
     errno = saved;
     return status;
 }
@@ -200,27 +200,28 @@ static void locate(const void *caller, union nvtxlite_fields *fields)
     errno = saved;
 }
 
-static void observe(struct nvl_thread *thread, unsigned index, const struct nvl_draft *draft)
+static void observe(struct nvl_thread *thread, unsigned index,
+                    const struct nvl_pending_event *pending)
 {
     const struct nvl_arena *arena = &nvl_session.arena;
     size_t size;
-    const char *domain = nvl_domain_text(arena, draft->domain, &size);
-    const char *name = draft->text ? draft->text : nvl_name_text(arena, draft->name, &size);
+    const char *domain = nvl_domain_text(arena, pending->domain, &size);
+    const char *name = pending->text ? pending->text : nvl_name_text(arena, pending->name, &size);
     struct nvl_observed event = {
-        .kind = draft->kind,
-        .domain_number = draft->domain,
-        .level = thread->depth[draft->domain] - (draft->kind == NVTXLITE_PUSH),
-        .id = draft->present & NVL_SLOT(range.id) ? draft->fields->range.id : 0,
+        .kind = pending->kind,
+        .domain_number = pending->domain,
+        .level = thread->depth[pending->domain] - (pending->kind == NVTXLITE_PUSH),
+        .id = pending->present & NVL_SLOT(range.id) ? pending->fields->range.id : 0,
         .domain = domain ? domain : "",
         .name = name ? name : "",
     };
     collectors[index].table.observe(thread->collector_states[index], &event);
 }
 
-uint32_t nvl_hooks_annotate(struct nvl_thread *thread, const struct nvl_draft *draft)
+uint32_t nvl_hooks_annotate(struct nvl_thread *thread, const struct nvl_pending_event *pending)
 {
     int saved = errno;
-    bool ends = draft->kind == NVTXLITE_POP || draft->kind == NVTXLITE_END;
+    bool ends = pending->kind == NVTXLITE_POP || pending->kind == NVTXLITE_END;
     uint32_t present = 0;
     /* Read before `hooked`, so that whoever added a name is among those called. */
     const char *names = counter_names;
@@ -232,12 +233,13 @@ uint32_t nvl_hooks_annotate(struct nvl_thread *thread, const struct nvl_draft *d
         i = (unsigned)(ends ? 31 - __builtin_clz(rest) : __builtin_ctz(rest));
         const struct nvl_collector *collector = &collectors[i].table;
         if (collector->observe)
-            observe(thread, i, draft);
-        if (collector->annotate && !draft->ticks)
-            present |= collector->annotate(thread->collector_states[i], draft->kind, draft->fields);
+            observe(thread, i, pending);
+        if (collector->annotate && !pending->ticks)
+            present |=
+                collector->annotate(thread->collector_states[i], pending->kind, pending->fields);
     }
-    if (names && !draft->ticks && draft->kind != NVTXLITE_MARK) {
-        draft->fields->range.counter_names = names;
+    if (names && !pending->ticks && pending->kind != NVTXLITE_MARK) {
+        pending->fields->range.counter_names = names;
         present |= NVL_SLOT(range.counter_names);
     }
     errno = saved;
@@ -270,11 +272,11 @@ uint64_t nvl_hooks_identify(enum nvtxlite_object_type type, uint64_t handle)
 void nvl_hooks_follow(void)
 {
     int saved = errno;
-    nvl_own_begin();
+    nvl_guard_enter();
     for (unsigned i = 0; i < NVL_MAX_COLLECTORS; i++)
         if (running(i) && running(i)->follow)
             running(i)->follow();
-    nvl_own_end();
+    nvl_guard_leave();
     errno = saved;
 }
 

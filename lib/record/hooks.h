@@ -2,8 +2,8 @@
 #ifndef NVL_HOOKS_H
 #define NVL_HOOKS_H
 
-#include "record/collector.h"
 #include "record/emit.h"
+#include "shm/collector.h"
 
 /* Loads and starts a collector of nvl_modules, once. Call nvl_session_start() first. Returns 0 if
  * this call started it, -ENOENT if the options do not ask for it, or a negative errno after a note
@@ -22,7 +22,7 @@ static inline bool nvl_hooks_annotating(void)
 }
 
 /* Runs the range hooks, and returns the slots that they set. */
-uint32_t nvl_hooks_annotate(struct nvl_thread *thread, const struct nvl_draft *draft);
+uint32_t nvl_hooks_annotate(struct nvl_thread *thread, const struct nvl_pending_event *pending);
 
 void nvl_hooks_thread_stop(struct nvl_thread *thread);
 

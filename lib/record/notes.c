@@ -1,7 +1,7 @@
 #include "record/notes.h"
 
-#include "record/names.h"
 #include "record/session.h"
+#include "shm/names.h"
 
 #include <errno.h>
 #include <signal.h>

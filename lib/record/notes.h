@@ -11,14 +11,6 @@
 void nvl_note(const char *source, enum nvtxlite_severity severity, const char *format, ...)
     NVL_PRINTF(3, 4);
 
-/* Why events were dropped, as the trace and the warnings put it. */
-#define NVL_FULL_CAUSE                                                                             \
-    "the drainer did not free the shared memory in time; see that it is not stopped or starved, "  \
-    "or raise --buffer (NVTXLITE_BUFFER)"
-#define NVL_NO_RING_CAUSE                                                                          \
-    "too many threads or processes were recording at once, or their shared memory had no room; "   \
-    "use fewer, or make room in /dev/shm (NVTXLITE_ARENA_DIR moves it)"
-
 /* Troubles that the trace records by other means than a note. */
 enum nvl_warning {
     NVL_WARNING_FULL,

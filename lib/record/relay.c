@@ -23,7 +23,7 @@ struct thread {
     NVL_ARRAY(struct stack) by_domain;
 };
 
-static const struct nvl_host *host;
+static const struct nvl_recorder_api *host;
 static const char *source;
 static void *(*make)(const char *domain, const char *name);
 static int64_t (*now)(void);
@@ -51,7 +51,7 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-void nvl_relay_init(const struct nvl_host *recorder, const char *name,
+void nvl_relay_init(const struct nvl_recorder_api *recorder, const char *name,
                     void *(*maker)(const char *domain, const char *name), int64_t (*clock)(void))
 {
     host = recorder;

@@ -4,7 +4,7 @@
 #ifndef NVL_RELAY_H
 #define NVL_RELAY_H
 
-#include "record/collector.h"
+#include "shm/collector.h"
 
 /* Tools search their names one by one and never free them. Later names share one handle. */
 #define NVL_RELAY_NAMES 4096
@@ -17,7 +17,7 @@ struct nvl_relayed {
 
 /* `make` is called once for each domain and name, under a lock, and gives NULL if it fails. `now`
  * may be NULL, when starts are not wanted. */
-void nvl_relay_init(const struct nvl_host *host, const char *source,
+void nvl_relay_init(const struct nvl_recorder_api *host, const char *source,
                     void *(*make)(const char *domain, const char *name), int64_t (*now)(void));
 
 /* The collector's hooks of the same names. */

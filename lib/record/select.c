@@ -1,8 +1,8 @@
 #include "record/select.h"
 
 #include "base/schema.h"
-#include "record/control.h"
-#include "record/mapping.h"
+#include "shm/control.h"
+#include "shm/mapping.h"
 
 #include <errno.h>
 #include <string.h>
@@ -27,10 +27,10 @@ static void unpark(struct nvl_thread *thread)
 }
 
 /* An end that comes while recording is off is marked, and moved back to when it stopped. */
-static bool clip(struct nvl_draft *draft, bool off)
+static bool clip(struct nvl_pending_event *pending, bool off)
 {
-    draft->ticks = off ? nvl_session.arena.header->control.edge : 0;
-    draft->flags |= off ? NVL_RECORD_CLIPPED : 0;
+    pending->ticks = off ? nvl_session.arena.header->control.edge : 0;
+    pending->flags |= off ? NVL_RECORD_CLIPPED : 0;
     return true;
 }
 
@@ -51,44 +51,46 @@ static bool grow_special(struct nvl_thread *thread)
     return true;
 }
 
-static bool select_begin(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
+static bool select_begin(struct nvl_thread *thread, struct nvl_pending_event *pending, int *result)
 {
-    bool nests = draft->kind == NVTXLITE_PUSH;
+    bool nests = pending->kind == NVTXLITE_PUSH;
     if (nests && thread->special_count == thread->special_capacity && !grow_special(thread))
         return true;
-    draft->window = draft->kind != NVTXLITE_MARK && nvl_filter_opens(draft);
+    pending->window = pending->kind != NVTXLITE_MARK && nvl_record_filter_opens(pending);
     bool off = nvl_control_off(&nvl_session.arena.header->control);
-    enum nvl_verdict verdict = off || thread->hiding ? NVL_FILTERED : nvl_filter_judge(draft);
-    if (nests && (verdict != NVL_KEPT || draft->window)) {
+    enum nvl_verdict verdict =
+        off || thread->hiding ? NVL_FILTERED : nvl_record_filter_judge(pending);
+    if (nests && (verdict != NVL_KEPT || pending->window)) {
         thread->special[thread->special_count++] = (struct nvl_special){
-            thread->depth[draft->domain], (uint16_t)draft->domain, verdict, draft->window};
+            thread->depth[pending->domain], (uint16_t)pending->domain, verdict, pending->window};
         thread->hiding += verdict == NVL_HIDDEN;
     }
     if (nests && verdict != NVL_KEPT)
-        *result = (int)thread->depth[draft->domain]++;
+        *result = (int)thread->depth[pending->domain]++;
     return verdict == NVL_KEPT;
 }
 
-static bool select_pop(struct nvl_thread *thread, struct nvl_draft *draft, bool off, int *result)
+static bool select_pop(struct nvl_thread *thread, struct nvl_pending_event *pending, bool off,
+                       int *result)
 {
-    uint32_t *depth = &thread->depth[draft->domain], i = thread->special_count;
-    while (i && thread->special[i - 1].domain != draft->domain)
+    uint32_t *depth = &thread->depth[pending->domain], i = thread->special_count;
+    while (i && thread->special[i - 1].domain != pending->domain)
         i--;
     if (!i || thread->special[i - 1].level != *depth - 1)
-        return (*depth || !off) && clip(draft, off);
+        return (*depth || !off) && clip(pending, off);
     struct nvl_special special = thread->special[i - 1];
     memmove(&thread->special[i - 1], &thread->special[i],
             (thread->special_count-- - i) * sizeof special);
     thread->hiding -= special.verdict == NVL_HIDDEN;
-    draft->window = special.window;
+    pending->window = special.window;
     if (special.verdict != NVL_KEPT)
         *result = (int)--*depth;
-    return special.verdict == NVL_KEPT && clip(draft, off);
+    return special.verdict == NVL_KEPT && clip(pending, off);
 }
 
-bool nvl_select(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
+bool nvl_select(struct nvl_thread *thread, struct nvl_pending_event *pending, int *result)
 {
-    unsigned gate = nvl_gate(draft->domain), kind = draft->kind;
+    unsigned gate = nvl_gate(pending->domain), kind = pending->kind;
     bool selective = gate & NVL_GATE_SELECTIVE;
     bool off = selective ? nvl_control_off(&nvl_session.arena.header->control) : gate;
     if (gate & NVL_GATE_STOPPED)
@@ -97,18 +99,18 @@ bool nvl_select(struct nvl_thread *thread, struct nvl_draft *draft, int *result)
         unpark(thread);
     *result = NVL_EMIT_NOT_KEPT;
     if (kind == NVTXLITE_END)
-        return clip(draft, off && !(gate & NVL_GATE_EXCLUDED));
+        return clip(pending, off && !(gate & NVL_GATE_EXCLUDED));
     if (kind > NVTXLITE_END)
         return !off || !nvl_kind_is_activity(kind);
     if (selective)
-        return kind == NVTXLITE_POP ? select_pop(thread, draft, off, result)
-                                    : select_begin(thread, draft, result);
+        return kind == NVTXLITE_POP ? select_pop(thread, pending, off, result)
+                                    : select_begin(thread, pending, result);
     if (!off)
         return true;
     if (kind > NVTXLITE_POP ||
-        nvl_skip(thread, kind == NVTXLITE_PUSH ? 1 : -1, draft->domain, gate, result))
+        nvl_skip(thread, kind == NVTXLITE_PUSH ? 1 : -1, pending->domain, gate, result))
         return false;
-    return thread->depth[draft->domain] && clip(draft, true);
+    return thread->depth[pending->domain] && clip(pending, true);
 }
 
 void nvl_select_reset(struct nvl_thread *thread, bool ended)

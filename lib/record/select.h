@@ -6,9 +6,9 @@
 #ifndef NVL_SELECT_H
 #define NVL_SELECT_H
 
-#include "record/control.h"
 #include "record/filter.h"
 #include "record/session.h"
+#include "shm/control.h"
 
 /* Acquire pairs with the store in session.c. NVTX's own tables are read with plain loads. */
 NVL_INLINE unsigned nvl_gate(uint32_t domain)
@@ -78,7 +78,7 @@ NVL_INLINE enum nvl_choice nvl_choose_pop(struct nvl_thread *thread, uint32_t do
 
 /* For a busy thread whose gate is not 0, or that is parked. Returns whether to record the event,
  * whose time it may set; if not, sets *result as nvl_emit() would. */
-bool nvl_select(struct nvl_thread *thread, struct nvl_draft *draft, int *result);
+bool nvl_select(struct nvl_thread *thread, struct nvl_pending_event *pending, int *result);
 
 /* When the thread ends, or is the child of a fork. Its windows close only in the first case. */
 void nvl_select_reset(struct nvl_thread *thread, bool ended);

@@ -4,17 +4,17 @@
 #include "base/futex.h"
 #include "base/io.h"
 #include "record/cuda_attach.h"
+#include "record/drain_service.h"
 #include "record/filter.h"
 #include "record/hooks.h"
-#include "record/identity.h"
-#include "record/install.h"
-#include "record/literals.h"
+#include "record/name_cache_by_address.h"
 #include "record/notes.h"
-#include "record/options.h"
-#include "record/own.h"
-#include "record/ring.h"
-#include "record/service.h"
+#include "record/recursion_guard.h"
 #include "record/spill.h"
+#include "shm/identity.h"
+#include "shm/install.h"
+#include "shm/options.h"
+#include "shm/ring.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -73,7 +73,7 @@ static void forked(void)
 {
     int saved = errno, cancel;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
-    nvl_own_begin();
+    nvl_guard_enter();
     own_pid = getpid();
     own_slot = NULL;
     nvl_threads_forked();
@@ -90,7 +90,7 @@ static void forked(void)
         nvl_session_process();
     }
     nvl_hooks_forked();
-    nvl_own_end();
+    nvl_guard_leave();
     pthread_setcancelstate(cancel, NULL);
     errno = saved;
 }
@@ -119,9 +119,9 @@ static void exiting(int status, void *unused)
         slot->ending_time = nvl_clock_now();
         slot->ending = NVTXLITE_ENDING_EXIT;
     }
-    nvl_own_begin();
+    nvl_guard_enter();
     nvl_service_leave(&membership.life);
-    nvl_own_end();
+    nvl_guard_leave();
     pthread_setcancelstate(cancel, NULL);
     errno = saved;
 }
@@ -191,7 +191,7 @@ static void begin(void)
     rank = nvl_rank();
     ranks = nvl_rank_count();
     nvl_literals_init();
-    nvl_filter_init();
+    nvl_record_filter_init();
     nvl_session_process();
     pthread_atfork(NULL, NULL, forked);
     nvl_session.stopped = &nvl_session.arena.header->control.stopped;
@@ -213,12 +213,12 @@ bool nvl_session_start(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
     if (atomic_compare_exchange_strong(&starter, &nobody, getpid())) {
         starting = true;
-        nvl_own_begin();
+        nvl_guard_enter();
         begin();
         nvl_futex_signal(&done);
         if (nvl_session_recording())
             nvl_cuda_attach();
-        nvl_own_end();
+        nvl_guard_leave();
     }
     /* The starter may be loading a collector while this thread holds the loader's lock, or may
      * have been left behind by a fork. Once the arena is there, we need not wait for ever. */

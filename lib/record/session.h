@@ -2,7 +2,7 @@
 #ifndef NVL_SESSION_H
 #define NVL_SESSION_H
 
-#include "record/arena.h"
+#include "shm/arena.h"
 
 #include <stdbool.h>
 
@@ -19,7 +19,7 @@ extern struct nvl_session nvl_session __attribute__((visibility("hidden")));
  * is nowhere to write, which the user is told. Any thread; keeps errno; not signal-safe. */
 bool nvl_session_start(void);
 
-/* The same, for a block: if a capture must be made, it is a spool; see record/control.h. Returns
+/* The same, for a block: if a capture must be made, it is a spool; see shm/control.h. Returns
  * the value of NVL_CAPTURE_VARIABLE, or NULL if this process does not record. */
 const char *nvl_session_start_spool(void);
 

@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/io.h"
-#include "record/mapping.h"
-#include "record/names.h"
+#include "shm/mapping.h"
+#include "shm/names.h"
 
 #include <errno.h>
 #include <fcntl.h>

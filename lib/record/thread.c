@@ -3,11 +3,11 @@
 #include "base/threads.h"
 #include "record/emit.h"
 #include "record/hooks.h"
-#include "record/install.h"
-#include "record/mapping.h"
-#include "record/own.h"
+#include "record/recursion_guard.h"
 #include "record/select.h"
 #include "record/session.h"
+#include "shm/install.h"
+#include "shm/mapping.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -126,19 +126,19 @@ static void detach(void *state)
         pthread_setspecific(exit_key, thread);
         return;
     }
-    nvl_own_begin();
+    nvl_guard_enter();
     nvl_session_notice_fork();
     /* It stays busy if the thread was cancelled or jumped out of one of our calls. */
     nvl_set_busy(thread, false);
     if (thread->announced)
-        nvl_emit(&(struct nvl_draft){.kind = NVTXLITE_THREAD_END});
+        nvl_emit(&(struct nvl_pending_event){.kind = NVTXLITE_THREAD_END});
     nvl_set_busy(thread, true);
     nvl_hooks_thread_stop(thread);
     nvl_select_reset(thread, true);
     nvl_self.hot = NULL;
     atomic_signal_fence(memory_order_seq_cst);
     release(thread);
-    nvl_own_end();
+    nvl_guard_leave();
     errno = saved;
 }
 

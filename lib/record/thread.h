@@ -2,12 +2,12 @@
 #ifndef NVL_THREAD_H
 #define NVL_THREAD_H
 
-#include "record/layout.h"
+#include "shm/collector.h"
+#include "shm/layout.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#define NVL_MAX_COLLECTORS 16
 #define NVL_FAST_DOMAINS 256u
 #define NVL_MAX_SPECIAL 65536u
 

@@ -1,7 +1,7 @@
 /* deliver.c - from the columns of one chunk to the calls of a visitor. */
 #include "base/hash.h"
 #include "trace/feed.h"
-#include "trace/tally.h"
+#include "trace/totals.h"
 
 #define FORMS_AHEAD 16                    /* sites are numbered as they are first used */
 #define MAX_LEAVES (NVL_MAX_INSTANTS / 2) /* at a time */
@@ -167,7 +167,7 @@ static NVL_NOINLINE int other_event(struct nvl_feed *scan, struct nvl_trace_thre
                    ? nvl_pairing_pop(&scan->pairing, &thread->stack, &event, time)
                    : nvl_pairing_half(&scan->pairing, &event);
     }
-    if (scan->tallies && nvl_tally_event(scan->trace, thread, &event))
+    if (scan->tallies && nvl_totals_event(scan->trace, thread, &event))
         return -ENOMEM;
     const struct nvtxlite_visitor *visitor = scan->visitor;
     return visitor->event && visitor->kinds >> event.kind & 1

@@ -1,6 +1,6 @@
 #include "trace/encoder.h"
 
-#include "trace/cursor.h"
+#include "base/cursor.h"
 
 #include <errno.h>
 #include <stdlib.h>

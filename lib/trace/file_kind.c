@@ -79,11 +79,11 @@ static bool same_content(int old, int new)
     return before.capture == after.capture || same_from(old, new, sizeof before);
 }
 
-bool nvl_replacing_loses(const char *path, const char *draft)
+bool nvl_replacing_loses(const char *path, const char *pending)
 {
     if (nvl_file_kind(path) == NVL_KIND_OTHER)
         return false;
-    int old = nvl_open(path, O_RDONLY | O_NONBLOCK, 0), new = nvl_open(draft, O_RDONLY, 0);
+    int old = nvl_open(path, O_RDONLY | O_NONBLOCK, 0), new = nvl_open(pending, O_RDONLY, 0);
     bool same = old >= 0 && new >= 0 && same_content(old, new);
     if (old >= 0)
         close(old);

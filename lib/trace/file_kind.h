@@ -17,8 +17,8 @@ enum nvl_file_kind nvl_file_kind(const char *path);
 /* For a message: "a trace", "a profile" or "a program". */
 const char *nvl_file_kind_name(enum nvl_file_kind kind);
 
-/* Whether putting `draft` in the place of `path` would lose a trace, a profile or a program. It
+/* Whether putting `pending` in the place of `path` would lose a trace, a profile or a program. It
  * would not if both hold the same, as after the same export. */
-bool nvl_replacing_loses(const char *path, const char *draft);
+bool nvl_replacing_loses(const char *path, const char *pending);
 
 #endif

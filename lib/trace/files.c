@@ -141,22 +141,22 @@ int nvl_files_note(struct nvtxlite_trace *trace)
 
 #define STATE_WORDS (sizeof(struct nvl_file_state) / sizeof(int64_t))
 
-void nvl_part_save(const struct nvl_trace_file *file, struct nvl_remark *remark)
+void nvl_part_save(const struct nvl_trace_file *file, struct nvl_merge_metadata *remark)
 {
     int64_t words[STATE_WORDS];
     memcpy(words, &file->state, sizeof words);
-    nvl_remark_text(remark, file->own_name);
-    nvl_remark_number(remark, (int64_t)file->chunk_bytes);
+    nvl_merge_metadata_text(remark, file->own_name);
+    nvl_merge_metadata_number(remark, (int64_t)file->chunk_bytes);
     for (size_t i = 0; i < STATE_WORDS; i++)
-        nvl_remark_number(remark, words[i]);
+        nvl_merge_metadata_number(remark, words[i]);
 }
 
 void nvl_part_load(struct nvl_cursor *sections, struct nvl_trace_file *file, uint64_t *extent)
 {
     int64_t words[STATE_WORDS];
-    file->own_name = nvl_remark_next_text(sections);
-    *extent = (uint64_t)nvl_remark_next_number(sections);
+    file->own_name = nvl_merge_metadata_next_text(sections);
+    *extent = (uint64_t)nvl_merge_metadata_next_number(sections);
     for (size_t i = 0; i < STATE_WORDS; i++)
-        words[i] = nvl_remark_next_number(sections);
+        words[i] = nvl_merge_metadata_next_number(sections);
     memcpy(&file->state, words, sizeof words);
 }

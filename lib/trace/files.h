@@ -5,7 +5,7 @@
 #ifndef NVL_FILES_H
 #define NVL_FILES_H
 
-#include "trace/remark.h"
+#include "trace/merge_metadata.h"
 
 #include <nvtxlite/reader.h>
 
@@ -51,7 +51,7 @@ void nvl_file_pass_over(struct nvl_trace_file *file, const char *holder);
 int nvl_files_note(struct nvtxlite_trace *trace);
 
 /* The remark that introduces a part, whose chunks take the next `chunk_bytes`. */
-void nvl_part_save(const struct nvl_trace_file *file, struct nvl_remark *remark);
+void nvl_part_save(const struct nvl_trace_file *file, struct nvl_merge_metadata *remark);
 void nvl_part_load(struct nvl_cursor *sections, struct nvl_trace_file *file, uint64_t *extent);
 
 #endif

@@ -40,9 +40,9 @@ struct nvl_file_header {
 _Static_assert(sizeof(struct nvl_file_header) == 256, "file layout changed");
 
 #define NVL_CHUNK_EVENTS 1
-#define NVL_CHUNK_ORIGIN 2 /* the recorder's own; see drain/chunks.h */
+#define NVL_CHUNK_ORIGIN 2 /* the recorder's own; see trace/chunk_index.h */
 #define NVL_CHUNK_PART 3   /* of a merged file; see trace/files.h */
-#define NVL_CHUNK_AXIS 4   /* likewise; see trace/axis.h */
+#define NVL_CHUNK_AXIS 4   /* likewise; see trace/clock_sync.h */
 
 struct nvl_chunk_header {
     uint32_t magic;

@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "base/scratch.h"
-#include "drain/recover.h"
 #include "trace/pack.h"
 #include "trace/trace.h"
 
@@ -230,9 +229,9 @@ static int add(struct nvtxlite_trace *trace, int fd, const char *path, const cha
                              : status;
 }
 
-int nvtxlite_trace_add(struct nvtxlite_trace *trace, const char *path, struct nvtxlite_error *error)
+int nvl_trace_add_path(struct nvtxlite_trace *trace, const char *path, bool live,
+                       struct nvtxlite_error *error)
 {
-    bool live = nvl_recover(path) == NVL_RECOVERY_LIVE;
     return add(trace, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), path, path, live, error);
 }
 

@@ -1,7 +1,7 @@
 #include "trace/pack.h"
 
 #include "base/io.h"
-#include "trace/common.h"
+#include "trace/two_bit_deltas.h"
 
 #include <errno.h>
 #include <string.h>
@@ -83,7 +83,7 @@ int nvl_pack_sections(ZSTD_CCtx **zstd, const struct nvl_buffer sections[NVL_SEC
 {
     struct nvl_buffer stored[NVL_SECTION_LIMIT], common = {0}, rest = {0};
     memcpy(stored, sections, sizeof stored);
-    if (nvl_common_split(&sections[NVL_SECTION_TIMES], &common, &rest)) {
+    if (nvl_two_bit_split(&sections[NVL_SECTION_TIMES], &common, &rest)) {
         stored[NVL_SECTION_COMMON] = common;
         stored[NVL_SECTION_TIMES] = rest;
     }
@@ -141,8 +141,8 @@ int nvl_unpack_sections(struct nvl_unpacker *unpacker, int fd, uint64_t offset,
     int status = find_sections(raw, sections);
     if (status || !nvl_cursor_more(&sections[NVL_SECTION_COMMON]))
         return status;
-    return nvl_common_join(sections[NVL_SECTION_COMMON], &sections[NVL_SECTION_TIMES],
-                           &unpacker->times);
+    return nvl_two_bit_join(sections[NVL_SECTION_COMMON], &sections[NVL_SECTION_TIMES],
+                            &unpacker->times);
 }
 
 void nvl_unpacker_free(struct nvl_unpacker *unpacker)

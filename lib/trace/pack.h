@@ -3,7 +3,7 @@
 #define NVL_PACK_H
 
 #include "base/buffer.h"
-#include "trace/cursor.h"
+#include "base/cursor.h"
 #include "trace/format.h"
 
 #include <zstd.h>

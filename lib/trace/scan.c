@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "trace/feed.h"
-#include "trace/tally.h"
+#include "trace/totals.h"
 
 int nvl_trace_progress(const struct nvtxlite_trace *trace, double fraction)
 {
@@ -58,7 +58,7 @@ static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visito
         return -ENOMEM;
     scan->tallies = full && !trace->tallied;
     if (scan->tallies)
-        nvl_tally_begin(trace);
+        nvl_totals_begin(trace);
 
     for (size_t i = 0; i < trace->files.count; i++)
         scan->chunk_count += trace->files.items[i].chunks.count;
@@ -67,11 +67,11 @@ static int scan_trace(struct nvtxlite_trace *trace, const struct nvtxlite_visito
     for (size_t i = 0; i < trace->files.count && !status; i++)
         status = scan_file(scan, &trace->files.items[i]);
     if (!status && scan->tallies)
-        nvl_tally_threads(trace);
+        nvl_totals_threads(trace);
     if (!status && full)
         status = leave_open_ranges(scan);
     if (!status && scan->tallies)
-        status = nvl_tally_finish(trace, &scan->pairing);
+        status = nvl_totals_finish(trace, &scan->pairing);
 
     nvl_feed_free(scan);
     nvl_trace_progress(trace, 1);
@@ -100,9 +100,9 @@ int nvl_trace_notes(struct nvtxlite_trace *trace, const struct nvtxlite_totals *
     *totals = &trace->totals;
     if (nvl_files_note(trace))
         return -ENOMEM;
-    if (trace->tallied || nvl_tally_may_note(trace))
+    if (trace->tallied || nvl_totals_may_note(trace))
         return nvtxlite_trace_totals(trace, totals);
-    struct nvtxlite_visitor visitor = {trace, .event = nvl_tally_note,
+    struct nvtxlite_visitor visitor = {trace, .event = nvl_totals_note,
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_NOTE)};
     int status = nvtxlite_trace_scan(trace, &visitor);
     trace->totals.notes = trace->notes.items;

@@ -3,7 +3,7 @@
 #define NVL_SCAN_H
 
 #include "base/compiler.h"
-#include "stream/leaves.h"
+#include "trace/leaves.h"
 
 /* As nvtxlite_trace_scan(), but `leaves` may be given ranges in place of enter and leave. Most
  * ranges of a large trace are leaves, and taking them in bulk more than halves the time. */

@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "base/scratch.h"
-#include "drain/chunks.h"
+#include "trace/chunk_index.h"
 
 #include <errno.h>
 #include <fcntl.h>

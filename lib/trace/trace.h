@@ -4,9 +4,9 @@
 
 #include "base/dict.h"
 #include "base/progress.h"
-#include "stream/pairing.h"
-#include "trace/axis.h"
+#include "trace/clock_sync.h"
 #include "trace/files.h"
+#include "trace/pairing.h"
 #include "trace/scan.h"
 #include "trace/sources.h"
 
@@ -54,7 +54,7 @@ struct nvtxlite_trace {
     bool shows_halves; /* a visitor's `event` also gets starts and ends, each at its own time */
     const struct nvl_progress *progress; /* hears of each scan, between chunks; may be NULL */
 
-    /* Gathered by the first full scan; see tally.h. */
+    /* Gathered by the first full scan; see totals.h. */
     bool tallied;
     struct nvtxlite_totals totals;
     NVL_ARRAY(struct nvtxlite_note) notes;
@@ -67,6 +67,11 @@ struct nvtxlite_trace {
     uint64_t dropped_ends;
     bool dropped_unknown;
 };
+
+/* As nvtxlite_trace_add(), once the file has been recovered. `live` says that it is being written.
+ */
+int nvl_trace_add_path(struct nvtxlite_trace *trace, const char *path, bool live,
+                       struct nvtxlite_error *error);
 
 /* Another trace of the same files, not yet scanned, with a copy of the axis or with an empty one.
  * Free it first. Returns NULL without memory. */

@@ -20,13 +20,11 @@ nvl_sources(sources .)
 add_library(nvl_view STATIC ${sources})
 set_source_files_properties(page.c PROPERTIES OBJECT_DEPENDS ${page}
                             COMPILE_DEFINITIONS NVL_PAGE_FILE="${page}")
-target_link_libraries(nvl_view PUBLIC nvl_convert nvl_analysis PRIVATE nvl_symbols z)
-# The table of exporters names the one for HTML.
-target_link_libraries(nvl_convert PRIVATE nvl_view)
+target_link_libraries(nvl_view PUBLIC nvl_export PRIVATE z)
 
 pkg_check_modules(MICROHTTPD IMPORTED_TARGET libmicrohttpd>=0.9.71)
 if(MICROHTTPD_FOUND)
-  add_library(nvl_http MODULE http/http.c ../convert/output.c)
+  add_library(nvl_http MODULE http/http.c)
   set_target_properties(nvl_http PROPERTIES PREFIX "" OUTPUT_NAME http
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/nvtxlite)
   target_link_libraries(nvl_http PRIVATE nvl_core PkgConfig::MICROHTTPD)

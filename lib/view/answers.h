@@ -6,10 +6,10 @@
 #ifndef NVL_ANSWERS_H
 #define NVL_ANSWERS_H
 
-#include "convert/json_values.h"
+#include "export/json_values.h"
 #include "view/store.h"
 
-struct nvl_window {
+struct nvl_viewport {
     int64_t from, to;
 };
 
@@ -22,7 +22,7 @@ int nvl_answer_overview(const struct nvl_store *store, const struct nvtxlite_tot
 struct nvl_slices_request {
     const uint32_t *lanes;
     size_t lane_count;
-    struct nvl_window window;
+    struct nvl_viewport window;
     int64_t resolution;
     bool details;
 };
@@ -40,8 +40,8 @@ int nvl_answer_find(const struct nvl_store *store, const char *text,
                     const struct nvl_slice_place *from, bool backwards, struct nvl_buffer *out);
 
 /* search.c: the slices with a name, counted by their starts and by their durations. */
-int nvl_answer_durations(const struct nvl_store *store, const char *name, struct nvl_window window,
-                         size_t columns, struct nvl_buffer *out);
+int nvl_answer_durations(const struct nvl_store *store, const char *name,
+                         struct nvl_viewport window, size_t columns, struct nvl_buffer *out);
 
 /* search.c: the style's name as `--fold` spells it, to free(); or NULL. */
 char *nvl_style_folded(const struct nvl_store *store, uint32_t style);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/scratch.h"
-#include "convert/timeline/timeline.h"
+#include "export/timeline/timeline.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -31,7 +31,7 @@ struct cached_text {
 
 struct cached_style {
     const char *name;
-    struct nvl_look look;
+    struct nvl_slice_style look;
     uint32_t number;
 };
 
@@ -58,7 +58,7 @@ static uint32_t style_number(struct builder *builder, const struct nvl_item *ite
                              enum nvl_look_state state)
 {
     struct nvl_store *store = builder->store;
-    struct nvl_look look = {text_number(builder, item->category), .state = state};
+    struct nvl_slice_style look = {text_number(builder, item->category), .state = state};
     for (const struct nvl_arg *arg = item->args; arg < item->args + item->arg_count; arg++) {
         if (arg->type == NVL_ARG_COLOR)
             look.color = (uint32_t)arg->number | 0xff000000;

@@ -1,9 +1,10 @@
 /* html.c - the page with every answer that it needs, in one file. */
 #include "base/scratch.h"
 #include "base/text.h"
-#include "convert/export.h"
+#include "export/export.h"
 #include "trace/trace.h"
 #include "view/answers.h"
+#include "view/exporters.h"
 #include "view/page.h"
 #include "view/tables.h"
 
@@ -14,7 +15,7 @@
 
 #define MAX_SLICES 250000 /* and summaries of them */
 
-static int count_stretch(void *context, const struct nvl_stretch *stretch)
+static int count_stretch(void *context, const struct nvl_lod_node *stretch)
 {
     (void)stretch;
     return ++*(size_t *)context > MAX_SLICES ? -E2BIG : 0;

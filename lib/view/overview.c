@@ -1,8 +1,8 @@
 /* overview.c - what the page needs to know before it can ask for a window. */
 #include "view/answers.h"
 
-#include "analysis/completeness.h"
 #include "base/text.h"
+#include "report/completeness.h"
 
 #include <inttypes.h>
 
@@ -23,7 +23,7 @@ static void put_rows(const struct nvl_store *store, const struct nvtxlite_totals
                           ",\"kind\":\"%s\",\"parent\":%" PRId64 ",\"order\":%" PRIu32
                           ",\"id\":%" PRId64 ",\"lanes\":[",
                           kinds[row->kind], (int64_t)row->parent - 1, row->order, row->id);
-        const struct nvl_lane *first = NULL;
+        const struct nvl_view_lane *first = NULL;
         for (size_t j = 0; j < row->lanes.count; j++) {
             nvl_put_comma(out);
             nvl_buffer_printf(out, "%" PRIu32, row->lanes.items[j]);
@@ -33,7 +33,7 @@ static void put_rows(const struct nvl_store *store, const struct nvtxlite_totals
         if (totals && row->kind == NVL_ROW_KIND_PROCESS)
             nvl_buffer_printf(out, ",\"first\":%" PRId64, totals->start + row->shift);
         if (first && first->samples) {
-            const struct nvl_stretch *all = &first->stretches.items[first->stretches.count - 1];
+            const struct nvl_lod_node *all = &first->stretches.items[first->stretches.count - 1];
             nvl_buffer_printf(out, ",\"extent\":[%.17g,%.17g]", all->low, all->high);
         }
         nvl_put(out, "}");
@@ -45,7 +45,7 @@ struct activity {
     uint64_t counts[COLUMNS];
 };
 
-static int count_starts(void *context, const struct nvl_stretch *stretch)
+static int count_starts(void *context, const struct nvl_lod_node *stretch)
 {
     struct activity *activity = context;
     size_t column = (size_t)((double)NVL_MAX(stretch->start, 0) / activity->width);

@@ -6,7 +6,7 @@
 #include "view/store.h"
 
 #include "base/map.h"
-#include "convert/timeline/timeline.h"
+#include "export/timeline/timeline.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/scratch.h"
-#include "convert/export.h"
+#include "export/export.h"
 #include "view/answers.h"
 #include "view/page.h"
 #include "view/tables.h"
@@ -48,10 +48,10 @@ static int64_t number_argument(struct call *call, const char *name, int64_t leas
     return call->status ? least : number;
 }
 
-static struct nvl_window window_argument(struct call *call)
+static struct nvl_viewport window_argument(struct call *call)
 {
     int64_t from = number_argument(call, "from", 0, LIMIT);
-    return (struct nvl_window){from, number_argument(call, "to", from, LIMIT)};
+    return (struct nvl_viewport){from, number_argument(call, "to", from, LIMIT)};
 }
 
 static int get_page(struct call *call)
@@ -148,7 +148,7 @@ static int get_find(struct call *call)
 static int get_durations(struct call *call)
 {
     const char *name = text_argument(call, "name");
-    struct nvl_window window = window_argument(call);
+    struct nvl_viewport window = window_argument(call);
     size_t columns = (size_t)number_argument(call, "columns", 1, MAX_COLUMNS);
     return call->status
                ? call->status

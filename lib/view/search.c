@@ -1,7 +1,7 @@
 /* search.c - questions about all the slices that have certain names. */
 #include "view/answers.h"
 
-#include "analysis/names.h"
+#include "symbols/operation_name.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -29,7 +29,7 @@ char *nvl_style_folded(const struct nvl_store *store, uint32_t style)
     return name;
 }
 
-static int visit(void *context, const struct nvl_stretch *slice)
+static int visit(void *context, const struct nvl_lod_node *slice)
 {
     struct search *search = context;
     if (search->wanted[slice->style])
@@ -39,7 +39,7 @@ static int visit(void *context, const struct nvl_stretch *slice)
 }
 
 static int run(const struct nvl_store *store, struct search *search, const char *text,
-               struct nvl_window window)
+               struct nvl_viewport window)
 {
     struct nvl_walk walk = {window.from, window.to, .visit = visit, .context = search};
     search->wanted = calloc(nvl_dict_count(&store->styles), sizeof *search->wanted);
@@ -100,7 +100,7 @@ int nvl_answer_find(const struct nvl_store *store, const char *text,
 {
     struct finder finder = {*from, backwards};
     int status = run(store, &(struct search){holds_text, consider, &finder}, text,
-                     (struct nvl_window){0, store->end});
+                     (struct nvl_viewport){0, store->end});
     const struct nvl_slice_place *found = finder.ahead ? &finder.nearest : &finder.first;
     uint64_t ahead = finder.ahead ? finder.ahead : finder.count;
     nvl_buffer_printf(out,
@@ -118,7 +118,7 @@ static bool has_name(const struct nvl_store *store, uint32_t style, const char *
 }
 
 struct grid {
-    struct nvl_window window;
+    struct nvl_viewport window;
     size_t columns;
     uint64_t *counts;
 };
@@ -135,8 +135,8 @@ static void count_duration(void *context, const struct nvl_slice_place *place)
     grid->counts[column * BANDS + (size_t)(doublings * BANDS_PER_DOUBLING)]++;
 }
 
-int nvl_answer_durations(const struct nvl_store *store, const char *name, struct nvl_window window,
-                         size_t columns, struct nvl_buffer *out)
+int nvl_answer_durations(const struct nvl_store *store, const char *name,
+                         struct nvl_viewport window, size_t columns, struct nvl_buffer *out)
 {
     struct grid grid = {window, columns, calloc(columns * BANDS, sizeof *grid.counts)};
     if (!grid.counts)

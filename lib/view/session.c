@@ -4,7 +4,7 @@
 #include "base/io.h"
 #include "base/scratch.h"
 #include "base/text.h"
-#include "convert/inputs.h"
+#include "import/inputs.h"
 #include "trace/trace.h"
 #include "view/answers.h"
 #include "view/page.h"

@@ -5,7 +5,7 @@
 #ifndef NVL_VIEW_SESSION_H
 #define NVL_VIEW_SESSION_H
 
-#include "convert/inputs.h"
+#include "import/inputs.h"
 #include "view/store.h"
 
 #include <limits.h>
@@ -36,7 +36,7 @@ struct nvl_viewing {
     struct nvtxlite_trace *baseline; /* to compare it with, or NULL */
 
     const char *align;             /* for the files of the command line; may be NULL */
-    bool mix_jobs;                 /* as in convert/inputs.h */
+    bool mix_jobs;                 /* as in import/inputs.h */
     struct nvtxlite_trace *opened; /* for the thread that opens, if that has been done for it */
     _Atomic uint64_t indexed;      /* events so far */
     _Atomic int imported;          /* percent, or -1 */

@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 
-#include "convert/timeline/timeline.h"
+#include "export/timeline/timeline.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>
@@ -89,7 +89,7 @@ static int put_details(struct writer *writer, uint64_t index)
     return 0;
 }
 
-static int put_stretch(void *context, const struct nvl_stretch *stretch)
+static int put_stretch(void *context, const struct nvl_lod_node *stretch)
 {
     struct writer *writer = context;
     struct nvl_buffer *out = writer->out;
@@ -113,7 +113,7 @@ static int put_stretch(void *context, const struct nvl_stretch *stretch)
 static void put_style(const struct nvl_store *store, uint32_t style, struct nvl_buffer *out)
 {
     static const char *const states[] = {"closed", "unfinished", "instant", "gap"};
-    const struct nvl_look *look = nvl_style_look(store, style);
+    const struct nvl_slice_style *look = nvl_style_look(store, style);
     nvl_put(out, "{\"name\":");
     nvl_text_json(out, nvl_dict_text(&store->styles, style));
     nvl_put(out, ",\"category\":");
@@ -207,8 +207,8 @@ int nvl_answer_slice(const struct nvl_store *store, uint32_t lane, uint64_t inde
     struct writer writer = {store, &(struct nvl_slices_request){.details = true}, out};
     int more = nvl_lane_find(&writer.reader, store, lane, index);
     const struct nvl_slice *slice = &writer.reader.slice;
-    struct nvl_stretch one = {slice->start,         slice->end, index, 1, slice->end - slice->start,
-                              .style = slice->style};
+    struct nvl_lod_node one = {
+        slice->start, slice->end, index, 1, slice->end - slice->start, .style = slice->style};
     nvl_put(out, "{\"lanes\":{");
     begin_lane(&writer, lane);
     int status = more > 0 ? put_stretch(&writer, &one) : more ? more : -ENOENT;

@@ -41,41 +41,41 @@ uint32_t nvl_store_add_row(struct nvl_store *store, struct nvl_store_row row)
 uint32_t nvl_store_add_lane(struct nvl_store *store, uint32_t row, int64_t rank)
 {
     struct nvl_store_row *owner = &store->rows.items[row];
-    struct nvl_lane *lane = calloc(1, sizeof *lane);
+    struct nvl_view_lane *lane = calloc(1, sizeof *lane);
     uint32_t *number = lane ? NVL_ARRAY_PUSH(owner->lanes) : NULL;
-    struct nvl_lane **slot = number ? NVL_ARRAY_PUSH(store->lanes) : NULL;
+    struct nvl_view_lane **slot = number ? NVL_ARRAY_PUSH(store->lanes) : NULL;
     if (!slot) {
         free(lane);
         nvl_store_fail(store, -ENOMEM);
         return 0;
     }
-    *lane = (struct nvl_lane){row, rank, .samples = owner->kind == NVL_ROW_KIND_COUNTER};
+    *lane = (struct nvl_view_lane){row, rank, .samples = owner->kind == NVL_ROW_KIND_COUNTER};
     *slot = lane;
     for (; number > owner->lanes.items && store->lanes.items[number[-1]]->rank > rank; number--)
         *number = number[-1];
     return *number = (uint32_t)store->lanes.count - 1;
 }
 
-NVL_INLINE struct nvl_stretch stretch_of(const struct nvl_lane *lane, const struct nvl_slice *slice,
-                                         uint64_t index)
+NVL_INLINE struct nvl_lod_node stretch_of(const struct nvl_view_lane *lane,
+                                          const struct nvl_slice *slice, uint64_t index)
 {
     int64_t duration = slice->end - slice->start;
     double value = 0;
     if (lane->samples && slice->extra.at)
         memcpy(&value, slice->extra.at, sizeof value);
-    return (struct nvl_stretch){slice->start,
-                                slice->end,
-                                index,
-                                1,
-                                duration,
-                                duration,
-                                NVL_STYLE_BIT(slice->style),
-                                value,
-                                value,
-                                .style = slice->style};
+    return (struct nvl_lod_node){slice->start,
+                                 slice->end,
+                                 index,
+                                 1,
+                                 duration,
+                                 duration,
+                                 NVL_STYLE_BIT(slice->style),
+                                 value,
+                                 value,
+                                 .style = slice->style};
 }
 
-NVL_INLINE void merge(struct nvl_stretch *into, const struct nvl_stretch *next)
+NVL_INLINE void merge(struct nvl_lod_node *into, const struct nvl_lod_node *next)
 {
     if (!into->count) {
         *into = *next;
@@ -93,9 +93,9 @@ NVL_INLINE void merge(struct nvl_stretch *into, const struct nvl_stretch *next)
     }
 }
 
-static void end_block(struct nvl_store *store, struct nvl_lane *lane)
+static void end_block(struct nvl_store *store, struct nvl_view_lane *lane)
 {
-    struct nvl_stretch *block = NVL_ARRAY_PUSH(lane->stretches);
+    struct nvl_lod_node *block = NVL_ARRAY_PUSH(lane->stretches);
     if (!block || lane->block.failed) {
         nvl_store_fail(store, -ENOMEM);
         return;
@@ -113,7 +113,7 @@ void nvl_store_append(struct nvl_store *store, uint32_t number, const struct nvl
 {
     if (store->status)
         return;
-    struct nvl_lane *lane = store->lanes.items[number];
+    struct nvl_view_lane *lane = store->lanes.items[number];
     size_t extra = (size_t)(slice->extra.end - slice->extra.at);
     if (!nvl_buffer_reserve(&lane->block, 40 + extra)) {
         nvl_store_fail(store, -ENOMEM);
@@ -127,7 +127,7 @@ void nvl_store_append(struct nvl_store *store, uint32_t number, const struct nvl
         at = mempcpy(nvl_put_varint(at, extra), slice->extra.at, extra);
     lane->block.size = (size_t)(at - lane->block.data);
 
-    struct nvl_stretch one = stretch_of(lane, slice, lane->count++);
+    struct nvl_lod_node one = stretch_of(lane, slice, lane->count++);
     merge(&lane->open, &one);
     lane->end = slice->end;
     store->end = NVL_MAX(store->end, slice->end);
@@ -138,14 +138,14 @@ void nvl_store_append(struct nvl_store *store, uint32_t number, const struct nvl
 void nvl_store_seal(struct nvl_store *store, size_t first)
 {
     for (size_t i = first; i < store->lanes.count && !store->status; i++) {
-        struct nvl_lane *lane = store->lanes.items[i];
+        struct nvl_view_lane *lane = store->lanes.items[i];
         if (lane->open.count)
             end_block(store, lane);
         nvl_buffer_free(&lane->block);
         lane->blocks = lane->stretches.count;
         for (size_t level = 0, end; (end = lane->stretches.count) - level > 1; level = end) {
             for (size_t child = level; child < end; child++) {
-                struct nvl_stretch *parent =
+                struct nvl_lod_node *parent =
                     NVL_ARRAY_AT(lane->stretches, end + (child - level) / FAN_OUT);
                 if (!parent) {
                     nvl_store_fail(store, -ENOMEM);
@@ -212,7 +212,7 @@ void nvl_lane_seek(struct nvl_lane_reader *reader, const struct nvl_store *store
 
 static int load_block(struct nvl_lane_reader *reader)
 {
-    const struct nvl_stretch *block = &reader->lane->stretches.items[reader->next_block++];
+    const struct nvl_lod_node *block = &reader->lane->stretches.items[reader->next_block++];
     if (!nvl_buffer_reserve(&reader->block, block->size))
         return -ENOMEM;
     reader->cursor = nvl_cursor_over(reader->block.data, block->size);
@@ -249,7 +249,7 @@ int nvl_lane_next(struct nvl_lane_reader *reader)
 int nvl_lane_find(struct nvl_lane_reader *reader, const struct nvl_store *store, uint32_t number,
                   uint64_t index)
 {
-    const struct nvl_lane *lane = store->lanes.items[number];
+    const struct nvl_view_lane *lane = store->lanes.items[number];
     size_t low = 0, high = lane->blocks;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
@@ -265,7 +265,7 @@ int nvl_lane_find(struct nvl_lane_reader *reader, const struct nvl_store *store,
 struct walker {
     const struct nvl_walk *walk;
     struct nvl_lane_reader reader;
-    struct nvl_stretch pending;
+    struct nvl_lod_node pending;
 };
 
 static int flush(struct walker *walker)
@@ -276,7 +276,7 @@ static int flush(struct walker *walker)
     return status;
 }
 
-NVL_INLINE int gather(struct walker *walker, const struct nvl_stretch *next)
+NVL_INLINE int gather(struct walker *walker, const struct nvl_lod_node *next)
 {
     int status = next->end - walker->pending.start >= walker->walk->resolution ? flush(walker) : 0;
     merge(&walker->pending, next);
@@ -293,7 +293,7 @@ static int walk_block(struct walker *walker, size_t block)
         if (reader->slice.start > walker->walk->to)
             break;
         if (reader->slice.end >= walker->walk->from) {
-            struct nvl_stretch one = stretch_of(reader->lane, &reader->slice, reader->index);
+            struct nvl_lod_node one = stretch_of(reader->lane, &reader->slice, reader->index);
             status = gather(walker, &one);
         }
     }
@@ -302,7 +302,7 @@ static int walk_block(struct walker *walker, size_t block)
 
 int nvl_lane_walk(const struct nvl_store *store, uint32_t number, const struct nvl_walk *walk)
 {
-    const struct nvl_lane *lane = store->lanes.items[number];
+    const struct nvl_view_lane *lane = store->lanes.items[number];
     struct walker walker = {walk, {store, lane}};
     size_t levels[64 / FAN_BITS] = {0}, top = 0; /* where each starts among the stretches */
     for (size_t count = lane->blocks; count > 1; count = (count + FAN_OUT - 1) / FAN_OUT, top++)
@@ -310,7 +310,7 @@ int nvl_lane_walk(const struct nvl_store *store, uint32_t number, const struct n
 
     int status = 0;
     for (size_t block = 0, level = top; block < lane->blocks && !status;) {
-        const struct nvl_stretch *stretch =
+        const struct nvl_lod_node *stretch =
             &lane->stretches.items[levels[level] + (block >> FAN_BITS * level)];
         if (stretch->start > walk->to)
             break;

@@ -9,9 +9,9 @@
 #ifndef NVL_STORE_H
 #define NVL_STORE_H
 
+#include "base/cursor.h"
 #include "base/dict.h"
-#include "convert/output.h"
-#include "trace/cursor.h"
+#include "base/output.h"
 
 #include <nvtxlite/reader.h>
 
@@ -46,7 +46,7 @@ struct nvl_store_row {
 };
 
 /* A slice's style is its name in `styles`, tagged with its look. A look is this, in `looks`. */
-struct nvl_look {
+struct nvl_slice_style {
     uint32_t category, group; /* in `texts`; the group is NVTX's category */
     uint32_t color;           /* ARGB, or 0 for none */
     uint32_t state;           /* enum nvl_look_state */
@@ -69,7 +69,7 @@ struct nvl_slice {
 };
 
 /* Consecutive slices of a lane. */
-struct nvl_stretch {
+struct nvl_lod_node {
     int64_t start, end;
     uint64_t first, count; /* by their places in the lane */
     int64_t busy, longest;
@@ -82,16 +82,16 @@ struct nvl_stretch {
 
 #define NVL_STYLE_BIT(style) (UINT64_C(1) << ((style) % 64))
 
-struct nvl_lane {
+struct nvl_view_lane {
     uint32_t row;
     int64_t rank; /* lanes are shown from the lowest; that of instants is negative */
     bool samples;
     uint64_t count;
     int64_t end;
-    struct nvl_stretch open; /* while building: what `block` holds */
+    struct nvl_lod_node open; /* while building: what `block` holds */
     struct nvl_buffer block;
     /* The blocks, then each level of summaries, up to one that stands for the whole lane. */
-    NVL_ARRAY(struct nvl_stretch) stretches;
+    NVL_ARRAY(struct nvl_lod_node) stretches;
     size_t blocks;
 };
 
@@ -103,7 +103,7 @@ struct nvl_slice_place {
 
 struct nvl_store {
     NVL_ARRAY(struct nvl_store_row) rows;
-    NVL_ARRAY(struct nvl_lane *) lanes;
+    NVL_ARRAY(struct nvl_view_lane *) lanes;
     struct nvl_dict texts, looks, styles;
     NVL_ARRAY(int64_t) totals; /* by style, the time of its slices */
     struct nvl_output blocks;
@@ -155,7 +155,7 @@ int nvl_store_arrow(const struct nvl_store *store, uint64_t arrow, bool head,
 /* Goes through a lane. Zero it, seek, and in the end free `block`. */
 struct nvl_lane_reader {
     const struct nvl_store *store;
-    const struct nvl_lane *lane;
+    const struct nvl_view_lane *lane;
     size_t next_block;
     uint64_t index; /* of `slice` */
     struct nvl_slice slice;
@@ -180,13 +180,14 @@ struct nvl_walk {
     int64_t from, to, resolution;
     uint64_t styles; /* slices with none of these bits may be skipped */
     /* A nonzero result ends the walk, and is returned. */
-    int (*visit)(void *context, const struct nvl_stretch *stretch);
+    int (*visit)(void *context, const struct nvl_lod_node *stretch);
     void *context;
 };
 
 int nvl_lane_walk(const struct nvl_store *store, uint32_t lane, const struct nvl_walk *walk);
 
-static inline const struct nvl_look *nvl_style_look(const struct nvl_store *store, uint32_t style)
+static inline const struct nvl_slice_style *nvl_style_look(const struct nvl_store *store,
+                                                           uint32_t style)
 {
     return (const void *)nvl_dict_text(&store->looks, store->styles.entries.items[style]->tag);
 }

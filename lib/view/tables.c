@@ -1,9 +1,9 @@
 #include "view/tables.h"
 
-#include "analysis/report.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "convert/exporters/folded.h"
+#include "export/exporters/folded.h"
+#include "report/report.h"
 #include "view/answers.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@
 
 #define NVL_REPORT(name, alias, description) {#name, description},
 static const char *const reports[][2] = {
-#include "analysis/reports.def"
+#include "report/reports.def"
 };
 
 static void put_key(struct nvl_buffer *out, size_t report)

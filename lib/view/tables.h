@@ -2,8 +2,8 @@
 #ifndef NVL_VIEW_TABLES_H
 #define NVL_VIEW_TABLES_H
 
-#include "analysis/query.h"
 #include "base/buffer.h"
+#include "model/filter_options.h"
 
 #include <nvtxlite/reader.h>
 

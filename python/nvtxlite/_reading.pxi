@@ -46,7 +46,7 @@ cdef extern from "trace/trace.h" nogil:
     int nvtxlite_trace_totals(nvtxlite_trace *, const nvtxlite_totals **)
     const char *nvl_scan_failure(int)
 
-cdef extern from "convert/inputs.h" nogil:
+cdef extern from "import/inputs.h" nogil:
     struct nvl_inputs:
         size_t count
         const char **paths
@@ -65,7 +65,7 @@ cdef extern from "convert/inputs.h" nogil:
 cdef extern from "trace/file_kind.h" nogil:
     bint nvl_replacing_loses(const char *, const char *)
 
-cdef extern from "convert/export.h" nogil:
+cdef extern from "view/exporters.h" nogil:
     struct nvl_output:
         int fd
         nvl_buffer buffer
@@ -76,19 +76,19 @@ cdef extern from "convert/export.h" nogil:
     const nvl_exporter **nvl_exporters
     int nvl_output_flush(nvl_output *)
 
-cdef extern from "analysis/completeness.h" nogil:
+cdef extern from "report/completeness.h" nogil:
     struct nvl_sentence:
         char text[1]
     bint nvl_is_complete(const nvtxlite_totals *)
     nvl_sentence nvl_completeness_line(const nvtxlite_totals *)
 
-cdef extern from "analysis/info.h" nogil:
+cdef extern from "report/info.h" nogil:
     void nvl_info_json(nvl_buffer *, nvtxlite_trace *, const nvtxlite_totals *)
 
-cdef extern from "analysis/by_field.h" nogil:
+cdef extern from "report/nvtx/by_field.h" nogil:
     int nvl_group_by_field(nvtxlite_trace *, const char *, nvtxlite_error *)
 
-cdef extern from "analysis/sharing/sharing.h" nogil:
+cdef extern from "report/partial/merge.h" nogil:
     struct nvl_query:
         pass
     struct nvl_partial:
@@ -105,11 +105,11 @@ cdef extern from "analysis/sharing/sharing.h" nogil:
                            nvtxlite_error *)
     int nvl_sharing_restore(nvtxlite_trace *, const nvl_partial *, nvtxlite_error *)
 
-cdef extern from "analysis/report.h" nogil:
+cdef extern from "report/report.h" nogil:
     """
     #define NVL_REPORT(name, alias, description) {#name, description},
     static const char *const known_reports[][2] = {
-    #include "analysis/reports.def"
+    #include "report/reports.def"
     };
     #define KNOWN_REPORTS NVL_COUNT(known_reports)
     """
@@ -123,15 +123,15 @@ cdef extern from "analysis/report.h" nogil:
         void *context
         int (*table)(void *, const nvl_table *) noexcept nogil
         int (*remark)(void *, const char *) noexcept nogil
-    struct nvl_page:
+    struct nvl_report_context:
         nvtxlite_trace *trace
         FILE *out
         const nvl_sink *sink
         nvl_format format
     int nvl_reports_check(const char *, nvtxlite_error *)
-    int nvl_reports_run(nvl_page *, const char *, const nvl_query *, nvl_sharing, nvtxlite_error *)
+    int nvl_reports_run(nvl_report_context *, const char *, const nvl_query *, nvl_sharing, nvtxlite_error *)
 
-cdef extern from "frame/frame.h" nogil:
+cdef extern from "export/arrow/frame.h" nogil:
     enum nvl_vector_type:
         NVL_VECTOR_NAME
         NVL_VECTOR_TEXT

@@ -293,7 +293,7 @@ cdef class Reader:
         self.begin(job)
         frame_events(self.trace, job, kinds, fields, wall_clock)
 
-    cdef run(self, Job job, Query query, nvl_page *page):
+    cdef run(self, Job job, Query query, nvl_report_context *page):
         cdef int status
         self.begin(job, query)
         page.trace = self.trace
@@ -303,7 +303,7 @@ cdef class Reader:
 
     def tables(self, Job job not None, Query query not None):
         cdef nvl_sink sink = nvl_sink(context=<void *>job, table=on_table, remark=on_remark)
-        cdef nvl_page page
+        cdef nvl_report_context page
         memset(&page, 0, sizeof(page))
         page.sink, page.format = &sink, NVL_FORMAT_CSV
         self.run(job, query, &page)
@@ -311,7 +311,7 @@ cdef class Reader:
     def text(self, Job job not None, Query query not None, int format):
         cdef char *text = NULL
         cdef size_t size = 0
-        cdef nvl_page page
+        cdef nvl_report_context page
         memset(&page, 0, sizeof(page))
         page.out, page.format = open_memstream(&text, &size), <nvl_format>format
         if not page.out:

@@ -26,7 +26,7 @@ cdef extern from "nvtxlite/control.h":
         const char *missed
         int spooled
 
-cdef extern from "record/options.h":
+cdef extern from "shm/options.h":
     struct nvl_option:
         const char *name
         char letter

@@ -4,8 +4,9 @@
 
 #include "input.h"
 
-#include "convert/export.h"
-#include "convert/import.h"
+#include "export/export.h"
+#include "import/import.h"
+#include "view/exporters.h"
 
 #include <errno.h>
 #include <fcntl.h>

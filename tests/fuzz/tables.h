@@ -7,7 +7,7 @@
 
 #include "input.h"
 
-#include "record/arena.h"
+#include "shm/arena.h"
 
 enum table {
     HEADER,

@@ -7,10 +7,11 @@
  */
 #include "input.h"
 
-#include "analysis/report.h"
 #include "base/io.h"
-#include "convert/export.h"
+#include "export/export.h"
+#include "report/report.h"
 #include "trace/pack.h"
+#include "view/exporters.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +20,7 @@
 
 #define NVL_REPORT(name, alias, description) #name,
 static const char *const reports[] = {
-#include "analysis/reports.def"
+#include "report/reports.def"
 };
 
 static void write_resealed(int fd, const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* Distributions that outgrew their budget, against sorting. */
-#include "stream/distribution.h"
+#include "stats/distribution.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

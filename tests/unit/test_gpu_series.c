@@ -1,5 +1,5 @@
 /* A kernel's figures from the samples of its GPU. */
-#include "analysis/gpu/gpu_series.h"
+#include "report/gpu/gpu_series.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 /* What a program that embeds the importers sees of their progress. */
-#include "convert/import.h"
+#include "import/import.h"
 
 #include <errno.h>
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 /* The external sort, with budgets small enough to need many runs. */
-#include "analysis/sorter.h"
+#include "base/external_sort.h"
 
 #include <errno.h>
 #include <setjmp.h>

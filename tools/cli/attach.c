@@ -2,8 +2,8 @@
 
 #include "cli.h"
 #include "drain/recover.h"
-#include "record/control.h"
-#include "record/identity.h"
+#include "shm/control.h"
+#include "shm/identity.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_ATTACH_H
 #define CLI_ATTACH_H
 
-#include "record/arena.h"
+#include "shm/arena.h"
 
 /* Maps the arena of the process that `pid` names, or of its nearest ancestor that has one. Returns
  * 0, or an exit status after saying why not. */

@@ -2,8 +2,8 @@
 #ifndef CLI_H
 #define CLI_H
 
-#include "analysis/print/terminal.h"
 #include "base/compiler.h"
+#include "report/table/terminal.h"
 
 #include <nvtxlite/reader.h>
 

@@ -10,7 +10,7 @@
 #include "describe.h"
 
 #include "base/pattern.h"
-#include "stream/recipes.h"
+#include "stats/counter_groups.h"
 
 #include <string.h>
 
@@ -42,15 +42,15 @@ static void offer_items(const char *typed, const char *list)
 static void offer_reports(const char *typed)
 {
 #define NVL_REPORT(name, alias, description) offer(typed, #name, description);
-#include "analysis/reports.def"
+#include "report/reports.def"
     offer(typed, "none", "No table");
     offer(typed, "list", "Name the reports");
 }
 
 static void offer_counter_groups(const char *typed)
 {
-    for (const struct nvl_recipe *recipe = nvl_recipes; recipe->group; recipe++)
-        if (recipe == nvl_recipes || strcmp(recipe->group, recipe[-1].group) != 0)
+    for (const struct nvl_counter_group *recipe = nvl_counter_groups; recipe->group; recipe++)
+        if (recipe == nvl_counter_groups || strcmp(recipe->group, recipe[-1].group) != 0)
             offer(typed, recipe->group, "");
 }
 

@@ -4,9 +4,9 @@
 #include "attach.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "drain/snapshot.h"
+#include "drain/flight/snapshot.h"
 #include "output.h"
-#include "record/control.h"
+#include "shm/control.h"
 #include "trace/file_kind.h"
 
 #include <inttypes.h>

@@ -2,9 +2,9 @@
 #include "cli.h"
 #include "output.h"
 
-#include "analysis/lens.h"
-#include "analysis/print/units.h"
-#include "convert/cut.h"
+#include "base/units.h"
+#include "import/cut.h"
+#include "model/filter.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -65,23 +65,23 @@ static int find_instances(struct nvtxlite_trace *trace, const struct choice *cho
         return status ? cannot_read(status) : 0;
     return count
                ? cli_error("'%s' has only %s; choose among those", choice->range,
-                           nvl_show_count(count, "instance", "instances").text)
+                           nvl_format_count(count, "instance", "instances").text)
                : cli_error("no range is called '%s'; `nvtxlite report` lists them", choice->range);
 }
 
 static int find_times(struct nvtxlite_trace *trace, const struct choice *choice,
                       struct nvl_cut_window *window)
 {
-    struct nvl_lens lens;
+    struct nvl_filter filter;
     const struct nvtxlite_totals *totals;
-    int status = nvl_lens_open(&lens, trace, &choice->times);
-    *window = (struct nvl_cut_window){lens.from, lens.to};
-    nvl_lens_free(&lens);
+    int status = nvl_filter_open(&filter, trace, &choice->times);
+    *window = (struct nvl_cut_window){filter.from, filter.to};
+    nvl_filter_free(&filter);
     if (status || (status = nvtxlite_trace_totals(trace, &totals)))
         return cannot_read(status);
     if (window->from > totals->end)
         return cli_error("the trace lasts only %s; --from counts from its first event",
-                         nvl_show_time((double)(totals->end - totals->start)).text);
+                         nvl_format_time((double)(totals->end - totals->start)).text);
     return 0;
 }
 

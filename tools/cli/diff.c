@@ -2,9 +2,9 @@
 #include "cli.h"
 #include "query.h"
 
-#include "analysis/diff/comparison.h"
-#include "analysis/report.h"
 #include "base/quantity.h"
+#include "report/diff/comparison.h"
+#include "report/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,19 +58,19 @@ static int add_side(struct nvl_comparison *comparison, enum nvl_side side, int c
     return 0;
 }
 
-static int conclude(struct nvl_comparison *comparison, struct nvl_page *page, bool gate)
+static int conclude(struct nvl_comparison *comparison, struct nvl_report_context *report, bool gate)
 {
     struct nvtxlite_error error;
     static const char *const outcomes[] = {"passed", "failed", "cannot tell"};
     static const int statuses[] = {[NVL_PASSED] = 0, [NVL_REGRESSED] = 1, [NVL_CANNOT_TELL] = 3};
     char members[128];
-    nvl_page_begin(page, "diff");
+    nvl_report_begin(report, "diff");
     int status = nvl_comparison_judge(comparison);
     if (!status)
-        status = nvl_comparison_print(comparison, page, gate);
+        status = nvl_comparison_print(comparison, report, gate);
     snprintf(members, sizeof members, "\"judged\":%zu,\"regressions\":%zu,\"outcome\":\"%s\"",
              comparison->judged, comparison->regressions, outcomes[comparison->outcome]);
-    if (nvl_page_end(page, status, members, &error))
+    if (nvl_report_end(report, status, members, &error))
         return cli_error("%s", error.text);
     return gate ? statuses[comparison->outcome] : 0;
 }
@@ -107,13 +107,13 @@ int cli_diff(int argc, char **argv)
                          "' between the sides: nvtxlite diff old/*.nvtl " DIVIDER " new/*.nvtl");
 
     struct nvl_comparison comparison = {0};
-    struct nvl_page page = {.out = stdout, .format = cli_choice(CLI_FORMATS, format)};
-    const struct nvl_query *query = &page.lens.query;
+    struct nvl_report_context report = {.out = stdout, .format = cli_choice(CLI_FORMATS, format)};
+    const struct nvl_query *query = &report.filter.query;
     int status = CLI_FAILED;
-    if (!read_rules(&rules, &comparison.rules) && !cli_query_read(typed, &page.lens.query) &&
+    if (!read_rules(&rules, &comparison.rules) && !cli_query_read(typed, &report.filter.query) &&
         !add_side(&comparison, NVL_BEFORE, divider - first, argv + first, together, query) &&
         !add_side(&comparison, NVL_AFTER, argc - after, argv + after, together, query))
-        status = conclude(&comparison, &page, rules.threshold);
+        status = conclude(&comparison, &report, rules.threshold);
     nvl_comparison_free(&comparison);
     return status;
 }

@@ -1,13 +1,13 @@
 /* doctor.c - what can be collected here, and the remedy for what cannot. */
 #include "cli.h"
 
-#include "analysis/print/units.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "record/clock.h"
-#include "record/install.h"
-#include "record/modules.h"
-#include "record/options.h"
+#include "base/units.h"
+#include "shm/clock.h"
+#include "shm/install.h"
+#include "shm/modules.h"
+#include "shm/options.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>
@@ -65,9 +65,9 @@ static int check_memory(struct nvtxlite_error *verdict)
         return nvl_fail(verdict, -ENOSPC,
                         "%s has %s free, and a busy process uses %s; enlarge it, or unset "
                         "NVTXLITE_ARENA_DIR",
-                        folder, nvl_show_bytes(room).text, nvl_show_bytes(wanted).text);
+                        folder, nvl_format_bytes(room).text, nvl_format_bytes(wanted).text);
     return nvl_fail(verdict, 0, "%s has %s free; a busy process uses %s", folder,
-                    nvl_show_bytes(room).text, nvl_show_bytes(wanted).text);
+                    nvl_format_bytes(room).text, nvl_format_bytes(wanted).text);
 }
 
 /* NVIDIA's demangler is told from ours by how it spells operator new. */

@@ -2,8 +2,9 @@
 #include "cli.h"
 #include "output.h"
 
-#include "convert/export.h"
+#include "export/export.h"
 #include "trace/trace.h"
+#include "view/exporters.h"
 
 #include <stdio.h>
 #include <string.h>

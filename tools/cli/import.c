@@ -3,7 +3,7 @@
 #include "output.h"
 #include "progress.h"
 
-#include "convert/import.h"
+#include "import/import.h"
 
 int cli_import(int argc, char **argv)
 {

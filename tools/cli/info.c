@@ -1,7 +1,7 @@
 /* info.c - nvtxlite info. */
 #include "cli.h"
 
-#include "analysis/info.h"
+#include "report/info.h"
 #include "trace/scan.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* man.c - the man page, nvtxlite(1), in roff. */
 #include "describe.h"
 
-#include "record/options.h"
+#include "shm/options.h"
 
 #include <string.h>
 
@@ -119,7 +119,7 @@ int cli_man(void)
         cli_describe(command, put_command, NULL);
     puts(".SH REPORTS");
 #define NVL_REPORT(name, alias, description) put_item(#name, description);
-#include "analysis/reports.def"
+#include "report/reports.def"
     put_ending();
     return 0;
 }

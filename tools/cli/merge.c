@@ -2,7 +2,7 @@
 #include "cli.h"
 #include "output.h"
 
-#include "convert/merge.h"
+#include "import/merge.h"
 #include "trace/scan.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* open.c - from the files that a user names to a trace. */
 #include "cli.h"
 
-#include "convert/inputs.h"
+#include "import/inputs.h"
 #include "progress.h"
 #include "trace/trace.h"
 

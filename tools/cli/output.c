@@ -1,11 +1,11 @@
 #include "output.h"
 
-#include "analysis/completeness.h"
 #include "base/io.h"
 #include "cli.h"
-#include "convert/inputs.h"
 #include "drain/recover.h"
-#include "trace/axis.h"
+#include "import/inputs.h"
+#include "report/completeness.h"
+#include "trace/clock_sync.h"
 #include "trace/file_kind.h"
 
 #include <errno.h>

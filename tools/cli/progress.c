@@ -1,8 +1,8 @@
 #include "progress.h"
 
-#include "analysis/print/terminal.h"
 #include "base/quantity.h"
-#include "record/clock.h"
+#include "report/table/terminal.h"
+#include "shm/clock.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #ifndef CLI_QUERY_H
 #define CLI_QUERY_H
 
-#include "analysis/query.h"
 #include "cli.h"
+#include "model/filter_options.h"
 
 #define CLI_FORMATS "table,csv,json,markdown" /* in the order of enum nvl_format */
 

@@ -2,18 +2,18 @@
 
 #include "cli.h"
 #include "drain/capture.h"
-#include "drain/door.h"
 #include "drain/drainer.h"
-#include "drain/guests.h"
+#include "drain/external_events.h"
+#include "drain/fd_passing.h"
+#include "drain/liveness.h"
 #include "drain/recover.h"
-#include "drain/watch.h"
 #include "launch.h"
 #include "record/cuda_driver.h"
-#include "record/install.h"
-#include "record/launch.h"
-#include "record/modules.h"
-#include "record/names.h"
-#include "record/options.h"
+#include "shm/install.h"
+#include "shm/launch.h"
+#include "shm/modules.h"
+#include "shm/names.h"
+#include "shm/options.h"
 #include "signals.h"
 
 #include <errno.h>
@@ -30,7 +30,7 @@ struct capture {
     struct nvl_arena arena;
     struct nvl_membership membership;
     struct nvl_drainer *drainer;
-    struct nvl_guests *guests; /* may be NULL */
+    struct nvl_external_events *external; /* may be NULL */
     pthread_t thread, doorman;
     int door;      /* negative when there is none */
     int door_stop; /* an eventfd */
@@ -119,7 +119,7 @@ static void *drain(void *argument)
         nvl_drainer_pass(capture->drainer);
         nvl_futex_wait(&arena->header->bell, bell, 2 * NVL_MILLISECOND);
     }
-    nvl_guests_stop(capture->guests);
+    nvl_external_events_stop(capture->external);
     nvl_drainer_leave(capture->drainer);
     return NULL;
 }
@@ -127,13 +127,13 @@ static void *drain(void *argument)
 static void *serve(void *argument)
 {
     struct capture *capture = argument;
-    nvl_door_serve(capture->door, capture->door_stop, &capture->arena);
+    nvl_arena_fd_serve(capture->door, capture->door_stop, &capture->arena);
     return NULL;
 }
 
 static void open_door(struct capture *capture)
 {
-    capture->door = geteuid() ? -1 : nvl_door_open(nvl_launch_self().id);
+    capture->door = geteuid() ? -1 : nvl_arena_fd_listen(nvl_launch_self().id);
     if (capture->door < 0)
         return;
     capture->door_stop = eventfd(0, EFD_CLOEXEC);
@@ -170,7 +170,7 @@ static int begin(struct capture *capture, const char *program, pid_t pid,
     if (!status && !nvl_drainer_take(capture->drainer))
         status = -EBUSY;
     if (!status) {
-        capture->guests = nvl_guests_start(capture->drainer, pid);
+        capture->external = nvl_external_events_start(capture->drainer, pid);
         status = -pthread_create(&capture->thread, NULL, drain, capture);
     }
     if (!status)
@@ -211,9 +211,9 @@ int cli_record(char **argv, struct cli_recording *recording)
     capture.ending = true;
     nvl_futex_signal(&capture.arena.header->bell);
     pthread_join(capture.thread, NULL);
-    close_door(&capture); /* only now: it closes a descriptor of the arena; see record/locks.h */
+    close_door(&capture); /* only now: it closes a descriptor of the arena; see shm/locks.h */
     nvl_drainer_free(capture.drainer);
-    nvl_guests_free(capture.guests);
+    nvl_external_events_free(capture.external);
     nvl_arena_unmap(&capture.arena);
     cli_launch_end(&launch);
     if (failure)

@@ -2,8 +2,8 @@
 #include "cli.h"
 #include "query.h"
 
-#include "analysis/by_field.h"
-#include "analysis/report.h"
+#include "report/nvtx/by_field.h"
+#include "report/report.h"
 
 #include <string.h>
 

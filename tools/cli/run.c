@@ -1,12 +1,12 @@
 /* run.c - nvtxlite run: its options, and what it prints once the program has ended. */
 #include "cli.h"
 
-#include "analysis/report.h"
 #include "base/error.h"
 #include "launch.h"
-#include "record/identity.h"
-#include "record/options.h"
 #include "recording.h"
+#include "report/report.h"
+#include "shm/identity.h"
+#include "shm/options.h"
 #include "signals.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 #include "signals.h"
 
 #include "base/futex.h"
-#include "record/identity.h"
+#include "shm/identity.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,13 +1,13 @@
 /* top.c - nvtxlite top: following a capture's file while it grows. */
 #include "cli.h"
 
-#include "analysis/report.h"
 #include "attach.h"
 #include "base/futex.h"
 #include "base/quantity.h"
 #include "query.h"
-#include "record/clock.h"
-#include "record/identity.h"
+#include "report/report.h"
+#include "shm/clock.h"
+#include "shm/identity.h"
 #include "top_tables.h"
 
 #include <fcntl.h>
@@ -21,7 +21,7 @@
 
 struct top {
     struct nvl_arena arena;
-    struct nvl_follower follower;
+    struct nvl_live_totals follower;
     enum nvl_format format;
     bool refreshes;
 };
@@ -33,22 +33,22 @@ static int draw(const struct top *top, int64_t now, bool flushed)
     size_t size = 0;
     struct winsize terminal = {0};
     struct nvtxlite_error error;
-    struct nvl_page page = {.out = open_memstream(&text, &size), .format = top->format};
-    if (!page.out)
+    struct nvl_report_context report = {.out = open_memstream(&text, &size), .format = top->format};
+    if (!report.out)
         return cli_error("out of memory");
     if (top->refreshes) {
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal);
-        fputs(nvl_terminal_capable(stdout) ? CLEAR : "\n", page.out);
+        fputs(nvl_terminal_capable(stdout) ? CLEAR : "\n", report.out);
     }
     if (top->format == NVL_FORMAT_TABLE)
-        page.width = nvl_terminal_width(stdout);
-    nvl_page_begin(&page, "top");
+        report.width = nvl_terminal_width(stdout);
+    nvl_report_begin(&report, "top");
     if (!flushed)
-        nvl_page_note(&page, "The drainer did not answer, so this is out of date.");
-    int status = cli_top_tables(&top->follower, now, terminal.ws_row, &page);
+        nvl_report_note(&report, "The drainer did not answer, so this is out of date.");
+    int status = cli_top_tables(&top->follower, now, terminal.ws_row, &report);
     status =
-        nvl_page_end(&page, status, flushed ? "\"current\":true" : "\"current\":false", &error);
-    fclose(page.out);
+        nvl_report_end(&report, status, flushed ? "\"current\":true" : "\"current\":false", &error);
+    fclose(report.out);
     fwrite(text, 1, size, stdout);
     free(text);
     return status ? cli_error("%s", error.text) : fflush(stdout) ? CLI_FAILED : 0;
@@ -63,7 +63,7 @@ static int refresh(struct top *top, bool running)
     if (fd < 0)
         return cli_error("cannot read %s: %m; top needs the trace to stay where it is written",
                          path);
-    int status = nvl_follower_update(&top->follower, fd, now);
+    int status = nvl_live_totals_update(&top->follower, fd, now);
     close(fd);
     return status ? cli_error("cannot follow %s: %s", path, nvl_scan_failure(status))
                   : draw(top, now, flushed);
@@ -114,7 +114,7 @@ int cli_top(int argc, char **argv)
     if (cli_attach(argv[first], &top.arena))
         return CLI_FAILED;
     int status = follow(&top, (pid_t)strtol(argv[first], NULL, 10), nvl_parse_time(interval));
-    nvl_follower_free(&top.follower);
+    nvl_live_totals_free(&top.follower);
     nvl_arena_unmap(&top.arena);
     return status;
 }

@@ -1,8 +1,8 @@
 #include "top_tables.h"
 
-#include "analysis/completeness.h"
-#include "analysis/print/trail.h"
-#include "analysis/print/units.h"
+#include "base/units.h"
+#include "report/completeness.h"
+#include "report/table/range_path.h"
 
 #include <errno.h>
 
@@ -40,12 +40,12 @@ struct place {
 };
 
 struct screen {
-    const struct nvl_follower *follower;
-    struct nvl_page *page;
+    const struct nvl_live_totals *follower;
+    struct nvl_report_context *report;
     int64_t now, period;
     NVL_ARRAY(struct ranked) ranges;
     NVL_ARRAY(struct place) places;
-    struct nvl_trail trail;
+    struct nvl_path_text trail;
 };
 
 static void fill_range(void *context, size_t number, struct nvl_cell *cells)
@@ -55,12 +55,12 @@ static void fill_range(void *context, size_t number, struct nvl_cell *cells)
     const struct nvl_followed *row = &screen->follower->labels.items[ranked->label];
     const struct nvl_distribution *times = &row->periods[screen->follower->older].times;
     const char *domain, *name;
-    nvtxlite_trace_label(screen->follower->lens.trace, ranked->label, &domain, &name);
-    nvl_trail_add(&screen->trail, domain, name);
-    const char *label = nvl_trail_take(&screen->trail);
+    nvtxlite_trace_label(screen->follower->filter.trace, ranked->label, &domain, &name);
+    nvl_path_text_add(&screen->trail, domain, name);
+    const char *label = nvl_path_text_take(&screen->trail);
     int64_t count = nvl_distribution_moments(times).count;
     cells[0] = NVL_TEXT_CELL(domain);
-    cells[1] = NVL_TEXT_CELL(nvl_page_for_people(screen->page) ? label : name);
+    cells[1] = NVL_TEXT_CELL(nvl_is_human_format(screen->report) ? label : name);
     cells[2] = NVL_REAL_CELL((double)count * 1e9 / (double)screen->period);
     cells[3] = NVL_REAL_CELL((double)ranked->time * 100 / (double)screen->period);
     for (int i = 0; i < 2 && count; i++) {
@@ -88,9 +88,9 @@ static void fill_thread(void *context, size_t number, struct nvl_cell *cells)
     cells[2] = NVL_TEXT_CELL(place->thread->name);
     if (range)
         cells[3] = NVL_INTEGER_CELL(NVL_MAX(screen->now - range->event.start, 0));
-    while (range && nvl_trail_add(&screen->trail, range->event.domain, range->event.name))
+    while (range && nvl_path_text_add(&screen->trail, range->event.domain, range->event.name))
         range = range->parent;
-    cells[4] = NVL_TEXT_CELL(place->innermost ? nvl_trail_take(&screen->trail) : "(no range)");
+    cells[4] = NVL_TEXT_CELL(place->innermost ? nvl_path_text_take(&screen->trail) : "(no range)");
 }
 
 static int by_time(const void *left, const void *right)
@@ -103,7 +103,7 @@ static int by_time(const void *left, const void *right)
 
 static int list_ranges(struct screen *screen)
 {
-    const struct nvl_follower *follower = screen->follower;
+    const struct nvl_live_totals *follower = screen->follower;
     for (uint32_t label = 0; label < follower->labels.count; label++) {
         const struct nvl_followed *row = &follower->labels.items[label];
         if (!row->count && !row->open)
@@ -128,9 +128,9 @@ static int by_thread(const void *left, const void *right)
 
 static int list_threads(struct screen *screen)
 {
-    const struct nvl_follower *follower = screen->follower;
+    const struct nvl_live_totals *follower = screen->follower;
     const struct nvtxlite_thread *thread;
-    for (uint32_t i = 0; (thread = nvtxlite_trace_thread(follower->lens.trace, i)); i++) {
+    for (uint32_t i = 0; (thread = nvtxlite_trace_thread(follower->filter.trace, i)); i++) {
         if (!NVL_ARRAY_PUSH(screen->places))
             return -ENOMEM;
         screen->places.items[i].thread = thread;
@@ -160,31 +160,31 @@ static int print_tables(struct screen *screen, size_t height)
         ranges = NVL_MIN(ranges, room - threads);
     }
     if (ranges < screen->ranges.count || threads < screen->places.count)
-        nvl_page_note(screen->page, "No room for %s and %s; --once shows them.",
-                      nvl_show_count(screen->ranges.count - ranges, "range", "ranges").text,
-                      nvl_show_count(screen->places.count - threads, "thread", "threads").text);
+        nvl_report_note(screen->report, "No room for %s and %s; --once shows them.",
+                        nvl_format_count(screen->ranges.count - ranges, "range", "ranges").text,
+                        nvl_format_count(screen->places.count - threads, "thread", "threads").text);
     char title[128];
     snprintf(title, sizeof title, "Ranges in the last %s",
-             nvl_show_time((double)screen->period).text);
+             nvl_format_time((double)screen->period).text);
     struct nvl_table table = {title,  "No ranges yet.", range_columns,    NVL_COUNT(range_columns),
                               ranges, fill_range,       .context = screen};
-    int status = nvl_table_print(screen->page, &table);
+    int status = nvl_table_print(screen->report, &table);
     table = (struct nvl_table){"Threads", NULL,        thread_columns,    NVL_COUNT(thread_columns),
                                threads,   fill_thread, .context = screen, .fixed = true};
-    return status ? status : nvl_table_print(screen->page, &table);
+    return status ? status : nvl_table_print(screen->report, &table);
 }
 
-int cli_top_tables(const struct nvl_follower *follower, int64_t now, size_t height,
-                   struct nvl_page *page)
+int cli_top_tables(const struct nvl_live_totals *follower, int64_t now, size_t height,
+                   struct nvl_report_context *report)
 {
     int64_t since = NVL_MAX(follower->since[follower->older], follower->start);
-    struct screen screen = {follower, page, now, NVL_MAX(now - since, 1)};
+    struct screen screen = {follower, report, now, NVL_MAX(now - since, 1)};
     int status = list_ranges(&screen);
     if (!status)
         status = list_threads(&screen);
     if (!status)
         status = print_tables(&screen, height);
-    nvl_page_note(page, "%s", nvl_completeness_line(nvl_follower_totals(follower)).text);
+    nvl_report_note(report, "%s", nvl_completeness_line(nvl_live_totals_get(follower)).text);
     if (screen.trail.text.failed)
         status = -ENOMEM;
     free(screen.ranges.items);

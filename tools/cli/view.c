@@ -2,7 +2,7 @@
 #include "cli.h"
 
 #include "progress.h"
-#include "record/install.h"
+#include "shm/install.h"
 #include "trace/trace.h"
 #include "view/page.h"
 #include "view/routes.h"

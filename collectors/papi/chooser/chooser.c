@@ -3,7 +3,7 @@
  * One is linked with the private PAPI, which knows recent CPUs. The other is linked with the
  * system's, which may have more components. This loads one of them and passes every call on.
  */
-#include "record/collector.h"
+#include "shm/collector.h"
 
 #include "../calls.h"
 #include "../sde.h"
@@ -53,7 +53,8 @@ static bool never(const char *option)
 /* Returns 0 if it counts, -EINVAL if it is mistyped, and otherwise -ENOTSUP. */
 static int try_event(const struct nvl_collector *collector, const char *name)
 {
-    static const struct nvl_host host = {.size = sizeof host, .option = tried_option, .on = never};
+    static const struct nvl_recorder_api host = {
+        .size = sizeof host, .option = tried_option, .on = never};
     struct nvtxlite_error ignored;
     tried = name;
     int status = collector ? collector->probe(&host, &ignored) : -ENOTSUP;
@@ -87,7 +88,8 @@ static enum need need_of(const char *list)
 /* The system's PAPI is loaded only where it is needed, since a program that loads a PAPI of its
  * own later would be given the system's libpfm. A PAPI that the program links takes the place of
  * both, and then only a collector that was built for its version counts. */
-static const struct nvl_collector *choose(const struct nvl_host *host, struct nvtxlite_error *error)
+static const struct nvl_collector *choose(const struct nvl_recorder_api *host,
+                                          struct nvtxlite_error *error)
 {
     const struct nvl_collector *private = load(PRIVATE, NULL);
     enum need need = private ? need_of(host->option("counters")) : NEEDS_SYSTEM;
@@ -99,8 +101,8 @@ static const struct nvl_collector *choose(const struct nvl_host *host, struct nv
 }
 
 /* For `doctor`: the system's PAPI counts the events of other components. */
-static void add_system_components(const struct nvl_host *host, const struct nvl_collector *used,
-                                  struct nvtxlite_error *verdict)
+static void add_system_components(const struct nvl_recorder_api *host,
+                                  const struct nvl_collector *used, struct nvtxlite_error *verdict)
 {
     struct nvtxlite_error other;
     const struct nvl_collector *collector = load(SYSTEM, NULL);
@@ -114,7 +116,7 @@ static void add_system_components(const struct nvl_host *host, const struct nvl_
                  ". With the system's PAPI, c%.*s", (int)strcspn(list + 3, "."), list + 3);
 }
 
-static int probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
+static int probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     const struct nvl_collector *collector = choose(host, verdict);
     int status = collector ? collector->probe(host, verdict) : -ELIBBAD;
@@ -123,7 +125,7 @@ static int probe(const struct nvl_host *host, struct nvtxlite_error *verdict)
     return status;
 }
 
-static int start(const struct nvl_host *host)
+static int start(const struct nvl_recorder_api *host)
 {
     struct nvtxlite_error error;
     chosen = choose(host, &error);

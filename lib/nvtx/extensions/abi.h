@@ -14,7 +14,8 @@ enum nvl_abi_module {
     NVL_MODULE_COUNTERS = 4,
 };
 
-/* An earlier draft of the counters has other structures and other functions in the same slots. */
+/* An earlier pending event of the counters has other structures and other functions in the same
+ * slots. */
 #define NVL_OLDEST_COUNTERS 0x0102
 
 struct nvl_abi_module_info {

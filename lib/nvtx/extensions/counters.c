@@ -9,9 +9,9 @@
 #include "nvtx/extensions/types.h"
 #include "nvtx/handles.h"
 #include "nvtx/objects.h"
-#include "record/clock.h"
-#include "record/names.h"
 #include "record/session.h"
+#include "shm/clock.h"
+#include "shm/names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -150,12 +150,13 @@ static void record(const struct counter *counter, const struct track *track,
         bits = nvl_real_bits((double)nvl_number_value(&value) * track->scale);
     }
     char room[3 * MAX_NAME];
-    struct nvl_draft draft = {.payload_type = type, .domain = counter->domain, .start = time};
-    draft.name = nvl_name_id(&nvl_session.arena, track->name);
-    if (track->scope.per_thread || draft.name == NVL_NO_NAME)
-        nvl_name_draft(&draft,
-                       track->scope.per_thread ? name_for_thread(room, track->name) : track->name);
-    nvl_emit_sample(draft, bits, track->unit, track->scope.gpu);
+    struct nvl_pending_event pending = {
+        .payload_type = type, .domain = counter->domain, .start = time};
+    pending.name = nvl_name_id(&nvl_session.arena, track->name);
+    if (track->scope.per_thread || pending.name == NVL_NO_NAME)
+        nvl_set_name(&pending,
+                     track->scope.per_thread ? name_for_thread(room, track->name) : track->name);
+    nvl_emit_sample(pending, bits, track->unit, track->scope.gpu);
 }
 
 static bool holds(const struct track *track, size_t size)

@@ -7,9 +7,9 @@
 #include "nvtx/extensions/functions.h"
 #include "nvtx/handles.h"
 #include "nvtx/objects.h"
-#include "record/clock.h"
-#include "record/names.h"
 #include "record/session.h"
+#include "shm/clock.h"
+#include "shm/names.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -89,13 +89,13 @@ static void changing(struct block *heap)
     table->changed = heap;
     if (!done || done == heap)
         return;
-    struct nvl_draft draft = {.payload_type = NVTXLITE_PAYLOAD_U64,
-                              .domain = done->domain,
-                              .name = done->name,
-                              .start = nvl_clock_now()};
+    struct nvl_pending_event pending = {.payload_type = NVTXLITE_PAYLOAD_U64,
+                                        .domain = done->domain,
+                                        .name = done->name,
+                                        .start = nvl_clock_now()};
     if (!done->name)
-        nvl_name_draft(&draft, done->serial ? "other heaps" : "process-wide heap");
-    nvl_emit_sample(draft, done->used, "bytes", 0);
+        nvl_set_name(&pending, done->serial ? "other heaps" : "process-wide heap");
+    nvl_emit_sample(pending, done->used, "bytes", 0);
 }
 
 static void finish(void)
@@ -108,12 +108,12 @@ static void finish(void)
 static void announce(enum nvtxlite_kind kind, const struct block *block, uint32_t name,
                      const char *text)
 {
-    struct nvl_draft draft = {.kind = kind,
-                              .domain = block->domain,
-                              .name = name,
-                              .text = text,
-                              .category = block->category};
-    nvl_emit_object(&draft,
+    struct nvl_pending_event pending = {.kind = kind,
+                                        .domain = block->domain,
+                                        .name = name,
+                                        .text = text,
+                                        .category = block->category};
+    nvl_emit_object(&pending,
                     (struct nvl_object){block->heap ? NVTXLITE_OBJECT_REGION : NVTXLITE_OBJECT_HEAP,
                                         block->serial, block->address, .size = block->size,
                                         .heap = block->heap ? block->heap->serial : 0});
@@ -211,8 +211,8 @@ uintptr_t nvl_MemHeapRegister(nvtxDomainHandle_t domain, const struct nvl_abi_he
     if (copy.type == NVL_MEMORY_VIRTUAL && copy.extent && copy.extent_size >= sizeof extent)
         extent = *copy.extent;
     NVL_NARROW_ROOM(room);
-    struct nvl_draft named = {0}, track = {0};
-    nvl_message_draft(&named, (int32_t)copy.name_type, copy.name, &room);
+    struct nvl_pending_event named = {0}, track = {0};
+    nvl_set_message(&named, (int32_t)copy.name_type, copy.name, &room);
     size_t size = 256;
     const char *name =
         named.text ? named.text : nvl_name_text(&nvl_session.arena, named.name, &size);
@@ -224,7 +224,7 @@ uintptr_t nvl_MemHeapRegister(nvtxDomainHandle_t domain, const struct nvl_abi_he
         char title[320];
         snprintf(title, sizeof title, name && *name ? "heap %" PRIu64 " (%.*s)" : "heap %" PRIu64,
                  ++table->heaps, (int)NVL_MIN(size, 256), name);
-        nvl_name_draft(&track, title);
+        nvl_set_name(&track, title);
         heap->name = track.text ? 0 : track.name;
         heap->category = copy.category;
         announce(NVTXLITE_NAME, heap, named.name, named.text);
@@ -334,8 +334,8 @@ static void give_name(const void *element)
     if (!region)
         return;
     NVL_NARROW_ROOM(room);
-    struct nvl_draft named = {0};
-    nvl_message_draft(&named, (int32_t)given->name_type, given->name, &room);
+    struct nvl_pending_event named = {0};
+    nvl_set_message(&named, (int32_t)given->name_type, given->name, &room);
     region->name = named.text ? 0 : named.name;
     region->category = given->category;
     announce(NVTXLITE_NAME, region, region->name, named.text);

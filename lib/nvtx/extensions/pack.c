@@ -97,7 +97,7 @@ static size_t said_by_payload(struct nvl_packer *packer, uint64_t index)
     if (index >= packer->count)
         return NVL_VARIES;
     const struct nvl_type *type =
-        nvl_type_of(packer->draft->domain, packer->payloads[index].schema);
+        nvl_type_of(packer->pending->domain, packer->payloads[index].schema);
     struct view view = view_of(&packer->payloads[index], type);
     if (!type || type->form >= NVL_TYPE_STRUCT)
         return said_by_entry(packer, &(struct frame){type, view}, 0);
@@ -255,7 +255,7 @@ static size_t pack_payload(struct nvl_packer *packer, const struct nvl_type *typ
     size_t more = 0, room = NVL_MAX_LAYOUT - length;
     if (type->form == NVL_TYPE_STRUCT) {
         if (packer->count == 1)
-            packer->draft->fields->range.layout = type->members;
+            packer->pending->fields->range.layout = type->members;
         else if ((more = strlen(type->members)) < room)
             memcpy(layout + length, type->members, more + 1);
         if (more < room)
@@ -264,7 +264,7 @@ static size_t pack_payload(struct nvl_packer *packer, const struct nvl_type *typ
         struct nvl_entry entry;
         nvl_entry_of_payload(&entry, type, view.size == UNBOUNDED ? NVL_VARIES : view.size);
         bool is_text = type->form == NVL_TYPE_TEXT || type->form == NVL_TYPE_HANDLE;
-        if (is_text && !packer->draft->name && !packer->draft->text)
+        if (is_text && !packer->pending->name && !packer->pending->text)
             entry.flags = NVL_ENTRY_MESSAGE;
         more = nvl_entry_layout(&entry, layout + length, room);
         if (more)
@@ -276,7 +276,7 @@ static size_t pack_payload(struct nvl_packer *packer, const struct nvl_type *typ
     return more < room ? length + more : length;
 }
 
-void nvl_pack_payloads(struct nvl_draft *draft, const struct nvl_abi_payload *payloads,
+void nvl_pack_payloads(struct nvl_pending_event *pending, const struct nvl_abi_payload *payloads,
                        size_t count, struct nvl_packed *room)
 {
     struct nvl_packer packer = {
@@ -284,16 +284,16 @@ void nvl_pack_payloads(struct nvl_draft *draft, const struct nvl_abi_payload *pa
         .end = room->bytes + NVL_MAX_PACKED,
         .steps = MAX_STEPS,
         .cut = count > NVL_MAX_PAYLOADS,
-        .begins = draft->kind != NVTXLITE_POP && draft->kind != NVTXLITE_END,
-        .draft = draft,
+        .begins = pending->kind != NVTXLITE_POP && pending->kind != NVTXLITE_END,
+        .pending = pending,
         .payloads = payloads,
         .count = payloads ? NVL_MIN(count, NVL_MAX_PAYLOADS) : 0,
     };
     room->layout[0] = '\0';
-    draft->fields->range.layout = room->layout;
+    pending->fields->range.layout = room->layout;
     for (size_t i = 0, length = 0; i < packer.count; i++) {
         packer.current = &payloads[i];
-        const struct nvl_type *type = nvl_type_of(draft->domain, payloads[i].schema);
+        const struct nvl_type *type = nvl_type_of(pending->domain, payloads[i].schema);
         if (type && type->form != NVL_TYPE_UNION)
             length = pack_payload(&packer, type, room->layout, length);
         else if (payloads[i].schema != NVL_SCHEMA_REFERENCED)
@@ -315,9 +315,9 @@ void nvl_pack_payloads(struct nvl_draft *draft, const struct nvl_abi_payload *pa
     /* A message may lie right behind the bytes, so a short payload is padded elsewhere. */
     char head[NVL_PACKED_HEAD + 8] = {0};
     *packer.at = '\0';
-    nvl_packed_store(draft->fields,
+    nvl_packed_store(pending->fields,
                      size <= NVL_PACKED_HEAD ? memcpy(head, room->bytes, size) : room->bytes);
-    draft->present |= NVL_SLOT(range.payload) | NVL_SLOT(range.layout) |
-                      NVL_SLOT(range.packed_rest) | NVL_SLOT(range.packed[0]) |
-                      NVL_SLOT(range.packed[1]);
+    pending->present |= NVL_SLOT(range.payload) | NVL_SLOT(range.layout) |
+                        NVL_SLOT(range.packed_rest) | NVL_SLOT(range.packed[0]) |
+                        NVL_SLOT(range.packed[1]);
 }

@@ -17,9 +17,9 @@ struct nvl_packed {
     char layout[NVL_MAX_LAYOUT];
 };
 
-/* Adds the payloads to the draft, which then points into `room`. If the draft is a push, mark or
- * start, entries for a message, category or colour replace its own. */
-void nvl_pack_payloads(struct nvl_draft *draft, const struct nvl_abi_payload *payloads,
+/* Adds the payloads to the pending event, which then points into `room`. If the pending event is a
+ * push, mark or start, entries for a message, category or colour replace its own. */
+void nvl_pack_payloads(struct nvl_pending_event *pending, const struct nvl_abi_payload *payloads,
                        size_t count, struct nvl_packed *room);
 
 #endif

@@ -13,7 +13,7 @@ struct nvl_packer {
     unsigned steps; /* left, which bounds the work on entries that take no room */
     bool cut, overrun;
     bool begins; /* the event is no pop or end */
-    struct nvl_draft *draft;
+    struct nvl_pending_event *pending;
     const struct nvl_abi_payload *payloads, *current;
     size_t count;
 };

@@ -1,15 +1,15 @@
 /* payloads.c - the calls whose events have nothing but payloads. */
 #include "nvtx/extensions/types.h"
-#include "nvtx/general.h"
+#include "nvtx/fast_path.h"
 #include "nvtx/objects.h"
-#include "nvtx/quick.h"
+#include "nvtx/slow_path.h"
 #include "record/filter.h"
 
 static uint64_t record(enum nvtxlite_kind kind, nvtxDomainHandle_t domain, uint64_t id,
                        const struct nvl_abi_payload *payloads, size_t count)
 {
-    struct nvl_draft draft = {.kind = kind, .domain = nvl_domain_of(domain)};
-    return nvl_general_payloads(&draft, id, payloads, count);
+    struct nvl_pending_event pending = {.kind = kind, .domain = nvl_domain_of(domain)};
+    return nvl_slow_payloads(&pending, id, payloads, count);
 }
 
 void nvl_MarkPayload(nvtxDomainHandle_t domain, const struct nvl_abi_payload *payloads,

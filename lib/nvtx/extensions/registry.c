@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/unchecked.h"
 #include "nvtx/extensions/functions.h"
-#include "record/mapping.h"
+#include "shm/mapping.h"
 
 #include <errno.h>
 #include <stdlib.h>

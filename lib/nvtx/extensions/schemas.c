@@ -3,8 +3,8 @@
 #include "nvtx/extensions/registry.h"
 #include "nvtx/extensions/types.h"
 #include "nvtx/handles.h"
-#include "record/names.h"
 #include "record/session.h"
+#include "shm/names.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "nvtx/extensions/registry.h"
 #include "nvtx/extensions/types.h"
 #include "nvtx/handles.h"
-#include "record/clock.h"
+#include "shm/clock.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -4,9 +4,9 @@
 #include "nvtx/extensions/packer.h"
 #include "nvtx/extensions/scopes.h"
 #include "nvtx/handles.h"
-#include "record/names.h"
 #include "record/session.h"
 #include "record/spill.h"
+#include "shm/names.h"
 
 #define LENGTH_ROOM 2 /* for the varint before a text */
 
@@ -94,7 +94,7 @@ static void pack_text(struct nvl_packer *packer, const struct nvl_entry *entry, 
     }
     char *start = packer->at + LENGTH_ROOM;
     struct text text = {start, start, packer->end - 16};
-    if (!spell(&text, entry->type, data, count, packer->draft->domain)) {
+    if (!spell(&text, entry->type, data, count, packer->pending->domain)) {
         nvl_pack_absent(packer);
         return;
     }
@@ -104,7 +104,7 @@ static void pack_text(struct nvl_packer *packer, const struct nvl_entry *entry, 
     if (entry->flags & NVL_ENTRY_MESSAGE && packer->begins) {
         /* The name must last until the event is recorded, so it takes the far end of the room. */
         packer->end -= size + 1;
-        nvl_name_draft(packer->draft, memmove(packer->end + 1, start, size + 1));
+        nvl_set_name(packer->pending, memmove(packer->end + 1, start, size + 1));
         nvl_pack_absent(packer);
     } else if (!packer->muted) {
         nvl_pack_number(packer, size);
@@ -123,11 +123,11 @@ void nvl_pack_value(struct nvl_packer *packer, const struct nvl_entry *entry, co
         /* The low bytes of a round number are zero, and reversed they take no room. */
         nvl_pack_number(packer, __builtin_bswap64(nvl_real_bits(nvl_read_real(type, data))));
     } else if (type->form == NVL_TYPE_CATEGORY && attribute) {
-        packer->draft->category = (uint32_t)nvl_read_integer(type, data);
+        packer->pending->category = (uint32_t)nvl_read_integer(type, data);
         nvl_pack_absent(packer);
     } else if (type->form == NVL_TYPE_COLOR && attribute) {
-        packer->draft->color = (uint32_t)nvl_read_integer(type, data);
-        packer->draft->flags |= NVTXLITE_HAS_COLOR;
+        packer->pending->color = (uint32_t)nvl_read_integer(type, data);
+        packer->pending->flags |= NVTXLITE_HAS_COLOR;
         nvl_pack_absent(packer);
     } else {
         nvl_pack_integer(packer, type, data);

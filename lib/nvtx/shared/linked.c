@@ -3,10 +3,10 @@
  * The stock headers refer to no symbol of a tool: they load the file that a variable names.
  */
 #include "nvtx/injection.h"
-#include "record/modules.h"
 #include "record/notes.h"
-#include "record/options.h"
 #include "record/session.h"
+#include "shm/modules.h"
+#include "shm/options.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -4,8 +4,8 @@
  * unset.
  */
 #include "nvtx/injection.h"
-#include "record/install.h"
 #include "record/session.h"
+#include "shm/install.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "view/http/http.h"
 
-#include "convert/output.h"
+#include "base/output.h"
 
 #include <microhttpd.h>
 

@@ -9,7 +9,7 @@
  *   clock-call    clock_gettime() is a system call, as when the kernel distrusts the counter
  *   clock-step    CLOCK_MONOTONIC_RAW steps back by 1 ms at every 50th reading
  */
-#include "record/layout.h"
+#include "shm/layout.h"
 #include "trace/format.h"
 
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
  */
 #include "common.h"
 
-#include "record/arena.h"
+#include "shm/arena.h"
 
 /* The arena is several mappings, which differ in their access. */
 static struct nvl_arena_header *find_arena(size_t *size)

@@ -1,0 +1,441 @@
+/* describe.c - what an event is called on the timeline, and the arguments shown with it. */
+#include "base/units.h"
+#include "export/timeline/layout.h"
+#include "model/sample.h"
+#include "symbols/operation_name.h"
+#include "symbols/symbolizer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Texts that are costly to make, and are made once from a text of the trace. */
+enum derivation {
+    WAIT_NAME,
+    FAILURE_NAME,
+    HOLD_NAME,
+    STACK_TEXT,
+    SAMPLE_TEXT,
+    SAMPLE_NAME,
+    OPERATION_NAME, /* and above, one for each kind of operation */
+};
+
+static const char *remember(struct nvl_layout *layout, const char *source, uint64_t what,
+                            const char *text)
+{
+    nvl_layout_fail(layout,
+                    nvl_map_put(&layout->derived, (uintptr_t)source, what, (uintptr_t)text));
+    return text;
+}
+
+static const char *recall(struct nvl_layout *layout, const char *source, uint64_t what)
+{
+    return nvl_map_pointer(&layout->derived, (uintptr_t)source, what);
+}
+
+static const char *sync_name(struct nvl_layout *layout, const char *object, enum derivation what,
+                             const char *prefix)
+{
+    const char *text = recall(layout, object, what);
+    return text ? text
+                : remember(layout, object, what, nvl_layout_text(layout, "%s %s", prefix, object));
+}
+
+/* As the reports spell it. */
+static const char *operation_name(struct nvl_layout *layout, const struct nvtxlite_event *event)
+{
+    const char *source = event->fields->gpu.spelling ? event->fields->gpu.spelling : event->name;
+    uint64_t what = OPERATION_NAME + (event->fields->gpu.copy_kind << 8 | event->kind);
+    const char *text = recall(layout, source, what);
+    if (text)
+        return text;
+    char *label = nvl_operation_label(event);
+    if (!label) {
+        nvl_layout_fail(layout, -ENOMEM);
+        return "";
+    }
+    text = remember(layout, source, what, nvl_layout_text(layout, "%s", label));
+    free(label);
+    return text;
+}
+
+/* The function that was running. */
+static const char *sample_name(struct nvl_layout *layout, const union nvtxlite_fields *fields)
+{
+    const char *stored = fields->sample.stack, *known = recall(layout, stored, SAMPLE_NAME);
+    struct nvl_call_stack stack;
+    if (fields->sample.kernel || known)
+        return fields->sample.kernel ? "[kernel]" : known;
+    if (!stored || nvl_symbolize_all(layout->symbolizer, stored, &stack) || !stack.count)
+        return "[unknown]";
+    struct nvl_buffer text = {0};
+    nvl_samples_function(&text, stack.frames);
+    nvl_layout_fail(layout, text.failed ? -ENOMEM : 0);
+    known = text.failed ? "" : nvl_layout_text(layout, "%s", (const char *)text.data);
+    nvl_buffer_free(&text);
+    return remember(layout, stored, SAMPLE_NAME, known);
+}
+
+void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                       struct nvl_item *item)
+{
+    const char *name = event->name, *category = *event->domain ? event->domain : "NVTX";
+    switch (event->kind) {
+    case NVTXLITE_SYNC_ACQUIRE:
+        name = sync_name(layout, name, WAIT_NAME, "wait for");
+        break;
+    case NVTXLITE_SYNC_FAILED:
+        name = sync_name(layout, name, FAILURE_NAME, "fail to acquire");
+        break;
+    case NVTXLITE_SYNC_ACQUIRED:
+        name = sync_name(layout, name, HOLD_NAME, "hold");
+        break;
+    case NVTXLITE_STRAY_POP:
+        name = "pop with no push";
+        break;
+    case NVTXLITE_LOSS:
+        name = "events lost";
+        category = "nvtxlite";
+        break;
+    case NVTXLITE_OS_CALL:
+        category = "osrt";
+        break;
+    case NVTXLITE_STALL:
+        category = "nvtxlite";
+        break;
+    case NVTXLITE_CUDA_API:
+        category = event->fields->api.driver ? "cuda_driver" : "cuda_runtime";
+        break;
+    case NVTXLITE_KERNEL:
+        name = operation_name(layout, event);
+        category = "kernel";
+        break;
+    case NVTXLITE_MEMCPY:
+        name = operation_name(layout, event);
+        category = "gpu_memcpy";
+        break;
+    case NVTXLITE_MEMSET:
+        name = operation_name(layout, event);
+        category = "gpu_memset";
+        break;
+    case NVTXLITE_GRAPH:
+        name = operation_name(layout, event);
+        category = "gpu_graph";
+        break;
+    case NVTXLITE_GPU_SYNC:
+        category = "cuda_sync";
+        break;
+    case NVTXLITE_CUDA_EVENT:
+        name = "Event record";
+        category = "cuda_event";
+        break;
+    case NVTXLITE_CUDA_OVERHEAD:
+        category = "cuda_overhead";
+        break;
+    case NVTXLITE_CPU_SAMPLE:
+        name = sample_name(layout, event->fields);
+        category = "cpu_sample";
+        break;
+    case NVTXLITE_OFF_CPU:
+        name = event->fields->off_cpu.why == NVTXLITE_OFF_PREEMPTED ? "preempted" : "blocked";
+        category = "off_cpu";
+        break;
+    case NVTXLITE_GPU_MEMORY:
+        category = "cuda_memory";
+        break;
+    default:
+        break;
+    }
+    item->name = *name ? name : "(unnamed)";
+    item->category = category;
+}
+
+static void add(struct nvl_item *item, const char *name, enum nvl_arg_type type, uint64_t bits)
+{
+    item->args[item->arg_count++] = (struct nvl_arg){name, type, .number = bits};
+}
+
+static void add_text(struct nvl_item *item, const char *name, const char *text)
+{
+    item->args[item->arg_count++] = (struct nvl_arg){name, NVL_ARG_TEXT, .text = text};
+}
+
+static void add_count(struct nvl_item *item, const char *name, uint64_t count)
+{
+    if (count == NVTXLITE_UNKNOWN)
+        add_text(item, name, "unknown");
+    else
+        add(item, name, NVL_ARG_UNSIGNED, count);
+}
+
+/* For fields in which 0 means that there is none. */
+static void add_if_set(struct nvl_item *item, const char *name, uint64_t count)
+{
+    if (count)
+        add_count(item, name, count);
+}
+
+struct nvl_arg nvl_arg_of(const struct nvtxlite_field *field)
+{
+    static const enum nvl_arg_type types[] = {NVL_ARG_UNSIGNED, NVL_ARG_SIGNED, NVL_ARG_REAL,
+                                              NVL_ARG_TEXT};
+    return (struct nvl_arg){field->name, types[field->type], .number = field->number};
+}
+
+static const char *stack_text(struct nvl_layout *layout, const char *stored, enum derivation what)
+{
+    const char *known = recall(layout, stored, what);
+    if (known)
+        return known;
+    struct nvl_call_stack stack;
+    int status = (what == SAMPLE_TEXT ? nvl_symbolize_all : nvl_symbolize)(layout->symbolizer,
+                                                                           stored, &stack);
+    if (status) {
+        nvl_layout_fail(layout, status == -EBADMSG ? 0 : status);
+        return "unknown";
+    }
+    struct nvl_buffer text = {0};
+    for (size_t i = 0; i < stack.count; i++) {
+        const struct nvl_frame *frame = &stack.frames[i];
+        nvl_buffer_append(&text, "\n", i != 0);
+        nvl_frame_name(&text, frame);
+        if (frame->file)
+            nvl_buffer_printf(&text, " at %s:%" PRIu32, frame->file, frame->line);
+    }
+    nvl_buffer_printf(&text, "%s", stack.truncated ? "\n..." : "");
+    if (text.failed)
+        nvl_layout_fail(layout, -ENOMEM);
+    known = text.failed ? "" : nvl_layout_text(layout, "%s", (const char *)text.data);
+    nvl_buffer_free(&text);
+    return remember(layout, stored, what, known);
+}
+
+static void add_attributes(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                           struct nvl_item *item)
+{
+    if (event->category) {
+        const char *name =
+            nvtxlite_trace_object_name(layout->trace, event->thread->process,
+                                       NVTXLITE_OBJECT_CATEGORY, event->domain, event->category);
+        if (name)
+            add_text(item, "category", name);
+        else
+            add_count(item, "category", event->category);
+    }
+    if (event->flags & NVTXLITE_HAS_COLOR)
+        add(item, "color", NVL_ARG_COLOR, event->color);
+    if (event->fields->range.stack)
+        add_text(item, "stack", stack_text(layout, event->fields->range.stack, STACK_TEXT));
+}
+
+static void add_outcome(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                        const struct nvl_outcome *outcome, struct nvl_item *item)
+{
+    static const char *const unfinished[] = {[NVTXLITE_RANGE_OPEN] = "open",
+                                             [NVTXLITE_RANGE_LOST] = "end_lost",
+                                             [NVTXLITE_RANGE_CLIPPED] = "clipped"};
+    if (outcome->state != NVTXLITE_RANGE_CLOSED)
+        add(item, unfinished[outcome->state], NVL_ARG_TRUE, 0);
+    else if (outcome->end_thread != event->thread)
+        add(item, "end_tid", NVL_ARG_SIGNED, outcome->end_thread->tid);
+    for (uint32_t i = 0; i < outcome->counter_count; i++) {
+        const char *name = nvl_dict_text(&layout->counters.names, outcome->counters[i]);
+        int64_t delta = outcome->deltas[i];
+        if (delta >= 0)
+            add_count(item, name, delta);
+        else
+            add_text(item, name, delta == NVL_DELTA_UNKNOWN ? "unknown" : "invalid");
+    }
+}
+
+struct field_args {
+    struct nvl_layout *layout;
+    struct nvl_item *item;
+    size_t limit;
+    uint64_t left_out;
+};
+
+static bool has_arg(const struct nvl_item *item, const char *name)
+{
+    for (size_t i = 0; i < item->arg_count; i++)
+        if (!strcmp(item->args[i].name, name))
+            return true;
+    return false;
+}
+
+static int add_field(void *context, const struct nvtxlite_field *field)
+{
+    struct field_args *args = context;
+    struct nvl_item *item = args->item;
+    if (item->arg_count == args->limit) {
+        args->left_out++;
+        return 0;
+    }
+    struct nvl_arg arg = nvl_arg_of(field);
+    arg.name = nvl_dict_intern(&args->layout->texts, field->name);
+    if (arg.type == NVL_ARG_TEXT)
+        arg.text = nvl_dict_intern(&args->layout->texts, field->text);
+    if (!arg.name || (arg.type == NVL_ARG_TEXT && !arg.text))
+        return -ENOMEM;
+    /* A viewer keeps only one of two arguments with the same name. */
+    for (unsigned repeat = 2; has_arg(item, arg.name) && !args->layout->status; repeat++)
+        arg.name = nvl_layout_text(args->layout, "%s (%u)", field->name, repeat);
+    item->args[item->arg_count++] = arg;
+    return 0;
+}
+
+/* `outcome` may be NULL. */
+static void add_fields(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                       const struct nvl_outcome *outcome, struct nvl_item *item)
+{
+    union nvtxlite_fields end;
+    if (outcome) {
+        end.range.payload = outcome->payload;
+        end.range.layout = outcome->payload_layout;
+        end.range.packed_rest = outcome->packed_rest;
+        memcpy(end.range.packed, outcome->packed, sizeof outcome->packed);
+    }
+    struct field_args args = {layout, item, item->arg_count + NVL_MAX_FIELD_ARGS};
+    nvl_layout_fail(layout, nvtxlite_event_fields(event, outcome ? &end : NULL, add_field, &args));
+    add_if_set(item, "fields_left_out", args.left_out);
+}
+
+static void add_kernel(const union nvtxlite_fields *fields, struct nvl_item *item)
+{
+    static const char *const grid[] = {"grid_x", "grid_y", "grid_z"};
+    static const char *const block[] = {"block_x", "block_y", "block_z"};
+    for (size_t i = 0; i < NVL_COUNT(grid); i++)
+        add_if_set(item, grid[i], fields->gpu.grid[i]);
+    for (size_t i = 0; i < NVL_COUNT(block); i++)
+        add_if_set(item, block[i], fields->gpu.block[i]);
+    add_if_set(item, "registers", fields->gpu.registers);
+    add_if_set(item, "static_shared_bytes", fields->gpu.static_shared);
+    add_if_set(item, "dynamic_shared_bytes", fields->gpu.dynamic_shared);
+    add_if_set(item, "local_bytes", fields->gpu.local_per_thread);
+}
+
+static void add_percent(struct nvl_item *item, const char *name, double share)
+{
+    item->args[item->arg_count++] =
+        (struct nvl_arg){name, NVL_ARG_REAL, .real = round(1000 * share) / 10};
+}
+
+static void add_occupancy(const struct nvl_layout *layout, const struct nvtxlite_event *kernel,
+                          struct nvl_item *item)
+{
+    const union nvtxlite_fields *fields = kernel->fields;
+    if (fields->gpu.measured >> NVTXLITE_METRIC_OCCUPANCY & 1)
+        add_percent(item, "reported_occupancy_percent",
+                    (double)fields->gpu.metrics[NVTXLITE_METRIC_OCCUPANCY] / 1e6);
+    const struct nvl_device *device =
+        nvl_map_pointer(&layout->devices, kernel->thread->process->index, fields->gpu.device);
+    if (!device)
+        return;
+    struct nvl_shape shape = {.registers = fields->gpu.registers,
+                              .static_shared = fields->gpu.static_shared,
+                              .dynamic_shared = fields->gpu.dynamic_shared};
+    memcpy(shape.grid, fields->gpu.grid, sizeof shape.grid);
+    memcpy(shape.block, fields->gpu.block, sizeof shape.block);
+    struct nvl_occupancy occupancy = nvl_occupancy(device, &shape);
+    if (!occupancy.unknown) {
+        add_percent(item, "occupancy_percent", occupancy.share);
+        add_text(item, "occupancy_limit", occupancy.limit);
+    }
+}
+
+static void add_memory_kind(struct nvl_item *item, const char *name, uint64_t kind)
+{
+    add_text(item, name, nvl_memory_kind_name(kind));
+}
+
+static void add_gpu(const struct nvtxlite_event *event, struct nvl_item *item)
+{
+    const union nvtxlite_fields *fields = event->fields;
+    add_if_set(item, "correlation", fields->gpu.correlation);
+    add_if_set(item, "context", fields->gpu.context);
+    if (event->kind != NVTXLITE_GPU_SYNC)
+        add_count(item, "device", fields->gpu.device);
+    /* CUPTI's mark for a synchronisation that involves no stream. */
+    if (fields->gpu.stream != UINT32_MAX)
+        add_count(item, "stream", fields->gpu.stream);
+    add_if_set(item, "graph", fields->gpu.graph);
+    add_if_set(item, "graph_node", fields->gpu.graph_node);
+    if (event->kind == NVTXLITE_KERNEL)
+        add_kernel(fields, item);
+    if (event->kind == NVTXLITE_MEMCPY || event->kind == NVTXLITE_MEMSET) {
+        add_count(item, "bytes", fields->gpu.bytes);
+        add_memory_kind(item, "to", fields->gpu.target_kind);
+    }
+    if (event->kind == NVTXLITE_GPU_MEMORY) {
+        add_if_set(item, "bytes", fields->gpu.bytes);
+        add_memory_kind(item, "memory", fields->gpu.target_kind);
+        add_count(item, "address", fields->gpu.value);
+    }
+    if ((event->kind == NVTXLITE_GPU_SYNC || event->kind == NVTXLITE_CUDA_EVENT) &&
+        fields->gpu.value != NVTXLITE_UNKNOWN) {
+        add_if_set(item, "event_id", fields->gpu.value);
+        add_if_set(item, "sync_id", fields->gpu.sync_id);
+    }
+    if (event->kind == NVTXLITE_MEMSET)
+        add_count(item, "value", fields->gpu.value);
+    if (event->kind == NVTXLITE_MEMCPY)
+        add_memory_kind(item, "from", fields->gpu.source_kind);
+    if (event->kind == NVTXLITE_MEMCPY && fields->gpu.copy_kind == NVTXLITE_COPY_PTOP) {
+        add_count(item, "from_device", fields->gpu.source_device);
+        add_count(item, "to_device", fields->gpu.target_device);
+    }
+}
+
+void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                            const struct nvl_outcome *outcome, struct nvl_item *item)
+{
+    const union nvtxlite_fields *fields = event->fields;
+    switch (event->kind) {
+    case NVTXLITE_PUSH:
+    case NVTXLITE_START:
+    case NVTXLITE_SYNC_ACQUIRE:
+    case NVTXLITE_SYNC_FAILED:
+    case NVTXLITE_SYNC_ACQUIRED:
+        add_attributes(layout, event, item);
+        add_outcome(layout, event, outcome, item);
+        add_fields(layout, event, outcome, item);
+        break;
+    case NVTXLITE_MARK:
+        add_attributes(layout, event, item);
+        add_fields(layout, event, NULL, item);
+        break;
+    case NVTXLITE_OS_CALL:
+        add_if_set(item, "object", fields->os_call.object);
+        break;
+    case NVTXLITE_CPU_SAMPLE:
+        add_count(item, "cpu_ns", fields->sample.weight);
+        if (fields->sample.stack)
+            add_text(item, "stack", stack_text(layout, fields->sample.stack, SAMPLE_TEXT));
+        break;
+    case NVTXLITE_LOSS:
+        add_text(item, "cause", event->name);
+        add_count(item, "count", fields->loss.count);
+        add_if_set(item, "ends", fields->loss.ends);
+        break;
+    case NVTXLITE_CUDA_API:
+    case NVTXLITE_CUDA_OVERHEAD:
+        add_if_set(item, "correlation", fields->api.correlation);
+        add_if_set(item, "error", fields->api.result);
+        break;
+    case NVTXLITE_KERNEL:
+    case NVTXLITE_MEMCPY:
+    case NVTXLITE_MEMSET:
+    case NVTXLITE_GRAPH:
+    case NVTXLITE_GPU_SYNC:
+    case NVTXLITE_GPU_MEMORY:
+    case NVTXLITE_CUDA_EVENT:
+        add_gpu(event, item);
+        if (event->kind == NVTXLITE_KERNEL)
+            add_occupancy(layout, event, item);
+        break;
+    default:
+        break;
+    }
+}

@@ -1,0 +1,120 @@
+/* layout.h - what the files behind nvl_timeline_write() share.
+ *
+ * Push/pop ranges and marks of one thread and domain nest and come in time order, so they go
+ * straight to the format. Everything else is a span, which may overlap others and come in any
+ * order. Spans are sorted by time and dealt onto lanes; those that need a partner are first
+ * sorted so that partners meet.
+ *
+ *   timeline.c  the passes          tracks.c    ids, names and lanes
+ *   joins.c     launches and locks  describe.c  an event's name and arguments
+ *   heap_track.c  allocated bytes
+ */
+#ifndef NVL_EXPORT_TIMELINE_LAYOUT_H
+#define NVL_EXPORT_TIMELINE_LAYOUT_H
+
+#include "base/dict.h"
+#include "base/external_sort.h"
+#include "base/map.h"
+#include "export/timeline/timeline.h"
+#include "model/counters.h"
+#include "report/gpu/occupancy.h"
+
+/* How a range, a wait or a hold ended. */
+struct nvl_outcome {
+    const struct nvtxlite_thread *end_thread;
+    uint32_t state; /* enum nvtxlite_range_state */
+    uint32_t counter_count;
+    /* The slots of its pop or end that hold payloads */
+    uint64_t payload, packed[2];
+    const char *payload_layout, *packed_rest;
+    uint32_t counters[NVTXLITE_MAX_COUNTERS]; /* the members of struct nvl_delta */
+    int64_t deltas[NVTXLITE_MAX_COUNTERS];
+};
+
+/* A copy of an event that outlasts its visit. Of the sync kinds, ACQUIRE and FAILED stand for a
+ * wait that succeeded or failed, and ACQUIRED for a hold. */
+struct nvl_span {
+    struct nvtxlite_event event; /* its `fields` is NULL */
+    union {
+        union nvtxlite_fields fields;
+        /* Ranges and sync events: the outcome takes the place of the running totals. */
+        struct {
+            char range_fields[offsetof(union nvtxlite_fields, range.counters)];
+            struct nvl_outcome outcome;
+        };
+    };
+    struct nvl_arrows arrows;
+};
+_Static_assert(sizeof(struct nvl_span) <= NVL_SORT_MAX_RECORD, "too large to sort");
+
+struct nvl_layout_process {
+    int64_t first; /* time of its first event, if `seen` */
+    bool seen;
+    const struct nvl_track *track;
+};
+
+struct nvl_layout {
+    struct nvtxlite_trace *trace;
+    const struct nvl_timeline_format *format;
+    int status; /* the first failure; what is drawn after it is thrown away */
+    NVL_ARRAY(struct nvl_layout_process) processes;
+    int64_t origin; /* of the timeline, on the trace's axis */
+    bool several_hosts;
+    struct nvl_dict texts;
+    struct nvl_sorter *by_partner, *by_time;
+    uint64_t untimed; /* spans that cannot be drawn */
+
+    /* tracks.c */
+    struct nvl_map rows; /* what a row is for -> struct nvl_row */
+    struct nvl_map ids;  /* the pids and tids in use */
+    NVL_ARRAY(struct nvl_track *) tracks;
+    struct nvl_map devices; /* (process, id) -> struct nvl_device, kept in `texts` */
+    struct nvl_map threads; /* (process, tid) -> its last thread */
+    struct nvl_map sampled; /* (process, tid) -> the last name that the sampler saw it have */
+    NVL_ARRAY(const struct nvtxlite_thread *) namesakes; /* by thread: the one before it */
+    int32_t last_made_up_id;
+
+    /* describe.c */
+    struct nvl_map derived; /* (text, what was made of it) -> text */
+    struct nvl_counters counters;
+    struct nvl_symbolizer *symbolizer;
+};
+
+static inline void nvl_layout_fail(struct nvl_layout *layout, int status)
+{
+    if (!layout->status)
+        layout->status = status;
+}
+
+/* timeline.c: formatted text that lasts as long as the layout; equal texts share an address. */
+const char *nvl_layout_text(struct nvl_layout *layout, const char *format, ...) NVL_PRINTF(2, 3);
+
+/* timeline.c: queues a span that is ready to be drawn. */
+void nvl_layout_queue(struct nvl_layout *layout, const struct nvl_span *span);
+
+/* tracks.c: these give NULL after a failure. The first is for a push, a mark or another instant.
+ * The second must be given spans in the order of their starts. */
+const struct nvl_track *nvl_track_of_instant(struct nvl_layout *layout,
+                                             const struct nvtxlite_event *event);
+const struct nvl_track *nvl_track_of_span(struct nvl_layout *layout, const struct nvl_span *span);
+const struct nvl_track *nvl_track_of_sample(struct nvl_layout *layout,
+                                            const struct nvtxlite_event *event);
+const struct nvl_track *nvl_track_of_notes(struct nvl_layout *layout);
+void nvl_tracks_free(struct nvl_layout *layout);
+
+/* joins.c: takes CUDA calls, GPU work and sync events, then queues the spans that they make. */
+void nvl_joins_add(struct nvl_layout *layout, const struct nvl_span *span);
+void nvl_joins_finish(struct nvl_layout *layout);
+
+/* heap_track.c: queues the samples of a counter for each process that has allocations. */
+void nvl_heap_track_queue(struct nvl_layout *layout);
+
+/* describe.c */
+struct nvl_arg nvl_arg_of(const struct nvtxlite_field *field);
+void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                       struct nvl_item *item);
+/* `outcome` is read for ranges, waits and holds only. */
+void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                            const struct nvl_outcome *outcome, struct nvl_item *item);
+
+#endif

@@ -1,0 +1,367 @@
+/* timeline.c - the passes over a trace that lay it out. */
+#include "base/error.h"
+#include "base/number.h"
+#include "base/scratch.h"
+#include "export/timeline/layout.h"
+#include "symbols/symbolizer.h"
+#include "trace/scan.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SORT_BUDGET ((size_t)16 << 20)
+
+const char *nvl_layout_text(struct nvl_layout *layout, const char *format, ...)
+{
+    char *text;
+    const char *kept = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) >= 0) {
+        kept = nvl_dict_intern(&layout->texts, text);
+        free(text);
+    }
+    va_end(arguments);
+    if (!kept)
+        nvl_layout_fail(layout, -ENOMEM);
+    return kept ? kept : "";
+}
+
+/* Between events: returns the reason to stop, if there is one. */
+static int check(struct nvl_layout *layout)
+{
+    nvl_layout_fail(layout, nvl_output_check(layout->format->output));
+    return layout->status;
+}
+
+static bool is_untimed(const struct nvtxlite_event *event)
+{
+    return event->kind >= NVTXLITE_FIRST_SPAN && !event->start && !event->end;
+}
+
+/* The first pass finds where each process begins. The reader meanwhile learns the names that
+ * threads, categories and streams are given, which may come after their use. */
+
+static int survey_event(void *context, const struct nvtxlite_event *event)
+{
+    struct nvl_layout *layout = context;
+    uint32_t index = event->thread->process->index;
+    struct nvl_layout_process *process = NVL_ARRAY_AT(layout->processes, index);
+    if (!process)
+        return -ENOMEM;
+    if (event->kind == NVTXLITE_DEVICE) {
+        struct nvl_device device = {.model = event->name, .about = *event->fields};
+        int64_t copy = nvl_dict_add(&layout->texts, 1, &device, sizeof device);
+        return copy < 0 ? -ENOMEM
+                        : nvl_map_put(&layout->devices, index, event->fields->device.id,
+                                      (uintptr_t)nvl_dict_text(&layout->texts, (size_t)copy));
+    }
+    if (!is_untimed(event) && (!process->seen || event->start < process->first)) {
+        process->first = event->start;
+        process->seen = true;
+    }
+    if ((event->kind == NVTXLITE_CPU_SAMPLE || event->kind == NVTXLITE_OFF_CPU) && *event->name)
+        return nvl_map_put(&layout->sampled, index, event->fields->sample.tid,
+                           (uintptr_t)event->name);
+    return 0;
+}
+
+static int survey_range(void *context, struct nvtxlite_range *range)
+{
+    return survey_event(context, &range->event);
+}
+
+/* Returns the origin. */
+static int64_t place_processes(struct nvl_layout *layout)
+{
+    int64_t origin = INT64_MAX;
+    for (uint32_t i = 0; i < layout->processes.count; i++) {
+        const struct nvtxlite_process *process = nvtxlite_trace_process(layout->trace, i);
+        if (strcmp(process->host, nvtxlite_trace_process(layout->trace, 0)->host) != 0)
+            layout->several_hosts = true;
+        if (layout->processes.items[i].seen)
+            origin = NVL_MIN(origin, layout->processes.items[i].first);
+    }
+    return layout->origin = origin == INT64_MAX ? 0 : origin;
+}
+
+/* The second pass draws what is in order already, and sets the rest aside. */
+
+static void start_item(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                       struct nvl_item *item)
+{
+    item->start = event->start - layout->origin;
+    item->end = event->end - layout->origin;
+    item->arrows = (struct nvl_arrows){0};
+    item->arg_count = 0;
+    nvl_describe_name(layout, event, item);
+}
+
+static void copy_event(const struct nvtxlite_event *event, struct nvl_span *span)
+{
+    memset(span, 0, sizeof *span);
+    span->event = *event;
+    span->event.fields = NULL;
+    /* A range's running totals are of no further use, and would not pack well. */
+    bool has_totals = event->kind < NVTXLITE_FIRST_SPAN;
+    memcpy(&span->fields, event->fields,
+           has_totals ? offsetof(union nvtxlite_fields, range.counters) : sizeof span->fields);
+}
+
+static void measure(struct nvl_layout *layout, const struct nvtxlite_range *range,
+                    struct nvl_outcome *outcome)
+{
+    struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS];
+    int count = nvl_counter_deltas(&layout->counters, range, deltas);
+    nvl_layout_fail(layout, NVL_MIN(count, 0));
+    outcome->end_thread = range->end_thread;
+    outcome->state = range->state;
+    outcome->payload = range->end_fields->range.payload;
+    outcome->payload_layout = range->end_fields->range.layout;
+    outcome->packed_rest = range->end_fields->range.packed_rest;
+    memcpy(outcome->packed, range->end_fields->range.packed, sizeof outcome->packed);
+    outcome->counter_count = NVL_MAX(count, 0);
+    for (int i = 0; i < count; i++) {
+        outcome->counters[i] = deltas[i].counter;
+        outcome->deltas[i] = nvl_count_value(deltas[i].count);
+    }
+}
+
+void nvl_layout_queue(struct nvl_layout *layout, const struct nvl_span *span)
+{
+    uint64_t start = NVL_SORT_TIME(span->event.start);
+    uint64_t duration = (uint64_t)span->event.end - (uint64_t)span->event.start;
+    struct nvl_sort_key key = {{span->event.thread->process->index, start, duration}};
+    nvl_layout_fail(layout, nvl_sorter_add(layout->by_time, key, span));
+}
+
+static int enter(void *context, struct nvtxlite_range *range)
+{
+    struct nvl_layout *layout = context;
+    const struct nvl_track *track = nvl_track_of_instant(layout, &range->event);
+    range->user[0].pointer = (void *)track;
+    if (track) {
+        struct nvl_item item;
+        start_item(layout, &range->event, &item);
+        layout->format->begin(layout->format->context, track, &item);
+    }
+    return check(layout);
+}
+
+static int leave(void *context, struct nvtxlite_range *range)
+{
+    struct nvl_layout *layout = context;
+    const struct nvl_track *track = range->user[0].pointer;
+    if (range->event.kind == NVTXLITE_START) {
+        struct nvl_span span;
+        copy_event(&range->event, &span);
+        measure(layout, range, &span.outcome);
+        nvl_layout_queue(layout, &span);
+    } else {
+        struct nvl_outcome outcome;
+        struct nvl_item item;
+        measure(layout, range, &outcome);
+        start_item(layout, &range->event, &item);
+        nvl_describe_arguments(layout, &range->event, &outcome, &item);
+        layout->format->end(layout->format->context, track, &item);
+    }
+    return check(layout);
+}
+
+static void draw_instant(struct nvl_layout *layout, const struct nvtxlite_event *event)
+{
+    const struct nvl_track *track = nvl_track_of_instant(layout, event);
+    if (!track)
+        return;
+    struct nvl_item item;
+    start_item(layout, event, &item);
+    nvl_describe_arguments(layout, event, NULL, &item);
+    layout->format->instant(layout->format->context, track, &item);
+}
+
+static int visit(void *context, const struct nvtxlite_event *event)
+{
+    struct nvl_layout *layout = context;
+    struct nvl_span span;
+    /* A CUDA event is drawn at the time of its call. */
+    if (is_untimed(event) && event->kind != NVTXLITE_CUDA_EVENT) {
+        layout->untimed += event->kind != NVTXLITE_EARLIER;
+        return 0;
+    }
+    switch (event->kind) {
+    case NVTXLITE_MARK:
+    case NVTXLITE_STRAY_POP:
+    case NVTXLITE_LOSS:
+        draw_instant(layout, event);
+        break;
+    case NVTXLITE_OFF_CPU:
+    case NVTXLITE_CPU_SAMPLE:
+        copy_event(event, &span);
+        if (event->fields->sample.tid)
+            nvl_layout_queue(layout, &span);
+        break;
+    case NVTXLITE_STALL:
+    case NVTXLITE_OS_CALL:
+    case NVTXLITE_GPU_SYNC:
+    case NVTXLITE_GPU_MEMORY:
+    case NVTXLITE_CUDA_OVERHEAD:
+    case NVTXLITE_TRACK:
+        copy_event(event, &span);
+        nvl_layout_queue(layout, &span);
+        break;
+    case NVTXLITE_SYNC_CREATE:
+    case NVTXLITE_SYNC_ACQUIRE:
+    case NVTXLITE_SYNC_FAILED:
+    case NVTXLITE_SYNC_ACQUIRED:
+    case NVTXLITE_SYNC_RELEASE:
+    case NVTXLITE_SYNC_DESTROY:
+    case NVTXLITE_CUDA_API:
+    case NVTXLITE_KERNEL:
+    case NVTXLITE_MEMCPY:
+    case NVTXLITE_MEMSET:
+    case NVTXLITE_GRAPH:
+    case NVTXLITE_CUDA_EVENT:
+        copy_event(event, &span);
+        nvl_joins_add(layout, &span);
+        break;
+    default:
+        break;
+    }
+    return check(layout);
+}
+
+static void draw_sample(struct nvl_layout *layout, const struct nvtxlite_event *event)
+{
+    struct nvtxlite_field value = {.name = "value"};
+    if (!layout->format->sample ||
+        !nvl_number_of(event->payload_type, event->fields->track.value, &value) ||
+        !isfinite(nvl_number_value(&value)))
+        return;
+    const struct nvl_track *track = nvl_track_of_sample(layout, event);
+    struct nvl_item item;
+    start_item(layout, event, &item);
+    item.args[item.arg_count++] = nvl_arg_of(&value);
+    if (track)
+        layout->format->sample(layout->format->context, track, &item);
+}
+
+static void draw_spans(struct nvl_layout *layout)
+{
+    const struct nvl_timeline_format *format = layout->format;
+    struct nvl_sort_key key;
+    struct nvl_span span;
+    struct nvl_item item;
+    int more = 0;
+    double count = (double)nvl_sorter_count(layout->by_time);
+    for (uint64_t done = 0;
+         !check(layout) && (more = nvl_sorter_next(layout->by_time, &key, &span)) > 0; done++) {
+        if (done % 16384 == 0)
+            nvl_layout_fail(layout, nvl_trace_progress(layout->trace, (double)done / count));
+        span.event.fields = &span.fields;
+        if (span.event.kind == NVTXLITE_TRACK) {
+            draw_sample(layout, &span.event);
+            continue;
+        }
+        const struct nvl_track *track = nvl_track_of_span(layout, &span);
+        if (!track)
+            return;
+        start_item(layout, &span.event, &item);
+        if (span.event.kind == NVTXLITE_CPU_SAMPLE) {
+            nvl_describe_arguments(layout, &span.event, NULL, &item);
+            format->instant(format->context, track, &item);
+            continue;
+        }
+        item.arrows = span.arrows;
+        format->begin(format->context, track, &item);
+        nvl_describe_arguments(layout, &span.event, &span.outcome, &item);
+        format->end(format->context, track, &item);
+    }
+    nvl_layout_fail(layout, NVL_MIN(more, 0));
+}
+
+static void draw_note(struct nvl_layout *layout, const char *source, const char *text)
+{
+    const struct nvl_track *track = nvl_track_of_notes(layout);
+    struct nvl_item item = {.name = text, .category = "nvtxlite", .arg_count = 1};
+    item.args[0] = (struct nvl_arg){"source", NVL_ARG_TEXT, .text = source};
+    if (track)
+        layout->format->instant(layout->format->context, track, &item);
+}
+
+static void draw_notes(struct nvl_layout *layout, const struct nvtxlite_totals *totals)
+{
+    if (totals->dropped)
+        draw_note(layout, "recorder",
+                  nvl_layout_text(layout, "events lost: %" PRIu64, totals->dropped));
+    if (totals->dropped_unknown)
+        draw_note(layout, "recorder", "events lost: an unknown number");
+    if (layout->untimed)
+        draw_note(layout, "export",
+                  nvl_layout_text(layout, "events left out for lack of a time: %" PRIu64,
+                                  layout->untimed));
+    for (size_t i = 0; i < totals->note_count; i++)
+        draw_note(layout, totals->notes[i].source, totals->notes[i].text);
+    const char *text;
+    for (size_t i = 0; (text = nvl_symbolizer_note(layout->symbolizer, i)); i++)
+        draw_note(layout, "stacks", text);
+}
+
+static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_error *error)
+{
+    const struct nvtxlite_totals *totals;
+    struct nvtxlite_visitor survey = {layout, NULL, survey_range, survey_event, NVTXLITE_ALL_KINDS};
+    struct nvtxlite_visitor drawing = {layout, enter, leave, visit, NVTXLITE_ALL_KINDS};
+    int status = nvtxlite_trace_scan(layout->trace, &survey);
+    if (!status)
+        status = nvtxlite_trace_totals(layout->trace, &totals);
+    if (!status) {
+        int64_t zero = place_processes(layout);
+        if (origin)
+            *origin = zero;
+        status = nvtxlite_trace_scan(layout->trace, &drawing);
+    }
+    if (status && !layout->status)
+        return nvl_scan_fail(error, status);
+
+    if (!status) {
+        nvl_joins_finish(layout);
+        if (totals->kinds[NVTXLITE_ALLOC])
+            nvl_heap_track_queue(layout);
+        draw_spans(layout);
+        nvl_trace_progress(layout->trace, 1);
+        draw_notes(layout, totals);
+    }
+    status = check(layout);
+    if (!status || layout->format->output->status)
+        return status;
+    return nvl_scratch_fail(error, status);
+}
+
+int nvl_timeline_write(struct nvtxlite_trace *trace, const struct nvl_timeline_format *format,
+                       int64_t *origin, struct nvtxlite_error *error)
+{
+    struct nvl_layout layout = {
+        .trace = trace,
+        .format = format,
+        .by_partner = nvl_sorter_new(sizeof(struct nvl_span), SORT_BUDGET),
+        .by_time = nvl_sorter_new(sizeof(struct nvl_span), SORT_BUDGET),
+        .symbolizer = nvl_symbolizer_new(),
+    };
+    int status = layout.by_partner && layout.by_time && layout.symbolizer
+                     ? draw(&layout, origin, error)
+                     : nvl_fail(error, -ENOMEM, "out of memory");
+    nvl_tracks_free(&layout);
+    nvl_sorter_free(layout.by_partner);
+    nvl_sorter_free(layout.by_time);
+    nvl_symbolizer_free(layout.symbolizer);
+    nvl_map_free(&layout.derived);
+    nvl_counters_free(&layout.counters);
+    nvl_dict_free(&layout.texts);
+    free(layout.processes.items);
+    return status;
+}

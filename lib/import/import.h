@@ -1,0 +1,21 @@
+/* import.h - reading other tools' profiles, which are recognised by their content.
+ *
+ * Functions return 0, or a negative errno with `error` set. A profile is never written to.
+ */
+#ifndef NVL_IMPORT_IMPORT_H
+#define NVL_IMPORT_IMPORT_H
+
+#include "base/progress.h"
+
+#include <nvtxlite/reader.h>
+
+/* Writes the profile as a trace into `fd`, an empty and seekable file. Returns -ENOEXEC for a file
+ * in no format that we import. `progress` may be NULL. */
+int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
+               struct nvtxlite_error *error);
+
+/* nvtxlite_trace_add() for a trace or a profile, which it imports into an unnamed file. */
+int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path,
+                      const struct nvl_progress *progress, struct nvtxlite_error *error);
+
+#endif

@@ -1,0 +1,64 @@
+/* database.h - reading the tables of a profile in SQLite, whose schema differs from release to
+ * release. A missing table has no rows, and a missing column is NULL in every row. */
+#ifndef NVL_IMPORT_IMPORTERS_DATABASE_H
+#define NVL_IMPORT_IMPORTERS_DATABASE_H
+
+#include "import/columns.h"
+#include "import/trace_builder.h"
+
+#include <sqlite3.h>
+
+struct nvl_database {
+    struct nvl_trace_builder *builder;
+    sqlite3 *handle;
+    sqlite3_stmt *row;
+    struct nvl_map places;  /* the address of a column's name -> its place in `row`, plus 2 */
+    struct nvl_map strings; /* an id -> its text */
+    struct nvl_map facts;   /* for the importer: what it learns in one table for another */
+    struct nvl_dict tables; /* those that have been read */
+    uint64_t rows, expected_rows;
+};
+
+/* Opens a file without writing to it or beside it. Returns SQLite's code. Close it either way. */
+int nvl_database_open(const char *path, sqlite3 **handle);
+
+/* Opens an SQLite file, and hands it to one of the next two. */
+void nvl_database_import(struct nvl_trace_builder *builder, const char *path);
+void nvl_import_nsys(struct nvl_database *database);
+void nvl_import_nvprof(struct nvl_database *database);
+
+struct nvl_table_reader {
+    const char *table;
+    void (*read)(struct nvl_database *database); /* is called for each row */
+    const char *order;                           /* an ORDER BY clause, or NULL */
+};
+
+/* Takes the readers in turn, up to one that has no table. */
+void nvl_database_read(struct nvl_database *database, const struct nvl_table_reader *readers);
+
+/* Columns of the present row. `column` must be a literal, or as lasting as one. */
+bool nvl_row_has(struct nvl_database *database, const char *column);
+uint64_t nvl_row_number(struct nvl_database *database, const char *column); /* 0 for NULL */
+double nvl_row_real(struct nvl_database *database, const char *column);
+int64_t nvl_row_time(struct nvl_database *database, const char *column);     /* or NVL_NO_TIME */
+const char *nvl_row_text(struct nvl_database *database, const char *column); /* or NULL */
+
+/* Copies up to `size` bytes of a blob, and fills the rest with zeros. */
+void nvl_row_blob(struct nvl_database *database, const char *column, void *out, size_t size);
+
+/* Enters the row's text into `strings`; and looks up the id in a column, giving NULL for none. */
+void nvl_row_keep_string(struct nvl_database *database, const char *id_column);
+const char *nvl_row_string(struct nvl_database *database, const char *column);
+
+void nvl_row_slots(struct nvl_database *database, const struct nvl_slot_name *columns,
+                   union nvtxlite_fields *fields);
+
+/* The times and numbers of a row of GPU work, a wait or a CUDA event. The result points to
+ * `fields`. */
+struct nvtxlite_event nvl_row_gpu(struct nvl_database *database, enum nvtxlite_kind kind,
+                                  union nvtxlite_fields *fields);
+
+/* Adds to `facts`. The value must not be 0. */
+void nvl_database_learn(struct nvl_database *database, uint64_t a, uint64_t b, uint64_t value);
+
+#endif

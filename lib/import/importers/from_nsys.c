@@ -1,0 +1,345 @@
+/* from_nsys.c - the SQLite export of Nsight Systems. */
+#include "base/cuda_names.h"
+#include "base/schema.h"
+#include "import/importers/database.h"
+
+#include <string.h>
+
+/* Takes a globalTid, or a globalPid, which gives the process's thread 0. The bits above the pid
+ * tell machines apart. */
+static uint32_t thread_of(struct nvl_trace_builder *builder, uint64_t global)
+{
+    uint64_t key = global >> NVL_NSYS_ID_BITS;
+    uint32_t process = nvl_trace_builder_process(builder, key, (int64_t)(key & NVL_NSYS_ID_MASK));
+    return nvl_trace_builder_thread(builder, process, (int64_t)(global & NVL_NSYS_ID_MASK));
+}
+
+static uint32_t row_thread(struct nvl_database *database, const char *column)
+{
+    return thread_of(database->builder, nvl_row_number(database, column));
+}
+
+static void read_string(struct nvl_database *database)
+{
+    nvl_row_keep_string(database, "id");
+}
+
+static void read_session(struct nvl_database *database)
+{
+    int64_t epoch = nvl_row_time(database, "utcEpochNs");
+    database->builder->wall_offset = nvl_time_valid(epoch) ? epoch : 0;
+}
+
+/* The table also has the whole environment, which a trace never holds. */
+static void read_host(struct nvl_database *database)
+{
+    const char *name = nvl_row_text(database, "name");
+    if (name && !strcmp(name, "Hostname"))
+        database->builder->host =
+            nvl_trace_builder_keep(database->builder, nvl_row_text(database, "value"));
+}
+
+static void read_process(struct nvl_database *database)
+{
+    struct nvl_trace_builder *builder = database->builder;
+    uint64_t key = nvl_row_number(database, "globalPid") >> NVL_NSYS_ID_BITS;
+    uint32_t process = nvl_trace_builder_process(builder, key, (int64_t)(key & NVL_NSYS_ID_MASK));
+    builder->processes.items[process].about.name =
+        nvl_trace_builder_keep(builder, nvl_row_text(database, "name"));
+}
+
+static void read_thread(struct nvl_database *database)
+{
+    struct nvl_trace_builder *builder = database->builder;
+    uint32_t index = row_thread(database, "globalTid");
+    struct nvl_built_thread *thread = &builder->threads.items[index];
+    struct nvtxlite_process *process = &builder->processes.items[thread->process].about;
+    thread->name = nvl_trace_builder_keep(builder, nvl_row_string(database, "nameId"));
+    if (!process->name && thread->tid == process->pid)
+        process->name = thread->name;
+}
+
+static void read_device(struct nvl_database *database)
+{
+    union nvtxlite_fields fields = {0};
+    nvl_row_slots(database, nvl_nsys_device_columns, &fields);
+    if (!nvl_row_has(database, "id"))
+        fields.device.id = nvl_row_number(database, "deviceId");
+    fields.device.uuid = nvl_row_text(database, "uuid");
+    nvl_trace_builder_device(database->builder, nvl_row_text(database, "name"), &fields);
+}
+
+static void name_object(struct nvl_database *database, uint64_t pid, enum nvtxlite_object_type type,
+                        const char *column)
+{
+    uint64_t machine = nvl_row_number(database, "hwId") << 8 | nvl_row_number(database, "vmId");
+    uint64_t global = (machine << NVL_NSYS_ID_BITS | pid) << NVL_NSYS_ID_BITS;
+    nvl_trace_builder_name(database->builder, thread_of(database->builder, global), NVL_NO_TIME,
+                           type, nvl_row_number(database, column), nvl_row_text(database, "name"),
+                           NULL);
+}
+
+static void read_stream_name(struct nvl_database *database)
+{
+    name_object(database, nvl_row_number(database, "processId"), NVTXLITE_OBJECT_CUDA_STREAM,
+                "streamId");
+}
+
+static void read_context_name(struct nvl_database *database)
+{
+    name_object(database, nvl_row_number(database, "processId"), NVTXLITE_OBJECT_CUDA_CONTEXT,
+                "contextId");
+}
+
+/* A device's name belongs to no process, so each gets it. */
+static void read_device_name(struct nvl_database *database)
+{
+    struct nvl_trace_builder *builder = database->builder;
+    for (uint32_t i = 1; i < builder->processes.count; i++)
+        if (builder->processes.items[i].kinds & NVL_CUDA_KINDS)
+            nvl_trace_builder_name(builder, nvl_trace_builder_thread(builder, i, 0), NVL_NO_TIME,
+                                   NVTXLITE_OBJECT_CUDA_DEVICE,
+                                   nvl_row_number(database, "deviceId"),
+                                   nvl_row_text(database, "name"), NULL);
+}
+
+static const char *nvtx_text(struct nvl_database *database)
+{
+    const char *registered = nvl_row_string(database, "textId");
+    return registered ? registered : nvl_row_text(database, "text");
+}
+
+/* `facts` maps a process and a domain's id to its name. */
+static void read_domain(struct nvl_database *database)
+{
+    if (nvl_row_number(database, "eventType") == NVL_NSYS_DOMAIN)
+        nvl_database_learn(
+            database, nvl_row_number(database, "globalTid") >> NVL_NSYS_ID_BITS,
+            nvl_row_number(database, "domainId"),
+            (uintptr_t)nvl_trace_builder_keep(database->builder, nvtx_text(database)));
+}
+
+static uint8_t read_payload(struct nvl_database *database, uint64_t *bits)
+{
+    uint8_t type = NVTXLITE_PAYLOAD_FLOAT;
+    while (type && !nvl_row_has(database, nvl_nsys_payload_columns[type]))
+        type--;
+    if (type == NVTXLITE_PAYLOAD_DOUBLE || type == NVTXLITE_PAYLOAD_FLOAT) {
+        double real = nvl_row_real(database, nvl_nsys_payload_columns[type]);
+        float single = (float)real;
+        if (type == NVTXLITE_PAYLOAD_DOUBLE)
+            memcpy(bits, &real, sizeof real);
+        else
+            memcpy(bits, &single, sizeof single);
+    } else if (type) {
+        *bits = nvl_row_number(database, nvl_nsys_payload_columns[type]);
+        *bits = type >= NVTXLITE_PAYLOAD_U32 ? (uint32_t)*bits : *bits;
+    }
+    return type;
+}
+
+static void read_nvtx(struct nvl_database *database)
+{
+    struct nvl_trace_builder *builder = database->builder;
+    uint64_t global = nvl_row_number(database, "globalTid");
+    uint32_t thread = thread_of(builder, global);
+    union nvtxlite_fields fields = {0};
+    struct nvtxlite_event event = {
+        .flags = nvl_row_has(database, "color") ? NVTXLITE_HAS_COLOR : 0,
+        .payload_type = read_payload(database, &fields.range.payload),
+        .category = (uint32_t)nvl_row_number(database, "category"),
+        .color = (uint32_t)nvl_row_number(database, "color"),
+        .name = nvtx_text(database),
+        .domain = nvl_map_pointer(&database->facts, global >> NVL_NSYS_ID_BITS,
+                                  nvl_row_number(database, "domainId")),
+        .start = nvl_row_time(database, "start"),
+        .end = nvl_row_has(database, "end") ? nvl_row_time(database, "end") : NVL_STILL_OPEN,
+        .fields = &fields,
+    };
+    switch (nvl_row_number(database, "eventType")) {
+    case NVL_NSYS_PUSH_POP:
+    case NVL_NSYS_TEXT_PUSH_POP:
+        event.kind = NVTXLITE_PUSH;
+        break;
+    case NVL_NSYS_START_END:
+    case NVL_NSYS_TEXT_START_END:
+        event.kind = NVTXLITE_START;
+        break;
+    case NVL_NSYS_MARK:
+    case NVL_NSYS_TEXT_MARK:
+        event.kind = NVTXLITE_MARK;
+        break;
+    case NVL_NSYS_CATEGORY:
+    case NVL_NSYS_TEXT_CATEGORY:
+        nvl_trace_builder_name(builder, thread, event.start, NVTXLITE_OBJECT_CATEGORY,
+                               event.category, event.name, event.domain);
+        return;
+    case NVL_NSYS_THREAD:
+        nvl_trace_builder_name(builder, thread, event.start, NVTXLITE_OBJECT_THREAD,
+                               global & NVL_NSYS_ID_MASK, event.name, NULL);
+        return;
+    case NVL_NSYS_DOMAIN:
+        nvl_trace_builder_name(builder, thread, event.start, NVTXLITE_OBJECT_DOMAIN, 0, event.name,
+                               event.name);
+        return;
+    default:
+        return;
+    }
+    bool elsewhere = nvl_row_has(database, "endGlobalTid");
+    nvl_trace_builder_handed_over(builder, thread, &event,
+                                  elsewhere ? row_thread(database, "endGlobalTid") : thread);
+}
+
+static void read_call(struct nvl_database *database)
+{
+    const char *name = nvl_row_string(database, "nameId");
+    struct nvtxlite_event call = {.name = name ? name : "",
+                                  .start = nvl_row_time(database, "start"),
+                                  .end = nvl_row_time(database, "end")};
+    union nvtxlite_fields fields = {0};
+    nvl_row_slots(database, nvl_call_columns, &fields);
+    /* eventClass calls some of the runtime's functions the driver's. */
+    fields.api.driver =
+        nvl_row_number(database, "eventClass") == 1 && strncmp(call.name, "cuda", 4) != 0;
+    nvl_trace_builder_call(database->builder, row_thread(database, "globalTid"), call, &fields);
+}
+
+/* The table also has rows that mark the start and the end of tracing. */
+static void read_os_call(struct nvl_database *database)
+{
+    struct nvtxlite_event call = {.kind = NVTXLITE_OS_CALL,
+                                  .name = nvl_row_string(database, "nameId"),
+                                  .start = nvl_row_time(database, "start"),
+                                  .end = nvl_row_time(database, "end")};
+    if (nvl_row_number(database, "eventClass") == NVL_NSYS_OS_CALL)
+        nvl_trace_builder_event(database->builder, row_thread(database, "globalTid"), &call);
+}
+
+/* nsys numbers them one lower than CUPTI, and puts "unknown" last. */
+static uint64_t memory_kind(struct nvl_database *database, const char *column)
+{
+    uint64_t kind = nvl_row_number(database, column);
+    return nvl_row_has(database, column) && kind < NVL_MEMORY_KINDS - 1 ? kind + 1 : 0;
+}
+
+/* Some releases give a wait for a stream or a context the type of a wait for an event. */
+static uint64_t sync_type(struct nvl_database *database, const union nvtxlite_fields *fields)
+{
+    enum {
+        EVENT = 1,
+        STREAM_WAIT_EVENT,
+        STREAM,
+        CONTEXT
+    };
+    uint64_t type = nvl_row_number(database, "syncType");
+    if ((type != EVENT && type != STREAM_WAIT_EVENT) || fields->gpu.value != NVTXLITE_UNKNOWN)
+        return type;
+    return fields->gpu.stream == NVTXLITE_UNKNOWN ? CONTEXT : STREAM;
+}
+
+static void read_gpu(struct nvl_database *database, enum nvtxlite_kind kind)
+{
+    union nvtxlite_fields fields;
+    struct nvtxlite_event event = nvl_row_gpu(database, kind, &fields);
+    if (kind == NVTXLITE_KERNEL) {
+        const char *readable = nvl_row_string(database, "demangledName");
+        fields.gpu.spelling = readable ? readable : nvl_row_string(database, "shortName");
+        event.name = nvl_row_string(database, "mangledName");
+        event.name = event.name ? event.name : fields.gpu.spelling;
+    } else if (kind == NVTXLITE_GPU_SYNC) {
+        event.name = nvl_sync_name(sync_type(database, &fields));
+    } else if (kind != NVTXLITE_CUDA_EVENT) {
+        fields.gpu.source_kind = memory_kind(database, "srcKind");
+        fields.gpu.target_kind =
+            memory_kind(database, kind == NVTXLITE_MEMSET ? "memKind" : "dstKind");
+    }
+    nvl_trace_builder_event(database->builder, row_thread(database, "globalPid"), &event);
+}
+
+static void read_kernel(struct nvl_database *database)
+{
+    read_gpu(database, NVTXLITE_KERNEL);
+}
+
+static void read_copy(struct nvl_database *database)
+{
+    read_gpu(database, NVTXLITE_MEMCPY);
+}
+
+static void read_memset(struct nvl_database *database)
+{
+    read_gpu(database, NVTXLITE_MEMSET);
+}
+
+static void read_sync(struct nvl_database *database)
+{
+    read_gpu(database, NVTXLITE_GPU_SYNC);
+}
+
+static void read_graph(struct nvl_database *database)
+{
+    read_gpu(database, NVTXLITE_GRAPH);
+}
+
+static void read_cuda_event(struct nvl_database *database)
+{
+    read_gpu(database, NVTXLITE_CUDA_EVENT);
+}
+
+static bool is_known_overhead(uint64_t type)
+{
+    return type > 1 && type <= NVL_NSYS_LAST_OVERHEAD_TYPE;
+}
+
+static void read_overhead(struct nvl_database *database)
+{
+    uint64_t type = nvl_row_number(database, "overheadType");
+    uint64_t global = nvl_row_number(database, "globalTid");
+    const char *given = is_known_overhead(type) ? NULL : nvl_row_string(database, "nameId");
+    union nvtxlite_fields fields = {0};
+    fields.api.correlation = nvl_row_number(database, "correlationId");
+    fields.api.tid = global & NVL_NSYS_ID_MASK;
+    struct nvtxlite_event event = {.kind = NVTXLITE_CUDA_OVERHEAD,
+                                   .name = given ? given : nvl_overhead_name(type - 1),
+                                   .start = nvl_row_time(database, "start"),
+                                   .end = nvl_row_time(database, "end"),
+                                   .fields = &fields};
+    nvl_trace_builder_event(database->builder,
+                            thread_of(database->builder, global - fields.api.tid), &event);
+}
+
+/* Its other rows are about nsys itself. */
+static void read_profiler_overhead(struct nvl_database *database)
+{
+    if (is_known_overhead(nvl_row_number(database, "overheadType")))
+        read_overhead(database);
+}
+
+void nvl_import_nsys(struct nvl_database *database)
+{
+    static const struct nvl_table_reader readers[] = {
+        {"StringIds", read_string},
+        {"TARGET_INFO_SESSION_START_TIME", read_session},
+        {"TARGET_INFO_SYSTEM_ENV", read_host},
+        {"TARGET_INFO_GPU", read_device},
+        {"PROCESSES", read_process},
+        {"ThreadNames", read_thread},
+        {"NVTX_EVENTS", read_domain},
+        {"NVTX_EVENTS", read_nvtx},
+        {"OSRT_API", read_os_call},
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", read_call},
+        {"CUPTI_ACTIVITY_KIND_KERNEL", read_kernel},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy},
+        {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset},
+        {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", read_sync},
+        {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", read_graph},
+        {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", read_cuda_event},
+        {"CUPTI_ACTIVITY_KIND_OVERHEAD", read_overhead},
+        {"PROFILER_OVERHEAD", read_profiler_overhead},
+        {"TARGET_INFO_NVTX_CUDA_DEVICE", read_device_name},
+        {"TARGET_INFO_NVTX_CUDA_CONTEXT", read_context_name},
+        {"TARGET_INFO_NVTX_CUDA_STREAM", read_stream_name},
+        {NULL},
+    };
+    nvl_database_read(database, readers);
+}

@@ -1,0 +1,19 @@
+/* repeats.h - finding one run in two forms, such as a trace and its export, by their events.
+ *
+ * Copies of one file share a capture, and the reader counts those once (trace/files.h).
+ */
+#ifndef NVL_IMPORT_REPEATS_H
+#define NVL_IMPORT_REPEATS_H
+
+#include "trace/trace.h"
+
+#define NVL_PARTLY_REPEATS                                                                         \
+    "%s holds the events of %s and more, so some would count twice; name only one of them"
+
+/* Passes over each imported file whose processes are all in other files. Returns -EINVAL, with
+ * `error` set, if some process would still count twice; or the failure of a scan. Our exports are
+ * the trace's sources from `first_export` on. */
+int nvl_repeats_remove(struct nvtxlite_trace *trace, size_t first_export,
+                       struct nvtxlite_error *error);
+
+#endif

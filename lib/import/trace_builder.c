@@ -1,0 +1,420 @@
+/* trace_builder.c - collecting a profile's events. Process 0 and thread 0 carry the remarks on the
+ * file. */
+#include "import/trace_builder.h"
+
+#include "base/cuda_names.h"
+#include "base/external_sort.h"
+#include "base/io.h"
+#include "base/schema.h"
+#include "base/scratch.h"
+
+#include <nvtxlite/writer.h>
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SORT_BUDGET ((size_t)32 << 20)
+#define TEXT_BUDGET ((size_t)16 << 20)
+#define TEXT_COUNT_BUDGET ((size_t)1 << 18)
+/* The number of a text in the overflow file: this bit, its offset, and its size in the low bits. */
+#define IN_FILE (UINT64_C(1) << 63)
+#define SIZE_BITS 21
+#define READING_SHARE 0.7 /* of the whole import's progress */
+#define REMARKS 0
+#define MAX_DEVICES 1024
+
+struct waiting {
+    struct nvl_built_event range;
+    struct waiting *outer;
+};
+
+void nvl_trace_builder_fail(struct nvl_trace_builder *builder, int code, const char *format, ...)
+{
+    if (builder->status)
+        return;
+    builder->status = code;
+    va_list args;
+    va_start(args, format);
+    if (builder->error)
+        vsnprintf(builder->error->text, sizeof builder->error->text, format, args);
+    va_end(args);
+}
+
+int nvl_trace_builder_check(struct nvl_trace_builder *builder, int code)
+{
+    if (code && !builder->status)
+        builder->status = nvl_scratch_fail(builder->error, code);
+    return builder->status;
+}
+
+int nvl_trace_builder_progress(struct nvl_trace_builder *builder, double fraction)
+{
+    const struct nvl_progress *progress = builder->progress;
+    double whole =
+        builder->sealed ? 1 - (1 - fraction) * (1 - READING_SHARE) : fraction * READING_SHARE;
+    if (progress && !builder->status && progress->report(progress->context, whole))
+        nvl_trace_builder_fail(builder, -ECANCELED, "the import of %s was cancelled",
+                               builder->path);
+    return builder->status;
+}
+
+int nvl_trace_builder_open(struct nvl_trace_builder *builder)
+{
+    builder->rank = builder->overflow = -1;
+    builder->sorter = nvl_sorter_new(sizeof(struct nvl_built_event), SORT_BUDGET);
+    bool ready =
+        builder->sorter && NVL_ARRAY_PUSH(builder->processes) && NVL_ARRAY_PUSH(builder->threads);
+    if (ready)
+        builder->processes.items[0].about.rank = -1;
+    return nvl_trace_builder_check(builder, ready ? 0 : -ENOMEM);
+}
+
+static size_t checked_length(struct nvl_trace_builder *builder, const char *text)
+{
+    size_t size = text ? strnlen(text, NVTXLITE_MAX_TEXT + 1) : 0;
+    if (size > NVTXLITE_MAX_TEXT)
+        nvl_trace_builder_fail(builder, -E2BIG,
+                               "%s has a name over the limit of 1 MiB; shorten it: %.40s...",
+                               builder->path, text);
+    return builder->status ? 0 : size;
+}
+
+const char *nvl_trace_builder_keep(struct nvl_trace_builder *builder, const char *text)
+{
+    const char *kept = checked_length(builder, text) ? nvl_dict_intern(&builder->kept, text) : "";
+    return nvl_trace_builder_check(builder, kept ? 0 : -ENOMEM) ? "" : kept;
+}
+
+/* Names such as "op 12345" never repeat, so only the first many are held in memory. */
+static uint64_t number_text(struct nvl_trace_builder *builder, const char *text)
+{
+    size_t size = checked_length(builder, text);
+    if (!size)
+        return 0;
+    struct nvl_dict *texts = &builder->texts;
+    bool room = texts->bytes < TEXT_BUDGET && nvl_dict_count(texts) < TEXT_COUNT_BUDGET;
+    int64_t number =
+        room ? nvl_dict_add(texts, 0, text, size) : nvl_dict_find(texts, 0, text, size);
+    if (number >= 0 || room)
+        return nvl_trace_builder_check(builder, number < 0 ? -ENOMEM : 0) ? 0
+                                                                          : (uint64_t)number + 1;
+
+    if (builder->overflow < 0)
+        builder->overflow = nvl_scratch_file();
+    uint64_t offset = builder->overflow_size;
+    builder->overflow_size += size;
+    nvl_trace_builder_check(builder, builder->overflow < 0
+                                         ? builder->overflow
+                                         : nvl_write_at(builder->overflow, text, size, offset));
+    return IN_FILE | offset << SIZE_BITS | size;
+}
+
+const char *nvl_trace_builder_text(struct nvl_trace_builder *builder, uint64_t number,
+                                   struct nvl_buffer *room)
+{
+    if (!(number & IN_FILE))
+        return number ? nvl_dict_text(&builder->texts, number - 1) : NULL;
+    size_t size = number % (1 << SIZE_BITS);
+    ssize_t got =
+        nvl_buffer_reserve(room, size + 1)
+            ? nvl_read_at(builder->overflow, room->data, size, (number ^ IN_FILE) >> SIZE_BITS)
+            : -ENOMEM;
+    if (got < 0) {
+        nvl_trace_builder_check(builder, (int)got);
+        return NULL;
+    }
+    room->data[got] = 0;
+    return (const char *)room->data;
+}
+
+uint32_t nvl_trace_builder_process(struct nvl_trace_builder *builder, uint64_t key, int64_t pid)
+{
+    uint32_t index = (uint32_t)nvl_map_get(&builder->process_keys, key, 0);
+    if (index)
+        return index;
+    index = (uint32_t)builder->processes.count;
+    struct nvl_built_process *process = NVL_ARRAY_PUSH(builder->processes);
+    if (process)
+        *process = (struct nvl_built_process){{.pid = pid, .rank = -1}, .owner = index};
+    int status = process ? nvl_map_put(&builder->process_keys, key, 0, index) : -ENOMEM;
+    return nvl_trace_builder_check(builder, status) ? REMARKS : index;
+}
+
+uint32_t nvl_trace_builder_thread(struct nvl_trace_builder *builder, uint32_t process, int64_t tid)
+{
+    uint32_t index = (uint32_t)nvl_map_get(&builder->thread_keys, process, (uint64_t)tid);
+    if (index)
+        return index;
+    index = (uint32_t)builder->threads.count;
+    struct nvl_built_thread *thread = NVL_ARRAY_PUSH(builder->threads);
+    if (thread)
+        *thread = (struct nvl_built_thread){process, tid};
+    int status =
+        thread ? nvl_map_put(&builder->thread_keys, process, (uint64_t)tid, index) : -ENOMEM;
+    return nvl_trace_builder_check(builder, status) ? REMARKS : index;
+}
+
+static void pack(struct nvl_trace_builder *builder, uint32_t thread,
+                 const struct nvtxlite_event *event, struct nvl_built_event *out)
+{
+    memset(out, 0, sizeof *out);
+    out->thread = thread;
+    out->kind = event->kind;
+    out->flags = event->flags;
+    out->payload_type = event->payload_type;
+    out->category = event->category;
+    out->color = event->color;
+    out->name = number_text(builder, event->name);
+    out->domain = number_text(builder, event->domain);
+    out->start = event->start;
+    out->end = event->end;
+    if (!event->fields)
+        return;
+    out->fields = *event->fields;
+    for (uint32_t slots = nvl_kind_texts(event->kind); slots; slots &= slots - 1) {
+        int slot = __builtin_ctz(slots);
+        out->fields.slot[slot] = number_text(builder, event->fields->text[slot]);
+    }
+}
+
+/* By thread and start; of ranges that start together, the longest is outermost. Copies of one
+ * CUDA event's record come together. */
+static void queue(struct nvl_trace_builder *builder, const struct nvl_built_event *event)
+{
+    struct nvl_sort_key key = {
+        {event->thread, NVL_SORT_TIME(event->start), ~NVL_SORT_TIME(event->end)}};
+    if (event->kind == NVTXLITE_CUDA_EVENT) {
+        key.word[1] = event->fields.gpu.correlation;
+        key.word[2] = event->fields.gpu.value;
+    }
+    builder->count++;
+    if (!builder->status)
+        nvl_trace_builder_check(builder, nvl_sorter_add(builder->sorter, key, event));
+}
+
+static void cover(struct nvl_built_process *process, int64_t time)
+{
+    if (!process->timed || time < process->about.start)
+        process->about.start = time;
+    process->timed = true;
+}
+
+static void add(struct nvl_trace_builder *builder, struct nvl_built_event *event,
+                uint32_t end_thread)
+{
+    bool range = event->kind == NVTXLITE_PUSH || event->kind == NVTXLITE_START;
+    bool span = event->kind >= NVTXLITE_FIRST_SPAN, open = range && event->end == NVL_STILL_OPEN;
+    if (!range && !span)
+        event->end = event->start;
+    if (!nvl_time_valid(event->start) || event->end < event->start ||
+        (!open && !nvl_time_valid(event->end))) {
+        builder->unusable++;
+        return;
+    }
+    uint32_t index = builder->threads.items[event->thread].process;
+    struct nvl_built_process *process = &builder->processes.items[index];
+    if (!span || event->start || event->end)
+        cover(process, event->start);
+    else
+        builder->untimed_work += nvl_kind_is_gpu_work(event->kind);
+    process->kinds |= NVTXLITE_KIND_BIT(event->kind);
+
+    if (range && !open && end_thread != event->thread &&
+        builder->threads.items[end_thread].process == index) {
+        event->kind = NVTXLITE_START;
+        event->fields.range.id = ++builder->last_id;
+        queue(builder, &(struct nvl_built_event){end_thread, NVTXLITE_END, .domain = event->domain,
+                                                 .start = event->end, .end = event->end,
+                                                 .fields.range.id = builder->last_id});
+    }
+    queue(builder, event);
+}
+
+void nvl_trace_builder_handed_over(struct nvl_trace_builder *builder, uint32_t thread,
+                                   const struct nvtxlite_event *range, uint32_t end_thread)
+{
+    struct nvl_built_event staged;
+    pack(builder, thread, range, &staged);
+    add(builder, &staged, end_thread);
+}
+
+void nvl_trace_builder_event(struct nvl_trace_builder *builder, uint32_t thread,
+                             const struct nvtxlite_event *event)
+{
+    nvl_trace_builder_handed_over(builder, thread, event, thread);
+}
+
+void nvl_trace_builder_begin(struct nvl_trace_builder *builder, uint64_t key, uint32_t thread,
+                             const struct nvtxlite_event *range)
+{
+    struct waiting *node = malloc(sizeof *node);
+    if (node) {
+        pack(builder, thread, range, &node->range);
+        node->outer = nvl_map_pointer(&builder->begun, key, 0);
+    }
+    if (!node || nvl_map_put(&builder->begun, key, 0, (uintptr_t)node)) {
+        free(node);
+        nvl_trace_builder_check(builder, -ENOMEM);
+    }
+}
+
+void nvl_trace_builder_end(struct nvl_trace_builder *builder, uint64_t key, uint32_t thread,
+                           int64_t time)
+{
+    struct nvl_map_slot *slot = nvl_map_find(&builder->begun, key, 0);
+    if (!slot) {
+        builder->stray_ends++;
+        return;
+    }
+    struct waiting *node = slot->pointer;
+    if (node->outer)
+        slot->pointer = node->outer;
+    else
+        nvl_map_remove(&builder->begun, key, 0);
+    node->range.end = time;
+    add(builder, &node->range, thread);
+    free(node);
+}
+
+void nvl_trace_builder_call(struct nvl_trace_builder *builder, uint32_t thread,
+                            struct nvtxlite_event call, union nvtxlite_fields *fields)
+{
+    char name[256];
+    size_t size = nvl_call_name_length(call.name);
+    if (call.name[size] && size < sizeof name) {
+        *(char *)mempcpy(name, call.name, size) = 0;
+        fields->api.spelling = call.name;
+        call.name = name;
+    }
+    fields->api.tid = (uint64_t)builder->threads.items[thread].tid;
+    call.kind = NVTXLITE_CUDA_API;
+    call.fields = fields;
+    nvl_trace_builder_event(builder, thread, &call);
+}
+
+static void add_untimed(struct nvl_trace_builder *builder, uint32_t thread,
+                        struct nvtxlite_event event)
+{
+    struct nvl_built_event staged;
+    event.start = event.end = NVL_NO_TIME;
+    pack(builder, thread, &event, &staged);
+    queue(builder, &staged);
+}
+
+void nvl_trace_builder_name(struct nvl_trace_builder *builder, uint32_t thread, int64_t time,
+                            enum nvtxlite_object_type type, uint64_t id, const char *name,
+                            const char *domain)
+{
+    union nvtxlite_fields fields = {0};
+    fields.object.type = type;
+    fields.object.id = id;
+    struct nvtxlite_event event = {NVTXLITE_NAME, .name = name, .domain = domain, .start = time,
+                                   .fields = &fields};
+    if (time == NVL_NO_TIME)
+        add_untimed(builder, thread, event);
+    else
+        nvl_trace_builder_event(builder, thread, &event);
+}
+
+void nvl_trace_builder_device(struct nvl_trace_builder *builder, const char *model,
+                              const union nvtxlite_fields *fields)
+{
+    struct nvtxlite_event event = {NVTXLITE_DEVICE, .name = model, .start = NVL_NO_TIME,
+                                   .fields = fields};
+    if (builder->devices.count == MAX_DEVICES)
+        nvl_trace_builder_fail(builder, -E2BIG,
+                               "%s lists more than the limit of %d devices; split it",
+                               builder->path, MAX_DEVICES);
+    struct nvl_built_event *staged = builder->status ? NULL : NVL_ARRAY_PUSH(builder->devices);
+    if (!nvl_trace_builder_check(builder, staged ? 0 : -ENOMEM) && staged)
+        pack(builder, REMARKS, &event, staged);
+}
+
+static void remark(struct nvl_trace_builder *builder, enum nvtxlite_kind kind, uint64_t slot,
+                   const char *text)
+{
+    char line[2048];
+    const char *slash = strrchr(builder->path, '/');
+    snprintf(line, sizeof line, "%s %s", slash ? slash + 1 : builder->path, text);
+    union nvtxlite_fields fields = {{slot}};
+    add_untimed(builder, REMARKS,
+                (struct nvtxlite_event){kind, .name = line, .domain = "import", .fields = &fields});
+}
+
+void nvl_trace_builder_note(struct nvl_trace_builder *builder, enum nvtxlite_severity severity,
+                            const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    remark(builder, NVTXLITE_NOTE, severity, text);
+}
+
+void nvl_trace_builder_loss(struct nvl_trace_builder *builder, uint64_t count, const char *cause)
+{
+    if (count)
+        remark(builder, NVTXLITE_LOSS, count, cause);
+}
+
+static void leave_open(struct nvl_trace_builder *builder)
+{
+    for (size_t i = 0; i < builder->begun.capacity; i++) {
+        for (struct waiting *node = builder->begun.slots[i].pointer, *outer; node; node = outer) {
+            outer = node->outer;
+            node->range.end = NVL_STILL_OPEN;
+            add(builder, &node->range, node->range.thread);
+            free(node);
+        }
+    }
+    nvl_map_free(&builder->begun);
+}
+
+void nvl_trace_builder_seal(struct nvl_trace_builder *builder)
+{
+    leave_open(builder);
+    nvl_trace_builder_loss(builder, builder->unusable, "gives them no time, or an impossible one");
+    nvl_trace_builder_loss(builder, builder->untimed_work,
+                           "has this GPU work, but its profiler could not time it");
+    nvl_trace_builder_loss(builder, builder->stray_ends,
+                           "has their ends, but not their beginnings");
+
+    struct nvl_built_process *processes = builder->processes.items;
+    for (size_t i = builder->processes.count; --i;) {
+        struct nvl_built_process *owner = &processes[processes[i].owner];
+        if (!processes[i].kinds)
+            continue;
+        if (processes[i].timed)
+            cover(owner, processes[i].about.start);
+        owner->kinds |= processes[i].kinds;
+        processes[REMARKS].owner = processes[i].owner;
+    }
+    for (uint32_t i = 1; i < builder->processes.count; i++) {
+        bool used_gpu = processes[i].owner == i && processes[i].kinds & NVL_CUDA_KINDS;
+        for (size_t d = 0; used_gpu && d < builder->devices.count; d++) {
+            builder->devices.items[d].thread = nvl_trace_builder_thread(builder, i, 0);
+            queue(builder, &builder->devices.items[d]);
+        }
+    }
+    builder->sealed = true;
+}
+
+void nvl_trace_builder_close(struct nvl_trace_builder *builder)
+{
+    leave_open(builder);
+    free(builder->processes.items);
+    free(builder->threads.items);
+    free(builder->devices.items);
+    nvl_map_free(&builder->process_keys);
+    nvl_map_free(&builder->thread_keys);
+    nvl_dict_free(&builder->kept);
+    nvl_dict_free(&builder->texts);
+    nvl_sorter_free(builder->sorter);
+    if (builder->overflow >= 0)
+        close(builder->overflow);
+}

@@ -1,0 +1,89 @@
+/* filter.h - a trace as a query sees it. The only place where reports filter and rename events.
+ *
+ * Devices and the time window narrow what is looked at. Names and durations choose among the
+ * things that a table lists, so a report that joins ranges to GPU work applies them to one side.
+ */
+#ifndef NVL_MODEL_FILTER_H
+#define NVL_MODEL_FILTER_H
+
+#include "base/dict.h"
+#include "base/map.h"
+#include "base/schema.h"
+#include "model/filter_options.h"
+#include "symbols/operation_name.h"
+#include "trace/scan.h"
+
+#define NVL_WINDOW_FILTERS (1U << NVL_QUERY_from | 1U << NVL_QUERY_to)
+
+struct nvl_tree;
+
+/* For a report that is made in several places; see sharing.h. At most one is set. */
+struct nvl_sharing {
+    struct nvl_partial *into;       /* gets what the scan finds, and nothing is printed */
+    const struct nvl_partial *from; /* stands in for the scan */
+    int (*restore_tree)(struct nvl_tree *tree); /* from that */
+};
+
+/* A partial result keeps every duration, so that the merged median is exact. */
+#define NVL_SHARING_BUDGET (INT64_MAX / 2)
+
+struct nvl_filter {
+    struct nvtxlite_trace *trace;
+    struct nvl_query query;
+    int64_t from, to; /* the window, on the trace's axis */
+    /* Bits by enum nvl_query_option: the filters given, and those that anything has met. */
+    unsigned filters, applied;
+    struct nvl_sharing sharing;
+
+    NVL_ARRAY(uint32_t) folded; /* by label, the folded one plus 1 */
+    struct nvl_operation_names operations;
+};
+
+/* `query` may be NULL. Returns 0 or a negative errno; free the filter either way. */
+int nvl_filter_open(struct nvl_filter *filter, struct nvtxlite_trace *trace,
+                    const struct nvl_query *query);
+void nvl_filter_free(struct nvl_filter *filter);
+
+/* As nvl_trace_scan_leaves(), with names folded and only what the filters keep. A visitor that has
+ * `enter` gets every range, and asks nvl_filter_keeps() in `leave`. */
+int nvl_scan_filtered(struct nvl_filter *filter, const struct nvtxlite_visitor *visitor,
+                      nvl_leaves_callback *leaves);
+
+/* An `enter` that does nothing, for a visitor that only wants every range. */
+int nvl_filter_every_range(void *context, struct nvtxlite_range *range);
+
+bool nvl_filter_passes(struct nvl_filter *filter, const struct nvtxlite_event *event,
+                       const char *name);
+
+/* Whether a range, or an event other than GPU work, passes every filter. */
+static inline bool nvl_filter_keeps(struct nvl_filter *filter, const struct nvtxlite_event *event)
+{
+    return NVL_LIKELY(!filter->filters) || nvl_filter_passes(filter, event, event->name);
+}
+
+/* The parts of that. The first is the window, devices, domains and categories. */
+bool nvl_filter_covers(struct nvl_filter *filter, const struct nvtxlite_event *event);
+bool nvl_filter_keeps_name(struct nvl_filter *filter, const char *name);
+bool nvl_filter_keeps_duration(struct nvl_filter *filter, int64_t duration);
+bool nvl_filter_keeps_device(struct nvl_filter *filter, uint64_t device);
+
+/* Sets *origin to the time of the trace's first event, from which a query's times count. Returns
+ * 0 or a negative errno. */
+int nvl_filter_origin(struct nvl_filter *filter, int64_t *origin);
+
+/* The number of the name under which GPU work is shown, or -ENOMEM. */
+static inline int64_t nvl_filter_operation(struct nvl_filter *filter,
+                                           const struct nvtxlite_event *work)
+{
+    return nvl_operation_number(&filter->operations, work);
+}
+
+static inline const char *nvl_filter_operation_name(const struct nvl_filter *filter, size_t number)
+{
+    return nvl_dict_text(&filter->operations.texts, number);
+}
+
+/* The label with its numbers folded, whatever the query says; or -ENOMEM. */
+int64_t nvl_filter_fold(struct nvl_filter *filter, uint32_t label);
+
+#endif

@@ -1,0 +1,269 @@
+#include "model/range_tree.h"
+
+#include "base/keyed.h"
+#include "base/schema.h"
+#include "model/rollup.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BUDGET (32 << 20) /* bytes of durations; past it, percentiles are estimated */
+
+static uint32_t look_up(struct nvl_tree *tree, uint32_t parent, uint32_t label)
+{
+    /* A first child mostly follows its parent, so recursion needs no map. */
+    const struct nvl_node *next = &tree->nodes.items[parent + 1];
+    if (parent >= NVL_ROOTS && parent + 1 < tree->nodes.count && next->parent == parent &&
+        next->label == label)
+        return parent + 1;
+    uint32_t *recent = NVL_ARRAY_AT(tree->recent, label);
+    if (!recent)
+        return 0;
+    if (*recent) {
+        struct nvl_node *ousted = &tree->nodes.items[*recent];
+        if (!ousted->mapped && nvl_map_put(&tree->children, ousted->parent, label, *recent))
+            return 0;
+        ousted->mapped = 1;
+        *recent = (uint32_t)nvl_map_get(&tree->children, parent, label);
+        if (*recent)
+            return *recent;
+    }
+    struct nvl_node *node = NVL_ARRAY_PUSH(tree->nodes);
+    if (!node)
+        return 0;
+    node->label = label;
+    node->parent = parent;
+    node->depth = parent < NVL_ROOTS ? 0 : tree->nodes.items[parent].depth + 1;
+    *recent = (uint32_t)tree->nodes.count - 1;
+    return *recent;
+}
+
+/* Returns the child with that label, adding it if it is new; 0 without memory. */
+static inline uint32_t child(struct nvl_tree *tree, uint32_t parent, uint32_t label)
+{
+    uint32_t recent = label < tree->recent.count ? tree->recent.items[label] : 0;
+    return recent && tree->nodes.items[recent].parent == parent ? recent
+                                                                : look_up(tree, parent, label);
+}
+
+uint32_t nvl_tree_child(struct nvl_tree *tree, uint32_t parent, uint32_t label)
+{
+    return child(tree, parent, label);
+}
+
+int nvl_tree_add_counter(struct nvl_tree *tree, uint32_t node, struct nvl_delta delta,
+                         int64_t ranges)
+{
+    struct nvl_counter_sum *sum =
+        NVL_ARRAY_KEYED(tree->sums, &tree->by_counter, node, delta.counter);
+    if (!sum)
+        return -ENOMEM;
+    nvl_count_add(&sum->count, delta.count);
+    sum->ranges += ranges;
+    return 0;
+}
+
+static int add_counters(struct nvl_tree *tree, uint32_t node, const struct nvtxlite_range *range)
+{
+    struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS];
+    int count = nvl_counter_deltas(&tree->counters, range, deltas);
+    for (int i = 0; i < count; i++)
+        if (nvl_tree_add_counter(tree, node, deltas[i], 1))
+            return -ENOMEM;
+    return NVL_MIN(count, 0);
+}
+
+int64_t nvl_tree_counter(const struct nvl_tree *tree, uint32_t node, uint32_t counter)
+{
+    uint64_t number = nvl_map_get(&tree->by_counter, node, counter);
+    if (!number || tree->sums.items[number - 1].ranges <
+                       nvl_distribution_moments(&tree->nodes.items[node].times).count)
+        return NVL_DELTA_UNKNOWN;
+    return nvl_count_value(tree->sums.items[number - 1].count);
+}
+
+static uint32_t node_of(const struct nvtxlite_range *pushed)
+{
+    return pushed ? (uint32_t)pushed->user[0].number : NVL_ROOT_PUSHED;
+}
+
+static int enter(void *context, struct nvtxlite_range *range)
+{
+    range->user[0].number = child(context, node_of(range->parent), range->event.label);
+    return range->user[0].number ? 0 : -ENOMEM;
+}
+
+int nvl_tree_add_unfinished(struct nvl_tree *tree, uint32_t number, struct nvl_unfinished more)
+{
+    struct nvl_node *node = &tree->nodes.items[number];
+    if (!node->unfinished) {
+        if (!NVL_ARRAY_PUSH(tree->unfinished))
+            return -ENOMEM;
+        node->unfinished = (uint32_t)tree->unfinished.count;
+    }
+    struct nvl_unfinished *unfinished = &tree->unfinished.items[node->unfinished - 1];
+    unfinished->count += more.count;
+    unfinished->time = nvl_add_capped(unfinished->time, more.time);
+    return 0;
+}
+
+static int leave(void *context, struct nvtxlite_range *range)
+{
+    struct nvl_tree *tree = context;
+    const struct nvtxlite_event *event = &range->event;
+    uint32_t number =
+        event->kind == NVTXLITE_PUSH ? node_of(range) : child(tree, NVL_ROOT_STARTED, event->label);
+    /* A root takes the work of ranges that are left out, which is then not unattributed. */
+    bool kept = nvl_filter_keeps(tree->filter, event);
+    if (!number ||
+        (tree->join.work.count && nvl_gpu_join_claim(&tree->join, kept ? number : 0, event)))
+        return -ENOMEM;
+    if (range->state != NVTXLITE_RANGE_CLOSED || !kept)
+        return nvl_tree_add_unfinished(tree, number,
+                                       (struct nvl_unfinished){kept, event->end - event->start});
+    if (event->fields->range.counter_names && add_counters(tree, number, range))
+        return -ENOMEM;
+    struct nvl_node *node = &tree->nodes.items[number];
+    node->self = nvl_add_capped(node->self, range->self);
+    return nvl_distribution_add(&node->times, event->end - event->start, &tree->budget);
+}
+
+static int add_leaves(void *context, const struct nvl_leaves *leaves)
+{
+    struct nvl_tree *tree = context;
+    for (size_t i = 0, count; i < leaves->count; i += count) {
+        uint32_t number = child(tree, node_of(leaves->parent), leaves->labels[i]);
+        struct nvl_node *node = &tree->nodes.items[number];
+        int64_t before = nvl_distribution_moments(&node->times).sum;
+        count = nvl_leaves_alike(leaves, i);
+        if (!number ||
+            nvl_distribution_add_spans(&node->times, leaves->times + 2 * i, count, &tree->budget))
+            return -ENOMEM;
+        node->self =
+            nvl_add_capped(node->self, nvl_distribution_moments(&node->times).sum - before);
+    }
+    return 0;
+}
+
+static int add_mark(void *context, const struct nvtxlite_event *event)
+{
+    struct nvl_tree *tree = context;
+    uint32_t number = child(tree, NVL_ROOT_MARKS, event->label);
+    tree->nodes.items[number].marks++;
+    return number ? 0 : -ENOMEM;
+}
+
+static int add_operation(void *context, const struct nvtxlite_event *work, const char *name)
+{
+    struct nvl_tree *tree = context;
+    return nvl_filter_passes(tree->filter, work, name) ? nvl_groups_add_gpu(&tree->operations, work)
+                                                       : 0;
+}
+
+static int add_earlier(void *context, const struct nvtxlite_event *like,
+                       const union nvtxlite_fields *totals)
+{
+    struct nvl_tree *tree = context;
+    uint64_t path = totals->earlier.path, above = totals->earlier.parent;
+    if (path > tree->earlier_nodes.count || (path && above >= path))
+        return 0;
+    uint32_t *number = NVL_ARRAY_AT(tree->earlier_nodes, path);
+    if (!number)
+        return -ENOMEM;
+    *number = 0;
+    if (NVTXLITE_KIND_BIT(like->kind) & NVL_GPU_WORK) {
+        tree->operations.earlier = totals->earlier.times ? totals->earlier.times : "";
+        int status = nvl_groups_add_gpu(&tree->operations, like);
+        tree->operations.earlier = NULL;
+        return status;
+    }
+    if (like->kind > NVTXLITE_START)
+        return 0;
+    uint32_t parent = like->kind == NVTXLITE_MARK    ? NVL_ROOT_MARKS
+                      : like->kind == NVTXLITE_START ? NVL_ROOT_STARTED
+                                                     : tree->earlier_nodes.items[above];
+    if (path && !(*number = child(tree, parent, like->label)))
+        return -ENOMEM;
+    int64_t *gpu = NVL_ARRAY_AT(tree->earlier_gpu, *number);
+    if (!gpu)
+        return -ENOMEM;
+    struct nvl_node *node = &tree->nodes.items[*number];
+    *gpu += nvl_time_valid(totals->earlier.gpu) && nvl_time_valid(*gpu) ? totals->earlier.gpu : 0;
+    if (like->kind == NVTXLITE_MARK) {
+        int64_t count = totals->earlier.times ? strtoll(totals->earlier.times, NULL, 10) : 0;
+        node->marks = nvl_add_capped(node->marks, NVL_MAX(count, 0));
+        return 0;
+    }
+    /* It is below zero where the range was still open, which the scan has made up for. */
+    int64_t self = totals->earlier.self;
+    node->self = self < 0 ? NVL_MAX(node->self + self, 0) : nvl_add_capped(node->self, self);
+    return nvl_distribution_merge(&node->times, totals->earlier.times, &tree->budget);
+}
+
+static int settle_gpu(struct nvl_tree *tree)
+{
+    tree->gpu = calloc(tree->nodes.count, sizeof *tree->gpu);
+    int status =
+        tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed, &tree->all_gpu)
+                  : -ENOMEM;
+    for (size_t i = 0; i < tree->join.work.count; i++)
+        tree->gpu_sum = nvl_add_capped(tree->gpu_sum, tree->join.work.items[i].end -
+                                                          tree->join.work.items[i].start);
+    for (size_t i = 0; i < tree->earlier_gpu.count && !status; i++) {
+        int64_t *busy = i ? &tree->gpu[i] : &tree->unattributed.busy,
+                more = tree->earlier_gpu.items[i];
+        *busy = more < 0 ? NVL_MAX(*busy + more, 0) : nvl_add_capped(*busy, more);
+        if (!i && more)
+            tree->unattributed.count = *busy != 0;
+    }
+    return status;
+}
+
+static int scan(struct nvl_tree *tree, struct nvl_filter *filter)
+{
+    int status =
+        nvl_launches_join(&tree->join, &tree->operations, NVL_GPU_WORK, add_operation, tree);
+    if (status)
+        return status;
+
+    struct nvtxlite_visitor visitor = {tree, enter, leave, add_mark,
+                                       NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
+    status = nvl_scan_filtered(filter, &visitor, tree->join.work.count ? NULL : add_leaves);
+    if (!status)
+        status = nvl_rollup_scan(filter, add_earlier, tree);
+    return status;
+}
+
+int nvl_tree_build(struct nvl_tree *tree, struct nvl_filter *filter)
+{
+    tree->budget = tree->operations.budget = filter->sharing.into ? NVL_SHARING_BUDGET : BUDGET;
+    tree->filter = tree->operations.filter = filter;
+    struct nvl_node *last_root = NVL_ARRAY_AT(tree->nodes, NVL_ROOTS - 1);
+    if (!last_root)
+        return -ENOMEM;
+    int status = filter->sharing.from ? filter->sharing.restore_tree(tree) : scan(tree, filter);
+    nvl_groups_sort(&tree->operations);
+    free(tree->recent.items);
+    nvl_map_free(&tree->children);
+    if (!status && !tree->gpu && (tree->join.work.count || tree->operations.all.count))
+        status = settle_gpu(tree);
+    return status ? status : nvl_tree_order(tree);
+}
+
+void nvl_tree_free(struct nvl_tree *tree)
+{
+    for (size_t i = 0; i < tree->nodes.count; i++)
+        nvl_distribution_free(&tree->nodes.items[i].times);
+    free(tree->nodes.items);
+    free(tree->order);
+    free(tree->earlier_nodes.items);
+    free(tree->earlier_gpu.items);
+    free(tree->gpu);
+    free(tree->unfinished.items);
+    free(tree->sums.items);
+    nvl_map_free(&tree->by_counter);
+    nvl_groups_free(&tree->operations);
+    nvl_counters_free(&tree->counters);
+    nvl_gpu_join_free(&tree->join);
+}

@@ -1,0 +1,85 @@
+/* range_tree.h - a trace's ranges merged by their path, across threads and processes, with their
+ * GPU time and counters. */
+#ifndef NVL_MODEL_RANGE_TREE_H
+#define NVL_MODEL_RANGE_TREE_H
+
+#include "model/counters.h"
+#include "model/groups.h"
+#include "model/launches.h"
+
+/* The first nodes stand for no range. Their children are the outermost of each style. */
+enum nvl_root {
+    NVL_ROOT_PUSHED,
+    NVL_ROOT_STARTED,
+    NVL_ROOT_MARKS,
+    NVL_ROOTS,
+};
+
+/* Small, since there may be millions. */
+struct nvl_node {
+    struct nvl_distribution times; /* of closed ranges */
+    union {
+        int64_t self;
+        int64_t marks; /* under NVL_ROOT_MARKS, where nothing takes time */
+    };
+    uint32_t label, parent;
+    uint32_t unfinished; /* in the tree's array of that name, plus 1 */
+    uint32_t depth : 31, mapped : 1;
+};
+
+/* A node's ranges that are open or clipped, or lost their end. `time` includes those that a filter
+ * left out, so that a row shown only as the path to another still weighs more than that. */
+struct nvl_unfinished {
+    int64_t count, time;
+};
+
+struct nvl_counter_sum {
+    struct nvl_count count;
+    int64_t ranges;
+};
+
+struct nvl_tree {
+    NVL_ARRAY(struct nvl_node) nodes;
+    NVL_ARRAY(struct nvl_unfinished) unfinished;
+    uint32_t *order; /* of nodes, depth first and heaviest first, roots included */
+    size_t shown;    /* how many: a filter leaves out those that lead to nothing that it keeps */
+    int64_t *gpu;    /* busy time by node; NULL if the trace has no GPU work */
+    struct nvl_gpu_share unattributed, all_gpu;
+    int64_t gpu_sum;              /* of the operations' own times */
+    struct nvl_groups operations; /* GPU work, sorted */
+    struct nvl_counters counters;
+    NVL_ARRAY(uint32_t) earlier_nodes; /* by a flight recorder's path */
+    NVL_ARRAY(int64_t) earlier_gpu;    /* by node; the first has what was unattributed */
+
+    /* The first two last only for the scan. */
+    NVL_ARRAY(uint32_t) recent; /* by label, the node that it last led to */
+    struct nvl_map children;    /* (parent, label) to each node that has been ousted from there */
+    struct nvl_map by_counter;  /* (node, counter) to sum, plus 1 */
+    NVL_ARRAY(struct nvl_counter_sum) sums;
+    struct nvl_gpu_join join;
+    struct nvl_filter *filter;
+    int64_t budget;
+};
+
+/* Fills a zeroed tree, which must be freed even on failure. Returns 0 or a negative errno. */
+int nvl_tree_build(struct nvl_tree *tree, struct nvl_filter *filter);
+
+/* The last step of that: sets `order` and `shown`. Returns 0 or -ENOMEM. */
+int nvl_tree_order(struct nvl_tree *tree);
+
+/* For restoring a tree: the child with that label, added if it is new, or 0 without memory; and
+ * adding to a node, which returns 0 or -ENOMEM. */
+uint32_t nvl_tree_child(struct nvl_tree *tree, uint32_t parent, uint32_t label);
+int nvl_tree_add_unfinished(struct nvl_tree *tree, uint32_t node, struct nvl_unfinished more);
+int nvl_tree_add_counter(struct nvl_tree *tree, uint32_t node, struct nvl_delta delta,
+                         int64_t ranges);
+
+/* The time of all the node's ranges, finished or not; or the number of its marks. */
+int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t node);
+
+/* A counter's inclusive total over the node's closed ranges, or NVL_DELTA_... */
+int64_t nvl_tree_counter(const struct nvl_tree *tree, uint32_t node, uint32_t counter);
+
+void nvl_tree_free(struct nvl_tree *tree);
+
+#endif

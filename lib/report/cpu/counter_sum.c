@@ -1,0 +1,190 @@
+/* counter_sum.c - each counter in each range, with and without the ranges nested in it. */
+#include "report/report.h"
+
+#include "base/keyed.h"
+#include "base/map.h"
+#include "model/counters.h"
+#include "report/cpu/counter_cell.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct row {
+    uint32_t label, counter;
+    int64_t instances, measured;
+    struct nvl_count inclusive, self;
+    struct nvl_count of_measured; /* inclusive */
+    int64_t label_time;
+};
+
+/* Whatever is counted between two pushes or pops belongs to the range that was innermost. This
+ * holds even when ranges of different domains overlap without nesting. */
+struct thread {
+    struct nvtxlite_range *innermost; /* its user[0] points to its self counts, or is NULL */
+    uint64_t totals[NVTXLITE_MAX_COUNTERS];
+};
+
+struct sum {
+    struct nvl_filter *filter;
+    struct nvl_counters counters;
+    NVL_ARRAY(struct thread) threads;
+    NVL_ARRAY(struct row) rows;
+    NVL_ARRAY(int64_t) label_times;
+    struct nvl_map row_of; /* label and counter -> index + 1 */
+    bool crossed, fell, no_turn;
+};
+
+static void advance(struct thread *thread, const union nvtxlite_fields *fields)
+{
+    int64_t *self = thread->innermost ? thread->innermost->user[0].pointer : NULL;
+    for (int i = 0; i < NVTXLITE_MAX_COUNTERS; i++) {
+        uint64_t total = fields->range.counter_names ? fields->range.counters[i] : NVTXLITE_UNKNOWN;
+        if (self)
+            self[i] = nvl_delta_add(self[i], nvl_delta_between(thread->totals[i], total));
+        thread->totals[i] = total;
+    }
+}
+
+static int enter(void *context, struct nvtxlite_range *range)
+{
+    struct sum *sum = context;
+    struct thread *thread = NVL_ARRAY_AT(sum->threads, range->event.thread->index);
+    if (!thread)
+        return -ENOMEM;
+    advance(thread, range->event.fields);
+    thread->innermost = range;
+    if (!range->event.fields->range.counter_names)
+        return 0;
+    range->user[0].pointer = calloc(NVTXLITE_MAX_COUNTERS, sizeof(int64_t));
+    return range->user[0].pointer ? 0 : -ENOMEM;
+}
+
+/* `self` is NULL for a start/end range, in which nothing nests. */
+static int add_range(struct sum *sum, const struct nvtxlite_range *range, const int64_t *self)
+{
+    struct nvl_delta deltas[NVTXLITE_MAX_COUNTERS];
+    int count = nvl_counter_deltas(&sum->counters, range, deltas);
+    if (count <= 0)
+        return count;
+    int64_t *time = NVL_ARRAY_AT(sum->label_times, range->event.label);
+    if (!time)
+        return -ENOMEM;
+    *time = nvl_delta_add(*time, range->event.end - range->event.start);
+    sum->crossed |= range->end_thread != range->event.thread;
+    for (int i = 0; i < count; i++) {
+        struct row *row =
+            NVL_ARRAY_KEYED(sum->rows, &sum->row_of, range->event.label, deltas[i].counter);
+        if (!row)
+            return -ENOMEM;
+        row->label = range->event.label;
+        row->counter = deltas[i].counter;
+        row->instances++;
+        nvl_count_add(&row->inclusive, deltas[i].count);
+        nvl_count_add(&row->self,
+                      self ? nvl_counter_count(&sum->counters, (size_t)i, self) : deltas[i].count);
+        if (deltas[i].count.unscaled >= 0) {
+            row->measured++;
+            nvl_count_add(&row->of_measured, deltas[i].count);
+        }
+    }
+    return 0;
+}
+
+static int leave(void *context, struct nvtxlite_range *range)
+{
+    struct sum *sum = context;
+    if (range->event.kind == NVTXLITE_PUSH) {
+        struct thread *thread = &sum->threads.items[range->event.thread->index];
+        advance(thread, range->end_fields);
+        if (thread->innermost == range)
+            thread->innermost = range->parent;
+    }
+    int64_t *self = range->user[0].pointer;
+    bool kept =
+        range->state == NVTXLITE_RANGE_CLOSED && nvl_filter_keeps(sum->filter, &range->event);
+    int status = kept ? add_range(sum, range, self) : 0;
+    free(self);
+    return status;
+}
+
+/* The longest ranges first, each with its counters in the order in which they were asked for. */
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->label_time != b->label_time)
+        return NVL_ORDER(b->label_time, a->label_time);
+    if (a->label != b->label)
+        return NVL_ORDER(a->label, b->label);
+    return NVL_ORDER(a->counter, b->counter);
+}
+
+static const struct nvl_column columns[] = {
+    {"Domain", NVL_TEXT},
+    {"Range", NVL_TEXT},
+    {"Counter", NVL_TEXT},
+    {"Instances", NVL_NUMBER, .spare = 1},
+    {"Inclusive", NVL_NUMBER},
+    {"Self", NVL_NUMBER},
+    {"Measured", NVL_NUMBER, .spare = 3},
+    {"Avg", NVL_NUMBER, .spare = 2},
+};
+
+static void fill(void *context, size_t index, struct nvl_cell *cells)
+{
+    const struct sum *sum = context;
+    const struct row *row = &sum->rows.items[index];
+    nvl_fill_label(sum->filter->trace, row->label, cells);
+    cells[2] = NVL_TEXT_CELL(nvl_dict_text(&sum->counters.names, row->counter));
+    cells[3] = NVL_INTEGER_CELL(row->instances);
+    cells[4] = nvl_delta_cell(&sum->counters, row->counter, nvl_count_value(row->inclusive));
+    cells[5] = nvl_delta_cell(&sum->counters, row->counter, nvl_count_value(row->self));
+    int64_t total = nvl_count_value(row->of_measured);
+    int64_t measured = nvl_count_had_no_turn(row->of_measured) ? 0 : row->measured;
+    bool has_mean = measured && total >= 0;
+    cells[6] = NVL_INTEGER_CELL(measured);
+    cells[7] = has_mean ? NVL_REAL_CELL((double)total / (double)measured) : NVL_UNKNOWN_CELL;
+    cells[7].estimated = has_mean && nvl_counter_estimated(&sum->counters, row->counter);
+}
+
+static int print(struct nvl_report_context *report, struct sum *sum)
+{
+    for (size_t i = 0; i < sum->rows.count; i++) {
+        struct row *row = &sum->rows.items[i];
+        row->label_time = sum->label_times.items[row->label];
+        sum->fell |= NVL_MIN(row->inclusive.unscaled, row->self.unscaled) == NVL_DELTA_INVALID;
+        sum->no_turn |= nvl_count_had_no_turn(row->inclusive) || nvl_count_had_no_turn(row->self);
+    }
+    NVL_ARRAY_SORT(sum->rows, compare_rows);
+    if (sum->crossed)
+        nvl_report_note(report, "Counters belong to a thread, so they are unknown for a range that "
+                                "another thread ended.");
+    if (sum->fell)
+        nvl_report_note(report, "A count is invalid where its counter fell or was reset.");
+    if (sum->no_turn)
+        nvl_report_note(report, NVL_NO_TURN_NOTE);
+    return nvl_table_print(report,
+                           &(struct nvl_table){
+                               .title = "Counters",
+                               .if_empty = "No range has counters; record with -e EVENT,...",
+                               .columns = columns,
+                               .column_count = NVL_COUNT(columns),
+                               .row_count = sum->rows.count,
+                               .fill = fill,
+                               .context = sum,
+                           });
+}
+
+int nvl_report_counter_sum(struct nvl_report_context *report)
+{
+    struct sum sum = {.filter = &report->filter};
+    int status =
+        nvl_scan_filtered(&report->filter, &(struct nvtxlite_visitor){&sum, enter, leave}, NULL);
+    if (!status)
+        status = print(report, &sum);
+    nvl_counters_free(&sum.counters);
+    nvl_map_free(&sum.row_of);
+    free(sum.threads.items);
+    free(sum.rows.items);
+    free(sum.label_times.items);
+    return status;
+}

@@ -1,0 +1,262 @@
+/* hotspots.c - sampled CPU time by range, function and source line. */
+#include "report/report.h"
+
+#include "base/hash.h"
+#include "base/units.h"
+#include "model/sample.h"
+#include "stats/distribution.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum scope {
+    RANGES,
+    FUNCTIONS,
+    LINES,
+    SCOPES
+};
+
+struct row {
+    const char *name;
+    const char *place; /* a domain, a module, or a file and line; may be "" */
+    int64_t self, total, samples;
+    const struct nvl_bin *last; /* that was added to the total, which recursion must not repeat */
+};
+
+struct list {
+    NVL_ARRAY(struct row) rows;
+    struct nvl_map by_text;  /* name and place -> index + 1 */
+    struct nvl_map by_frame; /* what the texts were made from, likewise */
+};
+
+struct hotspots {
+    struct nvl_report_context *report;
+    struct nvl_samples samples;
+    struct list lists[SCOPES];
+    enum scope shown;
+    struct nvl_dict texts;
+    struct nvl_buffer text;
+    int64_t cut; /* samples whose outer frames are missing */
+    bool shortened;
+};
+
+/* Like find_frame(), returns a row's index + 1, or 0 without memory. */
+static uint64_t find_row(struct list *list, const char *name, const char *place)
+{
+    uint64_t number = nvl_map_get(&list->by_text, (uintptr_t)name, (uintptr_t)place);
+    struct row *row = number || !name || !place ? NULL : NVL_ARRAY_PUSH(list->rows);
+    if (!row)
+        return number;
+    *row = (struct row){name, place};
+    number = list->rows.count;
+    return nvl_map_put(&list->by_text, (uintptr_t)name, (uintptr_t)place, number) ? 0 : number;
+}
+
+static const char *keep_text(struct hotspots *hotspots)
+{
+    const char *text = hotspots->text.failed
+                           ? NULL
+                           : nvl_dict_intern(&hotspots->texts, (const char *)hotspots->text.data);
+    nvl_buffer_clear(&hotspots->text);
+    return text;
+}
+
+static uint64_t find_frame(struct hotspots *hotspots, enum scope scope,
+                           const struct nvl_frame *frame)
+{
+    struct list *list = &hotspots->lists[scope];
+    bool lined = scope == LINES && frame->file;
+    uint64_t key[] = {(uintptr_t)frame->function, (uintptr_t)(lined ? frame->file : frame->module),
+                      lined            ? frame->line
+                      : scope == LINES ? frame->address
+                                       : 0};
+    uint64_t hash = nvl_hash_pair(key[1], key[2]),
+             number = nvl_map_get(&list->by_frame, key[0], hash);
+    if (number)
+        return number;
+    nvl_samples_function(&hotspots->text, frame);
+    const char *name = keep_text(hotspots);
+    if (lined)
+        nvl_buffer_printf(&hotspots->text, "%s:%" PRIu32, frame->file, frame->line);
+    else if (scope == LINES && frame->module)
+        nvl_buffer_printf(&hotspots->text, "%s+0x%" PRIx64, frame->module, frame->address);
+    else
+        nvl_buffer_printf(&hotspots->text, "%s", frame->module ? frame->module : "");
+    number = find_row(list, name, keep_text(hotspots));
+    return !number || nvl_map_put(&list->by_frame, key[0], hash, number) ? 0 : number;
+}
+
+static int credit(struct list *list, uint64_t number, const struct nvl_bin *bin, bool innermost)
+{
+    if (!number)
+        return -ENOMEM;
+    struct row *row = &list->rows.items[number - 1];
+    if (innermost) {
+        row->self = nvl_add_capped(row->self, bin->time);
+        row->samples += bin->count;
+    }
+    if (row->last != bin)
+        row->total = nvl_add_capped(row->total, bin->time);
+    row->last = bin;
+    return 0;
+}
+
+static int add_bin(struct hotspots *hotspots, const struct nvl_bin *bin)
+{
+    const struct nvl_path *paths = hotspots->samples.paths.items;
+    struct list *ranges = &hotspots->lists[RANGES];
+    int status = bin->path ? 0 : credit(ranges, find_row(ranges, "(no range)", ""), bin, true);
+    for (uint32_t path = bin->path; path && !status; path = paths[path].parent) {
+        const char *domain, *name;
+        nvtxlite_trace_label(hotspots->report->trace, paths[path].label, &domain, &name);
+        status = credit(ranges, find_row(ranges, name, domain), bin, path == bin->path);
+    }
+    struct nvl_call_stack stack;
+    if (status || (status = nvl_samples_frames(&hotspots->samples, bin, &stack)))
+        return status;
+    hotspots->cut += stack.truncated ? bin->count : 0;
+    /* That callers are unknown is told once, under the tables. */
+    size_t count = stack.count - (stack.truncated && stack.count > 1);
+    for (enum scope scope = FUNCTIONS; scope < SCOPES; scope++)
+        for (size_t i = 0; i < count && !status; i++)
+            status = credit(&hotspots->lists[scope], find_frame(hotspots, scope, &stack.frames[i]),
+                            bin, !i);
+    return status;
+}
+
+static int hottest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->self != b->self || a->total != b->total)
+        return a->self != b->self ? NVL_ORDER(b->self, a->self) : NVL_ORDER(b->total, a->total);
+    return strcmp(a->name, b->name) != 0 ? strcmp(a->name, b->name) : strcmp(a->place, b->place);
+}
+
+enum column {
+    SCOPE,
+    SELF_SHARE,
+    SELF,
+    TOTAL_SHARE,
+    TOTAL,
+    SAMPLES,
+    NAME,
+    PLACE,
+    COLUMNS
+};
+
+static const struct {
+    const char *title, *name, *place;
+} headings[SCOPES] = {
+    {"CPU time by range", "Range", "Domain"},
+    {"CPU time by function", "Function", "Module"},
+    {"CPU time by source line", "Line", "Source"},
+};
+
+static void fill(void *context, size_t index, struct nvl_cell *cells)
+{
+    const struct hotspots *hotspots = context;
+    const struct row *row = &hotspots->lists[hotspots->shown].rows.items[index];
+    double percent = (double)NVL_MAX(hotspots->samples.time, 1) / 100;
+    bool brief = hotspots->shown != RANGES && nvl_is_human_format(hotspots->report);
+    cells[SCOPE] = NVL_TEXT_CELL(headings[hotspots->shown].name);
+    cells[SELF_SHARE] = NVL_REAL_CELL((double)row->self / percent);
+    cells[SELF] = NVL_INTEGER_CELL(row->self);
+    cells[TOTAL_SHARE] = NVL_REAL_CELL((double)row->total / percent);
+    cells[TOTAL] = NVL_INTEGER_CELL(row->total);
+    cells[SAMPLES] = NVL_INTEGER_CELL(row->samples);
+    cells[NAME] = NVL_TEXT_CELL(row->name);
+    if (*row->place)
+        cells[PLACE] = NVL_TEXT_CELL(brief ? basename(row->place) : row->place);
+}
+
+/* Most lines are only calls on the way to a few others. */
+static void leave_out_slight(struct hotspots *hotspots, enum scope scope)
+{
+    struct list *list = &hotspots->lists[scope];
+    size_t kept = 0;
+    int64_t hundredth = hotspots->samples.time / 100;
+    for (size_t i = 0; i < list->rows.count; i++) {
+        const struct row *row = &list->rows.items[i];
+        if ((scope == LINES ? row->self : row->total) >= hundredth)
+            list->rows.items[kept++] = *row;
+    }
+    if (!kept)
+        return;
+    hotspots->shortened |= kept < list->rows.count;
+    list->rows.count = kept;
+}
+
+static int print(struct hotspots *hotspots, enum scope scope)
+{
+    struct list *list = &hotspots->lists[scope];
+    bool people = nvl_is_human_format(hotspots->report);
+    const struct nvl_column columns[COLUMNS] = {
+        [SCOPE] = {"Scope", NVL_TEXT, NVL_FOR_PROGRAMS},
+        [SELF_SHARE] = {"Self", NVL_PERCENT},
+        [SELF] = {"Self Time", NVL_TIME, .spare = 1},
+        [TOTAL_SHARE] = {"Total", NVL_PERCENT},
+        [TOTAL] = {"Total Time", NVL_TIME, .spare = 2},
+        [SAMPLES] = {"Samples", NVL_NUMBER, .spare = 3},
+        [NAME] = {people ? headings[NVL_MIN(scope, FUNCTIONS)].name : "Name", NVL_TEXT},
+        [PLACE] = {people ? headings[scope].place : "Place", NVL_TEXT},
+    };
+    if (people && scope != RANGES && !hotspots->report->filter.query.top)
+        leave_out_slight(hotspots, scope);
+    NVL_ARRAY_SORT(list->rows, hottest_first);
+    hotspots->shown = scope;
+    return nvl_table_print(hotspots->report,
+                           &(struct nvl_table){
+                               .title = headings[scope].title,
+                               .if_empty = hotspots->samples.in_trace
+                                               ? "No CPU sample is in those ranges."
+                                               : "No CPU samples; record with -s cpu.",
+                               .columns = columns,
+                               .column_count = COLUMNS,
+                               .row_count = list->rows.count,
+                               .fill = fill,
+                               .context = hotspots,
+                               .continues = scope != RANGES,
+                           });
+}
+
+static void add_notes(const struct hotspots *hotspots)
+{
+    const struct nvl_samples *samples = &hotspots->samples;
+    if (samples->count)
+        nvl_report_note(hotspots->report, "Estimated from %s, which stand for %s of CPU time.",
+                        nvl_format_count((uint64_t)samples->count, "sample", "samples").text,
+                        nvl_format_time((double)samples->time).text);
+    if (hotspots->shortened)
+        nvl_report_note(hotspots->report,
+                        "Functions under 1%% in total, and lines under 1%% of their "
+                        "own, are left out; --top N shows them.");
+    if (hotspots->cut)
+        nvl_report_note(hotspots->report,
+                        "Outer callers are unknown in %s, so their totals are low; for deep stacks "
+                        "raise --sample-stack.",
+                        nvl_format_count((uint64_t)hotspots->cut, "sample", "samples").text);
+    nvl_report_note_symbols(hotspots->report, samples->symbolizer);
+}
+
+int nvl_report_hotspots(struct nvl_report_context *report)
+{
+    struct hotspots hotspots = {report};
+    int status = nvl_samples_load(&hotspots.samples, &report->filter);
+    for (size_t i = 0; i < hotspots.samples.bins.count && !status; i++)
+        status = add_bin(&hotspots, &hotspots.samples.bins.items[i]);
+    for (enum scope scope = RANGES; scope < SCOPES; scope++) {
+        if (!status && (scope == RANGES || hotspots.samples.count))
+            status = print(&hotspots, scope);
+        free(hotspots.lists[scope].rows.items);
+        nvl_map_free(&hotspots.lists[scope].by_text);
+        nvl_map_free(&hotspots.lists[scope].by_frame);
+    }
+    if (!status)
+        add_notes(&hotspots);
+    nvl_samples_free(&hotspots.samples);
+    nvl_dict_free(&hotspots.texts);
+    nvl_buffer_free(&hotspots.text);
+    return status;
+}

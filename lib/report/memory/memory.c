@@ -1,0 +1,174 @@
+/* memory.c - allocations in all, by range and by site; then sampled addresses by object. */
+#include "report/memory/objects.h"
+#include "report/report.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum section {
+    TOTAL,
+    BY_RANGE,
+    BY_SITE,
+    SECTIONS
+};
+
+struct row {
+    uint64_t allocations, bytes, peak, live, live_blocks, short_lived;
+    const struct nvtxlite_process *process; /* the last that added to it */
+    uint64_t earlier;                       /* the part of `live` that was left by others */
+    const char *stack;
+    uint32_t range, met;
+};
+
+struct memory {
+    const struct nvtxlite_trace *trace;
+    const struct nvtxlite_process *process;
+    NVL_ARRAY(struct row) rows[SECTIONS];
+    NVL_ARRAY(uint32_t) numbers[SECTIONS]; /* by key, the row plus 1 */
+    struct nvl_sites sites;
+    struct nvl_objects objects;
+    enum section printing;
+};
+
+static int begin(void *context, const struct nvtxlite_process *process)
+{
+    ((struct memory *)context)->process = process;
+    return 0;
+}
+
+static int find_rows(struct memory *memory, const struct nvl_block *block, struct row **rows)
+{
+    int64_t site = nvl_sites_number(&memory->sites, block->stack);
+    const size_t keys[SECTIONS] = {0, (uint32_t)(block->range + 1), (size_t)site};
+    for (int i = 0; i < SECTIONS; i++) {
+        uint32_t *number = site < 0 ? NULL : NVL_ARRAY_AT(memory->numbers[i], keys[i]);
+        if (!number)
+            return -ENOMEM;
+        if (!*number) {
+            struct row *row = NVL_ARRAY_PUSH(memory->rows[i]);
+            if (!row)
+                return -ENOMEM;
+            *number = (uint32_t)memory->rows[i].count;
+            *row = (struct row){.stack = block->stack, .range = block->range, .met = *number};
+        }
+        rows[i] = &memory->rows[i].items[*number - 1];
+    }
+    return 0;
+}
+
+static int allocated(void *context, const struct nvl_block *block)
+{
+    struct memory *memory = context;
+    struct row *rows[SECTIONS];
+    int status = find_rows(memory, block, rows);
+    for (int i = 0; i < SECTIONS && !status; i++) {
+        struct row *row = rows[i];
+        if (row->process != memory->process)
+            row->earlier = row->live;
+        row->process = memory->process;
+        row->allocations++;
+        row->live_blocks++;
+        row->bytes += block->size;
+        row->live += block->size;
+        row->peak = NVL_MAX(row->peak, row->live - row->earlier);
+    }
+    return status;
+}
+
+static int freed(void *memory, const struct nvl_block *block, int64_t time)
+{
+    struct row *rows[SECTIONS];
+    int status = find_rows(memory, block, rows);
+    for (int i = 0; i < SECTIONS && !status; i++) {
+        rows[i]->live_blocks--;
+        rows[i]->live -= block->size;
+        rows[i]->short_lived += time - block->born < NVL_SHORT_LIFE;
+    }
+    return status;
+}
+
+static int accessed(void *context, const struct nvl_block *block, const struct nvl_access *access)
+{
+    return nvl_objects_add(&((struct memory *)context)->objects, block, access);
+}
+
+static const struct nvl_column columns[] = {
+    {"By", NVL_TEXT, NVL_FOR_PROGRAMS},
+    {"Allocations", NVL_NUMBER},
+    {"Allocated", NVL_BYTES},
+    {"Peak", NVL_BYTES},
+    {"Live", NVL_BYTES},
+    {"Live Blocks", NVL_NUMBER, .spare = 2},
+    {"Short-lived", NVL_NUMBER, .spare = 1},
+    {"Domain", NVL_TEXT},
+    {"Range", NVL_TEXT},
+    {"Site", NVL_TEXT},
+    {"Source", NVL_TEXT},
+    {"Stack", NVL_TEXT, NVL_FOR_PROGRAMS},
+};
+
+static void fill(void *context, size_t index, struct nvl_cell *cells)
+{
+    static const char *const sections[] = {"total", "range", "site"};
+    struct memory *memory = context;
+    const struct row *row = &memory->rows[memory->printing].items[index];
+    const uint64_t numbers[] = {row->allocations, row->bytes,       row->peak,
+                                row->live,        row->live_blocks, row->short_lived};
+    *cells++ = NVL_TEXT_CELL(sections[memory->printing]);
+    for (size_t i = 0; i < NVL_COUNT(numbers); i++)
+        *cells++ = nvl_unsigned_cell(numbers[i]);
+    if (memory->printing == BY_RANGE)
+        nvl_fill_block_range(memory->trace, row->range, cells);
+    if (memory->printing == BY_SITE)
+        nvl_sites_fill(&memory->sites, row->stack, cells + 2);
+}
+
+static int most_bytes_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return a->bytes != b->bytes ? NVL_ORDER(b->bytes, a->bytes) : NVL_ORDER(a->met, b->met);
+}
+
+static int print(struct memory *memory, struct nvl_report_context *report)
+{
+    static const char *const titles[] = {"Heap", "Allocations by range", "Allocations by site"};
+    const struct nvtxlite_totals *totals;
+    int status = nvtxlite_trace_totals(report->trace, &totals);
+    for (int i = 0; i < SECTIONS && !status; i++) {
+        struct nvl_table table = {titles[i],
+                                  i ? NULL : "No allocations; record with -t memory.",
+                                  columns,
+                                  NVL_COUNT(columns),
+                                  memory->rows[i].count,
+                                  fill,
+                                  .context = memory,
+                                  .continues = true};
+        NVL_ARRAY_SORT(memory->rows[i], most_bytes_first);
+        memory->printing = i;
+        status = nvl_table_print(report, &table);
+    }
+    if (!status)
+        status = nvl_objects_print(&memory->objects, report);
+    if (!status && memory->rows[TOTAL].count && (totals->dropped || totals->dropped_unknown))
+        nvl_report_note(report,
+                        "Events were lost, so Peak and Live may count blocks that were freed.");
+    nvl_report_note_symbols(report, memory->sites.symbolizer);
+    return status;
+}
+
+int nvl_report_memory(struct nvl_report_context *report)
+{
+    struct memory memory = {report->trace, .sites.symbolizer = nvl_symbolizer_new(),
+                            .objects.sites = &memory.sites};
+    struct nvl_block_visitor visitor = {&memory, begin, allocated, freed, accessed};
+    int status = memory.sites.symbolizer ? nvl_blocks_play(&report->filter, &visitor) : -ENOMEM;
+    if (!status)
+        status = print(&memory, report);
+    for (int i = 0; i < SECTIONS; i++) {
+        free(memory.rows[i].items);
+        free(memory.numbers[i].items);
+    }
+    nvl_objects_free(&memory.objects);
+    nvl_sites_free(&memory.sites);
+    return status;
+}

@@ -1,0 +1,124 @@
+#include "report/nsys_summary.h"
+
+#include "model/rollup.h"
+#include "report/group_by_name.h"
+#include "report/partial/merge.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define EXACT_BUDGET (64 << 20)     /* bytes of durations; past it, medians cost further scans */
+#define NARROWING_BUDGET (32 << 20) /* bytes for all that those scans count */
+
+static int add_earlier(void *context, const struct nvtxlite_event *like,
+                       const union nvtxlite_fields *totals)
+{
+    const struct nvtxlite_visitor *visitor = context;
+    struct nvl_groups *groups = visitor->context;
+    const char *times = totals->earlier.times;
+    if (!times || *times == '0')
+        return 0;
+    int status = 0;
+    groups->earlier = times;
+    if (visitor->leave && (like->kind == NVTXLITE_PUSH || like->kind == NVTXLITE_START))
+        status =
+            visitor->leave(groups, &(struct nvtxlite_range){*like, .end_fields = like->fields});
+    else if (visitor->kinds >> like->kind & 1)
+        status = visitor->event(groups, like);
+    groups->earlier = NULL;
+    return status;
+}
+
+/* Scans until every median is exact: once, unless the durations outgrew their budget. */
+static int gather(struct nvl_groups *groups, const struct nvl_sum *sum)
+{
+    struct nvtxlite_visitor visitor = sum->visitor;
+    visitor.context = groups;
+    int failure = sum->sizes ? 0 : nvl_rollup_scan(groups->filter, add_earlier, &visitor);
+    if (failure)
+        return failure;
+    for (bool again = true; again; groups->replaying = true) {
+        int status = nvl_scan_filtered(groups->filter, &visitor, sum->leaves);
+        size_t binned = 0;
+        for (size_t i = 0; i < groups->all.count; i++)
+            binned += nvl_distribution_is_binned(&groups->all.items[i].times);
+        again = false;
+        for (size_t i = 0; binned && i < groups->all.count && status >= 0; i++) {
+            status =
+                nvl_distribution_narrow(&groups->all.items[i].times, NARROWING_BUDGET / binned);
+            again |= status > 0;
+        }
+        if (status < 0)
+            return status;
+    }
+    return 0;
+}
+
+struct sum_rows {
+    struct nvl_groups groups;
+    const struct nvl_sum *sum;
+    double total;
+    struct nvl_buffer label;
+};
+
+static void fill(void *context, size_t row, struct nvl_cell *cells)
+{
+    struct sum_rows *rows = context;
+    struct nvl_group *group = &rows->groups.all.items[row];
+    struct nvl_moments times = nvl_distribution_moments(&group->times);
+    if (!rows->sum->sizes)
+        *cells++ = NVL_REAL_CELL(rows->total > 0 ? (double)times.sum * 100 / rows->total : 0);
+    cells[0] = NVL_INTEGER_CELL(times.sum);
+    cells[1] = NVL_INTEGER_CELL(times.count);
+    nvl_fill_statistics(&group->times, cells + 2);
+    for (int i = 0; i < 7 && rows->sum->sizes; i++)
+        if (i != 1 && cells[i].type == NVL_CELL_INTEGER)
+            cells[i] = NVL_REAL_CELL((double)cells[i].integer);
+    cells += 7;
+    if (rows->sum->kind)
+        *cells++ = NVL_TEXT_CELL(group->kind);
+    *cells = nvl_label_cell(&rows->label, group->domain, group->name);
+}
+
+int nvl_sum_print(struct nvl_report_context *report, const struct nvl_sum *sum)
+{
+    struct sum_rows rows = {.groups = {.filter = &report->filter, .budget = EXACT_BUDGET},
+                            .sum = sum};
+    enum nvl_unit unit = sum->sizes ? NVL_MEGABYTES : NVL_TIME;
+    struct nvl_column columns[] = {
+        {"Time", NVL_PERCENT},
+        {sum->sizes ? "Total" : "Total Time", unit},
+        {sum->count, NVL_NUMBER},
+        {"Avg", unit, .spare = 2},
+        {"Med", unit, .spare = 1},
+        {"Min", unit, .spare = 4},
+        {"Max", unit, .spare = 3},
+        {"StdDev", unit, .spare = 5},
+        {sum->kind, NVL_TEXT, .spare = 6},
+        {sum->name, NVL_TEXT},
+    };
+    size_t count = NVL_COUNT(columns) - !sum->kind;
+    columns[count - 1] = columns[NVL_COUNT(columns) - 1];
+
+    struct nvl_sharing sharing = report->filter.sharing;
+    if (sharing.into)
+        rows.groups.budget = NVL_SHARING_BUDGET;
+    int status = sharing.from ? nvl_groups_restore(&rows.groups) : gather(&rows.groups, sum);
+    if (!status && sharing.into) {
+        status = nvl_groups_save(&rows.groups);
+    } else if (!status) {
+        nvl_groups_sort(&rows.groups);
+        nvl_groups_note(&rows.groups, report);
+        for (size_t i = 0; i < rows.groups.all.count; i++)
+            rows.total += (double)nvl_distribution_moments(&rows.groups.all.items[i].times).sum;
+        struct nvl_table table = {sum->title,         sum->if_empty,         columns + sum->sizes,
+                                  count - sum->sizes, rows.groups.all.count, fill,
+                                  .context = &rows};
+        status = nvl_table_print(report, &table);
+    }
+    if (rows.label.failed)
+        status = -ENOMEM;
+    nvl_groups_free(&rows.groups);
+    nvl_buffer_free(&rows.label);
+    return status;
+}

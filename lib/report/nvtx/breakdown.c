@@ -1,0 +1,218 @@
+#include "report/nvtx/breakdown.h"
+
+#include <errno.h>
+
+#define BIT(name) NVTXLITE_KIND_BIT(NVTXLITE_##name)
+
+struct walk {
+    struct nvl_breakdown *parts;
+    nvl_instance_callback *visit;
+    void *context;
+};
+
+static int enter(void *context, struct nvtxlite_range *range)
+{
+    uint64_t parent = range->parent ? range->parent->user[0].number : NVL_ROOT_PUSHED;
+    range->user[0].number =
+        nvl_map_get(&((struct walk *)context)->parts->nodes, parent, range->event.label);
+    return 0;
+}
+
+static int leave(void *context, struct nvtxlite_range *range)
+{
+    const struct walk *walk = context;
+    const struct nvtxlite_event *event = &range->event;
+    bool pushed = event->kind == NVTXLITE_PUSH;
+    uint64_t node = pushed ? range->user[0].number
+                           : nvl_map_get(&walk->parts->nodes, NVL_ROOT_STARTED, event->label);
+    struct nvl_instance instance = {event->thread,
+                                    event->start,
+                                    event->end,
+                                    (uint32_t)node,
+                                    pushed ? range->depth + 1 : 0,
+                                    range->state == NVTXLITE_RANGE_OPEN};
+    return walk->visit(walk->context, range, &instance);
+}
+
+int nvl_breakdown_each_instance(struct nvl_breakdown *parts, nvl_instance_callback *visit,
+                                void *context)
+{
+    const struct nvl_tree *tree = parts->tree;
+    for (size_t i = NVL_ROOTS + parts->nodes.count; i < tree->nodes.count; i++)
+        if (nvl_map_put(&parts->nodes, tree->nodes.items[i].parent, tree->nodes.items[i].label, i))
+            return -ENOMEM;
+    struct nvtxlite_visitor visitor = {&(struct walk){parts, visit, context}, enter, leave};
+    return nvl_scan_filtered(tree->filter, &visitor, NULL);
+}
+
+int nvl_breakdown_add(struct nvl_breakdown *parts, const struct nvl_instance *instance)
+{
+    struct nvl_subject *subject = NVL_ARRAY_PUSH(parts->subjects);
+    if (!subject)
+        return -ENOMEM;
+    subject->instance = *instance;
+    const struct nvtxlite_thread *thread = instance->thread;
+    if (!thread)
+        return 0;
+    subject->next = (uint32_t)nvl_map_get(&parts->threads, thread->process->index, thread->tid);
+    return nvl_map_put(&parts->threads, thread->process->index, thread->tid, parts->subjects.count);
+}
+
+static uint64_t owner_key(const struct nvl_part *part, uint32_t subject)
+{
+    return (uint64_t)subject << 40 | (uint64_t)part->kind << 32 | part->node;
+}
+
+const struct nvl_part *nvl_breakdown_twin(const struct nvl_breakdown *parts,
+                                          const struct nvl_part *part, uint32_t subject)
+{
+    uint64_t number = nvl_map_get(&parts->numbers, owner_key(part, subject), (uintptr_t)part->name);
+    return number ? &parts->all.items[number - 1] : NULL;
+}
+
+/* Names are compared by address. */
+static int credit(struct nvl_breakdown *parts, struct nvl_part part)
+{
+    struct nvl_part *had = (struct nvl_part *)nvl_breakdown_twin(parts, &part, part.subject);
+    if (had) {
+        had->count += part.count;
+        had->time = part.time < 0 ? NVL_MAX(had->time + part.time, 0)
+                                  : nvl_add_capped(had->time, part.time);
+        return 0;
+    }
+    if (!(had = NVL_ARRAY_PUSH(parts->all)))
+        return -ENOMEM;
+    *had = part;
+    return nvl_map_put(&parts->numbers, owner_key(&part, part.subject), (uintptr_t)part.name,
+                       parts->all.count);
+}
+
+static uint32_t first_on(const struct nvl_breakdown *parts, const struct nvtxlite_event *event,
+                         uint64_t tid)
+{
+    return (uint32_t)nvl_map_get(&parts->threads, event->thread->process->index, tid);
+}
+
+static int add_range(void *context, const struct nvtxlite_range *range,
+                     const struct nvl_instance *inner)
+{
+    struct nvl_breakdown *parts = context;
+    int status = 0;
+    for (uint32_t next = first_on(parts, &range->event, inner->thread->tid); next && !status;) {
+        uint32_t subject = next - 1;
+        const struct nvl_instance *outer = &parts->subjects.items[subject].instance;
+        next = parts->subjects.items[subject].next;
+        if (inner->inner_depth <= outer->inner_depth || inner->start < outer->start ||
+            inner->end > outer->end)
+            continue;
+        status = credit(
+            parts, (struct nvl_part){subject, NVL_PART_RANGE, inner->node, NULL, 1, range->self});
+        if (!status)
+            status = credit(parts, (struct nvl_part){subject, NVL_PART_OWN, .time = -range->self});
+    }
+    return status;
+}
+
+static int add_overlap(struct nvl_breakdown *parts, struct nvl_part part, int64_t start,
+                       int64_t end)
+{
+    const struct nvl_instance *instance = &parts->subjects.items[part.subject].instance;
+    part.count = 1;
+    part.time = NVL_MIN(end, instance->end) - NVL_MAX(start, instance->start);
+    return part.time > 0 ? credit(parts, part) : 0;
+}
+
+static int add_sync(void *context, const struct nvtxlite_event *event)
+{
+    struct nvl_breakdown *parts = context;
+    const char *name =
+        nvl_map_pointer(&parts->sync_names, event->thread->process->index, event->fields->range.id);
+    struct nvl_part part = {.kind = NVL_PART_SYNC, .name = name ? name : event->name};
+    int status = 0;
+    for (uint32_t next = first_on(parts, event, event->thread->tid); next && !status;) {
+        struct nvl_subject *subject = &parts->subjects.items[part.subject = next - 1];
+        next = subject->next;
+        if (subject->waiting && event->kind != NVTXLITE_SYNC_ACQUIRE)
+            status = add_overlap(parts, part, subject->waiting_since, event->start);
+        subject->waiting = event->kind == NVTXLITE_SYNC_ACQUIRE;
+        subject->waiting_since = event->start;
+    }
+    return status;
+}
+
+static int add_span(void *context, const struct nvtxlite_event *event)
+{
+    static const char *const reasons[] = {"blocked", "preempted"};
+    struct nvl_breakdown *parts = context;
+    const union nvtxlite_fields *fields = event->fields;
+    struct nvl_part part = {.kind = NVL_PART_STALL, .name = event->name};
+    uint64_t tid = (uint64_t)event->thread->tid;
+    if (event->kind == NVTXLITE_SYNC_CREATE)
+        return nvl_map_put(&parts->sync_names, event->thread->process->index, fields->range.id,
+                           (uintptr_t)event->name);
+    if (event->kind == NVTXLITE_OS_CALL) {
+        part.kind = NVL_PART_OS_CALL;
+    } else if (event->kind == NVTXLITE_CUDA_API || event->kind == NVTXLITE_CUDA_OVERHEAD) {
+        part.kind = event->kind == NVTXLITE_CUDA_API ? NVL_PART_CUDA_CALL : NVL_PART_CUDA_OVERHEAD;
+        tid = fields->api.tid;
+    } else if (event->kind == NVTXLITE_OFF_CPU) {
+        if (fields->off_cpu.why >= NVL_COUNT(reasons))
+            return 0;
+        part.kind = NVL_PART_OFF_CPU;
+        part.name = reasons[fields->off_cpu.why];
+        tid = fields->off_cpu.tid;
+    }
+    int status = 0;
+    for (uint32_t next = first_on(parts, event, tid); next && !status;) {
+        next = parts->subjects.items[part.subject = next - 1].next;
+        status = add_overlap(parts, part, event->start, event->end);
+    }
+    return status;
+}
+
+/* Its own time starts as all of it, and children take theirs away. */
+static int begin_subject(struct nvl_breakdown *parts, uint32_t subject)
+{
+    const struct nvl_instance *instance = &parts->subjects.items[subject].instance;
+    const struct nvl_gpu_join *join = &parts->tree->join;
+    int status = credit(
+        parts, (struct nvl_part){subject, NVL_PART_OWN, .time = instance->end - instance->start});
+    struct nvl_gpu_claim claim = nvl_gpu_join_find(
+        join, &(struct nvtxlite_event){
+                  .start = instance->start, .end = instance->end, .thread = instance->thread});
+    for (size_t i = claim.first; i < claim.end && !status; i++) {
+        const struct nvl_gpu_work *work = &join->work.items[i];
+        status = credit(parts,
+                        (struct nvl_part){subject, NVL_PART_GPU, 0,
+                                          nvl_filter_operation_name(parts->tree->filter, work->tag),
+                                          1, work->end - work->start});
+    }
+    return status;
+}
+
+int nvl_breakdown_gather(struct nvl_breakdown *parts)
+{
+    const struct nvtxlite_visitor visitors[] = {
+        {parts, .event = add_span,
+         .kinds = BIT(CUDA_API) | BIT(CUDA_OVERHEAD) | BIT(OS_CALL) | BIT(OFF_CPU) | BIT(STALL) |
+                  BIT(SYNC_CREATE)},
+        {parts, .event = add_sync,
+         .kinds = BIT(SYNC_ACQUIRE) | BIT(SYNC_ACQUIRED) | BIT(SYNC_FAILED)},
+    };
+    int status = 0;
+    for (uint32_t i = 0; i < parts->subjects.count && !status; i++)
+        status = parts->subjects.items[i].instance.thread ? begin_subject(parts, i) : 0;
+    for (size_t i = 0; i < NVL_COUNT(visitors) && !status; i++)
+        status = nvtxlite_trace_scan(parts->tree->filter->trace, &visitors[i]);
+    return status ? status : nvl_breakdown_each_instance(parts, add_range, parts);
+}
+
+void nvl_breakdown_free(struct nvl_breakdown *parts)
+{
+    free(parts->subjects.items);
+    free(parts->all.items);
+    nvl_map_free(&parts->nodes);
+    nvl_map_free(&parts->threads);
+    nvl_map_free(&parts->numbers);
+    nvl_map_free(&parts->sync_names);
+}

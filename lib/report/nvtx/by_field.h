@@ -1,0 +1,13 @@
+/* by_field.h - telling ranges and marks apart by the value of a field. */
+#ifndef NVL_REPORT_NVTX_BY_FIELD_H
+#define NVL_REPORT_NVTX_BY_FIELD_H
+
+#include <nvtxlite/reader.h>
+
+/* From now on, each range or mark that begins with the field is called "NAME [FIELD=VALUE]", so
+ * that every report groups by it. `field` must outlast the trace. Returns 0 or a negative errno:
+ * -EINVAL, with the nearest name, if no event begins with such a field. */
+int nvl_group_by_field(struct nvtxlite_trace *trace, const char *field,
+                       struct nvtxlite_error *error);
+
+#endif

@@ -1,0 +1,238 @@
+#include "report/report.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "report/completeness.h"
+#include "report/partial/merge.h"
+#include "report/table/order.h"
+#include "trace/scan.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct report_kind {
+    const char *name, *alias, *description;
+    int (*print)(struct nvl_report_context *report);
+};
+
+#define NVL_REPORT(name, alias, description) {#name, alias, description, nvl_report_##name},
+static const struct report_kind reports[] = {
+#include "report/reports.def"
+};
+
+/* Takes one name off a list, which becomes NULL after the last. "none" gives a NULL report. */
+static int next_report(const char **names, const struct report_kind **found,
+                       struct nvtxlite_error *error)
+{
+    char name[128];
+    size_t length = strcspn(*names, ",");
+    snprintf(name, sizeof name, "%.*s", (int)NVL_MIN(length, sizeof name), *names);
+    *names = (*names)[length] ? *names + length + 1 : NULL;
+    *found = NULL;
+    if (!strcmp(name, "none"))
+        return 0;
+    struct nvl_nearest nearest = {name};
+    for (const struct report_kind *kind = reports; kind < reports + NVL_COUNT(reports); kind++) {
+        if (!strcmp(name, kind->name) || (kind->alias && !strcmp(name, kind->alias))) {
+            *found = kind;
+            return 0;
+        }
+        nvl_nearest_offer(&nearest, kind->name);
+    }
+    nvl_nearest_offer(&nearest, "none");
+    return nvl_fail(error, -EINVAL,
+                    "no report is called '%s'; did you mean '%s'? `nvtxlite report -r list` names "
+                    "them all",
+                    name, nearest.best);
+}
+
+int nvl_reports_check(const char *names, struct nvtxlite_error *error)
+{
+    const struct report_kind *kind;
+    int status = 0;
+    while (names && !status)
+        status = next_report(&names, &kind, error);
+    return status;
+}
+
+void nvl_reports_list(FILE *out)
+{
+    for (const struct report_kind *kind = reports; kind < reports + NVL_COUNT(reports); kind++)
+        fprintf(out, "%-22s %s\n", kind->name, kind->description);
+}
+
+/* Prints what is not a table: as a paragraph in Markdown, and beside the data with CSV. */
+static int print_remark(struct nvl_report_context *report, const char *text, enum nvl_tone tone)
+{
+    if (report->sink)
+        return report->sink->remark(report->sink->context, text);
+    bool markdown = report->format == NVL_FORMAT_MARKDOWN, csv = report->format == NVL_FORMAT_CSV;
+    nvl_buffer_printf(&report->line, "%s", markdown ? "\n" : csv ? "nvtxlite: " : "");
+    size_t start = report->line.size;
+    (markdown ? nvl_text_markdown : nvl_text_terminal)(&report->line, text, SIZE_MAX);
+    if (tone && !markdown && nvl_terminal_colored(csv ? stderr : report->out))
+        nvl_terminal_tint(&report->line, start, tone);
+    nvl_buffer_append(&report->line, "\n", 1);
+    if (csv)
+        fflush(report->out);
+    return nvl_report_flush(report, csv ? stderr : report->out);
+}
+
+static int print_line(struct nvl_report_context *report, struct nvl_sentence line)
+{
+    return print_remark(report, line.text, line.tone);
+}
+
+static int print_notes(struct nvl_report_context *report)
+{
+    const char *notes = (const char *)report->notes.data;
+    int status = report->notes.failed ? -ENOMEM : 0;
+    if (report->format == NVL_FORMAT_JSON) {
+        nvl_buffer_printf(&report->line, "],\"notes\":[");
+        for (size_t at = 0; at < report->notes.size; at += strlen(notes + at) + 1) {
+            nvl_buffer_append(&report->line, ",", at > 0);
+            nvl_text_json(&report->line, notes + at);
+        }
+        nvl_buffer_printf(&report->line, "]}");
+        return status;
+    }
+    for (size_t at = 0; at < report->notes.size && !status; at += strlen(notes + at) + 1)
+        status = print_remark(report, notes + at, NVL_PLAIN);
+    return status;
+}
+
+static int print_footer(struct nvl_report_context *report, const struct nvtxlite_totals *totals)
+{
+    int status = print_notes(report);
+    if (status || !nvl_is_human_format(report))
+        return status;
+    return print_line(report, nvl_completeness_line(totals));
+}
+
+/* CSV shows no counts, only what is missing, so a report on the GPU need not read the ranges. */
+static int find_totals(struct nvl_report_context *report, const struct nvtxlite_totals **totals)
+{
+    return (report->format == NVL_FORMAT_CSV ? nvl_trace_losses
+                                             : nvtxlite_trace_totals)(report->trace, totals);
+}
+
+static int print_report(struct nvl_report_context *report, const struct report_kind *kind)
+{
+    const struct nvtxlite_totals *totals;
+    report->sections = 0;
+    nvl_buffer_clear(&report->notes);
+    if (report->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&report->line, "%s\n{\"name\":\"%s\",\"tables\":[",
+                          report->tables ? "," : "", kind->name);
+    report->filter.applied = 0;
+    int status = kind->print(report);
+    if (!status)
+        status = nvl_share_filters(&report->filter);
+    for (unsigned i = 0; i < NVL_QUERY_OPTION_COUNT; i++)
+        if ((report->filter.filters & ~report->filter.applied) >> i & 1)
+            nvl_report_note(report, "--%s applies to nothing in this report.",
+                            nvl_query_help[i].option);
+    if (!status)
+        status = find_totals(report, &totals);
+    return status ? status : print_footer(report, totals);
+}
+
+static int print_trace_notes(struct nvl_report_context *report,
+                             const struct nvtxlite_totals *totals, enum nvtxlite_severity least)
+{
+    int status = 0;
+    for (size_t i = 0; i < totals->note_count && !status; i++)
+        if (totals->notes[i].severity >= least && !nvl_note_is_omission(&totals->notes[i]))
+            status = print_line(report, nvl_note_line(&totals->notes[i]));
+    return status;
+}
+
+static int print_ending(struct nvl_report_context *report)
+{
+    const struct nvtxlite_totals *totals;
+    int status = find_totals(report, &totals);
+    if (status)
+        return status;
+    if (report->format == NVL_FORMAT_JSON) {
+        nvl_buffer_printf(&report->line, "],\n");
+        nvl_completeness_json(&report->line, totals);
+        nvl_buffer_printf(&report->line, "}\n");
+        return nvl_report_flush(report, report->out);
+    }
+    if (report->format == NVL_FORMAT_CSV && !report->sink && !nvl_is_complete(totals))
+        status = print_line(report, nvl_completeness_line(totals));
+    return status ? status : print_trace_notes(report, totals, NVTXLITE_INFO);
+}
+
+static int finish(struct nvl_report_context *report, int status, struct nvtxlite_error *error)
+{
+    nvl_buffer_free(&report->line);
+    nvl_buffer_free(&report->notes);
+    status = status
+                 ? nvl_fail(error, status, "cannot analyse the trace: %s", nvl_scan_failure(status))
+                 : nvl_order_check(report, error);
+    nvl_dict_free(&report->headings);
+    nvl_filter_free(&report->filter);
+    return status;
+}
+
+int nvl_reports_run(struct nvl_report_context *report, const char *names,
+                    const struct nvl_query *query, struct nvl_sharing sharing,
+                    struct nvtxlite_error *error)
+{
+    int status = nvl_reports_check(names, error);
+    if (!status && query)
+        status = nvl_query_check(query, error);
+    if (status)
+        return status;
+    status = nvl_filter_open(&report->filter, report->trace, query);
+    report->filter.sharing = sharing;
+    report->filter.sharing.restore_tree = nvl_tree_restore;
+    if (report->format == NVL_FORMAT_TABLE)
+        report->width = nvl_terminal_width(report->out);
+    if (report->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&report->line, "{\"reports\":[");
+    while (names && !status) {
+        const struct report_kind *kind;
+        next_report(&names, &kind, NULL);
+        if (kind)
+            status = print_report(report, kind);
+    }
+    return finish(report, status ? status : print_ending(report), error);
+}
+
+int nvl_reports_print(struct nvtxlite_trace *trace, const char *names,
+                      const struct nvl_query *query, enum nvl_format format, FILE *out,
+                      struct nvtxlite_error *error)
+{
+    struct nvl_report_context report = {.trace = trace, .out = out, .format = format};
+    return nvl_reports_run(&report, names, query, (struct nvl_sharing){0}, error);
+}
+
+void nvl_report_begin(struct nvl_report_context *report, const char *name)
+{
+    if (report->format == NVL_FORMAT_TABLE && !report->width)
+        report->width = nvl_terminal_width(report->out);
+    if (report->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&report->line, "{\"reports\":[\n{\"name\":\"%s\",\"tables\":[", name);
+}
+
+int nvl_report_end(struct nvl_report_context *report, int status, const char *members,
+                   struct nvtxlite_error *error)
+{
+    if (!status)
+        status = print_notes(report);
+    if (report->format == NVL_FORMAT_JSON)
+        nvl_buffer_printf(&report->line, "],\n%s}\n", members);
+    return finish(report, status ? status : nvl_report_flush(report, report->out), error);
+}
+
+int nvl_warnings_print(struct nvtxlite_trace *trace, FILE *out, struct nvtxlite_error *error)
+{
+    struct nvl_report_context report = {.trace = trace, .out = out};
+    const struct nvtxlite_totals *totals;
+    int status = nvl_trace_notes(trace, &totals);
+    if (!status)
+        status = print_trace_notes(&report, totals, NVTXLITE_WARNING);
+    return finish(&report, status, error);
+}

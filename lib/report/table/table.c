@@ -1,0 +1,214 @@
+/* table.c - tables for programs: every row, in plain units. layout.c makes those for people. */
+#include "report/table/table.h"
+
+#include "base/text.h"
+#include "report/table/layout.h"
+#include "report/table/order.h"
+#include "symbols/symbolizer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+void nvl_report_note(struct nvl_report_context *report, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    nvl_buffer_append(&report->notes, text, strlen(text) + 1);
+}
+
+void nvl_report_note_symbols(struct nvl_report_context *report,
+                             const struct nvl_symbolizer *symbolizer)
+{
+    const char *note;
+    for (size_t i = 0; (note = nvl_symbolizer_note(symbolizer, i)); i++)
+        nvl_report_note(report, "%s.", note);
+}
+
+void nvl_fill_label(const struct nvtxlite_trace *trace, uint32_t label, struct nvl_cell *cells)
+{
+    const char *domain, *name;
+    nvtxlite_trace_label(trace, label, &domain, &name);
+    if (*domain)
+        cells[0] = NVL_TEXT_CELL(domain);
+    cells[1] = NVL_TEXT_CELL(name);
+}
+
+void nvl_table_row(const struct nvl_table *table, size_t row, struct nvl_cell *cells)
+{
+    memset(cells, 0, table->column_count * sizeof *cells);
+    table->fill(table->context, row, cells);
+}
+
+int nvl_report_flush(struct nvl_report_context *report, FILE *to)
+{
+    if (report->line.failed)
+        return -ENOMEM;
+    if (report->line.size)
+        fwrite(report->line.data, 1, report->line.size, to);
+    nvl_buffer_clear(&report->line);
+    return 0;
+}
+
+static void put(struct nvl_report_context *report, const char *text)
+{
+    nvl_buffer_append(&report->line, text, strlen(text));
+}
+
+static void put_text(struct nvl_report_context *report, const char *text)
+{
+    (report->format == NVL_FORMAT_JSON ? nvl_text_json : nvl_text_csv)(&report->line, text);
+}
+
+void nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADING_SIZE])
+{
+    static const char *const units[NVL_PROSE + 1] = {
+        [NVL_TIME] = " (ns)",           [NVL_INSTANT] = " (ns)",   [NVL_BYTES] = " (bytes)",
+        [NVL_PERCENT] = " (%)",         [NVL_RATE] = " (bytes/s)", [NVL_MEGABYTES] = " (MB)",
+        [NVL_MEGABYTE_RATE] = " (MB/s)"};
+    const char *unit = units[column->unit] ? units[column->unit] : "";
+    stpcpy(mempcpy(heading, column->name, strnlen(column->name, NVL_HEADING_SIZE - 16)), unit);
+}
+
+static void put_heading(struct nvl_report_context *report, const struct nvl_column *column)
+{
+    char heading[NVL_HEADING_SIZE];
+    nvl_column_heading(column, heading);
+    put_text(report, heading);
+}
+
+/* nsys rounds an exact half away from zero, where printf() would round it to even. */
+static void put_real(struct nvl_report_context *report, double value, int decimals)
+{
+    bool half = fabs(fmod(ldexp(value, decimals + 1), 2)) == 1;
+    nvl_buffer_printf(&report->line, "%.*f", decimals, half ? nextafter(value, 2 * value) : value);
+}
+
+static void put_cell(struct nvl_report_context *report, const struct nvl_cell *cell,
+                     enum nvl_unit unit)
+{
+    bool json = report->format == NVL_FORMAT_JSON;
+    if (cell->type == NVL_CELL_TEXT)
+        put_text(report, cell->text);
+    else if (cell->type == NVL_CELL_REAL && isfinite(cell->real) &&
+             (unit == NVL_MEGABYTES || unit == NVL_MEGABYTE_RATE))
+        put_real(report, cell->real / 1e6, 3);
+    else if (cell->type == NVL_CELL_INTEGER)
+        nvl_buffer_printf(&report->line, "%" PRId64, cell->integer);
+    else if (cell->type == NVL_CELL_REAL && isfinite(cell->real) && unit == NVL_MEASURE)
+        nvl_buffer_printf(&report->line, "%.15g", cell->real);
+    else if (cell->type == NVL_CELL_REAL && isfinite(cell->real))
+        put_real(report, cell->real, unit == NVL_RATIO ? 3 : 1);
+    else if (cell->type == NVL_CELL_INVALID)
+        put_text(report, "invalid");
+    else if (cell->type != NVL_CELL_EMPTY)
+        put(report, json ? "null" : "unknown");
+}
+
+/* With no cells, the headings. */
+static void put_list(struct nvl_report_context *report, const struct nvl_table *table,
+                     const struct nvl_cell *cells)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].audience == NVL_FOR_PEOPLE)
+            continue;
+        put(report, separator);
+        separator = ",";
+        if (cells)
+            put_cell(report, &cells[i], table->columns[i].unit);
+        else
+            put_heading(report, &table->columns[i]);
+    }
+}
+
+static void put_object(struct nvl_report_context *report, const struct nvl_table *table,
+                       const struct nvl_cell *cells)
+{
+    size_t members = 0, estimates = 0;
+    put(report, "{");
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].audience == NVL_FOR_PEOPLE || cells[i].type == NVL_CELL_EMPTY)
+            continue;
+        put(report, members++ ? "," : "");
+        put_heading(report, &table->columns[i]);
+        put(report, ":");
+        put_cell(report, &cells[i], table->columns[i].unit);
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (cells[i].estimated) {
+            put(report, estimates++ ? "," : ",\"estimated\":[");
+            put_heading(report, &table->columns[i]);
+        }
+    }
+    put(report, estimates ? "]}" : "}");
+}
+
+static int print_data(struct nvl_report_context *report, const struct nvl_table *table,
+                      struct nvl_cell *cells)
+{
+    bool json = report->format == NVL_FORMAT_JSON, estimated = false;
+    if (json) {
+        put(report, report->sections ? ",\n{\"title\":" : "\n{\"title\":");
+        put_text(report, table->title);
+        put(report, ",\"columns\":[");
+        put_list(report, table, NULL);
+        put(report, "],\"rows\":[");
+    } else if (!table->continues || !report->sections) {
+        put(report, report->tables ? "\n" : "");
+        put_list(report, table, NULL);
+        put(report, "\n");
+    }
+    int status = 0;
+    for (size_t row = 0; row < table->row_count && !status && !ferror(report->out); row++) {
+        nvl_table_row(table, row, cells);
+        if (json) {
+            put(report, row ? ",\n" : "\n");
+            put_object(report, table, cells);
+        } else {
+            put_list(report, table, cells);
+            put(report, "\n");
+            for (size_t i = 0; i < table->column_count; i++)
+                estimated |= cells[i].estimated;
+        }
+        status = nvl_report_flush(report, report->out);
+    }
+    put(report, json ? "]}" : "");
+    if (estimated)
+        nvl_report_note(report, "%s: some values are estimates; -f json says which.", table->title);
+    report->tables++;
+    report->sections++;
+    return status ? status : nvl_report_flush(report, report->out);
+}
+
+static int print_rows(struct nvl_report_context *report, const struct nvl_table *table)
+{
+    if (report->sink) {
+        report->sections++;
+        return report->sink->table(report->sink->context, table);
+    }
+    if (nvl_is_human_format(report))
+        return nvl_layout_print(report, table);
+    struct nvl_cell *cells = calloc(table->column_count, sizeof *cells);
+    int status = cells ? print_data(report, table, cells) : -ENOMEM;
+    free(cells);
+    return status;
+}
+
+int nvl_table_print(struct nvl_report_context *report, const struct nvl_table *table)
+{
+    struct nvl_order order;
+    int status = nvl_order_rows(&order, report, table);
+    if (order.table.if_empty && report->filter.filters & report->filter.applied)
+        order.table.if_empty = "No rows, with these filters.";
+    if (!status)
+        status = print_rows(report, &order.table);
+    free(order.rows);
+    return status;
+}

@@ -1,0 +1,71 @@
+/* gpu_join.h - crediting GPU work to the ranges that launched it. A zeroed join is empty.
+ *
+ * Work joins its launch by process and correlation id, never by time. Give all work, then all
+ * calls, seal, let ranges claim, then settle. Functions that return int give 0 or -ENOMEM.
+ */
+#ifndef NVL_STATS_GPU_JOIN_H
+#define NVL_STATS_GPU_JOIN_H
+
+#include "base/buffer.h"
+#include "base/map.h"
+
+#include <nvtxlite/event.h>
+
+#include <stdbool.h>
+
+#define NVL_NO_LAUNCHER (-1)
+
+struct nvl_gpu_launch {
+    int64_t tid, time;
+};
+
+struct nvl_gpu_work {
+    struct nvl_gpu_launch from; /* set by sealing */
+    int64_t start, end;
+    uint32_t process, device;
+    uint32_t launch; /* plus 1 */
+    uint32_t tag : 31, claimed : 1;
+};
+
+/* The work that a range launched. */
+struct nvl_gpu_claim {
+    uint32_t owner;
+    size_t first, end; /* in `work` */
+};
+
+struct nvl_gpu_join {
+    bool across_threads;                 /* set first, to treat the threads of a process as one */
+    NVL_ARRAY(struct nvl_gpu_work) work; /* once sealed: by process, launching thread and time */
+    NVL_ARRAY(struct nvl_gpu_launch) launches;
+    NVL_ARRAY(struct nvl_gpu_claim) claims;
+    struct nvl_map by_id; /* (process, correlation) to launch, plus 1 */
+};
+
+/* The time in which any of some work was running, summed over each process's devices. */
+struct nvl_gpu_share {
+    int64_t busy, count;
+};
+
+/* `tag` is the caller's. */
+int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work, uint32_t tag);
+int nvl_gpu_join_call(struct nvl_gpu_join *join, const struct nvtxlite_event *call);
+void nvl_gpu_join_seal(struct nvl_gpu_join *join);
+
+/* What the range's thread launched from its start up to its end. */
+struct nvl_gpu_claim nvl_gpu_join_find(const struct nvl_gpu_join *join,
+                                       const struct nvtxlite_event *range);
+
+/* Credits `owner` with that. */
+int nvl_gpu_join_claim(struct nvl_gpu_join *join, uint32_t owner,
+                       const struct nvtxlite_event *range);
+
+/* Orders the claims by owner, then by their first work. */
+void nvl_gpu_join_sort_claims(struct nvl_gpu_join *join);
+
+/* Sets busy[owner] for each owner that has work, and the shares of unclaimed and of all work. */
+int nvl_gpu_join_settle(struct nvl_gpu_join *join, int64_t *busy, struct nvl_gpu_share *unclaimed,
+                        struct nvl_gpu_share *all);
+
+void nvl_gpu_join_free(struct nvl_gpu_join *join);
+
+#endif
