@@ -53,18 +53,10 @@ struct nvl_sorter *nvl_sorter_new(size_t record_size, size_t budget)
     return sorter;
 }
 
-static int compare_keys(const struct nvl_sort_key *a, const struct nvl_sort_key *b)
-{
-    for (size_t i = 0; i < NVL_COUNT(a->word); i++)
-        if (a->word[i] != b->word[i])
-            return a->word[i] < b->word[i] ? -1 : 1;
-    return 0;
-}
-
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
-    int order = compare_keys(&a->key, &b->key);
+    int order = nvl_sort_key_order(&a->key, &b->key);
     return order ? order : NVL_ORDER(a->offset, b->offset);
 }
 
@@ -148,7 +140,7 @@ static void take_record(const struct nvl_sorter *sorter, struct nvl_cursor *at, 
 static bool run_is_before(const void *context, uint64_t a, uint64_t b)
 {
     const struct run *runs = context;
-    int order = compare_keys(&runs[a].key, &runs[b].key);
+    int order = nvl_sort_key_order(&runs[a].key, &runs[b].key);
     return order ? order < 0 : a < b;
 }
 

@@ -16,6 +16,14 @@ struct nvl_sort_key {
     uint64_t word[3];
 };
 
+static inline int nvl_sort_key_order(const struct nvl_sort_key *a, const struct nvl_sort_key *b)
+{
+    for (size_t i = 0; i < sizeof a->word / sizeof *a->word; i++)
+        if (a->word[i] != b->word[i])
+            return a->word[i] < b->word[i] ? -1 : 1;
+    return 0;
+}
+
 /* A time as a word of a key. The same flip of the sign bit gives it back. */
 #define NVL_SORT_TIME(time) ((uint64_t)(time) ^ UINT64_C(1) << 63)
 

@@ -172,6 +172,7 @@ static int finish(struct nvl_report_context *report, int status, struct nvtxlite
                  ? nvl_fail(error, status, "cannot analyse the trace: %s", nvl_scan_failure(status))
                  : nvl_order_check(report, error);
     nvl_dict_free(&report->headings);
+    nvl_model_free(&report->model);
     nvl_filter_free(&report->filter);
     return status;
 }
@@ -186,6 +187,7 @@ int nvl_reports_run(struct nvl_report_context *report, const char *names,
     if (status)
         return status;
     status = nvl_filter_open(&report->filter, report->trace, query);
+    report->model.filter = &report->filter;
     report->filter.sharing = sharing;
     report->filter.sharing.restore_tree = nvl_tree_restore;
     if (report->format == NVL_FORMAT_TABLE)

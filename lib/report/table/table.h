@@ -6,7 +6,7 @@
 #ifndef NVL_REPORT_TABLE_TABLE_H
 #define NVL_REPORT_TABLE_TABLE_H
 
-#include "model/filter.h"
+#include "model/model.h"
 #include "report/table/terminal.h"
 
 #include <nvtxlite/reader.h>
@@ -106,6 +106,7 @@ struct nvl_sink {
 struct nvl_report_context {
     struct nvtxlite_trace *trace;
     struct nvl_filter filter;
+    struct nvl_model model; /* shared by the reports of one run */
     FILE *out;
     const struct nvl_sink *sink; /* may be NULL; it goes with the format CSV */
     enum nvl_format format;

@@ -1,0 +1,47 @@
+/* gpu_op.h - every timed kernel, copy, memset and graph, with its device and its launch. */
+#ifndef NVL_MODEL_GPU_OP_H
+#define NVL_MODEL_GPU_OP_H
+
+#include "model/api_call.h"
+
+struct nvl_gpu_op {
+    int64_t start, end;
+    uint64_t correlation, bytes;
+    uint32_t process : 26, kind : 6; /* the first is an index */
+    uint32_t device;                 /* in `devices` */
+    uint32_t call;                   /* the outermost that launched it, or 0; see NVL_LAUNCHES */
+    uint32_t shape;                  /* for nvl_gpu_op_fields() */
+    uint32_t name;                   /* for nvl_filter_operation_name() */
+    uint32_t label;
+};
+
+/* Processes share a device only where the trace gives its UUID. */
+struct nvl_gpu_device {
+    const struct nvtxlite_process *process; /* the first to use it */
+    bool shared;
+    uint64_t id;
+    const char *model;           /* NULL if the trace does not describe it */
+    union nvtxlite_fields about; /* `device`; zero likewise */
+    uint32_t first_op, end_op;   /* the last is not included */
+};
+
+struct nvl_gpu_ops {
+    NVL_ROWS(struct nvl_gpu_op) all;          /* by device and start */
+    NVL_ARRAY(struct nvl_gpu_device) devices; /* some may have no operations */
+    struct nvl_dict shapes;
+    uint64_t untimed; /* operations that are left out */
+};
+
+/* What the operation has in common with others: all of `gpu` but its correlation id and bytes. */
+static inline const union nvtxlite_fields *nvl_gpu_op_fields(const struct nvl_gpu_ops *gpu,
+                                                             const struct nvl_gpu_op *op)
+{
+    return (const void *)nvl_dict_text(&gpu->shapes, op->shape);
+}
+
+/* For model.c. Those that return int give 0 or a negative errno. */
+int nvl_gpu_ops_load(struct nvl_gpu_ops *gpu, struct nvl_filter *filter);
+int nvl_gpu_ops_join(struct nvl_gpu_ops *gpu, struct nvl_api_calls *calls);
+void nvl_gpu_ops_free(struct nvl_gpu_ops *gpu);
+
+#endif

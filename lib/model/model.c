@@ -1,0 +1,36 @@
+#include "model/model.h"
+
+int nvl_model_need(struct nvl_model *model, unsigned parts)
+{
+    if (parts & NVL_CALL_RANGES)
+        parts |= NVL_API_CALLS | NVL_RANGE_INDEX;
+    if (parts & NVL_LAUNCHES)
+        parts |= NVL_API_CALLS | NVL_GPU_OPS;
+    if (parts & NVL_RANGE_INDEX)
+        parts |= NVL_RANGES;
+    parts &= ~model->built;
+    model->built |= parts;
+
+    int status = 0;
+    if (parts & NVL_RANGES)
+        status = nvl_ranges_load(&model->ranges, model->filter);
+    if (!status && parts & NVL_RANGE_INDEX)
+        status = nvl_ranges_index(&model->ranges, model->filter);
+    if (!status && parts & NVL_API_CALLS)
+        status = nvl_api_calls_load(&model->calls, model->filter->trace);
+    if (!status && parts & NVL_GPU_OPS)
+        status = nvl_gpu_ops_load(&model->gpu, model->filter);
+    if (!status && parts & NVL_LAUNCHES)
+        status = nvl_gpu_ops_join(&model->gpu, &model->calls);
+    if (!status && parts & NVL_CALL_RANGES)
+        nvl_api_calls_place(&model->calls, &model->ranges);
+    return status;
+}
+
+void nvl_model_free(struct nvl_model *model)
+{
+    nvl_ranges_free(&model->ranges);
+    nvl_api_calls_free(&model->calls);
+    nvl_gpu_ops_free(&model->gpu);
+    model->built = 0;
+}

@@ -1,0 +1,38 @@
+/* model.h - a trace as tables that say who launched what, and inside which range.
+ *
+ * Each table is built when it is first needed, and spills to a temporary file (base/rows.h). A
+ * row's id is its index. Row 0 is all zeros and stands for none, so an id can be followed
+ * unchecked.
+ */
+#ifndef NVL_MODEL_MODEL_H
+#define NVL_MODEL_MODEL_H
+
+#include "model/api_call.h"
+#include "model/gpu_op.h"
+#include "model/range.h"
+
+enum nvl_model_part {
+    NVL_RANGES = 1 << 0,
+    NVL_RANGE_INDEX = 1 << 1, /* needs the ranges */
+    NVL_API_CALLS = 1 << 2,
+    NVL_GPU_OPS = 1 << 3,
+    NVL_LAUNCHES = 1 << 4,    /* an operation's `call`, and a call's `launched` */
+    NVL_CALL_RANGES = 1 << 5, /* a call's `place` */
+};
+
+/* Zeroed but for `filter`, which must outlive it. */
+struct nvl_model {
+    struct nvl_filter *filter;
+    unsigned built; /* of enum nvl_model_part */
+    struct nvl_ranges ranges;
+    struct nvl_api_calls calls;
+    struct nvl_gpu_ops gpu;
+};
+
+/* Builds those parts, with what they need. Returns 0 or a negative errno; after a failure the model
+ * can only be freed. */
+int nvl_model_need(struct nvl_model *model, unsigned parts);
+
+void nvl_model_free(struct nvl_model *model);
+
+#endif

@@ -1,0 +1,117 @@
+#include "model/range.h"
+
+#include "base/search.h"
+
+struct loader {
+    struct nvl_ranges *ranges;
+    struct nvl_filter *filter;
+};
+
+static int enter(void *context, struct nvtxlite_range *range)
+{
+    struct nvl_ranges *ranges = ((struct loader *)context)->ranges;
+    const struct nvtxlite_event *event = &range->event;
+    range->user[0].number = ranges->all.count;
+    if (ranges->all.count == UINT32_MAX)
+        return -EOVERFLOW;
+    uint32_t parent = range->parent ? (uint32_t)range->parent->user[0].number : 0;
+    return NVL_ROWS_ADD(ranges->all, {event->start, .parent = parent, event->label, range->depth,
+                                      event->thread->index, event->category, event->kind});
+}
+
+static int leave(void *context, struct nvtxlite_range *range)
+{
+    struct loader *loader = context;
+    int status = range->event.kind == NVTXLITE_PUSH ? 0 : enter(loader, range);
+    if (status)
+        return status;
+    struct nvl_range *row = NVL_ROW(loader->ranges->all, range->user[0].number);
+    row->end = range->event.end;
+    row->self = range->self;
+    row->state = (uint8_t)range->state;
+    row->covered = nvl_filter_covers(loader->filter, &range->event);
+    return 0;
+}
+
+int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter)
+{
+    struct loader loader = {ranges, filter};
+    int status = NVL_ROWS_ADD(ranges->all, {0});
+    return status ? status
+                  : nvtxlite_trace_scan(filter->trace,
+                                        &(struct nvtxlite_visitor){&loader, enter, leave});
+}
+
+static struct nvl_sort_key outermost_first(const void *row)
+{
+    const struct nvl_range_place *place = row;
+    return (struct nvl_sort_key){
+        {place->thread, NVL_SORT_TIME(place->start), ~NVL_SORT_TIME(place->end)}};
+}
+
+/* Climbs from a place to the first that is still open after `time`. */
+static uint32_t open_after(const struct nvl_ranges *ranges, uint32_t id, int64_t time)
+{
+    for (const struct nvl_range_place *at; id && (at = NVL_ROW(ranges->places, id))->end <= time;)
+        id = at->enclosing;
+    return id;
+}
+
+int nvl_ranges_index(struct nvl_ranges *ranges, const struct nvl_filter *filter)
+{
+    int status = NVL_ROWS_ADD(ranges->places, {0});
+    for (uint32_t id = 1; id < ranges->all.count && !status; id++) {
+        const struct nvl_range *range = NVL_ROW(ranges->all, id);
+        const struct nvtxlite_thread *thread = nvtxlite_trace_thread(filter->trace, range->thread);
+        if (range->covered)
+            status = NVL_ROWS_ADD(ranges->places, {nvl_thread_key(thread->process, thread->tid),
+                                                   range->start, range->end, id});
+    }
+    if (!status)
+        status = NVL_ROWS_SORT(ranges->places, 1, outermost_first);
+    for (uint32_t id = 2; id < ranges->places.count && !status; id++) {
+        struct nvl_range_place *place = NVL_ROW(ranges->places, id);
+        if (place->thread == place[-1].thread)
+            place->enclosing = open_after(ranges, id - 1, place->start);
+    }
+    return status;
+}
+
+static bool begins_by(const struct nvl_range_place *place, uint64_t thread, int64_t time)
+{
+    return place->thread != thread ? place->thread < thread : place->start <= time;
+}
+
+/* A range that holds half of the time holds its middle. */
+uint32_t nvl_range_place_at(const struct nvl_ranges *ranges, uint64_t thread, int64_t start,
+                            int64_t end)
+{
+    int64_t half = (end - start) / 2;
+    size_t next = NVL_PARTITION_POINT(i, 1, ranges->places.count,
+                                      begins_by(NVL_ROW(ranges->places, i), thread, start + half));
+    for (uint32_t id = (uint32_t)next - 1; id;) {
+        const struct nvl_range_place *at = NVL_ROW(ranges->places, id);
+        if (at->thread != thread)
+            break;
+        if (at->end > start && NVL_MIN(at->end, end) - NVL_MAX(at->start, start) >= half)
+            return id;
+        id = at->enclosing;
+    }
+    return 0;
+}
+
+uint32_t nvl_range_walk_to(struct nvl_range_walk *walk, uint64_t thread, int64_t time)
+{
+    const struct nvl_ranges *ranges = walk->ranges;
+    while (walk->begun + 1 < ranges->places.count &&
+           begins_by(NVL_ROW(ranges->places, walk->begun + 1), thread, time))
+        walk->innermost = ++walk->begun;
+    bool same = NVL_ROW(ranges->places, walk->innermost)->thread == thread;
+    return walk->innermost = same ? open_after(ranges, walk->innermost, time) : 0;
+}
+
+void nvl_ranges_free(struct nvl_ranges *ranges)
+{
+    NVL_ROWS_FREE(ranges->all);
+    NVL_ROWS_FREE(ranges->places);
+}

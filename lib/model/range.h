@@ -1,0 +1,59 @@
+/* range.h - every range, and an index that says which one a thread was in at some time. */
+#ifndef NVL_MODEL_RANGE_H
+#define NVL_MODEL_RANGE_H
+
+#include "base/rows.h"
+#include "model/filter.h"
+
+/* A process's index and a thread's id, which is all that samples and CUDA calls know of a thread.
+ */
+static inline uint64_t nvl_thread_key(const struct nvtxlite_process *process, int64_t tid)
+{
+    return (uint64_t)process->index << 32 | (uint32_t)tid;
+}
+
+/* Ids follow the scan: a push gets its id when it begins, and a start when it ends. */
+struct nvl_range {
+    int64_t start, end, self;
+    uint32_t parent; /* the push round it on its thread */
+    uint32_t label, depth;
+    uint32_t thread; /* its index */
+    uint32_t category;
+    uint8_t kind;  /* NVTXLITE_PUSH or NVTXLITE_START */
+    uint8_t state; /* enum nvtxlite_range_state */
+    bool covered;  /* by the filter's window, domains and categories */
+};
+
+/* A covered range of either style, as the index has it. */
+struct nvl_range_place {
+    uint64_t thread; /* nvl_thread_key() */
+    int64_t start, end;
+    uint32_t range;
+    uint32_t enclosing; /* the place that began last of those open when this one began */
+};
+
+struct nvl_ranges {
+    NVL_ROWS(struct nvl_range) all;
+    NVL_ROWS(struct nvl_range_place) places; /* by thread and start, outermost first */
+};
+
+/* The place of the thread's innermost range that holds at least half of the time from `start` to
+ * `end`, or 0. */
+uint32_t nvl_range_place_at(const struct nvl_ranges *ranges, uint64_t thread, int64_t start,
+                            int64_t end);
+
+/* The innermost place at each of many times, which must come in order of thread and time. It takes
+ * constant time for each, on average. Zeroed but for the first member. */
+struct nvl_range_walk {
+    const struct nvl_ranges *ranges;
+    uint32_t begun, innermost;
+};
+
+uint32_t nvl_range_walk_to(struct nvl_range_walk *walk, uint64_t thread, int64_t time);
+
+/* For model.c. Those that return int give 0 or a negative errno. */
+int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter);
+int nvl_ranges_index(struct nvl_ranges *ranges, const struct nvl_filter *filter);
+void nvl_ranges_free(struct nvl_ranges *ranges);
+
+#endif
