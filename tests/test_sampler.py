@@ -388,5 +388,8 @@ def test_addresses_come_from_the_best_event_there_is(nv, program, name):
 @unsanitized("needs LD_PRELOAD")
 def test_user_time_is_sampled_where_the_kernels_is_refused_with_eperm(nv):
     Path("user-only").touch()
-    env = {"PMU_DOUBLE": Path.cwd(), "LD_PRELOAD": nv.build("sampling_pmu_double.c", "-shared", "-fPIC")}
+    env = {
+        "PMU_DOUBLE": Path.cwd(),
+        "LD_PRELOAD": nv.build("sampling_pmu_double.c", "-shared", "-fPIC"),
+    }
     assert "samples user time only" in nv("doctor", env={**env, "COLUMNS": 5000}).stdout

@@ -1,23 +1,26 @@
 /* external_sort.c - sorts a budget's worth at a time into runs, then merges the runs.
  *
- * A packed record is varints: the key, a mask of the words that are not zero, and those words.
+ * A packed record is the key, a mask of the words that are not zero, and those words. Each number
+ * is a length and that many bytes, which takes no branch to write or to read.
  */
 #include "base/external_sort.h"
 
 #include "base/buffer.h"
-#include "base/cursor.h"
 #include "base/heap.h"
 #include "base/io.h"
 #include "base/scratch.h"
+#include "base/search.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_PACKED ((size_t)10 * (4 + NVL_SORT_MAX_RECORD / 8))
+#define MAX_PACKED                                                                                 \
+    ((size_t)9 * (5 + NVL_SORT_MAX_RECORD / 8)) /* with room to read a word too far */
+#define SHORT_RUN 16                            /* entries that are sorted by insertion */
 #define WRITE_SIZE ((size_t)256 << 10)
-#define WINDOW ((size_t)16 << 10)
+#define WINDOW ((size_t)32 << 10)
 
 struct entry {
     struct nvl_sort_key key;
@@ -27,8 +30,8 @@ struct entry {
 struct run {
     off_t next, end; /* the part of the file that is not yet in the window */
     uint8_t *window;
-    struct nvl_cursor unread; /* in the window */
-    struct nvl_sort_key key;  /* of the record whose mask is next */
+    const uint8_t *unread, *filled; /* in the window */
+    struct nvl_sort_key key;        /* of the record whose mask is next */
 };
 
 struct nvl_sorter {
@@ -40,7 +43,8 @@ struct nvl_sorter {
     struct nvl_buffer unwritten;
     off_t file_size;
     NVL_ARRAY(struct run) runs;
-    struct nvl_heap heap; /* of indexes into `runs` */
+    struct nvl_heap heap; /* of indexes into `runs`, but for the leading one */
+    struct run *leading;  /* has the next record; NULL after the last */
     bool reading;
     size_t next_entry;
 };
@@ -53,11 +57,67 @@ struct nvl_sorter *nvl_sorter_new(size_t record_size, size_t budget)
     return sorter;
 }
 
-static int compare_entries(const void *left, const void *right)
+NVL_INLINE uint8_t *put_number(uint8_t *out, uint64_t number)
 {
-    const struct entry *a = left, *b = right;
-    int order = nvl_sort_key_order(&a->key, &b->key);
-    return order ? order : NVL_ORDER(a->offset, b->offset);
+    unsigned size = (unsigned)(71 - __builtin_clzll(number | 1)) / 8;
+    *out = (uint8_t)size;
+    memcpy(out + 1, &number, 8);
+    return out + 1 + size;
+}
+
+NVL_INLINE uint64_t take_number(const uint8_t **at)
+{
+    unsigned size = **at;
+    uint64_t number;
+    memcpy(&number, *at + 1, 8);
+    *at += 1 + size;
+    return number & UINT64_MAX >> (64 - 8 * size);
+}
+
+NVL_INLINE bool precedes(const struct entry *a, const struct entry *b)
+{
+    return nvl_sort_key_order(&a->key, &b->key) < 0;
+}
+
+/* Merges only where the two halves overlap. Events come nearly in order, and then cost little. */
+static void merge(struct entry *all, size_t middle, size_t count, struct entry *spare)
+{
+    if (!precedes(&all[middle], &all[middle - 1]))
+        return;
+    size_t to = NVL_PARTITION_POINT(i, 0, middle, !precedes(&all[middle], &all[i]));
+    const struct entry *left = spare,
+                       *left_end = mempcpy(spare, all + to, (middle - to) * sizeof *all);
+    for (const struct entry *right = all + middle; left < left_end;)
+        all[to++] = right < all + count && precedes(right, left) ? *right++ : *left++;
+}
+
+/* Stable. `spare` has room for half of them. */
+// NOLINTNEXTLINE(misc-no-recursion): its depth is the logarithm of the count
+static void merge_sort(struct entry *all, size_t count, struct entry *spare)
+{
+    if (count > SHORT_RUN) {
+        merge_sort(all, count / 2, spare);
+        merge_sort(all + count / 2, count - count / 2, spare);
+        merge(all, count / 2, count, spare);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        struct entry entry = all[i];
+        size_t to = i;
+        for (; to && precedes(&entry, &all[to - 1]); to--)
+            all[to] = all[to - 1];
+        all[to] = entry;
+    }
+}
+
+static int sort_entries(struct nvl_sorter *sorter)
+{
+    struct entry *spare = malloc((sorter->entries.count / 2 + 1) * sizeof *spare);
+    if (!spare)
+        return -ENOMEM;
+    merge_sort(sorter->entries.items, sorter->entries.count, spare);
+    free(spare);
+    return 0;
 }
 
 static int write_run(struct nvl_sorter *sorter)
@@ -73,9 +133,8 @@ static int write_run(struct nvl_sorter *sorter)
     run->next = sorter->file_size;
     run->end = run->next + (off_t)sorter->packed.size;
 
-    NVL_ARRAY_SORT(sorter->entries, compare_entries);
     struct nvl_buffer *out = &sorter->unwritten;
-    int status = 0;
+    int status = sort_entries(sorter);
     for (size_t i = 0; i < sorter->entries.count && !status; i++) {
         const struct entry *entry = &sorter->entries.items[i];
         nvl_buffer_append(out, sorter->packed.data + entry->offset, entry->size);
@@ -94,21 +153,23 @@ static int write_run(struct nvl_sorter *sorter)
 int nvl_sorter_add(struct nvl_sorter *sorter, struct nvl_sort_key key, const void *record)
 {
     struct nvl_buffer *packed = &sorter->packed;
-    struct entry *entry = NVL_ARRAY_PUSH(sorter->entries);
+    struct entry *entry = sorter->entries.count < sorter->entries.capacity
+                              ? &sorter->entries.items[sorter->entries.count++]
+                              : NVL_ARRAY_PUSH(sorter->entries);
     if (!entry || !nvl_buffer_reserve(packed, MAX_PACKED))
         return -ENOMEM;
 
-    uint64_t words[NVL_SORT_MAX_RECORD / 8], mask = 0;
-    memcpy(words, record, sorter->words * 8);
+    const uint64_t __attribute__((may_alias)) *words = record;
+    uint64_t mask = 0;
     for (size_t i = 0; i < sorter->words; i++)
         mask |= (uint64_t)(words[i] != 0) << i;
 
     uint8_t *start = packed->data + packed->size, *out = start;
     for (size_t i = 0; i < NVL_COUNT(key.word); i++)
-        out = nvl_put_varint(out, key.word[i]);
-    out = nvl_put_varint(out, mask);
+        out = put_number(out, key.word[i]);
+    out = put_number(out, mask);
     for (; mask; mask &= mask - 1)
-        out = nvl_put_varint(out, words[__builtin_ctzll(mask)]);
+        out = put_number(out, words[__builtin_ctzll(mask)]);
     *entry = (struct entry){key, (uint32_t)packed->size, (uint32_t)(out - start)};
     packed->size += entry->size;
     sorter->count++;
@@ -122,19 +183,21 @@ uint64_t nvl_sorter_count(const struct nvl_sorter *sorter)
     return sorter->count;
 }
 
-static void take_key(struct nvl_cursor *at, struct nvl_sort_key *key)
+NVL_INLINE void take_key(const uint8_t **at, struct nvl_sort_key *key)
 {
     for (size_t i = 0; i < NVL_COUNT(key->word); i++)
-        key->word[i] = nvl_cursor_varint(at);
+        key->word[i] = take_number(at);
 }
 
-static void take_record(const struct nvl_sorter *sorter, struct nvl_cursor *at, void *record)
+/* Returns where it ends. */
+static const uint8_t *take_record(const struct nvl_sorter *sorter, const uint8_t *at, void *record)
 {
     memset(record, 0, sorter->words * 8);
-    for (uint64_t mask = nvl_cursor_varint(at); mask; mask &= mask - 1) {
-        uint64_t word = nvl_cursor_varint(at);
+    for (uint64_t mask = take_number(&at); mask; mask &= mask - 1) {
+        uint64_t word = take_number(&at);
         memcpy((char *)record + 8 * __builtin_ctzll(mask), &word, 8);
     }
+    return at;
 }
 
 static bool run_is_before(const void *context, uint64_t a, uint64_t b)
@@ -144,24 +207,40 @@ static bool run_is_before(const void *context, uint64_t a, uint64_t b)
     return order ? order < 0 : a < b;
 }
 
-/* Brings a run's next record into its window and onto the heap, if it has one. */
-static int advance(struct nvl_sorter *sorter, size_t index)
+/* Reads a run's next key. Returns 1, 0 if it has no more, or a negative errno. */
+static int advance(const struct nvl_sorter *sorter, struct run *run)
 {
-    struct run *run = &sorter->runs.items[index];
-    size_t left = (size_t)(run->unread.end - run->unread.at);
+    size_t left = (size_t)(run->filled - run->unread);
     if (left < MAX_PACKED && run->next < run->end) {
         size_t size = NVL_MIN(WINDOW - left, (size_t)(run->end - run->next));
-        memmove(run->window, run->unread.at, left);
+        memmove(run->window, run->unread, left);
         ssize_t got = nvl_read_at(sorter->fd, run->window + left, size, run->next);
         if (got != (ssize_t)size)
             return got < 0 ? (int)got : -EIO;
         run->next += got;
-        run->unread = nvl_cursor_over(run->window, left + size);
+        run->unread = run->window;
+        run->filled = run->window + left + size;
     }
-    if (!nvl_cursor_more(&run->unread))
+    if (run->unread == run->filled)
         return 0;
     take_key(&run->unread, &run->key);
-    return nvl_heap_push(&sorter->heap, index, run_is_before, sorter->runs.items);
+    return 1;
+}
+
+/* Advances a run that is not on the heap, and finds the one that leads after that. */
+static int choose_leading(struct nvl_sorter *sorter, struct run *run)
+{
+    struct nvl_heap *heap = &sorter->heap;
+    struct run *runs = sorter->runs.items;
+    int more = advance(sorter, run);
+    if (more < 0)
+        return more;
+    sorter->leading = more ? run : NULL;
+    size_t index = (size_t)(run - runs);
+    if (!heap->values.count || (more && run_is_before(runs, index, heap->values.items[0])))
+        return 0;
+    sorter->leading = &runs[nvl_heap_pop(heap, run_is_before, runs)];
+    return more ? nvl_heap_push(heap, index, run_is_before, runs) : 0;
 }
 
 static int start_merge(struct nvl_sorter *sorter)
@@ -170,11 +249,14 @@ static int start_merge(struct nvl_sorter *sorter)
     nvl_buffer_free(&sorter->packed);
     free(sorter->entries.items);
     memset(&sorter->entries, 0, sizeof sorter->entries);
-    for (size_t i = 0; i < sorter->runs.count && !status; i++) {
-        struct run *run = &sorter->runs.items[i];
-        run->window = malloc(WINDOW);
-        run->unread = nvl_cursor_over(run->window, 0);
-        status = run->window ? advance(sorter, i) : -ENOMEM;
+    struct run *runs = sorter->runs.items;
+    for (struct run *run = runs; run < runs + sorter->runs.count && !status; run++) {
+        run->unread = run->filled = run->window = calloc(1, WINDOW + 8);
+        if (!run->window ||
+            (sorter->leading &&
+             nvl_heap_push(&sorter->heap, (uint64_t)(sorter->leading - runs), run_is_before, runs)))
+            return -ENOMEM;
+        status = choose_leading(sorter, run);
     }
     return status;
 }
@@ -184,24 +266,22 @@ int nvl_sorter_next(struct nvl_sorter *sorter, struct nvl_sort_key *key, void *r
     int status = 0;
     if (!sorter->reading) {
         sorter->reading = true;
-        if (!sorter->runs.count)
-            NVL_ARRAY_SORT(sorter->entries, compare_entries);
-        else if ((status = start_merge(sorter)))
+        if ((status = sorter->runs.count ? start_merge(sorter) : sort_entries(sorter)))
             return status;
     }
     if (sorter->next_entry < sorter->entries.count) {
-        const struct entry *entry = &sorter->entries.items[sorter->next_entry++];
-        struct nvl_cursor at = nvl_cursor_over(sorter->packed.data + entry->offset, entry->size);
+        const uint8_t *at =
+            sorter->packed.data + sorter->entries.items[sorter->next_entry++].offset;
         take_key(&at, key);
-        take_record(sorter, &at, record);
+        take_record(sorter, at, record);
         return 1;
     }
-    if (!sorter->heap.values.count)
+    struct run *run = sorter->leading;
+    if (!run)
         return 0;
-    size_t index = nvl_heap_pop(&sorter->heap, run_is_before, sorter->runs.items);
-    *key = sorter->runs.items[index].key;
-    take_record(sorter, &sorter->runs.items[index].unread, record);
-    status = advance(sorter, index);
+    *key = run->key;
+    run->unread = take_record(sorter, run->unread, record);
+    status = choose_leading(sorter, run);
     return status ? status : 1;
 }
 
