@@ -57,9 +57,37 @@ static uint32_t open_after(const struct nvl_ranges *ranges, uint32_t id, int64_t
     return id;
 }
 
-int nvl_ranges_index(struct nvl_ranges *ranges, const struct nvl_filter *filter)
+static uint32_t label_of(const struct nvl_ranges *ranges, uint32_t place)
 {
+    return NVL_ROW(ranges->all, NVL_ROW(ranges->places, place)->range)->label;
+}
+
+static int link_place(struct nvl_ranges *ranges, struct nvl_filter *filter, uint32_t id)
+{
+    struct nvl_range_place *place = NVL_ROW(ranges->places, id);
+    if (place->thread == place[-1].thread)
+        place->enclosing = open_after(ranges, id - 1, place->start);
+    const struct nvl_range_place *enclosing = NVL_ROW(ranges->places, place->enclosing);
+    place->outermost = place->enclosing ? enclosing->outermost : id;
+
+    uint32_t label = label_of(ranges, id);
+    int64_t folded = nvl_filter_fold(filter, label);
+    size_t known = ranges->paths.all.count;
+    if (folded >= 0)
+        place->path = nvl_range_path_child(&ranges->paths, enclosing->path, (uint32_t)folded);
+    uint32_t *shown = place->path ? NVL_ARRAY_AT(ranges->path_labels, place->path) : NULL;
+    if (!shown)
+        return -ENOMEM;
+    *shown = place->path == known || *shown == label ? label : (uint32_t)folded;
+    return 0;
+}
+
+int nvl_ranges_index(struct nvl_ranges *ranges, struct nvl_filter *filter)
+{
+    ranges->trace = filter->trace;
     int status = NVL_ROWS_ADD(ranges->places, {0});
+    if (!status)
+        status = nvl_range_paths_open(&ranges->paths, 1);
     for (uint32_t id = 1; id < ranges->all.count && !status; id++) {
         const struct nvl_range *range = NVL_ROW(ranges->all, id);
         const struct nvtxlite_thread *thread = nvtxlite_trace_thread(filter->trace, range->thread);
@@ -69,12 +97,28 @@ int nvl_ranges_index(struct nvl_ranges *ranges, const struct nvl_filter *filter)
     }
     if (!status)
         status = NVL_ROWS_SORT(ranges->places, 1, outermost_first);
-    for (uint32_t id = 2; id < ranges->places.count && !status; id++) {
-        struct nvl_range_place *place = NVL_ROW(ranges->places, id);
-        if (place->thread == place[-1].thread)
-            place->enclosing = open_after(ranges, id - 1, place->start);
-    }
+    for (uint32_t id = 1; id < ranges->places.count && !status; id++)
+        status = link_place(ranges, filter, id);
     return status;
+}
+
+void nvl_range_place_name(const struct nvl_ranges *ranges, uint32_t place, struct nvl_buffer *out)
+{
+    const struct nvl_range_place *at = NVL_ROW(ranges->places, place);
+    uint32_t labels[] = {label_of(ranges, at->outermost), label_of(ranges, at->enclosing),
+                         label_of(ranges, place)};
+    nvl_range_path_spell(ranges->trace, labels, ranges->paths.all.items[at->path].depth + 1U, out);
+}
+
+void nvl_range_path_name(const struct nvl_ranges *ranges, uint32_t path, struct nvl_buffer *out)
+{
+    const struct nvl_range_path *all = ranges->paths.all.items;
+    const uint32_t *shown = ranges->path_labels.items;
+    uint32_t outermost = path;
+    while (all[outermost].parent)
+        outermost = all[outermost].parent;
+    uint32_t labels[] = {shown[outermost], shown[all[path].parent], shown[path]};
+    nvl_range_path_spell(ranges->trace, labels, all[path].depth + 1U, out);
 }
 
 static bool begins_by(const struct nvl_range_place *place, uint64_t thread, int64_t time)
@@ -114,4 +158,7 @@ void nvl_ranges_free(struct nvl_ranges *ranges)
 {
     NVL_ROWS_FREE(ranges->all);
     NVL_ROWS_FREE(ranges->places);
+    nvl_range_paths_free(&ranges->paths);
+    free(ranges->path_labels.items);
+    *ranges = (struct nvl_ranges){0};
 }

@@ -4,6 +4,7 @@
 
 #include "base/rows.h"
 #include "model/filter.h"
+#include "model/range_path.h"
 
 /* A process's index and a thread's id, which is all that samples and CUDA calls know of a thread.
  */
@@ -30,12 +31,22 @@ struct nvl_range_place {
     int64_t start, end;
     uint32_t range;
     uint32_t enclosing; /* the place that began last of those open when this one began */
+    uint32_t outermost; /* where `enclosing` leads in the end, or this place */
+    uint32_t path;      /* of it and those that enclose it */
 };
 
 struct nvl_ranges {
     NVL_ROWS(struct nvl_range) all;
     NVL_ROWS(struct nvl_range_place) places; /* by thread and start, outermost first */
+    /* Names that differ only in their numbers share a path. Path 0 is none. */
+    struct nvl_range_paths paths;
+    NVL_ARRAY(uint32_t) path_labels; /* by path: the exact name, until two names fold together */
+    const struct nvtxlite_trace *trace;
 };
+
+/* Append "outermost > ... > parent > innermost". The id is not 0. */
+void nvl_range_place_name(const struct nvl_ranges *ranges, uint32_t place, struct nvl_buffer *out);
+void nvl_range_path_name(const struct nvl_ranges *ranges, uint32_t path, struct nvl_buffer *out);
 
 /* The place of the thread's innermost range that holds at least half of the time from `start` to
  * `end`, or 0. */
@@ -53,7 +64,7 @@ uint32_t nvl_range_walk_to(struct nvl_range_walk *walk, uint64_t thread, int64_t
 
 /* For model.c. Those that return int give 0 or a negative errno. */
 int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter);
-int nvl_ranges_index(struct nvl_ranges *ranges, const struct nvl_filter *filter);
+int nvl_ranges_index(struct nvl_ranges *ranges, struct nvl_filter *filter);
 void nvl_ranges_free(struct nvl_ranges *ranges);
 
 #endif
