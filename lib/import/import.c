@@ -123,13 +123,15 @@ static int stamp(int fd, uint64_t capture)
     return status ? status : nvl_file_header_write(fd, &header);
 }
 
-int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
-               struct nvtxlite_error *error)
+static int import_kinds(const char *path, int fd, uint64_t kinds,
+                        const struct nvl_progress *progress, struct nvtxlite_error *error)
 {
-    struct nvl_trace_builder builder = {.path = path, .progress = progress, .error = error};
+    struct nvl_trace_builder builder = {
+        .path = path, .progress = progress, .error = error, .kinds = kinds};
     if (!nvl_trace_builder_open(&builder))
         read_profile(&builder);
-    int status = builder.status ? 0 : find_capture(path, &builder.capture);
+    int status =
+        builder.status || kinds != NVL_ALL_KINDS ? 0 : find_capture(path, &builder.capture);
     if (!builder.status && !status)
         nvl_trace_builder_write(&builder, fd);
     nvl_trace_builder_close(&builder);
@@ -139,7 +141,13 @@ int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
                   : builder.status;
 }
 
-int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path,
+int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
+               struct nvtxlite_error *error)
+{
+    return import_kinds(path, fd, NVL_ALL_KINDS, progress, error);
+}
+
+int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path, uint64_t kinds,
                       const struct nvl_progress *progress, struct nvtxlite_error *error)
 {
     int status = nvtxlite_trace_add(trace, path, error);
@@ -148,7 +156,7 @@ int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path,
     int fd = nvl_scratch_file();
     if (fd < 0)
         return nvl_scratch_fail(error, fd);
-    status = nvl_import(path, fd, progress, error);
+    status = import_kinds(path, fd, kinds, progress, error);
     if (!status)
         status = nvtxlite_trace_add_fd(trace, fd, path, error);
     close(fd);

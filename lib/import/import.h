@@ -9,13 +9,20 @@
 
 #include <nvtxlite/reader.h>
 
+#define NVL_ALL_KINDS UINT64_MAX
+
 /* Writes the profile as a trace into `fd`, an empty and seekable file. Returns -ENOEXEC for a file
  * in no format that we import. `progress` may be NULL. */
 int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
                struct nvtxlite_error *error);
 
-/* nvtxlite_trace_add() for a trace or a profile, which it imports into an unnamed file. */
-int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path,
+/* nvtxlite_trace_add() for a trace or a profile, which it imports into an unnamed file.
+ *
+ * `kinds`, of NVTXLITE_KIND_BIT(), are the events that the caller will read. Of other kinds, an
+ * importer may keep only enough for the trace's processes, threads, names, span, losses, open
+ * ranges and notes to be those of the whole profile. Such a trace cannot be recognised as a repeat
+ * of another, so pass NVL_ALL_KINDS unless this is the only file. */
+int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path, uint64_t kinds,
                       const struct nvl_progress *progress, struct nvtxlite_error *error);
 
 #endif

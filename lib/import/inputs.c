@@ -235,8 +235,11 @@ static int add_candidate(struct opening *opening, const struct candidate *candid
 
     size_t first_file = trace->files.count;
     struct nvl_progress progress = {report_progress, opening};
-    status = nvl_trace_add_any(trace, candidate->path, opening->inputs->progress ? &progress : NULL,
-                               opening->error);
+    /* Finding repeats and aligning clocks take every event. */
+    const struct nvl_inputs *inputs = opening->inputs;
+    bool whole = !inputs->kinds || inputs->align || opening->candidates.count > 1;
+    status = nvl_trace_add_any(trace, candidate->path, whole ? NVL_ALL_KINDS : inputs->kinds,
+                               inputs->progress ? &progress : NULL, opening->error);
     if (status == -ENOEXEC && found)
         return pass_over(opening, candidate, candidate->exported ? NVTXLITE_INFO : NVTXLITE_WARNING,
                          "it holds no events that nvtxlite reads");

@@ -13,7 +13,8 @@ struct nvl_inputs {
     const char *const *paths;            /* traces, profiles and folders of them */
     const char *align;                   /* what all ranks end together; NULL for wall time */
     const struct nvl_progress *progress; /* may be NULL */
-    bool mix_jobs; /* add up ranks of different jobs, and do not refuse them */
+    bool mix_jobs;  /* add up ranks of different jobs, and do not refuse them */
+    uint64_t kinds; /* the only events that will be read (import.h); 0 for all */
 };
 
 /* Sets *trace, or to NULL on failure. What is given twice counts once (repeats.h), and ranks of

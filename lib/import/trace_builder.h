@@ -46,6 +46,7 @@ struct nvl_trace_builder {
     const char *path; /* for messages */
     const struct nvl_progress *progress;
     struct nvtxlite_error *error;
+    uint64_t kinds; /* that are wanted; see nvl_trace_add_any() */
     int status;
     uint64_t capture; /* gives the processes the same ids in every import of the profile */
 
@@ -69,7 +70,7 @@ struct nvl_trace_builder {
     uint64_t overflow_size;
 };
 
-/* Set the first three members first. Returns `status`. Close it in any case. */
+/* Set the first four members first. Returns `status`. Close it in any case. */
 int nvl_trace_builder_open(struct nvl_trace_builder *builder);
 void nvl_trace_builder_close(struct nvl_trace_builder *builder);
 

@@ -1,7 +1,9 @@
 #include "report/report.h"
 
 #include "base/error.h"
+#include "base/schema.h"
 #include "base/text.h"
+#include "import/import.h"
 #include "report/completeness.h"
 #include "report/partial/merge.h"
 #include "report/table/order.h"
@@ -12,10 +14,20 @@
 
 struct report_kind {
     const char *name, *alias, *description;
+    uint64_t kinds;
     int (*print)(struct nvl_report_context *report);
 };
 
-#define NVL_REPORT(name, alias, description) {#name, alias, description, nvl_report_##name},
+#define ALL NVL_ALL_KINDS
+#define RANGES (NVTXLITE_KIND_BIT(NVTXLITE_PUSH) | NVTXLITE_KIND_BIT(NVTXLITE_START))
+#define CALLS NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API)
+#define KERNELS NVTXLITE_KIND_BIT(NVTXLITE_KERNEL)
+#define COPIES (NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) | NVTXLITE_KIND_BIT(NVTXLITE_MEMSET))
+#define GPU_WORK NVL_GPU_WORK
+#define OS_CALLS NVTXLITE_KIND_BIT(NVTXLITE_OS_CALL)
+
+#define NVL_REPORT(name, alias, kinds, description)                                                \
+    {#name, alias, description, kinds, nvl_report_##name},
 static const struct report_kind reports[] = {
 #include "report/reports.def"
 };
@@ -53,6 +65,15 @@ int nvl_reports_check(const char *names, struct nvtxlite_error *error)
     while (names && !status)
         status = next_report(&names, &kind, error);
     return status;
+}
+
+uint64_t nvl_reports_kinds(const char *names)
+{
+    uint64_t kinds = NVTXLITE_KIND_BIT(NVTXLITE_NOTE);
+    const struct report_kind *kind;
+    while (names && !next_report(&names, &kind, NULL))
+        kinds |= kind ? kind->kinds : 0;
+    return kinds;
 }
 
 void nvl_reports_list(FILE *out)

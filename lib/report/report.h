@@ -8,7 +8,7 @@
 #include "report/table/table.h"
 
 /* Each scans report->trace and prints its tables. Returns 0 or a negative errno. */
-#define NVL_REPORT(name, alias, description)                                                       \
+#define NVL_REPORT(name, alias, kinds, description)                                                \
     int nvl_report_##name(struct nvl_report_context *report);
 #include "report/reports.def"
 #undef NVL_REPORT
@@ -16,6 +16,9 @@
 /* Checks a comma-separated list of reports, in which "none" stands for no report. Returns 0, or
  * -EINVAL with the nearest valid name. */
 int nvl_reports_check(const char *names, struct nvtxlite_error *error);
+
+/* The kinds of event that a checked list of reports reads, for `struct nvl_inputs`. */
+uint64_t nvl_reports_kinds(const char *names);
 
 /* Prints each report's name and description. */
 void nvl_reports_list(FILE *out);

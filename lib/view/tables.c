@@ -15,7 +15,7 @@
 
 #define MAX_LISTED 1000000 /* events, for the reports that hold each one in memory */
 
-#define NVL_REPORT(name, alias, description) {#name, description},
+#define NVL_REPORT(name, alias, kinds, description) {#name, description},
 static const char *const reports[][2] = {
 #include "report/reports.def"
 };

@@ -107,7 +107,7 @@ cdef extern from "report/partial/merge.h" nogil:
 
 cdef extern from "report/report.h" nogil:
     """
-    #define NVL_REPORT(name, alias, description) {#name, description},
+    #define NVL_REPORT(name, alias, kinds, description) {#name, description},
     static const char *const known_reports[][2] = {
     #include "report/reports.def"
     };

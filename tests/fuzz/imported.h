@@ -20,7 +20,7 @@ static inline void check_import(const char *path, size_t size)
     struct nvtxlite_error error = {""};
     struct nvtxlite_trace *trace = nvtxlite_trace_new();
     REQUIRE(trace);
-    int status = nvl_trace_add_any(trace, path, NULL, &error);
+    int status = nvl_trace_add_any(trace, path, NVL_ALL_KINDS, NULL, &error);
     REQUIRE(status != -ENOMEM && (!status || strstr(error.text, path)));
     const struct nvtxlite_totals *totals;
     if (!status) {

@@ -18,7 +18,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define NVL_REPORT(name, alias, description) #name,
+#define NVL_REPORT(name, alias, kinds, description) #name,
 static const char *const reports[] = {
 #include "report/reports.def"
 };

@@ -34,7 +34,8 @@ static int add(struct nvtxlite_trace *trace, struct watch *watch)
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
     struct nvtxlite_error error;
-    int status = nvl_trace_add_any(trace, path, &(struct nvl_progress){report, watch}, &error);
+    int status = nvl_trace_add_any(trace, path, NVL_ALL_KINDS,
+                                   &(struct nvl_progress){report, watch}, &error);
     fclose(file);
     return status;
 }

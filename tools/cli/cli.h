@@ -68,4 +68,7 @@ extern const char *cli_mix_jobs;
  * there is no file, or one cannot be read. */
 struct nvtxlite_trace *cli_open_trace(int count, char **paths, const char *align);
 
+/* The same for a command that reads only those kinds of event; 0 stands for all. */
+struct nvtxlite_trace *cli_open_kinds(int count, char **paths, const char *align, uint64_t kinds);
+
 #endif

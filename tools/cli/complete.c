@@ -41,7 +41,7 @@ static void offer_items(const char *typed, const char *list)
 
 static void offer_reports(const char *typed)
 {
-#define NVL_REPORT(name, alias, description) offer(typed, #name, description);
+#define NVL_REPORT(name, alias, kinds, description) offer(typed, #name, description);
 #include "report/reports.def"
     offer(typed, "none", "No table");
     offer(typed, "list", "Name the reports");

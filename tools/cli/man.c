@@ -118,7 +118,7 @@ int cli_man(void)
     for (const struct cli_command *command = cli_commands; command->name; command++)
         cli_describe(command, put_command, NULL);
     puts(".SH REPORTS");
-#define NVL_REPORT(name, alias, description) put_item(#name, description);
+#define NVL_REPORT(name, alias, kinds, description) put_item(#name, description);
 #include "report/reports.def"
     put_ending();
     return 0;

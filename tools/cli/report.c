@@ -33,7 +33,8 @@ int cli_report(int argc, char **argv)
         return CLI_FAILED;
     if (nvl_reports_check(names, &error))
         return cli_error("%s", error.text);
-    struct nvtxlite_trace *trace = cli_open_trace(argc - first, argv + first, align);
+    struct nvtxlite_trace *trace =
+        cli_open_kinds(argc - first, argv + first, align, by ? 0 : nvl_reports_kinds(names));
     if (!trace)
         return CLI_FAILED;
     int status = by ? nvl_group_by_field(trace, by, &error) : 0;
