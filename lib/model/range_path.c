@@ -8,7 +8,8 @@
 int nvl_range_paths_open(struct nvl_range_paths *paths, uint32_t roots)
 {
     paths->roots = roots;
-    return NVL_ARRAY_AT(paths->all, roots - 1) ? 0 : -ENOMEM;
+    const struct nvl_range_path *last = NVL_ARRAY_AT(paths->all, roots - 1);
+    return last ? 0 : -ENOMEM;
 }
 
 void nvl_range_paths_free(struct nvl_range_paths *paths)
