@@ -19,4 +19,24 @@
         low_##i;                                                                                   \
     })
 
+/* The same, in steps that double from `guess`: the time is logarithmic in how far off that is, and
+ * a table that has spilled is read only around there. */
+#define NVL_PARTITION_POINT_NEAR(i, first, end, guess, before)                                     \
+    __extension__({                                                                                \
+        size_t from_##i = (first), to_##i = (end), next_##i = (guess);                             \
+        if (next_##i < from_##i || next_##i >= to_##i)                                             \
+            next_##i = next_##i < from_##i ? from_##i : to_##i - 1;                                \
+        for (size_t step_##i = 1; next_##i >= from_##i && next_##i < to_##i; step_##i *= 2) {      \
+            size_t i = next_##i;                                                                   \
+            if (before) {                                                                          \
+                from_##i = (i) + 1;                                                                \
+                next_##i += step_##i;                                                              \
+            } else {                                                                               \
+                to_##i = (i);                                                                      \
+                next_##i -= step_##i;                                                              \
+            }                                                                                      \
+        }                                                                                          \
+        NVL_PARTITION_POINT(i, from_##i, to_##i, before);                                          \
+    })
+
 #endif

@@ -23,21 +23,20 @@ struct view {
 static void fill_device(void *context, size_t row, struct nvl_cell *cells)
 {
     const struct nvl_utilisation *usage = &((struct view *)context)->usages.items[row];
-    const struct nvl_interval_set *compute = &usage->roles[NVL_COMPUTE],
-                                  *talk = &usage->roles[NVL_COMMUNICATION];
-    int64_t span = usage->end - usage->start, busy = nvl_interval_set_total(&usage->busy);
+    const struct nvl_role_times *compute = &usage->roles[NVL_COMPUTE],
+                                *talk = &usage->roles[NVL_COMMUNICATION];
+    int64_t span = usage->end - usage->start, busy = nvl_role_times_total(&usage->busy);
     nvl_device_cells(usage->device, cells);
     cells[2] = usage->device->model ? NVL_TEXT_CELL(usage->device->model) : NVL_UNKNOWN_CELL;
     cells[3] = NVL_INTEGER_CELL(span);
     cells[4] = NVL_INTEGER_CELL(busy);
     cells[5] = NVL_INTEGER_CELL(span - busy);
     cells[6] = NVL_REAL_CELL(100.0 * (double)busy / (double)span);
-    cells[7] = NVL_INTEGER_CELL(nvl_interval_set_total(compute));
-    cells[8] = NVL_INTEGER_CELL(nvl_interval_set_total(&usage->roles[NVL_COPY]));
-    cells[9] = NVL_INTEGER_CELL(nvl_interval_set_shared(&usage->roles[NVL_COPY], compute));
-    cells[10] = NVL_INTEGER_CELL(nvl_interval_set_total(talk));
-    cells[11] =
-        NVL_INTEGER_CELL(nvl_interval_set_total(talk) - nvl_interval_set_shared(talk, compute));
+    cells[7] = NVL_INTEGER_CELL(nvl_role_times_total(compute));
+    cells[8] = NVL_INTEGER_CELL(nvl_role_times_total(&usage->roles[NVL_COPY]));
+    cells[9] = NVL_INTEGER_CELL(nvl_role_times_shared(&usage->roles[NVL_COPY], compute));
+    cells[10] = NVL_INTEGER_CELL(nvl_role_times_total(talk));
+    cells[11] = NVL_INTEGER_CELL(nvl_role_times_total(talk) - nvl_role_times_shared(talk, compute));
 }
 
 static void fill_gap(void *context, size_t row, struct nvl_cell *cells)

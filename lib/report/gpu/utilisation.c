@@ -9,9 +9,9 @@
 #define MAX_FUNCTIONS 32 /* told apart in one gap */
 
 /* Times must come in order of their start. */
-static int cover_add(struct nvl_interval_set *cover, int64_t start, int64_t end)
+static int cover_add(struct nvl_role_times *cover, int64_t start, int64_t end)
 {
-    struct nvl_interval_set_part *last =
+    struct nvl_role_times_part *last =
         cover->stretches.count ? &cover->stretches.items[cover->stretches.count - 1] : NULL;
     if (start >= end)
         return 0;
@@ -19,15 +19,15 @@ static int cover_add(struct nvl_interval_set *cover, int64_t start, int64_t end)
         last->end = NVL_MAX(last->end, end);
         return 0;
     }
-    struct nvl_interval_set_part stretch = {start, end,
-                                            last ? last->before + (last->end - last->start) : 0};
+    struct nvl_role_times_part stretch = {start, end,
+                                          last ? last->before + (last->end - last->start) : 0};
     last = NVL_ARRAY_PUSH(cover->stretches);
     if (last)
         *last = stretch;
     return last ? 0 : -ENOMEM;
 }
 
-static int64_t cover_until(const struct nvl_interval_set *cover, int64_t time)
+static int64_t cover_until(const struct nvl_role_times *cover, int64_t time)
 {
     size_t low = 0, high = cover->stretches.count;
     while (low < high) {
@@ -37,20 +37,20 @@ static int64_t cover_until(const struct nvl_interval_set *cover, int64_t time)
         else
             high = middle;
     }
-    const struct nvl_interval_set_part *last = low ? &cover->stretches.items[low - 1] : NULL;
+    const struct nvl_role_times_part *last = low ? &cover->stretches.items[low - 1] : NULL;
     return last ? last->before + (NVL_MIN(last->end, time) - last->start) : 0;
 }
 
-int64_t nvl_interval_set_within(const struct nvl_interval_set *cover, int64_t start, int64_t end)
+int64_t nvl_role_times_within(const struct nvl_role_times *cover, int64_t start, int64_t end)
 {
     return start < end ? cover_until(cover, end) - cover_until(cover, start) : 0;
 }
 
-int64_t nvl_interval_set_shared(const struct nvl_interval_set *a, const struct nvl_interval_set *b)
+int64_t nvl_role_times_shared(const struct nvl_role_times *a, const struct nvl_role_times *b)
 {
     int64_t time = 0;
     for (size_t i = 0; i < a->stretches.count; i++)
-        time += nvl_interval_set_within(b, a->stretches.items[i].start, a->stretches.items[i].end);
+        time += nvl_role_times_within(b, a->stretches.items[i].start, a->stretches.items[i].end);
     return time;
 }
 

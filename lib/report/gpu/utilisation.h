@@ -5,26 +5,26 @@
 #include "model/places.h"
 #include "report/gpu/gpu.h"
 
-struct nvl_interval_set_part {
+struct nvl_role_times_part {
     int64_t start, end;
     int64_t before; /* the length of all earlier ones */
 };
 
 /* A set of times, as separate stretches in order. */
-struct nvl_interval_set {
-    NVL_ARRAY(struct nvl_interval_set_part) stretches;
+struct nvl_role_times {
+    NVL_ARRAY(struct nvl_role_times_part) stretches;
 };
 
 /* How much of the time from `start` to `end` is in the set. */
-int64_t nvl_interval_set_within(const struct nvl_interval_set *cover, int64_t start, int64_t end);
+int64_t nvl_role_times_within(const struct nvl_role_times *cover, int64_t start, int64_t end);
 
-static inline int64_t nvl_interval_set_total(const struct nvl_interval_set *cover)
+static inline int64_t nvl_role_times_total(const struct nvl_role_times *cover)
 {
-    return nvl_interval_set_within(cover, INT64_MIN, INT64_MAX);
+    return nvl_role_times_within(cover, INT64_MIN, INT64_MAX);
 }
 
 /* How much time is in both sets. */
-int64_t nvl_interval_set_shared(const struct nvl_interval_set *a, const struct nvl_interval_set *b);
+int64_t nvl_role_times_shared(const struct nvl_role_times *a, const struct nvl_role_times *b);
 
 struct nvl_gap {
     int64_t start, end;
@@ -35,8 +35,8 @@ struct nvl_utilisation {
     const struct nvl_gpu *gpu;
     const struct nvl_device *device;
     int64_t start, end; /* from its first work to its last, within the filter's window */
-    struct nvl_interval_set busy, roles[NVL_ROLES];
-    struct nvl_interval_set crowded; /* two or more kernels were running */
+    struct nvl_role_times busy, roles[NVL_ROLES];
+    struct nvl_role_times crowded; /* two or more kernels were running */
     NVL_ARRAY(struct nvl_gap) gaps;
 };
 

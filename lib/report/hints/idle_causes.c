@@ -82,8 +82,7 @@ static struct nvl_blame blame_gap(const struct nvl_utilisation *usage,
     blame.wait = find_wait(usage->gpu, gap->before->call, gap->before->end);
     if (blame.wait) {
         int64_t until = blame.wait == gap->before->call ? gap->before->start : gap->before->end;
-        blame.waiting =
-            take(&blame, nvl_interval_set_within(&usage->busy, blame.wait->start, until));
+        blame.waiting = take(&blame, nvl_role_times_within(&usage->busy, blame.wait->start, until));
     }
     bool small = after->role != NVL_COMMUNICATION && nvl_operation_time(after) < SHORT_KERNEL;
     if (small && after->kind == NVTXLITE_KERNEL && after->call->launched == 1 &&

@@ -19,7 +19,7 @@
 static double alone(const struct nvl_utilisation *usage, const struct nvl_operation *kernel)
 {
     int64_t start = NVL_MAX(kernel->start, usage->start), end = NVL_MIN(kernel->end, usage->end);
-    return (double)(end - start - nvl_interval_set_within(&usage->crowded, start, end));
+    return (double)(end - start - nvl_role_times_within(&usage->crowded, start, end));
 }
 
 static bool is_candidate(const struct nvl_operation *work)

@@ -39,9 +39,8 @@ static int64_t exposed(const struct nvl_utilisation *usage, const struct nvl_ope
 {
     int64_t start = NVL_MAX(work->start, *reached), end = NVL_MIN(work->end, usage->end);
     *reached = NVL_MAX(*reached, end);
-    return start < end
-               ? end - start - nvl_interval_set_within(&usage->roles[NVL_COMPUTE], start, end)
-               : 0;
+    return start < end ? end - start - nvl_role_times_within(&usage->roles[NVL_COMPUTE], start, end)
+                       : 0;
 }
 
 /* Adds the copies, each with the idle time that its call caused. Sums bytes, time and that. */
@@ -76,7 +75,7 @@ void nvl_rule_pageable_copies(struct nvl_hints *hints)
         /* Pinned copies still take time, of which only as much as there is compute can be hidden.
          */
         double pinned = NVL_MIN(found->sums[0] / rate, found->sums[1]);
-        double left = pinned - (double)nvl_interval_set_total(&hints->usage->roles[NVL_COMPUTE]);
+        double left = pinned - (double)nvl_role_times_total(&hints->usage->roles[NVL_COMPUTE]);
         found->saving -= (int64_t)NVL_MIN(NVL_MAX(left, 0), (double)found->saving);
         nvl_hints_tell(
             hints, found,
@@ -105,15 +104,15 @@ void nvl_rule_tiny_copies(struct nvl_hints *hints)
 
 void nvl_rule_no_overlap(struct nvl_hints *hints)
 {
-    int64_t compute = nvl_interval_set_total(&hints->usage->roles[NVL_COMPUTE]);
+    int64_t compute = nvl_role_times_total(&hints->usage->roles[NVL_COMPUTE]);
     add_copies(hints, is_large_and_pinned);
     for (struct nvl_case *found; (found = nvl_hints_next(hints, 1));) {
         /* A pipeline that works still has a first and a last copy in the open. */
         int64_t open = found->saving;
         found->saving = NVL_MIN(open, compute);
         if (2 * (double)open > found->sums[1] &&
-            2 * nvl_interval_set_shared(&hints->usage->roles[NVL_COPY],
-                                        &hints->usage->roles[NVL_COMPUTE]) <
+            2 * nvl_role_times_shared(&hints->usage->roles[NVL_COPY],
+                                      &hints->usage->roles[NVL_COMPUTE]) <
                 compute)
             nvl_hints_tell(hints, found,
                            "Copy the next part in a second stream, with cudaMemcpyAsync, while "
@@ -145,6 +144,6 @@ void nvl_rule_exposed_communication(struct nvl_hints *hints)
             nvl_format_count((uint64_t)found->count, "communication kernel",
                              "communication kernels")
                 .text,
-            NVL_TIME_TEXT(nvl_interval_set_total(&usage->roles[NVL_COMMUNICATION])),
+            NVL_TIME_TEXT(nvl_role_times_total(&usage->roles[NVL_COMMUNICATION])),
             NVL_TIME_TEXT(found->saving), NVL_TIME_TEXT(found->worst.saving));
 }
