@@ -314,6 +314,7 @@ int nvl_trace_open(const struct nvl_inputs *inputs, struct nvtxlite_trace **trac
         return nvl_fail(error, -EINVAL, "name a trace to read; `nvtxlite PROGRAM` records one");
     if (!(*trace = nvtxlite_trace_new()))
         return nvl_fail(error, -ENOMEM, "out of memory");
+    (*trace)->reads_ahead = true;
     (*trace)->axis.on = true;
     int status = add_files(*trace, inputs, error);
     if (!status && inputs->align)

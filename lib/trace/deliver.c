@@ -324,10 +324,9 @@ static int scan_run(struct nvl_feed *scan, struct nvl_run *run, struct nvl_trace
     return status ? status : nvl_run_end(decoder, *run) ? malformed(scan) : 0;
 }
 
-int nvl_feed_deliver(struct nvl_feed *scan, int fd, uint64_t offset)
+int nvl_feed_deliver(struct nvl_feed *scan, int status)
 {
     scan->malformed = false;
-    int status = nvl_decoder_load(&scan->decoder, fd, offset);
     if (status)
         return status == -EBADMSG ? malformed(scan) : status;
     status = prepare_forms(scan);

@@ -41,7 +41,7 @@ struct nvl_feed *nvl_feed_new(struct nvtxlite_trace *trace, const struct nvtxlit
 
 int nvl_feed_chunk(struct nvl_feed *feed, int fd, uint64_t offset)
 {
-    int status = nvl_feed_deliver(feed, fd, offset);
+    int status = nvl_feed_deliver(feed, nvl_decoder_load(&feed->decoder, fd, offset));
     return feed->malformed ? 0 : status;
 }
 

@@ -34,7 +34,8 @@ struct nvl_feed *nvl_feed_begin(struct nvtxlite_trace *trace,
                                 const struct nvtxlite_visitor *visitor, nvl_leaves_callback *leaves,
                                 bool full);
 
-/* Hands the visitor the events of one chunk. Sets `malformed` if the chunk is why it failed. */
-int nvl_feed_deliver(struct nvl_feed *scan, int fd, uint64_t offset);
+/* Hands the visitor the events of the decoder's chunk. `status` is that of loading it. Sets
+ * `malformed` if the chunk is why it failed. */
+int nvl_feed_deliver(struct nvl_feed *scan, int status);
 
 #endif

@@ -3,7 +3,10 @@
 
 #include "base/error.h"
 #include "trace/feed.h"
+#include "trace/read_ahead.h"
 #include "trace/totals.h"
+
+#define WORTH_A_THREAD (16 << 10) /* bytes of a packed chunk */
 
 int nvl_trace_progress(const struct nvtxlite_trace *trace, double fraction)
 {
@@ -11,20 +14,37 @@ int nvl_trace_progress(const struct nvtxlite_trace *trace, double fraction)
     return progress && progress->report(progress->context, fraction) ? -ECANCELED : 0;
 }
 
+/* The first chunk from `index` on that the scan needs, or their count. */
+static size_t next_wanted(const struct nvl_feed *scan, size_t index)
+{
+    const struct nvl_trace_file *file = scan->file;
+    while (index < file->chunks.count && !scan->pairs &&
+           !(file->chunks.items[index].kinds & scan->visitor->kinds))
+        index++;
+    return index;
+}
+
 static int scan_file(struct nvl_feed *scan, struct nvl_trace_file *file)
 {
+    struct nvl_read_ahead *ahead = NULL;
+    size_t count = file->chunks.count;
     int fd = -1, status = 0;
     scan->file = file;
-    for (size_t i = 0; i < file->chunks.count && !status; i++) {
+    for (size_t i = next_wanted(scan, 0), next; i < count && !status; i = next) {
         struct nvl_chunk_place *chunk = &file->chunks.items[i];
-        double fraction = (double)scan->chunks_passed++ / (double)scan->chunk_count;
-        if (!scan->pairs && !(chunk->kinds & scan->visitor->kinds))
-            continue;
+        double fraction = (double)(scan->chunks_passed + i) / (double)scan->chunk_count;
         if ((status = nvl_trace_progress(scan->trace, fraction)))
             break;
         if (fd < 0 && (fd = nvl_sources_open(&scan->trace->sources, file->source)) < 0)
             return fd;
-        status = nvl_feed_deliver(scan, fd, chunk->offset);
+        int loaded = ahead ? nvl_read_ahead_take(ahead, &scan->decoder)
+                           : nvl_decoder_load(&scan->decoder, fd, chunk->offset);
+        next = next_wanted(scan, i + 1);
+        if (!ahead && next < count && scan->trace->reads_ahead && chunk->size >= WORTH_A_THREAD)
+            ahead = nvl_read_ahead_new();
+        if (ahead && next < count)
+            nvl_read_ahead_request(ahead, fd, file->chunks.items[next].offset);
+        status = nvl_feed_deliver(scan, loaded);
         if (status && scan->malformed) {
             file->damaged_parts += !chunk->damaged;
             file->damaged_bytes += chunk->damaged ? 0 : chunk->size;
@@ -32,6 +52,8 @@ static int scan_file(struct nvl_feed *scan, struct nvl_trace_file *file)
             status = 0;
         }
     }
+    nvl_read_ahead_free(ahead);
+    scan->chunks_passed += count;
     nvl_sources_close(&scan->trace->sources, file->source, fd);
     return status;
 }

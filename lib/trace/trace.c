@@ -52,6 +52,7 @@ struct nvtxlite_trace *nvl_trace_borrow(const struct nvtxlite_trace *whole, bool
         return NULL;
     trace->sources = whole->sources;
     trace->borrowed = trace->files_noted = true;
+    trace->reads_ahead = whole->reads_ahead;
     trace->axis.on = whole->axis.on;
     bool failed = same_axis && nvl_axis_copy(&trace->axis, &whole->axis);
     for (size_t i = 0; i < whole->files.count && !failed; i++) {

@@ -39,6 +39,7 @@ struct nvtxlite_trace {
     bool borrowed; /* the sources are another trace's */
     NVL_ARRAY(struct nvl_trace_file) files;
     struct nvl_map captures; /* to the file that counts, plus 1 */
+    bool reads_ahead;        /* scans may start a thread; never inside a recorded program */
     bool files_noted, overlap_noted;
     struct nvl_axis axis;
     struct nvl_dict strings;
