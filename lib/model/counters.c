@@ -29,7 +29,7 @@ static int find_line(const struct line *lines, int count, struct line stem, cons
 /* An unscaled event and its times become one counter, whose name has the mark of an estimate. */
 static int translate(struct nvl_counters *counters, const char *list)
 {
-    struct line lines[NVTXLITE_MAX_COUNTERS];
+    struct line lines[NVTXLITE_MAX_COUNTERS] = {0};
     int count = 0;
     for (const char *at = list; *at && count < NVTXLITE_MAX_COUNTERS; at += *at != 0) {
         lines[count] = (struct line){at, strcspn(at, "\n")};

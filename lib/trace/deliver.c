@@ -225,6 +225,10 @@ next_leaf(struct nvl_run *run, const struct nvl_feed_form *forms, size_t form_co
 {
     struct nvl_run ahead = {.symbols = run->symbols};
     uint64_t push = nvl_run_site(&ahead);
+    if (push + FORMS_AHEAD < form_count) {
+        __builtin_prefetch(&forms[push + FORMS_AHEAD]);
+        __builtin_prefetch(&forms[push + FORMS_AHEAD].closes);
+    }
     if (run->count < 2 || push >= form_count || !forms[push].opens)
         return NULL;
     uint64_t pop = nvl_run_site(&ahead);
