@@ -24,11 +24,14 @@ int nvl_model_need(struct nvl_model *model, unsigned parts)
         status = nvl_gpu_ops_join(&model->gpu, &model->calls);
     if (!status && parts & NVL_CALL_RANGES)
         nvl_api_calls_place(&model->calls, &model->ranges);
+    if (!status && parts & NVL_SYNC_WAITS)
+        status = nvl_waits_load(&model->waits, model->filter->trace);
     return status;
 }
 
 void nvl_model_free(struct nvl_model *model)
 {
+    nvl_waits_free(&model->waits);
     nvl_ranges_free(&model->ranges);
     nvl_api_calls_free(&model->calls);
     nvl_gpu_ops_free(&model->gpu);

@@ -10,6 +10,7 @@
 #include "model/api_call.h"
 #include "model/gpu_op.h"
 #include "model/range.h"
+#include "model/wait.h"
 
 enum nvl_model_part {
     NVL_RANGES = 1 << 0,
@@ -18,12 +19,14 @@ enum nvl_model_part {
     NVL_GPU_OPS = 1 << 3,
     NVL_LAUNCHES = 1 << 4,    /* an operation's `call`, and a call's `launched` */
     NVL_CALL_RANGES = 1 << 5, /* a call's `place` */
+    NVL_SYNC_WAITS = 1 << 10,
 };
 
 /* Zeroed but for `filter`, which must outlive it. */
 struct nvl_model {
     struct nvl_filter *filter;
     unsigned built; /* of enum nvl_model_part */
+    struct nvl_waits waits;
     struct nvl_ranges ranges;
     struct nvl_api_calls calls;
     struct nvl_gpu_ops gpu;

@@ -1,175 +1,226 @@
+/* Threads arrive interleaved in no order, and one may release what another acquired, so the events
+ * are sorted by object and time before they are paired. */
 #include "model/wait.h"
 
 #include "base/keyed.h"
-#include "stats/distribution.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-struct nvl_sync_step {
-    uint64_t id, order;
-    int64_t time;
-    uint32_t process, thread, label;
-    uint8_t kind;
-    bool named;
+/* An event in the sorter, whose key has its process, object and time. */
+struct sync_event {
+    uint32_t thread, label, creation;
+    uint16_t kind, named;
 };
 
-/* What one thread is doing with the present object. */
-struct nvl_sync_user {
-    int64_t waiting_since, holding_since, depth;
+/* What one thread is doing with the current object. */
+struct user {
     uint32_t thread;
-    bool waiting;
+    uint32_t wait, hold; /* those that are open, or 0; the hold is the innermost */
+    int64_t holding_since;
 };
 
-int nvl_sync_collect(void *context, const struct nvtxlite_event *event)
-{
-    struct nvl_sync *sync = context;
-    struct nvl_sync_step *step = NVL_ARRAY_PUSH(sync->steps);
-    if (!step)
-        return -ENOMEM;
-    *step = (struct nvl_sync_step){
-        event->fields->range.id, sync->steps.count, event->start, event->thread->process->index,
-        event->thread->index,    event->label,      event->kind,  *event->name != 0};
-    return 0;
-}
+struct pairing {
+    struct nvl_waits *waits;
+    struct nvtxlite_trace *trace;
+    struct nvl_sorter *events;
 
-static int by_object(const void *left, const void *right)
-{
-    const struct nvl_sync_step *a = left, *b = right;
-    if (a->process != b->process)
-        return NVL_ORDER(a->process, b->process);
-    if (a->id != b->id)
-        return NVL_ORDER(a->id, b->id);
-    if (a->time != b->time)
-        return NVL_ORDER(a->time, b->time);
-    return NVL_ORDER(a->order, b->order);
-}
+    /* Of the current object, which is the last row. */
+    bool named;
+    NVL_ARRAY(struct user) users;
+    struct nvl_map user_numbers;
+    size_t holders;
+    uint32_t last_holder; /* the last thread to stop holding it */
+    int64_t released;     /* when that was */
+};
 
-static bool is_kept(struct nvl_sync *sync, uint32_t label, int64_t start, int64_t end)
+static int collect(void *context, const struct nvtxlite_event *event)
 {
-    struct nvtxlite_event span = {NVTXLITE_SYNC_ACQUIRE, .start = start, .end = end};
-    if (sync->filter)
-        nvtxlite_trace_label(sync->filter->trace, label, &span.domain, &span.name);
-    return !sync->filter || nvl_filter_keeps(sync->filter, &span);
-}
-
-static int end_wait(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_sync_user *user,
-                    const struct nvl_sync_step *step)
-{
-    int64_t since = user->waiting ? user->waiting_since : step->time, wait = step->time - since;
-    bool clashed = wait && !user->depth && (sync->holders || sync->released > since);
-    user->waiting = false;
-    if (step->kind == NVTXLITE_SYNC_ACQUIRED && !user->depth++) {
-        user->holding_since = step->time;
-        sync->holders++;
+    struct pairing *pairing = context;
+    struct sync_event record = {event->thread->index, event->label, 0, event->kind, !!*event->name};
+    /* An event adds up to two rows. */
+    if (nvl_sorter_count(pairing->events) == UINT32_MAX / 2)
+        return -EOVERFLOW;
+    if (event->kind == NVTXLITE_SYNC_CREATE) {
+        struct nvl_sync_creation creation = {*event, *event->fields};
+        creation.event.fields = NULL;
+        record.creation = (uint32_t)pairing->waits->creations.count;
+        int status = NVL_ROWS_ADD(pairing->waits->creations, creation);
+        if (status)
+            return status;
     }
-    if (!is_kept(sync, row->label, since, step->time))
-        return 0;
-    row->waited = nvl_add_capped(row->waited, wait);
-    row->longest_wait = NVL_MAX(row->longest_wait, wait);
-    row->failed += step->kind == NVTXLITE_SYNC_FAILED;
-    row->acquired += step->kind == NVTXLITE_SYNC_ACQUIRED;
-    if (!clashed || !sync->lists_clashes)
-        return 0;
-    return NVL_ARRAY_ADD(sync->clashes,
-                         (struct nvl_contended_wait){since, step->time, step->thread, row->label});
+    struct nvl_sort_key key = {
+        {event->thread->process->index, event->fields->range.id, NVL_SORT_TIME(event->start)}};
+    return nvl_sorter_add(pairing->events, key, &record);
 }
 
-/* A thread that holds nothing releases on behalf of the one that has held longest. */
-static void release(struct nvl_sync *sync, struct nvl_sync_row *row, struct nvl_sync_user *user,
-                    int64_t time)
+/* Adds an open row, and sets *id to it. A hold goes inside the one that *id was. */
+static int begin(struct pairing *pairing, const struct user *user, enum nvtxlite_kind kind,
+                 int64_t time, uint32_t *id)
 {
-    bool own = user->depth;
-    for (size_t i = 0; !own && i < sync->users.count; i++) {
-        struct nvl_sync_user *other = &sync->users.items[i];
-        if (other->depth && (!user->depth || other->holding_since < user->holding_since))
-            user = other;
+    struct nvl_waits *waits = pairing->waits;
+    int64_t last = nvtxlite_trace_thread(pairing->trace, user->thread)->process->last;
+    uint32_t outer = kind == NVTXLITE_SYNC_ACQUIRED ? *id : 0;
+    *id = (uint32_t)waits->all.count;
+    return NVL_ROWS_ADD(waits->all, {time, NVL_MAX(time, last), user->thread,
+                                     (uint32_t)waits->objects.count - 1, NVL_NO_THREAD,
+                                     NVL_NO_THREAD, outer, kind, NVTXLITE_RANGE_OPEN});
+}
+
+static struct nvl_wait *close_row(struct pairing *pairing, uint32_t id, uint32_t thread,
+                                  int64_t time)
+{
+    struct nvl_wait *row = NVL_ROW(pairing->waits->all, id);
+    row->end = time;
+    row->end_thread = thread;
+    row->state = NVTXLITE_RANGE_CLOSED;
+    return row;
+}
+
+/* Returns NULL if no thread holds the object. */
+static struct user *longest_holder(const struct pairing *pairing)
+{
+    struct user *longest = NULL;
+    for (size_t i = 0; pairing->holders && i < pairing->users.count; i++) {
+        struct user *user = &pairing->users.items[i];
+        if (user->hold && (!longest || user->holding_since < longest->holding_since))
+            longest = user;
     }
-    if (!user->depth || --user->depth)
+    return longest;
+}
+
+static int begin_wait(struct pairing *pairing, struct user *user, int64_t time)
+{
+    if (user->wait)
+        close_row(pairing, user->wait, NVL_NO_THREAD, time)->state = NVTXLITE_RANGE_LOST;
+    return begin(pairing, user, NVTXLITE_SYNC_ACQUIRE, time, &user->wait);
+}
+
+static int end_wait(struct pairing *pairing, struct user *user, bool acquired, int64_t time)
+{
+    bool implied = !user->wait;
+    int status = implied ? begin_wait(pairing, user, time) : 0;
+    if (status)
+        return status;
+    struct nvl_wait *wait = close_row(pairing, user->wait, user->thread, time);
+    user->wait = 0;
+    wait->implied = implied;
+    if (wait->start < time && !user->hold) {
+        const struct user *holder = longest_holder(pairing);
+        if (holder || pairing->released > wait->start)
+            wait->holder = holder ? holder->thread : pairing->last_holder;
+    }
+    if (!acquired) {
+        wait->kind = NVTXLITE_SYNC_FAILED;
+        return 0;
+    }
+    if (!user->hold) {
+        user->holding_since = time;
+        pairing->holders++;
+    }
+    return begin(pairing, user, NVTXLITE_SYNC_ACQUIRED, time, &user->hold);
+}
+
+static void release(struct pairing *pairing, struct user *user, int64_t time)
+{
+    struct user *holder = user->hold ? user : longest_holder(pairing);
+    if (!holder)
         return;
-    sync->holders--;
-    sync->released = time;
-    if (is_kept(sync, row->label, user->holding_since, time))
-        row->held = nvl_add_capped(row->held, time - user->holding_since);
+    holder->hold = close_row(pairing, holder->hold, user->thread, time)->outer;
+    if (holder->hold)
+        return;
+    pairing->holders--;
+    pairing->last_holder = holder->thread;
+    pairing->released = time;
 }
 
-static int take_step(struct nvl_sync *sync, const struct nvl_sync_step *step, uint32_t label)
+static struct nvl_sync_object *current_object(const struct pairing *pairing)
 {
-    struct nvl_sync_row *row = NVL_ARRAY_KEYED(sync->rows, &sync->row_numbers, label, 0);
-    struct nvl_sync_user *user = NVL_ARRAY_KEYED(sync->users, &sync->user_numbers, step->thread, 0);
-    if (!row || !user)
+    return NVL_ROW(pairing->waits->objects, pairing->waits->objects.count - 1);
+}
+
+static int pair(struct pairing *pairing, const struct sync_event *event, int64_t time)
+{
+    struct nvl_sync_object *object = current_object(pairing);
+    struct user *user = NVL_ARRAY_KEYED(pairing->users, &pairing->user_numbers, event->thread, 0);
+    if (!user)
         return -ENOMEM;
-    row->label = label;
-    user->thread = step->thread;
-    if (step->kind == NVTXLITE_SYNC_ACQUIRE) {
-        user->waiting = true;
-        user->waiting_since = step->time;
-    } else if (step->kind == NVTXLITE_SYNC_RELEASE) {
-        release(sync, row, user, step->time);
-    } else if (step->kind == NVTXLITE_SYNC_FAILED || step->kind == NVTXLITE_SYNC_ACQUIRED) {
-        return end_wait(sync, row, user, step);
+    user->thread = event->thread;
+    if (event->named && !pairing->named)
+        object->label = event->label;
+    pairing->named |= event->named;
+    object->destroyed = event->kind == NVTXLITE_SYNC_DESTROY;
+    switch (event->kind) {
+    case NVTXLITE_SYNC_ACQUIRE:
+        return begin_wait(pairing, user, time);
+    case NVTXLITE_SYNC_FAILED:
+    case NVTXLITE_SYNC_ACQUIRED:
+        return end_wait(pairing, user, event->kind == NVTXLITE_SYNC_ACQUIRED, time);
+    case NVTXLITE_SYNC_RELEASE:
+        release(pairing, user, time);
+        return 0;
+    default:
+        return 0;
     }
-    return 0;
 }
 
-/* After an object's last step. */
-static int leave_object(struct nvl_sync *sync, uint32_t label, bool destroyed)
+/* After an object's last event. */
+static void leave_object(struct pairing *pairing)
 {
-    const struct nvl_sync_user *users = sync->users.items, *oldest = NULL;
-    for (size_t i = 0; i < sync->users.count; i++) {
-        sync->unreleased += users[i].depth > 0;
-        if (users[i].depth && (!oldest || users[i].holding_since < oldest->holding_since))
-            oldest = &users[i];
-    }
+    const struct user *holder = current_object(pairing)->destroyed ? NULL : longest_holder(pairing);
+    for (size_t i = 0; holder && i < pairing->users.count; i++)
+        if (pairing->users.items[i].wait)
+            NVL_ROW(pairing->waits->all, pairing->users.items[i].wait)->holder = holder->thread;
+    pairing->named = false;
+    pairing->users.count = pairing->holders = 0;
+    pairing->released = INT64_MIN;
+    nvl_map_free(&pairing->user_numbers);
+}
+
+static int pair_all(struct pairing *pairing)
+{
+    struct nvl_sort_key key, previous = {{UINT64_MAX}};
+    struct sync_event event;
     int status = 0;
-    for (size_t i = 0; i < sync->users.count && !status; i++) {
-        const struct nvl_sync_user *user = &users[i];
-        struct nvl_unfinished_sync rest = {user->holding_since, user->thread, label, NVL_NO_THREAD};
-        if (user->depth && !destroyed)
-            status = NVL_ARRAY_ADD(sync->rests, rest);
-        rest.since = user->waiting_since;
-        rest.holder = oldest && !destroyed ? oldest->thread : NVL_NO_THREAD;
-        rest.waiting = true;
-        if (user->waiting && !status)
-            status = NVL_ARRAY_ADD(sync->rests, rest);
+    while (!status && (status = nvl_sorter_next(pairing->events, &key, &event)) > 0) {
+        status = 0;
+        if (event.creation || key.word[0] != previous.word[0] || key.word[1] != previous.word[1]) {
+            leave_object(pairing);
+            status =
+                NVL_ROWS_ADD(pairing->waits->objects, {key.word[1], event.label, event.creation});
+        }
+        previous = key;
+        if (!status)
+            status = pair(pairing, &event, (int64_t)NVL_SORT_TIME(key.word[2]));
     }
-    sync->users.count = sync->holders = 0;
-    sync->released = INT64_MIN;
-    nvl_map_free(&sync->user_numbers);
+    if (!status)
+        leave_object(pairing);
     return status;
 }
 
-int nvl_sync_pair(struct nvl_sync *sync)
+int nvl_waits_load(struct nvl_waits *waits, struct nvtxlite_trace *trace)
 {
-    NVL_ARRAY_SORT(sync->steps, by_object);
-    uint32_t label = 0;
-    bool fresh = true;
-    sync->released = INT64_MIN;
-    for (size_t i = 0; i < sync->steps.count; i++) {
-        const struct nvl_sync_step *step = &sync->steps.items[i], *next = step + 1;
-        if (fresh || step->named) {
-            bool folds = sync->filter && sync->filter->query.fold;
-            int64_t shown = folds ? nvl_filter_fold(sync->filter, step->label) : step->label;
-            if (shown < 0)
-                return -ENOMEM;
-            label = (uint32_t)shown;
-        }
-        fresh = i + 1 == sync->steps.count || next->process != step->process ||
-                next->id != step->id || next->kind == NVTXLITE_SYNC_CREATE;
-        if (take_step(sync, step, label) ||
-            (fresh && leave_object(sync, label, step->kind == NVTXLITE_SYNC_DESTROY)))
-            return -ENOMEM;
-    }
-    return 0;
+    struct pairing pairing = {waits, trace,
+                              nvl_sorter_new(sizeof(struct sync_event), NVL_ROWS_BUDGET)};
+    struct nvtxlite_visitor visitor = {&pairing, .event = collect, .kinds = NVL_SYNC_KINDS};
+    int status = pairing.events ? NVL_ROWS_ADD(waits->all, {0}) : -ENOMEM;
+    if (!status)
+        status = NVL_ROWS_ADD(waits->objects, {0});
+    if (!status)
+        status = NVL_ROWS_ADD(waits->creations, {.event.name = ""});
+    if (!status)
+        status = nvtxlite_trace_scan(trace, &visitor);
+    if (!status)
+        status = pair_all(&pairing);
+    nvl_sorter_free(pairing.events);
+    free(pairing.users.items);
+    nvl_map_free(&pairing.user_numbers);
+    return status;
 }
 
-void nvl_sync_free(struct nvl_sync *sync)
+void nvl_waits_free(struct nvl_waits *waits)
 {
-    free(sync->steps.items);
-    free(sync->rows.items);
-    free(sync->clashes.items);
-    free(sync->rests.items);
-    free(sync->users.items);
-    nvl_map_free(&sync->row_numbers);
-    nvl_map_free(&sync->user_numbers);
+    NVL_ROWS_FREE(waits->all);
+    NVL_ROWS_FREE(waits->objects);
+    NVL_ROWS_FREE(waits->creations);
 }

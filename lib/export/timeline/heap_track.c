@@ -86,9 +86,8 @@ static int freed(void *track, const struct nvl_block *block, int64_t time)
 void nvl_heap_track_queue(struct nvl_layout *layout)
 {
     struct track track = {layout};
-    struct nvl_filter filter;
     const struct nvtxlite_thread *thread;
-    int status = nvl_filter_open(&filter, layout->trace, NULL);
+    int status = 0;
     for (uint32_t i = 0; !status && (thread = nvtxlite_trace_thread(layout->trace, i)); i++) {
         const struct nvtxlite_thread **slot = NVL_ARRAY_AT(track.threads, thread->process->index);
         if (slot)
@@ -97,10 +96,9 @@ void nvl_heap_track_queue(struct nvl_layout *layout)
             status = -ENOMEM;
     }
     if (!status)
-        status =
-            nvl_blocks_play(&filter, &(struct nvl_block_visitor){&track, begin, allocated, freed});
+        status = nvl_blocks_play(layout->model.filter,
+                                 &(struct nvl_block_visitor){&track, begin, allocated, freed});
     end_slice(&track);
     nvl_layout_fail(layout, status);
-    nvl_filter_free(&filter);
     free(track.threads.items);
 }

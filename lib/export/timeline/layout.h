@@ -17,6 +17,7 @@
 #include "base/map.h"
 #include "export/timeline/timeline.h"
 #include "model/counters.h"
+#include "model/model.h"
 #include "report/gpu/occupancy.h"
 
 /* How a range, a wait or a hold ended. */
@@ -55,6 +56,7 @@ struct nvl_layout_process {
 
 struct nvl_layout {
     struct nvtxlite_trace *trace;
+    struct nvl_model model; /* with a filter that keeps everything */
     const struct nvl_timeline_format *format;
     int status; /* the first failure; what is drawn after it is thrown away */
     NVL_ARRAY(struct nvl_layout_process) processes;
@@ -89,6 +91,9 @@ static inline void nvl_layout_fail(struct nvl_layout *layout, int status)
 /* timeline.c: formatted text that lasts as long as the layout; equal texts share an address. */
 const char *nvl_layout_text(struct nvl_layout *layout, const char *format, ...) NVL_PRINTF(2, 3);
 
+/* timeline.c: a span with no outcome and no arrows. */
+void nvl_span_copy(struct nvl_span *span, const struct nvtxlite_event *event);
+
 /* timeline.c: queues a span that is ready to be drawn. */
 void nvl_layout_queue(struct nvl_layout *layout, const struct nvl_span *span);
 
@@ -102,9 +107,12 @@ const struct nvl_track *nvl_track_of_sample(struct nvl_layout *layout,
 const struct nvl_track *nvl_track_of_notes(struct nvl_layout *layout);
 void nvl_tracks_free(struct nvl_layout *layout);
 
-/* joins.c: takes CUDA calls, GPU work and sync events, then queues the spans that they make. */
+/* joins.c: takes CUDA calls and GPU work, then queues the spans that they make. */
 void nvl_joins_add(struct nvl_layout *layout, const struct nvl_span *span);
 void nvl_joins_finish(struct nvl_layout *layout);
+
+/* waits.c: queues the waits for sync objects, and the holds of them. */
+void nvl_waits_queue(struct nvl_layout *layout);
 
 /* heap_track.c: queues the samples of a counter for each process that has allocations. */
 void nvl_heap_track_queue(struct nvl_layout *layout);

@@ -102,7 +102,7 @@ static void start_item(struct nvl_layout *layout, const struct nvtxlite_event *e
     nvl_describe_name(layout, event, item);
 }
 
-static void copy_event(const struct nvtxlite_event *event, struct nvl_span *span)
+void nvl_span_copy(struct nvl_span *span, const struct nvtxlite_event *event)
 {
     memset(span, 0, sizeof *span);
     span->event = *event;
@@ -159,7 +159,7 @@ static int leave(void *context, struct nvtxlite_range *range)
     const struct nvl_track *track = range->user[0].pointer;
     if (range->event.kind == NVTXLITE_START) {
         struct nvl_span span;
-        copy_event(&range->event, &span);
+        nvl_span_copy(&span, &range->event);
         measure(layout, range, &span.outcome);
         nvl_layout_queue(layout, &span);
     } else {
@@ -201,7 +201,7 @@ static int visit(void *context, const struct nvtxlite_event *event)
         break;
     case NVTXLITE_OFF_CPU:
     case NVTXLITE_CPU_SAMPLE:
-        copy_event(event, &span);
+        nvl_span_copy(&span, event);
         if (event->fields->sample.tid)
             nvl_layout_queue(layout, &span);
         break;
@@ -211,22 +211,16 @@ static int visit(void *context, const struct nvtxlite_event *event)
     case NVTXLITE_GPU_MEMORY:
     case NVTXLITE_CUDA_OVERHEAD:
     case NVTXLITE_TRACK:
-        copy_event(event, &span);
+        nvl_span_copy(&span, event);
         nvl_layout_queue(layout, &span);
         break;
-    case NVTXLITE_SYNC_CREATE:
-    case NVTXLITE_SYNC_ACQUIRE:
-    case NVTXLITE_SYNC_FAILED:
-    case NVTXLITE_SYNC_ACQUIRED:
-    case NVTXLITE_SYNC_RELEASE:
-    case NVTXLITE_SYNC_DESTROY:
     case NVTXLITE_CUDA_API:
     case NVTXLITE_KERNEL:
     case NVTXLITE_MEMCPY:
     case NVTXLITE_MEMSET:
     case NVTXLITE_GRAPH:
     case NVTXLITE_CUDA_EVENT:
-        copy_event(event, &span);
+        nvl_span_copy(&span, event);
         nvl_joins_add(layout, &span);
         break;
     default:
@@ -311,6 +305,14 @@ static void draw_notes(struct nvl_layout *layout, const struct nvtxlite_totals *
         draw_note(layout, "stacks", text);
 }
 
+static bool has_kinds(const struct nvtxlite_totals *totals, uint64_t kinds)
+{
+    for (; kinds; kinds &= kinds - 1)
+        if (totals->kinds[__builtin_ctzll(kinds)])
+            return true;
+    return false;
+}
+
 static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_error *error)
 {
     const struct nvtxlite_totals *totals;
@@ -330,6 +332,8 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
 
     if (!status) {
         nvl_joins_finish(layout);
+        if (has_kinds(totals, NVL_SYNC_KINDS))
+            nvl_waits_queue(layout);
         if (totals->kinds[NVTXLITE_ALLOC])
             nvl_heap_track_queue(layout);
         draw_spans(layout);
@@ -345,16 +349,21 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
 int nvl_timeline_write(struct nvtxlite_trace *trace, const struct nvl_timeline_format *format,
                        int64_t *origin, struct nvtxlite_error *error)
 {
+    struct nvl_filter filter;
+    int status = nvl_filter_open(&filter, trace, NULL);
     struct nvl_layout layout = {
         .trace = trace,
+        .model.filter = &filter,
         .format = format,
         .by_partner = nvl_sorter_new(sizeof(struct nvl_span), SORT_BUDGET),
         .by_time = nvl_sorter_new(sizeof(struct nvl_span), SORT_BUDGET),
         .symbolizer = nvl_symbolizer_new(),
     };
-    int status = layout.by_partner && layout.by_time && layout.symbolizer
-                     ? draw(&layout, origin, error)
-                     : nvl_fail(error, -ENOMEM, "out of memory");
+    status = !status && layout.by_partner && layout.by_time && layout.symbolizer
+                 ? draw(&layout, origin, error)
+                 : nvl_fail(error, -ENOMEM, "out of memory");
+    nvl_model_free(&layout.model);
+    nvl_filter_free(&filter);
     nvl_tracks_free(&layout);
     nvl_sorter_free(layout.by_partner);
     nvl_sorter_free(layout.by_time);

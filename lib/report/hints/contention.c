@@ -1,46 +1,65 @@
 /* contention.c - the rule on sync objects for which threads queue. */
 #include "report/hints/rule.h"
 
-#include "model/wait.h"
+/* A wait during which another thread held the object. */
+struct contended_wait {
+    int64_t start, end;
+    uint32_t thread, label;
+};
 
-static int by_start(const void *left, const void *right)
+struct contention {
+    NVL_ROWS(struct contended_wait) waits;
+};
+
+static struct nvl_sort_key by_label_and_start(const void *row)
 {
-    const struct nvl_contended_wait *a = left, *b = right;
-    return a->label != b->label ? NVL_ORDER(a->label, b->label) : NVL_ORDER(a->start, b->start);
+    const struct contended_wait *wait = row;
+    return (struct nvl_sort_key){{wait->label, NVL_SORT_TIME(wait->start)}};
+}
+
+static int find_contention(struct nvl_model *model, struct contention *contention)
+{
+    int status = nvl_model_need(model, NVL_SYNC_WAITS);
+    for (size_t id = 1; id < model->waits.all.count && !status; id++) {
+        const struct nvl_wait *wait = NVL_ROW(model->waits.all, id);
+        if (wait->holder != NVL_NO_THREAD && wait->state == NVTXLITE_RANGE_CLOSED)
+            status = NVL_ROWS_ADD(contention->waits, {wait->start, wait->end, wait->thread,
+                                                      nvl_wait_label(&model->waits, wait)});
+    }
+    return status ? status : NVL_ROWS_SORT(contention->waits, 0, by_label_and_start);
 }
 
 /* Threads that wait at the same time lose that time once. */
-static void add_clashes(struct nvl_hints *hints, const struct nvl_sync *sync)
+static void add_waits(struct nvl_hints *hints, const struct contention *contention)
 {
     const struct nvl_filter *filter = &hints->report->filter;
     int64_t reached = 0;
-    for (size_t i = 0; i < sync->clashes.count; i++) {
-        const struct nvl_contended_wait *clash = &sync->clashes.items[i];
-        const struct nvtxlite_thread *thread = nvtxlite_trace_thread(filter->trace, clash->thread);
-        if (!i || clash->label != clash[-1].label)
+    for (size_t i = 0; i < contention->waits.count; i++) {
+        const struct contended_wait *wait = NVL_ROW(contention->waits, i);
+        const struct nvtxlite_thread *thread = nvtxlite_trace_thread(filter->trace, wait->thread);
+        if (!i || wait->label != NVL_ROW(contention->waits, i - 1)->label)
             reached = filter->from;
-        int64_t start = NVL_MAX(clash->start, reached), end = NVL_MIN(clash->end, filter->to);
-        if (clash->start >= filter->to || clash->end <= filter->from)
+        int64_t start = NVL_MAX(wait->start, reached), end = NVL_MIN(wait->end, filter->to);
+        if (wait->start >= filter->to || wait->end <= filter->from)
             continue;
         reached = NVL_MAX(reached, end);
         const char *domain, *name;
-        nvtxlite_trace_label(filter->trace, clash->label, &domain, &name);
+        nvtxlite_trace_label(filter->trace, wait->label, &domain, &name);
         uint32_t place =
-            nvl_hints_place(hints, thread->process, thread->tid, clash->start, clash->end);
+            nvl_hints_place(hints, thread->process, thread->tid, wait->start, wait->end);
         nvl_hints_add(
             hints, name,
-            (struct nvl_evidence){start < end ? end - start : 0, clash->start, clash->end, place},
-            (double[3]){(double)(clash->end - clash->start)});
+            (struct nvl_evidence){start < end ? end - start : 0, wait->start, wait->end, place},
+            (double[3]){(double)(wait->end - wait->start)});
     }
 }
 
 void nvl_rule_contended_sync(struct nvl_hints *hints)
 {
-    struct nvl_sync sync = {.lists_clashes = true};
-    struct nvtxlite_visitor visitor = {&sync, .event = nvl_sync_collect, .kinds = NVL_SYNC_KINDS};
-    hints->failed |= nvtxlite_trace_scan(hints->report->trace, &visitor) || nvl_sync_pair(&sync);
-    NVL_ARRAY_SORT(sync.clashes, by_start);
-    add_clashes(hints, &sync);
+    struct contention contention = {0};
+    hints->failed |= find_contention(&hints->report->model, &contention) != 0;
+    if (!hints->failed)
+        add_waits(hints, &contention);
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, 1));)
         nvl_hints_tell(hints, found,
                        "Do less while holding it, or split what it guards so that threads take "
@@ -49,5 +68,5 @@ void nvl_rule_contended_sync(struct nvl_hints *hints)
                        nvl_format_count((uint64_t)found->count, "wait", "waits").text,
                        *found->subject ? found->subject : "an unnamed sync object",
                        NVL_TIME_TEXT(found->sums[0]));
-    nvl_sync_free(&sync);
+    NVL_ROWS_FREE(contention.waits);
 }

@@ -102,12 +102,12 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     }
 }
 
-static int print_listing(struct nvl_report_context *report, const struct nvl_postmortem *remains)
+static int print_listing(struct nvl_report_context *report, const struct nvl_postmortem *postmortem)
 {
     struct listing listing = {report->trace};
     bool room = true;
-    for (size_t p = 0; p < remains->processes.count && room; p++) {
-        const struct nvl_process_state *process = &remains->processes.items[p];
+    for (size_t p = 0; p < postmortem->processes.count && room; p++) {
+        const struct nvl_process_state *process = &postmortem->processes.items[p];
         room = !NVL_ARRAY_ADD(listing.rows, (struct row){process});
         for (size_t t = 0; t < process->thread_count && room; t++) {
             const struct nvl_thread_state *thread = &process->threads[t];
@@ -127,19 +127,19 @@ static int print_listing(struct nvl_report_context *report, const struct nvl_pos
 
 int nvl_report_postmortem(struct nvl_report_context *report)
 {
-    struct nvl_postmortem remains = {0};
+    struct nvl_postmortem postmortem = {0};
     const struct nvtxlite_totals *totals;
-    int status = nvl_postmortem_gather(&remains, report->trace);
+    int status = nvl_postmortem_gather(&postmortem, &report->model);
     if (!status)
         status = nvtxlite_trace_totals(report->trace, &totals);
     if (!status)
-        status =
-            (nvl_is_human_format(report) ? nvl_postmortem_print : print_listing)(report, &remains);
+        status = (nvl_is_human_format(report) ? nvl_postmortem_print : print_listing)(report,
+                                                                                      &postmortem);
     if (!status && (totals->dropped || totals->dropped_unknown))
         nvl_report_note(report,
                         "Events are missing, so a thread may have got further than is shown.");
     else if (!status && totals->live)
         nvl_report_note(report, "Events of the last second may not be in the file yet.");
-    nvl_postmortem_free(&remains);
+    nvl_postmortem_free(&postmortem);
     return status;
 }

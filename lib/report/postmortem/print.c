@@ -35,7 +35,7 @@ struct line {
 
 struct digest {
     struct nvl_report_context *report;
-    const struct nvl_postmortem *remains;
+    const struct nvl_postmortem *postmortem;
     NVL_ARRAY(struct line) lines;
     struct nvl_buffer text; /* of the next line */
     struct nvl_dict texts;
@@ -131,13 +131,14 @@ static const char *tell_ending(struct digest *digest, const struct nvtxlite_proc
 
 static int print_processes(struct digest *digest)
 {
-    const struct nvl_postmortem *remains = digest->remains;
+    const struct nvl_postmortem *postmortem = digest->postmortem;
     struct crowds crowds = {0};
-    for (size_t i = 0; i < remains->processes.count; i++)
-        join(digest, &crowds, 0, (struct crowd){&remains->processes.items[i]});
+    for (size_t i = 0; i < postmortem->processes.count; i++)
+        join(digest, &crowds, 0, (struct crowd){&postmortem->processes.items[i]});
     size_t told = 0;
-    for (size_t i = 0; i < remains->processes.count && digest->lines.count < MAX_PROCESSES; i++) {
-        const struct nvl_process_state *process = &remains->processes.items[i];
+    for (size_t i = 0; i < postmortem->processes.count && digest->lines.count < MAX_PROCESSES;
+         i++) {
+        const struct nvl_process_state *process = &postmortem->processes.items[i];
         struct crowd *crowd = join(digest, &crowds, 0, (struct crowd){process});
         size_t size = crowd ? --crowd->size : 0;
         if (!size || (size > MAX_ALIKE && crowd->process != process))
@@ -152,10 +153,10 @@ static int print_processes(struct digest *digest)
                                .age = NVL_INTEGER_CELL(process->end - process->process->start)});
         told += size > MAX_ALIKE ? size : 1;
     }
-    if (told < remains->processes.count)
+    if (told < postmortem->processes.count)
         nvl_report_note(
             digest->report, "Not shown: %s; `report -r postmortem -f csv` gives all.",
-            nvl_format_count(remains->processes.count - told, "process", "processes").text);
+            nvl_format_count(postmortem->processes.count - told, "process", "processes").text);
     free_crowds(&crowds);
     return print_lines(digest, "Processes", "Process", "The trace has no processes.");
 }
@@ -163,7 +164,7 @@ static int print_processes(struct digest *digest)
 static void add_fact(struct digest *digest, const struct nvl_fact *fact, uint32_t nesting)
 {
     static const char *const words[] = {"in", "started", "holds", "waits for"};
-    const struct nvtxlite_trace *trace = digest->remains->trace;
+    const struct nvtxlite_trace *trace = digest->postmortem->trace;
     const char *domain, *name;
     bool event = fact->type == NVL_FACT_EVENT;
     nvtxlite_trace_label(trace, fact->label, &domain, &name);
@@ -255,11 +256,11 @@ static int likeliest_first(const void *left, const void *right)
 
 static int print_threads(struct digest *digest)
 {
-    const struct nvl_postmortem *remains = digest->remains;
+    const struct nvl_postmortem *postmortem = digest->postmortem;
     struct crowds crowds = {0};
     size_t untold = 0;
-    for (size_t p = 0; p < remains->processes.count; p++) {
-        const struct nvl_process_state *process = &remains->processes.items[p];
+    for (size_t p = 0; p < postmortem->processes.count; p++) {
+        const struct nvl_process_state *process = &postmortem->processes.items[p];
         bool ordinary = nvl_exit_severity(process->process) == NVL_ORDINARY;
         for (size_t t = 0; t < process->thread_count; t++) {
             struct crowd member = {process, &process->threads[t]};
@@ -282,15 +283,15 @@ static int print_threads(struct digest *digest)
                         nvl_format_count(untold, "thread", "threads").text);
     free_crowds(&crowds);
     return print_lines(digest, "Threads", "Where",
-                       remains->processes.count ? "No thread left anything unfinished." : NULL);
+                       postmortem->processes.count ? "No thread left anything unfinished." : NULL);
 }
 
-int nvl_postmortem_print(struct nvl_report_context *report, const struct nvl_postmortem *remains)
+int nvl_postmortem_print(struct nvl_report_context *report, const struct nvl_postmortem *postmortem)
 {
-    struct digest digest = {report, remains};
-    for (size_t i = 1; i < remains->processes.count; i++)
-        digest.several_hosts |=
-            remains->processes.items[i].process->host != remains->processes.items[0].process->host;
+    struct digest digest = {report, postmortem};
+    for (size_t i = 1; i < postmortem->processes.count; i++)
+        digest.several_hosts |= postmortem->processes.items[i].process->host !=
+                                postmortem->processes.items[0].process->host;
     int status = print_processes(&digest);
     if (!status)
         status = print_threads(&digest);

@@ -6,6 +6,7 @@
 #include "report/table/table.h"
 
 /* Returns 0 or -ENOMEM. */
-int nvl_postmortem_print(struct nvl_report_context *report, const struct nvl_postmortem *remains);
+int nvl_postmortem_print(struct nvl_report_context *report,
+                         const struct nvl_postmortem *postmortem);
 
 #endif

@@ -23,9 +23,9 @@ struct recent {
 };
 
 struct gathering {
-    struct nvl_postmortem *remains;
+    struct nvl_postmortem *postmortem;
     NVL_ARRAY(struct recent) recent; /* by thread */
-    struct nvl_sync sync;
+    bool has_sync_objects;
     int64_t now; /* nanoseconds since 1970 */
 };
 
@@ -83,8 +83,7 @@ static inline int remember(struct gathering *gathering, const struct nvtxlite_th
 static int add_event(void *context, const struct nvtxlite_event *event)
 {
     struct gathering *gathering = context;
-    if (NVL_SYNC_KINDS >> event->kind & 1 && nvl_sync_collect(&gathering->sync, event))
-        return -ENOMEM;
+    gathering->has_sync_objects |= NVL_SYNC_KINDS >> event->kind & 1;
     return remember(gathering, event->thread,
                     (struct moment){event->start, event->label, event->kind});
 }
@@ -108,7 +107,7 @@ static int leave(void *context, struct nvtxlite_range *range)
             (struct moment){event->end, event->label, pushed ? NVTXLITE_POP : NVTXLITE_END});
     if (range->state != NVTXLITE_RANGE_OPEN)
         return 0;
-    return NVL_ARRAY_ADD(gathering->remains->facts,
+    return NVL_ARRAY_ADD(gathering->postmortem->facts,
                          (struct nvl_fact){event->start, event->thread->index, event->label,
                                            range->depth, NVL_NO_THREAD,
                                            pushed ? NVL_FACT_PUSHED : NVL_FACT_STARTED});
@@ -125,22 +124,32 @@ static int add_leaves(void *context, const struct nvl_leaves *leaves)
     return 0;
 }
 
-static int add_other_facts(struct gathering *gathering)
+static int add_open_waits(struct nvl_postmortem *postmortem, struct nvl_model *model)
 {
-    int status = nvl_sync_pair(&gathering->sync);
-    for (size_t i = 0; i < gathering->sync.rests.count && !status; i++) {
-        const struct nvl_unfinished_sync *rest = &gathering->sync.rests.items[i];
-        status =
-            NVL_ARRAY_ADD(gathering->remains->facts,
-                          (struct nvl_fact){rest->since, rest->thread, rest->label, 0, rest->holder,
-                                            rest->waiting ? NVL_FACT_WAITING : NVL_FACT_HOLDING});
+    const struct nvl_waits *waits = &model->waits;
+    int status = nvl_model_need(model, NVL_SYNC_WAITS);
+    for (size_t id = 1; id < waits->all.count && !status; id++) {
+        const struct nvl_wait *wait = NVL_ROW(waits->all, id);
+        const struct nvl_sync_object *object = NVL_ROW(waits->objects, wait->object);
+        bool hold = nvl_is_hold(wait);
+        if (wait->state == NVTXLITE_RANGE_OPEN && !wait->outer && !(hold && object->destroyed))
+            status = NVL_ARRAY_ADD(postmortem->facts,
+                                   (struct nvl_fact){wait->start, wait->thread, object->label, 0,
+                                                     wait->holder,
+                                                     hold ? NVL_FACT_HOLDING : NVL_FACT_WAITING});
     }
+    return status;
+}
+
+static int add_last_events(struct gathering *gathering)
+{
+    int status = 0;
     for (uint32_t thread = 0; thread < gathering->recent.count; thread++) {
         const struct recent *recent = &gathering->recent.items[thread];
         uint32_t kept = (uint32_t)NVL_MIN(recent->count, NVL_LAST_EVENTS);
         for (uint32_t i = 0; i < kept && !status; i++) {
             const struct moment *moment = &recent->ring[(recent->count - kept + i) % RING];
-            status = NVL_ARRAY_ADD(gathering->remains->facts,
+            status = NVL_ARRAY_ADD(gathering->postmortem->facts,
                                    (struct nvl_fact){moment->time, thread, moment->label, i,
                                                      NVL_NO_THREAD, NVL_FACT_EVENT,
                                                      (uint8_t)moment->kind});
@@ -172,18 +181,19 @@ static int by_thread_and_type(const void *left, const void *right)
 /* Lists every thread, by index, with its facts. */
 static int list_threads(struct gathering *gathering)
 {
-    struct nvl_postmortem *remains = gathering->remains;
+    struct nvl_postmortem *postmortem = gathering->postmortem;
     const struct nvtxlite_thread *thread;
-    while ((thread = nvtxlite_trace_thread(remains->trace, (uint32_t)remains->threads.count))) {
-        struct nvl_thread_state *entry = NVL_ARRAY_PUSH(remains->threads);
+    while (
+        (thread = nvtxlite_trace_thread(postmortem->trace, (uint32_t)postmortem->threads.count))) {
+        struct nvl_thread_state *entry = NVL_ARRAY_PUSH(postmortem->threads);
         if (!entry)
             return -ENOMEM;
         entry->thread = thread;
     }
-    NVL_ARRAY_SORT(remains->facts, by_thread_and_type);
-    for (size_t i = 0; i < remains->facts.count; i++) {
-        struct nvl_fact *fact = &remains->facts.items[i];
-        struct nvl_thread_state *entry = &remains->threads.items[fact->thread];
+    NVL_ARRAY_SORT(postmortem->facts, by_thread_and_type);
+    for (size_t i = 0; i < postmortem->facts.count; i++) {
+        struct nvl_fact *fact = &postmortem->facts.items[i];
+        struct nvl_thread_state *entry = &postmortem->threads.items[fact->thread];
         /* Any thread can end a start/end range, or release an object. */
         bool outlives = fact->type == NVL_FACT_STARTED || fact->type == NVL_FACT_HOLDING;
         thread = entry->thread;
@@ -194,7 +204,7 @@ static int list_threads(struct gathering *gathering)
             entry->facts = fact;
         entry->unfinished += fact->type != NVL_FACT_EVENT;
         if (fact->holder != NVL_NO_THREAD)
-            remains->threads.items[fact->holder].awaited = true;
+            postmortem->threads.items[fact->holder].awaited = true;
     }
     return 0;
 }
@@ -214,30 +224,30 @@ static int by_process(const void *left, const void *right)
 static int gravest_first(const void *left, const void *right)
 {
     const struct nvl_process_state *a = left, *b = right;
-    enum nvl_exit_severity gravity = nvl_exit_severity(a->process),
+    enum nvl_exit_severity severity = nvl_exit_severity(a->process),
                            other = nvl_exit_severity(b->process);
-    if (gravity != other)
-        return NVL_ORDER(gravity, other);
-    if (gravity == NVL_ORDINARY && !a->open_ranges != !b->open_ranges)
+    if (severity != other)
+        return NVL_ORDER(severity, other);
+    if (severity == NVL_ORDINARY && !a->open_ranges != !b->open_ranges)
         return a->open_ranges ? -1 : 1;
     __int128_t here = a->process->wall_offset, there = b->process->wall_offset;
-    here += gravity < NVL_UNENDED ? a->end : a->process->start;
-    there += gravity < NVL_UNENDED ? b->end : b->process->start;
+    here += severity < NVL_UNENDED ? a->end : a->process->start;
+    there += severity < NVL_UNENDED ? b->end : b->process->start;
     return here != there ? NVL_ORDER(here, there) : NVL_ORDER(a->process->index, b->process->index);
 }
 
 static int list_processes(struct gathering *gathering)
 {
-    struct nvl_postmortem *remains = gathering->remains;
-    struct nvl_thread_state *threads = remains->threads.items;
-    NVL_ARRAY_SORT(remains->threads, by_process);
+    struct nvl_postmortem *postmortem = gathering->postmortem;
+    struct nvl_thread_state *threads = postmortem->threads.items;
+    NVL_ARRAY_SORT(postmortem->threads, by_process);
     struct nvl_process_state *entry = NULL;
-    for (size_t i = 0; i < remains->threads.count; i++) {
+    for (size_t i = 0; i < postmortem->threads.count; i++) {
         const struct nvtxlite_process *process = threads[i].thread->process;
         if (process->silent)
             continue;
         if (!entry || entry->process != process) {
-            entry = NVL_ARRAY_PUSH(remains->processes);
+            entry = NVL_ARRAY_PUSH(postmortem->processes);
             if (!entry)
                 return -ENOMEM;
             *entry = (struct nvl_process_state){process, .end = end_of(gathering, process)};
@@ -249,33 +259,36 @@ static int list_processes(struct gathering *gathering)
         for (size_t f = 0; f < threads[i].unfinished; f++)
             entry->open_ranges += threads[i].facts[f].type <= NVL_FACT_STARTED;
     }
-    NVL_ARRAY_SORT(remains->processes, gravest_first);
+    NVL_ARRAY_SORT(postmortem->processes, gravest_first);
     return 0;
 }
 
-int nvl_postmortem_gather(struct nvl_postmortem *remains, struct nvtxlite_trace *trace)
+int nvl_postmortem_gather(struct nvl_postmortem *postmortem, struct nvl_model *model)
 {
+    struct nvtxlite_trace *trace = model->filter->trace;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    struct gathering gathering = {remains, .now = now.tv_sec * INT64_C(1000000000) + now.tv_nsec};
+    struct gathering gathering = {postmortem,
+                                  .now = now.tv_sec * INT64_C(1000000000) + now.tv_nsec};
     struct nvtxlite_visitor visitor = {&gathering, enter, leave, add_event,
                                        NVTXLITE_KIND_BIT(NVTXLITE_MARK) | NVL_SYNC_KINDS};
-    remains->trace = trace;
+    postmortem->trace = trace;
     int status = nvl_trace_scan_leaves(trace, &visitor, add_leaves);
+    if (!status && gathering.has_sync_objects)
+        status = add_open_waits(postmortem, model);
     if (!status)
-        status = add_other_facts(&gathering);
+        status = add_last_events(&gathering);
     if (!status)
         status = list_threads(&gathering);
     if (!status)
         status = list_processes(&gathering);
     free(gathering.recent.items);
-    nvl_sync_free(&gathering.sync);
     return status;
 }
 
-void nvl_postmortem_free(struct nvl_postmortem *remains)
+void nvl_postmortem_free(struct nvl_postmortem *postmortem)
 {
-    free(remains->processes.items);
-    free(remains->threads.items);
-    free(remains->facts.items);
+    free(postmortem->processes.items);
+    free(postmortem->threads.items);
+    free(postmortem->facts.items);
 }

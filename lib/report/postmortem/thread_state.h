@@ -3,7 +3,7 @@
 #define NVL_REPORT_POSTMORTEM_THREAD_STATE_H
 
 #include "base/units.h"
-#include "model/wait.h"
+#include "model/model.h"
 
 #include <nvtxlite/reader.h>
 
@@ -22,7 +22,7 @@ struct nvl_fact {
     int64_t age; /* from its beginning to the end of its thread or process, or to now */
     uint32_t thread, label;
     uint32_t order;  /* the depth of a pushed range, or the place of an event among the last */
-    uint32_t holder; /* as in struct nvl_unfinished_sync */
+    uint32_t holder; /* as in struct nvl_wait */
     uint8_t type;    /* enum nvl_fact_type */
     uint8_t kind;    /* of an event */
 };
@@ -49,9 +49,9 @@ struct nvl_postmortem {
     NVL_ARRAY(struct nvl_fact) facts;
 };
 
-/* Fills zeroed remains, which must be freed even on failure. Returns 0 or a negative errno. */
-int nvl_postmortem_gather(struct nvl_postmortem *remains, struct nvtxlite_trace *trace);
-void nvl_postmortem_free(struct nvl_postmortem *remains);
+/* Fills a zeroed result, which must be freed even on failure. Returns 0 or a negative errno. */
+int nvl_postmortem_gather(struct nvl_postmortem *postmortem, struct nvl_model *model);
+void nvl_postmortem_free(struct nvl_postmortem *postmortem);
 
 /* Lower for an ending that more likely explains a failure. */
 enum nvl_exit_severity {
