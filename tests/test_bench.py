@@ -89,6 +89,10 @@ def test_allocations_are_counted_as_heaptrack_counts_them(nv):
     assert "| shallow" in bench(nv.prefix, "shallow", None, name="allocations").stdout
 
 
+def test_reports_on_gpu_work_are_measured(nv):
+    assert "| gpu_util" in bench(nv.prefix, "gpu_util", 0, name="large_gpu").stdout
+
+
 def test_importing_is_measured(nv):
     assert "Every target is met" in bench(nv.prefix, "repeated", 0, name="importing").stdout
 
