@@ -7,6 +7,24 @@
 #define REPLACEMENT "\xef\xbf\xbd"
 #define ELLIPSIS "..."
 
+void nvl_put_decimal(struct nvl_buffer *out, uint64_t value, int decimals)
+{
+    char digits[24], *end = digits + sizeof digits, *at = end;
+    for (int place = 0; value || place <= decimals; place++, value /= 10) {
+        if (place && place == decimals)
+            *--at = '.';
+        *--at = (char)('0' + value % 10);
+    }
+    nvl_buffer_append(out, at, (size_t)(end - at));
+}
+
+void nvl_put_integer(struct nvl_buffer *out, int64_t value)
+{
+    if (value < 0)
+        nvl_put(out, "-");
+    nvl_put_decimal(out, value < 0 ? -(uint64_t)value : (uint64_t)value, 0);
+}
+
 /* Returns the length of the UTF-8 character at `text`, or 0 if there is no valid one. */
 static size_t decode(const char *text, uint32_t *code)
 {
@@ -35,6 +53,8 @@ static const char *append_plain(struct nvl_buffer *out, const char *text, uint32
 {
     const char *end = text;
     uint32_t code;
+    while ((code = (unsigned char)*end) >= ' ' && code < 0x80 && code != a && code != b)
+        end++;
     for (size_t size; (size = decode(end, &code)) && code >= ' ' && code != a && code != b;)
         end += size;
     nvl_buffer_append(out, text, (size_t)(end - text));
@@ -45,7 +65,7 @@ void nvl_text_utf8(struct nvl_buffer *out, const char *text)
 {
     for (; *(text = append_plain(out, text, 0, 0)); text++) {
         if ((unsigned char)*text >= 0x80)
-            nvl_buffer_append(out, REPLACEMENT, strlen(REPLACEMENT));
+            nvl_put(out, REPLACEMENT);
         else
             nvl_buffer_append(out, text, 1);
     }
@@ -53,15 +73,15 @@ void nvl_text_utf8(struct nvl_buffer *out, const char *text)
 
 void nvl_text_json(struct nvl_buffer *out, const char *text)
 {
-    nvl_buffer_append(out, "\"", 1);
+    nvl_put(out, "\"");
     for (; *(text = append_plain(out, text, '"', '\\')); text++) {
         unsigned char byte = (unsigned char)*text;
         if (byte >= 0x80)
-            nvl_buffer_append(out, REPLACEMENT, strlen(REPLACEMENT));
+            nvl_put(out, REPLACEMENT);
         else
             nvl_buffer_printf(out, byte < ' ' ? "\\u%04x" : "\\%c", byte);
     }
-    nvl_buffer_append(out, "\"", 1);
+    nvl_put(out, "\"");
 }
 
 /* White space, controls and invisible characters, which a spreadsheet may trim from a cell. */
@@ -88,19 +108,19 @@ void nvl_text_csv(struct nvl_buffer *out, const char *text)
 {
     bool quoted = strpbrk(text, ",\"\r\n");
     if (quoted)
-        nvl_buffer_append(out, "\"", 1);
+        nvl_put(out, "\"");
     if (looks_like_formula(text))
-        nvl_buffer_append(out, "'", 1);
+        nvl_put(out, "'");
     for (; *(text = append_plain(out, text, '"', '"')); text++) {
         if ((unsigned char)*text >= 0x80)
-            nvl_buffer_append(out, REPLACEMENT, strlen(REPLACEMENT));
+            nvl_put(out, REPLACEMENT);
         else if (*text == '"')
-            nvl_buffer_append(out, "\"\"", 2);
+            nvl_put(out, "\"\"");
         else
             nvl_buffer_append(out, text, 1);
     }
     if (quoted)
-        nvl_buffer_append(out, "\"", 1);
+        nvl_put(out, "\"");
 }
 
 /* How one character is shown. */

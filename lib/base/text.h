@@ -7,6 +7,20 @@
 
 #include "base/buffer.h"
 
+/* Our own text, as it is. */
+NVL_INLINE void nvl_put(struct nvl_buffer *out, const char *text)
+{
+    size_t size = strlen(text);
+    if (size && nvl_buffer_reserve(out, size)) {
+        memcpy(out->data + out->size, text, size);
+        out->size += size;
+    }
+}
+
+/* Numbers, without the cost of printf(). The first writes value / 10^decimals, with all of them. */
+void nvl_put_decimal(struct nvl_buffer *out, uint64_t value, int decimals);
+void nvl_put_integer(struct nvl_buffer *out, int64_t value);
+
 /* Valid UTF-8: each byte that is not becomes U+FFFD. */
 void nvl_text_utf8(struct nvl_buffer *out, const char *text);
 

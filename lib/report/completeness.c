@@ -1,11 +1,10 @@
 #include "report/completeness.h"
 
-#include "base/text.h"
+#include "base/json_writer.h"
 #include "base/units.h"
 #include "shm/control.h"
 #include "trace/note_texts.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -109,21 +108,23 @@ struct nvl_sentence nvl_note_line(const struct nvtxlite_note *note)
 
 void nvl_completeness_json(struct nvl_buffer *out, const struct nvtxlite_totals *totals)
 {
-    nvl_buffer_printf(
-        out,
-        "\"processes\":%" PRIu64 ",\"threads\":%" PRIu64 ",\"open_ranges\":%" PRIu64
-        ",\"clipped_ranges\":%" PRIu64 ",\"dropped\":%" PRIu64
-        ",\"dropped_unknown\":%s,\"stalled_ns\":%" PRId64 ",\"live\":%s,\n\"notes\":[",
-        totals->processes, totals->threads, totals->open_ranges, totals->clipped_ranges,
-        totals->dropped, totals->dropped_unknown ? "true" : "false", totals->stalled,
-        totals->live ? "true" : "false");
+    nvl_json_put_uint(out, "processes", totals->processes);
+    nvl_json_put_uint(out, "threads", totals->threads);
+    nvl_json_put_uint(out, "open_ranges", totals->open_ranges);
+    nvl_json_put_uint(out, "clipped_ranges", totals->clipped_ranges);
+    nvl_json_put_uint(out, "dropped", totals->dropped);
+    nvl_json_put_bool(out, "dropped_unknown", totals->dropped_unknown);
+    nvl_json_put_int(out, "stalled_ns", totals->stalled);
+    nvl_json_put_bool(out, "live", totals->live);
+    nvl_json_line(out, false);
+    nvl_json_begin_array(out, "notes");
     for (size_t i = 0; i < totals->note_count; i++) {
-        nvl_buffer_printf(out, "%s\n{\"severity\":\"%s\",\"source\":", i ? "," : "",
-                          severity_name(totals->notes[i].severity));
-        nvl_text_json(out, totals->notes[i].source);
-        nvl_buffer_printf(out, ",\"text\":");
-        nvl_text_json(out, totals->notes[i].text);
-        nvl_buffer_printf(out, "}");
+        nvl_json_line(out, !i);
+        nvl_json_begin_object(out, NULL);
+        nvl_json_put_string(out, "severity", severity_name(totals->notes[i].severity));
+        nvl_json_put_string(out, "source", totals->notes[i].source);
+        nvl_json_put_string(out, "text", totals->notes[i].text);
+        nvl_json_end(out, "}");
     }
-    nvl_buffer_printf(out, "]");
+    nvl_json_end(out, "]");
 }

@@ -1,6 +1,6 @@
 #include "report/info.h"
 
-#include "base/text.h"
+#include "base/json_writer.h"
 #include "base/units.h"
 #include "report/completeness.h"
 #include "trace/ending.h"
@@ -32,31 +32,32 @@ static const struct nvtxlite_process *next_listed(struct nvtxlite_trace *trace, 
 void nvl_info_json(struct nvl_buffer *out, struct nvtxlite_trace *trace,
                    const struct nvtxlite_totals *totals)
 {
-    nvl_buffer_printf(out,
-                      "{\"bytes\":%" PRIu64 ",\"duration_ns\":%" PRId64 ",\"ranges\":%" PRIu64 ",",
-                      totals->bytes, totals->end - totals->start, totals->ranges);
+    nvl_json_begin_object(out, NULL);
+    nvl_json_put_uint(out, "bytes", totals->bytes);
+    nvl_json_put_int(out, "duration_ns", totals->end - totals->start);
+    nvl_json_put_uint(out, "ranges", totals->ranges);
     for (size_t i = 0; i < NVL_COUNT(counted); i++)
-        nvl_buffer_printf(out, "\"%s\":%" PRIu64 ",", counted[i].key,
-                          totals->kinds[counted[i].kind]);
+        nvl_json_put_uint(out, counted[i].key, totals->kinds[counted[i].kind]);
     nvl_completeness_json(out, totals);
-    nvl_buffer_printf(out, ",\n\"process_list\":[");
+    nvl_json_line(out, false);
+    nvl_json_begin_array(out, "process_list");
     const struct nvtxlite_process *process;
     for (uint32_t i = 0, next = 0; (process = next_listed(trace, &next)); i++) {
-        nvl_buffer_printf(out,
-                          "%s\n{\"pid\":%" PRId64 ",\"parent\":%" PRId64 ",\"name\":", i ? "," : "",
-                          process->pid, process->parent);
-        nvl_text_json(out, process->name);
-        nvl_buffer_printf(out, ",\"host\":");
-        nvl_text_json(out, process->host);
-        nvl_buffer_printf(out, ",\"clock\":");
-        nvl_text_json(out, process->clock);
+        nvl_json_line(out, !i);
+        nvl_json_begin_object(out, NULL);
+        nvl_json_put_int(out, "pid", process->pid);
+        nvl_json_put_int(out, "parent", process->parent);
+        nvl_json_put_string(out, "name", process->name);
+        nvl_json_put_string(out, "host", process->host);
+        nvl_json_put_string(out, "clock", process->clock);
         if (process->rank >= 0)
-            nvl_buffer_printf(out, ",\"rank\":%" PRId64, process->rank);
+            nvl_json_put_int(out, "rank", process->rank);
         if (nvl_ending_has_code(process))
-            nvl_buffer_printf(out, ",\"code\":%" PRId64, process->ending_code);
-        nvl_buffer_printf(out, ",\"ending\":\"%s\"}", nvl_ending_name(process));
+            nvl_json_put_int(out, "code", process->ending_code);
+        nvl_json_put_string(out, "ending", nvl_ending_name(process));
+        nvl_json_end(out, "}");
     }
-    nvl_buffer_printf(out, "]}\n");
+    nvl_json_end(out, "]}\n");
 }
 
 static void put_word(struct nvl_buffer *out, const char *before, const char *text)

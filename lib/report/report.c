@@ -1,8 +1,8 @@
 #include "report/report.h"
 
 #include "base/error.h"
+#include "base/json_writer.h"
 #include "base/schema.h"
-#include "base/text.h"
 #include "import/import.h"
 #include "report/completeness.h"
 #include "report/partial/merge.h"
@@ -109,12 +109,11 @@ static int print_notes(struct nvl_report_context *report)
     const char *notes = (const char *)report->notes.data;
     int status = report->notes.failed ? -ENOMEM : 0;
     if (report->format == NVL_FORMAT_JSON) {
-        nvl_buffer_printf(&report->line, "],\"notes\":[");
-        for (size_t at = 0; at < report->notes.size; at += strlen(notes + at) + 1) {
-            nvl_buffer_append(&report->line, ",", at > 0);
-            nvl_text_json(&report->line, notes + at);
-        }
-        nvl_buffer_printf(&report->line, "]}");
+        nvl_json_end(&report->line, "]");
+        nvl_json_begin_array(&report->line, "notes");
+        for (size_t at = 0; at < report->notes.size; at += strlen(notes + at) + 1)
+            nvl_json_put_string(&report->line, NULL, notes + at);
+        nvl_json_end(&report->line, "]}");
         return status;
     }
     for (size_t at = 0; at < report->notes.size && !status; at += strlen(notes + at) + 1)
@@ -137,14 +136,27 @@ static int find_totals(struct nvl_report_context *report, const struct nvtxlite_
                                              : nvtxlite_trace_totals)(report->trace, totals);
 }
 
+static void begin_json_document(struct nvl_report_context *report)
+{
+    nvl_json_begin_object(&report->line, NULL);
+    nvl_json_begin_array(&report->line, "reports");
+}
+
+static void begin_json_report(struct nvl_report_context *report, const char *name)
+{
+    nvl_json_line(&report->line, !report->tables);
+    nvl_json_begin_object(&report->line, NULL);
+    nvl_json_put_string(&report->line, "name", name);
+    nvl_json_begin_array(&report->line, "tables");
+}
+
 static int print_report(struct nvl_report_context *report, const struct report_kind *kind)
 {
     const struct nvtxlite_totals *totals;
     report->sections = 0;
     nvl_buffer_clear(&report->notes);
     if (report->format == NVL_FORMAT_JSON)
-        nvl_buffer_printf(&report->line, "%s\n{\"name\":\"%s\",\"tables\":[",
-                          report->tables ? "," : "", kind->name);
+        begin_json_report(report, kind->name);
     report->filter.applied = 0;
     int status = kind->print(report);
     if (!status)
@@ -175,9 +187,10 @@ static int print_ending(struct nvl_report_context *report)
     if (status)
         return status;
     if (report->format == NVL_FORMAT_JSON) {
-        nvl_buffer_printf(&report->line, "],\n");
+        nvl_json_end(&report->line, "]");
+        nvl_json_line(&report->line, false);
         nvl_completeness_json(&report->line, totals);
-        nvl_buffer_printf(&report->line, "}\n");
+        nvl_json_end(&report->line, "}\n");
         return nvl_report_flush(report, report->out);
     }
     if (report->format == NVL_FORMAT_CSV && !report->sink && !nvl_is_complete(totals))
@@ -214,7 +227,7 @@ int nvl_reports_run(struct nvl_report_context *report, const char *names,
     if (report->format == NVL_FORMAT_TABLE)
         report->width = nvl_terminal_width(report->out);
     if (report->format == NVL_FORMAT_JSON)
-        nvl_buffer_printf(&report->line, "{\"reports\":[");
+        begin_json_document(report);
     while (names && !status) {
         const struct report_kind *kind;
         next_report(&names, &kind, NULL);
@@ -236,17 +249,25 @@ void nvl_report_begin(struct nvl_report_context *report, const char *name)
 {
     if (report->format == NVL_FORMAT_TABLE && !report->width)
         report->width = nvl_terminal_width(report->out);
-    if (report->format == NVL_FORMAT_JSON)
-        nvl_buffer_printf(&report->line, "{\"reports\":[\n{\"name\":\"%s\",\"tables\":[", name);
+    if (report->format == NVL_FORMAT_JSON) {
+        begin_json_document(report);
+        begin_json_report(report, name);
+    }
 }
 
-int nvl_report_end(struct nvl_report_context *report, int status, const char *members,
+int nvl_report_end(struct nvl_report_context *report, int status, struct nvl_buffer *members,
                    struct nvtxlite_error *error)
 {
     if (!status)
         status = print_notes(report);
-    if (report->format == NVL_FORMAT_JSON)
-        nvl_buffer_printf(&report->line, "],\n%s}\n", members);
+    if (report->format == NVL_FORMAT_JSON) {
+        nvl_json_end(&report->line, "]");
+        nvl_json_line(&report->line, !members->size);
+        nvl_buffer_append(&report->line, members->data, members->size);
+        nvl_json_end(&report->line, "}\n");
+        report->line.failed |= members->failed;
+    }
+    nvl_buffer_free(members);
     return finish(report, status ? status : nvl_report_flush(report, report->out), error);
 }
 

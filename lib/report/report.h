@@ -37,9 +37,9 @@ int nvl_reports_run(struct nvl_report_context *report, const char *names,
 
 /* For one report that is about no single trace: begin a report that has its `out` and `format`,
  * print tables and notes, and end it, which frees it. `status` is that of the printing, and is
- * returned if it is an error. `members` are what JSON gets beside "reports". */
+ * returned if it is an error. `members` are what JSON gets beside "reports", and are freed. */
 void nvl_report_begin(struct nvl_report_context *report, const char *name);
-int nvl_report_end(struct nvl_report_context *report, int status, const char *members,
+int nvl_report_end(struct nvl_report_context *report, int status, struct nvl_buffer *members,
                    struct nvtxlite_error *error);
 
 /* Prints only the warnings and failures of a trace just recorded, one on each line. Returns as

@@ -6,7 +6,7 @@
 #ifndef NVL_ANSWERS_H
 #define NVL_ANSWERS_H
 
-#include "export/json_values.h"
+#include "base/json_writer.h"
 #include "view/store.h"
 
 struct nvl_viewport {
@@ -45,12 +45,5 @@ int nvl_answer_durations(const struct nvl_store *store, const char *name,
 
 /* search.c: the style's name as `--fold` spells it, to free(); or NULL. */
 char *nvl_style_folded(const struct nvl_store *store, uint32_t style);
-
-/* Appends a comma, unless a list or an object has just begun. */
-static inline void nvl_put_comma(struct nvl_buffer *out)
-{
-    if (out->size && out->data[out->size - 1] != '[' && out->data[out->size - 1] != '{')
-        nvl_put(out, ",");
-}
 
 #endif

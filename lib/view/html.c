@@ -1,6 +1,5 @@
 /* html.c - the page with every answer that it needs, in one file. */
 #include "base/scratch.h"
-#include "base/text.h"
 #include "export/export.h"
 #include "trace/trace.h"
 #include "view/answers.h"
@@ -8,7 +7,6 @@
 #include "view/page.h"
 #include "view/tables.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -54,7 +52,8 @@ static int put_slices(const struct nvl_store *store, struct nvl_buffer *out)
         lanes[i] = i;
     struct nvl_slices_request request = {
         lanes, store->lanes.count, {0, store->end}, resolution, true};
-    nvl_buffer_printf(out, ",\"resolution\":%" PRId64 ",\"slices\":", resolution);
+    nvl_json_put_int(out, "resolution", resolution);
+    nvl_json_key(out, "slices");
     int status = nvl_answer_slices(store, &request, out);
     free(lanes);
     return status;
@@ -65,7 +64,7 @@ static void put_title(const struct nvtxlite_trace *trace, struct nvl_buffer *out
     struct nvl_buffer title = {0};
     for (size_t i = 0; i < trace->sources.all.count; i++)
         nvl_view_title(&title, trace->sources.all.items[i].name, i, trace->sources.all.count);
-    nvl_text_json(out, title.size ? (char *)title.data : "");
+    nvl_json_put_string(out, "title", title.size ? (char *)title.data : "");
     nvl_buffer_free(&title);
 }
 
@@ -74,16 +73,16 @@ static int put_answers(struct nvtxlite_trace *trace, const struct nvl_store *sto
 {
     const struct nvtxlite_totals *totals;
     int status = nvtxlite_trace_totals(trace, &totals);
-    nvl_put(out, "{\"title\":");
+    nvl_json_begin_object(out, NULL);
     put_title(trace, out);
-    nvl_put(out, ",\"overview\":");
+    nvl_json_key(out, "overview");
     status = status ? status : nvl_answer_overview(store, totals, out);
     status = status ? status : put_slices(store, out);
-    nvl_put(out, ",\"reportList\":");
+    nvl_json_key(out, "reportList");
     status = status ? status : nvl_answer_report_list(out);
-    nvl_put(out, ",\"reports\":");
+    nvl_json_key(out, "reports");
     status = status ? status : nvl_answer_all_reports(trace, out);
-    nvl_put(out, "}");
+    nvl_json_end(out, "}");
     return !status && out->failed ? -ENOMEM : status;
 }
 

@@ -1,10 +1,7 @@
 /* overview.c - what the page needs to know before it can ask for a window. */
 #include "view/answers.h"
 
-#include "base/text.h"
 #include "report/completeness.h"
-
-#include <inttypes.h>
 
 #define COLUMNS 512 /* of the minimap */
 #define NAMES 200   /* offered for the heatmap of durations */
@@ -16,40 +13,44 @@ static void put_rows(const struct nvl_store *store, const struct nvtxlite_totals
     static const char *const kinds[] = {NVL_ROW_KINDS(KIND_NAME)};
     for (size_t i = 0; i < store->rows.count; i++) {
         const struct nvl_store_row *row = &store->rows.items[i];
-        nvl_put_comma(out);
-        nvl_put(out, "{\"name\":");
-        nvl_text_json(out, nvl_dict_text(&store->texts, row->name));
-        nvl_buffer_printf(out,
-                          ",\"kind\":\"%s\",\"parent\":%" PRId64 ",\"order\":%" PRIu32
-                          ",\"id\":%" PRId64 ",\"lanes\":[",
-                          kinds[row->kind], (int64_t)row->parent - 1, row->order, row->id);
+        nvl_json_begin_object(out, NULL);
+        nvl_json_put_string(out, "name", nvl_dict_text(&store->texts, row->name));
+        nvl_json_put_string(out, "kind", kinds[row->kind]);
+        nvl_json_put_int(out, "parent", (int64_t)row->parent - 1);
+        nvl_json_put_uint(out, "order", row->order);
+        nvl_json_put_int(out, "id", row->id);
+        nvl_json_begin_array(out, "lanes");
         const struct nvl_view_lane *first = NULL;
         for (size_t j = 0; j < row->lanes.count; j++) {
-            nvl_put_comma(out);
-            nvl_buffer_printf(out, "%" PRIu32, row->lanes.items[j]);
+            nvl_json_put_uint(out, NULL, row->lanes.items[j]);
             first = first ? first : store->lanes.items[row->lanes.items[j]];
         }
-        nvl_put(out, first && first->rank < 0 ? "],\"instants\":true" : "]");
+        nvl_json_end(out, "]");
+        if (first && first->rank < 0)
+            nvl_json_put_bool(out, "instants", true);
         if (totals && row->kind == NVL_ROW_KIND_PROCESS)
-            nvl_buffer_printf(out, ",\"first\":%" PRId64, totals->start + row->shift);
+            nvl_json_put_int(out, "first", totals->start + row->shift);
         if (first && first->samples) {
             const struct nvl_lod_node *all = &first->stretches.items[first->stretches.count - 1];
-            nvl_buffer_printf(out, ",\"extent\":[%.17g,%.17g]", all->low, all->high);
+            nvl_json_begin_array(out, "extent");
+            nvl_json_put_real(out, NULL, all->low);
+            nvl_json_put_real(out, NULL, all->high);
+            nvl_json_end(out, "]");
         }
-        nvl_put(out, "}");
+        nvl_json_end(out, "}");
     }
 }
 
 struct activity {
     double width;
-    uint64_t counts[COLUMNS];
+    int64_t counts[COLUMNS];
 };
 
 static int count_starts(void *context, const struct nvl_lod_node *stretch)
 {
     struct activity *activity = context;
     size_t column = (size_t)((double)NVL_MAX(stretch->start, 0) / activity->width);
-    activity->counts[NVL_MIN(column, COLUMNS - 1)] += stretch->count;
+    activity->counts[NVL_MIN(column, COLUMNS - 1)] += (int64_t)stretch->count;
     return 0;
 }
 
@@ -65,8 +66,7 @@ static int put_activity(const struct nvl_store *store, bool gpu, struct nvl_buff
             gpu == (kind == NVL_ROW_KIND_STREAM))
             status = nvl_lane_walk(store, i, &walk);
     }
-    for (size_t i = 0; i < COLUMNS; i++)
-        nvl_buffer_printf(out, "%s%" PRIu64, i ? "," : "", activity.counts[i]);
+    nvl_json_put_ints(out, gpu ? "gpu" : "cpu", activity.counts, COLUMNS);
     return status;
 }
 
@@ -84,51 +84,51 @@ static void put_names(const struct nvl_store *store, struct nvl_buffer *out)
         heaviest[at] = style;
         count = NVL_MIN(count + 1, NAMES);
     }
-    for (size_t i = 0; i < count; i++) {
-        nvl_put_comma(out);
-        nvl_text_json(out, nvl_dict_text(&store->styles, heaviest[i]));
-    }
+    nvl_json_begin_array(out, "names");
+    for (size_t i = 0; i < count; i++)
+        nvl_json_put_string(out, NULL, nvl_dict_text(&store->styles, heaviest[i]));
+    nvl_json_end(out, "]");
 }
 
 static void put_note(struct nvl_buffer *out, uint32_t severity, const char *text)
 {
-    nvl_put_comma(out);
-    nvl_buffer_printf(out, "[%" PRIu32 ",", severity);
-    nvl_text_json(out, text);
-    nvl_put(out, "]");
+    nvl_json_begin_array(out, NULL);
+    nvl_json_put_uint(out, NULL, severity);
+    nvl_json_put_string(out, NULL, text);
+    nvl_json_end(out, "]");
 }
 
 static void put_totals(const struct nvl_store *store, const struct nvtxlite_totals *totals,
                        struct nvl_buffer *out)
 {
-    nvl_buffer_printf(out, "{\"live\":%s,\"whole\":%s,\"sampled\":%s,\"line\":",
-                      totals->live ? "true" : "false", nvl_is_complete(totals) ? "true" : "false",
-                      totals->kinds[NVTXLITE_CPU_SAMPLE] ? "true" : "false");
-    nvl_text_json(out, nvl_completeness_line(totals).text);
-    nvl_put(out, ",\"notes\":[");
+    nvl_json_begin_object(out, "totals");
+    nvl_json_put_bool(out, "live", totals->live);
+    nvl_json_put_bool(out, "whole", nvl_is_complete(totals));
+    nvl_json_put_bool(out, "sampled", totals->kinds[NVTXLITE_CPU_SAMPLE]);
+    nvl_json_put_string(out, "line", nvl_completeness_line(totals).text);
+    nvl_json_begin_array(out, "notes");
     for (size_t i = 0; i < totals->note_count; i++)
         put_note(out, totals->notes[i].severity, nvl_note_line(&totals->notes[i]).text);
     if (store->unprojected)
         put_note(out, NVTXLITE_INFO,
                  "note: some ranges overlap too many others on a stream to be projected there");
-    nvl_put(out, "]}");
+    nvl_json_end(out, "]}");
 }
 
 int nvl_answer_overview(const struct nvl_store *store, const struct nvtxlite_totals *totals,
                         struct nvl_buffer *out)
 {
-    nvl_buffer_printf(out, "{\"end\":%" PRId64 ",\"events\":%" PRIu64 ",\"rows\":[", store->end,
-                      store->count);
+    nvl_json_begin_object(out, NULL);
+    nvl_json_put_int(out, "end", store->end);
+    nvl_json_put_uint(out, "events", store->count);
+    nvl_json_begin_array(out, "rows");
     put_rows(store, totals, out);
-    nvl_put(out, "],\"cpu\":[");
+    nvl_json_end(out, "]");
     int status = put_activity(store, false, out);
-    nvl_put(out, "],\"gpu\":[");
     status = status ? status : put_activity(store, true, out);
-    nvl_put(out, "],\"names\":[");
     put_names(store, out);
-    nvl_put(out, totals ? "],\"totals\":" : "]");
     if (totals)
         put_totals(store, totals, out);
-    nvl_put(out, "}");
+    nvl_json_end(out, "}");
     return status;
 }

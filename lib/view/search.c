@@ -4,7 +4,6 @@
 #include "symbols/operation_name.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,11 +102,11 @@ int nvl_answer_find(const struct nvl_store *store, const char *text,
                      (struct nvl_viewport){0, store->end});
     const struct nvl_slice_place *found = finder.ahead ? &finder.nearest : &finder.first;
     uint64_t ahead = finder.ahead ? finder.ahead : finder.count;
-    nvl_buffer_printf(out,
-                      "{\"count\":%" PRIu64 ",\"number\":%" PRIu64 ",\"place\":[%" PRIu64
-                      ",%" PRIu64 ",%" PRId64 ",%" PRId64 "]}",
-                      finder.count, backwards ? ahead : finder.count - ahead + 1, found->lane,
-                      found->index, found->start, found->end);
+    nvl_json_begin_object(out, NULL);
+    nvl_json_put_uint(out, "count", finder.count);
+    nvl_json_put_uint(out, "number", backwards ? ahead : finder.count - ahead + 1);
+    NVL_JSON_PUT_INTS(out, "place", found->lane, found->index, found->start, found->end);
+    nvl_json_end(out, "}");
     return status;
 }
 
@@ -142,14 +141,11 @@ int nvl_answer_durations(const struct nvl_store *store, const char *name,
     if (!grid.counts)
         return -ENOMEM;
     int status = run(store, &(struct search){has_name, count_duration, &grid}, name, window);
-    nvl_put(out, "[");
-    for (size_t i = 0; i < columns * BANDS; i++) {
-        if (grid.counts[i]) {
-            nvl_put_comma(out);
-            nvl_buffer_printf(out, "[%zu,%zu,%" PRIu64 "]", i / BANDS, i % BANDS, grid.counts[i]);
-        }
-    }
-    nvl_put(out, "]");
+    nvl_json_begin_array(out, NULL);
+    for (size_t i = 0; i < columns * BANDS; i++)
+        if (grid.counts[i])
+            NVL_JSON_PUT_INTS(out, NULL, i / BANDS, i % BANDS, grid.counts[i]);
+    nvl_json_end(out, "]");
     free(grid.counts);
     return status;
 }

@@ -3,14 +3,12 @@
 #include "base/error.h"
 #include "base/io.h"
 #include "base/scratch.h"
-#include "base/text.h"
 #include "import/inputs.h"
 #include "trace/trace.h"
 #include "view/answers.h"
 #include "view/page.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -232,16 +230,17 @@ int nvl_viewing_open(struct nvl_viewing *viewing, bool uploads, struct nvtxlite_
 void nvl_viewing_state(struct nvl_viewing *viewing, struct nvl_buffer *out)
 {
     pthread_rwlock_rdlock(&viewing->lock);
-    nvl_buffer_printf(out,
-                      "{\"generation\":%" PRIu64 ",\"busy\":%s,\"imported\":%d,\"indexed\":%" PRIu64
-                      ",\"previewed\":%zu,\"chunks\":%zu,\"baseline\":%s,\"title\":",
-                      viewing->generation, viewing->busy ? "true" : "false", (int)viewing->imported,
-                      (uint64_t)viewing->indexed, viewing->previewed, viewing->chunks,
-                      viewing->baseline ? "true" : "false");
-    nvl_text_json(out, viewing->title.size ? (char *)viewing->title.data : "");
-    nvl_put(out, ",\"failure\":");
-    nvl_text_json(out, viewing->failure.text);
-    nvl_put(out, "}");
+    nvl_json_begin_object(out, NULL);
+    nvl_json_put_uint(out, "generation", viewing->generation);
+    nvl_json_put_bool(out, "busy", viewing->busy);
+    nvl_json_put_int(out, "imported", (int)viewing->imported);
+    nvl_json_put_uint(out, "indexed", viewing->indexed);
+    nvl_json_put_uint(out, "previewed", viewing->previewed);
+    nvl_json_put_uint(out, "chunks", viewing->chunks);
+    nvl_json_put_bool(out, "baseline", viewing->baseline);
+    nvl_json_put_string(out, "title", viewing->title.size ? (char *)viewing->title.data : "");
+    nvl_json_put_string(out, "failure", viewing->failure.text);
+    nvl_json_end(out, "}");
     pthread_rwlock_unlock(&viewing->lock);
 }
 

@@ -1,14 +1,14 @@
 /* slices.c - the slices of a window, with the styles and texts that they refer to. */
 #include "view/answers.h"
 
+#include "base/digits.h"
 #include "base/map.h"
-#include "base/text.h"
-
 #include "export/timeline/timeline.h"
 #include "symbols/demangle.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,19 +40,23 @@ static void put_argument(struct writer *writer, struct nvl_cursor *extra)
     uint32_t name = use(writer, TEXTS, nvl_cursor_varint(extra));
     struct nvl_arg arg = {.type = (enum nvl_arg_type)nvl_cursor_varint(extra)};
     arg.number = nvl_cursor_varint(extra);
-    nvl_put_comma(out);
-    nvl_buffer_printf(out, "[%" PRIu32 ",", name);
+    char real[32];
+    nvl_json_begin_array(out, NULL);
+    nvl_json_put_uint(out, NULL, name);
     /* Numbers go as text, which keeps all 64 bits, and NaN. */
-    if (arg.type == NVL_ARG_TEXT)
-        nvl_buffer_printf(out, "%" PRIu32 "]", use(writer, TEXTS, arg.number));
-    else if (arg.type == NVL_ARG_REAL)
-        nvl_buffer_printf(out, "\"%.15g\"]", arg.real);
-    else if (arg.type == NVL_ARG_SIGNED)
-        nvl_buffer_printf(out, "\"%" PRId64 "\"]", arg.integer);
-    else if (arg.type == NVL_ARG_TRUE)
-        nvl_put(out, "\"yes\"]");
-    else
-        nvl_buffer_printf(out, "\"%" PRIu64 "\"]", arg.number);
+    if (arg.type == NVL_ARG_TEXT) {
+        nvl_json_put_uint(out, NULL, use(writer, TEXTS, arg.number));
+    } else if (arg.type == NVL_ARG_REAL) {
+        snprintf(real, sizeof real, "%.15g", arg.real);
+        nvl_json_put_string(out, NULL, real);
+    } else if (arg.type == NVL_ARG_SIGNED) {
+        nvl_json_put_int_string(out, NULL, arg.integer);
+    } else if (arg.type == NVL_ARG_TRUE) {
+        nvl_json_put_string(out, NULL, "yes");
+    } else {
+        nvl_json_put_uint_string(out, NULL, arg.number);
+    }
+    nvl_json_end(out, "]");
 }
 
 static int put_details(struct writer *writer, uint64_t index)
@@ -70,22 +74,22 @@ static int put_details(struct writer *writer, uint64_t index)
     uint64_t first = way ? nvl_cursor_varint(&extra) : 0;
     uint64_t count = way ? nvl_cursor_varint(&extra) : 0;
     bool leaves = way == NVL_ARROWS_LEAVE + 1;
-    nvl_put_comma(out);
-    nvl_buffer_printf(out, "\"%" PRIu32 ".%" PRIu64 "\":{\"%s\":[", writer->lane, index,
-                      leaves ? "to" : "from");
+    char key[2 * NVL_DIGITS_SIZE];
+    snprintf(key, sizeof key, "%" PRIu32 ".%" PRIu64, writer->lane, index);
+    nvl_json_begin_object(out, key);
+    nvl_json_begin_array(out, leaves ? "to" : "from");
     for (uint64_t i = 0; i < NVL_MIN(count, MAX_LINKS); i++) {
         struct nvl_slice_place other;
         int status = nvl_store_arrow(writer->store, first + i, leaves, &other);
         if (status)
             return status;
-        nvl_put_comma(out);
-        nvl_buffer_printf(out, "[%" PRIu64 ",%" PRIu64 ",%" PRId64 ",%" PRId64 "]", other.lane,
-                          other.index, other.start, other.end);
+        NVL_JSON_PUT_INTS(out, NULL, other.lane, other.index, other.start, other.end);
     }
-    nvl_put(out, "],\"args\":[");
+    nvl_json_end(out, "]");
+    nvl_json_begin_array(out, "args");
     while (nvl_cursor_more(&extra))
         put_argument(writer, &extra);
-    nvl_put(out, "]}");
+    nvl_json_end(out, "]}");
     return 0;
 }
 
@@ -96,16 +100,16 @@ static int put_stretch(void *context, const struct nvl_lod_node *stretch)
     bool samples = writer->store->lanes.items[writer->lane]->samples;
     uint64_t numbers[] = {stretch->start, stretch->end - stretch->start,       stretch->first,
                           stretch->count, use(writer, STYLES, stretch->style), stretch->busy};
-    nvl_put_comma(out);
-    for (size_t i = 0; i < (samples ? 4 : NVL_COUNT(numbers)); i++) {
-        nvl_put(out, i ? "," : "[");
-        nvl_put_decimal(out, numbers[i], 0);
-    }
+    nvl_json_begin_array(out, NULL);
+    for (size_t i = 0; i < (samples ? 4 : NVL_COUNT(numbers)); i++)
+        nvl_json_put_uint(out, NULL, numbers[i]);
     if (samples) {
-        nvl_buffer_printf(out, ",%.17g,%.17g]", stretch->low, stretch->high);
+        nvl_json_put_real(out, NULL, stretch->low);
+        nvl_json_put_real(out, NULL, stretch->high);
+        nvl_json_end(out, "]");
         return 0;
     }
-    nvl_put(out, "]");
+    nvl_json_end(out, "]");
     return writer->request->details && stretch->count == 1 ? put_details(writer, stretch->first)
                                                            : 0;
 }
@@ -114,68 +118,71 @@ static void put_style(const struct nvl_store *store, uint32_t style, struct nvl_
 {
     static const char *const states[] = {"closed", "unfinished", "instant", "gap"};
     const struct nvl_slice_style *look = nvl_style_look(store, style);
-    nvl_put(out, "{\"name\":");
-    nvl_text_json(out, nvl_dict_text(&store->styles, style));
-    nvl_put(out, ",\"category\":");
-    nvl_text_json(out, nvl_dict_text(&store->texts, look->category));
+    nvl_json_begin_object(out, NULL);
+    nvl_json_put_string(out, "name", nvl_dict_text(&store->styles, style));
+    nvl_json_put_string(out, "category", nvl_dict_text(&store->texts, look->category));
     char *brief = strcmp(nvl_dict_text(&store->texts, look->category), "kernel") == 0
                       ? nvl_short_kernel_name(nvl_dict_text(&store->styles, style))
                       : NULL;
     if (brief) {
-        nvl_put(out, ",\"brief\":");
-        nvl_text_json(out, brief);
+        nvl_json_put_string(out, "brief", brief);
         free(brief);
     }
     char *folded = nvl_style_folded(store, style);
-    if (folded && strcmp(folded, nvl_dict_text(&store->styles, style)) != 0) {
-        nvl_put(out, ",\"folded\":");
-        nvl_text_json(out, folded);
-    }
+    if (folded && strcmp(folded, nvl_dict_text(&store->styles, style)) != 0)
+        nvl_json_put_string(out, "folded", folded);
     free(folded);
-    if (look->group) {
-        nvl_put(out, ",\"group\":");
-        nvl_text_json(out, nvl_dict_text(&store->texts, look->group));
-    }
+    if (look->group)
+        nvl_json_put_string(out, "group", nvl_dict_text(&store->texts, look->group));
     if (look->color) {
         char color[8];
         nvl_spell_color(color, look->color);
-        nvl_buffer_printf(out, ",\"color\":\"%s\"", color);
+        nvl_json_put_string(out, "color", color);
     }
-    nvl_buffer_printf(out, ",\"state\":\"%s\"}", states[look->state]);
+    nvl_json_put_string(out, "state", states[look->state]);
+    nvl_json_end(out, "}");
+}
+
+static void put_number_key(struct nvl_buffer *out, uint64_t number)
+{
+    char key[NVL_DIGITS_SIZE];
+    nvl_put_digits(key, number, 10);
+    nvl_json_key(out, key);
 }
 
 static void put_table(struct writer *writer, enum table table)
 {
+    nvl_json_begin_object(writer->out, table == STYLES ? "styles" : "texts");
     for (size_t i = 0; i < writer->used.capacity; i++) {
         const struct nvl_map_slot *slot = &writer->used.slots[i];
         if (!slot->number || slot->a != table)
             continue;
-        nvl_put_comma(writer->out);
-        nvl_buffer_printf(writer->out, "\"%" PRIu64 "\":", slot->b);
+        put_number_key(writer->out, slot->b);
         if (table == STYLES)
             put_style(writer->store, (uint32_t)slot->b, writer->out);
         else
             nvl_text_json(writer->out, nvl_dict_text(&writer->store->texts, slot->b));
     }
+    nvl_json_end(writer->out, "}");
 }
 
 static void begin_lane(struct writer *writer, uint32_t lane)
 {
     writer->lane = lane;
-    nvl_put_comma(writer->out);
-    nvl_buffer_printf(writer->out, "\"%" PRIu32 "\":[", lane);
+    put_number_key(writer->out, lane);
+    nvl_json_begin_array(writer->out, NULL);
 }
 
 static int finish(struct writer *writer, int status)
 {
     struct nvl_buffer *out = writer->out;
-    nvl_put(out, "},\"details\":{");
+    nvl_json_end(out, "}");
+    nvl_json_begin_object(out, "details");
     nvl_buffer_append(out, writer->details.data, writer->details.size);
-    nvl_put(out, "},\"styles\":{");
+    nvl_json_end(out, "}");
     put_table(writer, STYLES);
-    nvl_put(out, "},\"texts\":{");
     put_table(writer, TEXTS);
-    nvl_put(out, "}}");
+    nvl_json_end(out, "}");
     out->failed |= writer->details.failed;
     nvl_buffer_free(&writer->details);
     nvl_buffer_free(&writer->reader.block);
@@ -190,11 +197,12 @@ int nvl_answer_slices(const struct nvl_store *store, const struct nvl_slices_req
     struct nvl_walk walk = {request->window.from, request->window.to, request->resolution,
                             UINT64_MAX,           put_stretch,        &writer};
     int status = 0;
-    nvl_put(out, "{\"lanes\":{");
+    nvl_json_begin_object(out, NULL);
+    nvl_json_begin_object(out, "lanes");
     for (size_t i = 0; i < request->lane_count && !status; i++) {
         begin_lane(&writer, request->lanes[i]);
         status = nvl_lane_walk(store, writer.lane, &walk);
-        nvl_put(out, "]");
+        nvl_json_end(out, "]");
     }
     return finish(&writer, status);
 }
@@ -209,9 +217,10 @@ int nvl_answer_slice(const struct nvl_store *store, uint32_t lane, uint64_t inde
     const struct nvl_slice *slice = &writer.reader.slice;
     struct nvl_lod_node one = {
         slice->start, slice->end, index, 1, slice->end - slice->start, .style = slice->style};
-    nvl_put(out, "{\"lanes\":{");
+    nvl_json_begin_object(out, NULL);
+    nvl_json_begin_object(out, "lanes");
     begin_lane(&writer, lane);
     int status = more > 0 ? put_stretch(&writer, &one) : more ? more : -ENOENT;
-    nvl_put(out, "]");
+    nvl_json_end(out, "]");
     return finish(&writer, status);
 }

@@ -1,7 +1,6 @@
 #include "view/tables.h"
 
 #include "base/error.h"
-#include "base/text.h"
 #include "export/exporters/folded.h"
 #include "report/report.h"
 #include "view/answers.h"
@@ -20,27 +19,21 @@ static const char *const reports[][2] = {
 #include "report/reports.def"
 };
 
-static void put_key(struct nvl_buffer *out, size_t report)
-{
-    nvl_buffer_printf(out, "%s\"%s\":", report ? "," : "{", reports[report][0]);
-}
-
 int nvl_answer_report_list(struct nvl_buffer *out)
 {
-    for (size_t i = 0; i < NVL_COUNT(reports); i++) {
-        put_key(out, i);
-        nvl_text_json(out, reports[i][1]);
-    }
-    nvl_put(out, "}");
+    nvl_json_begin_object(out, NULL);
+    for (size_t i = 0; i < NVL_COUNT(reports); i++)
+        nvl_json_put_string(out, reports[i][0], reports[i][1]);
+    nvl_json_end(out, "}");
     return 0;
 }
 
 static int put_stack(void *context, const char *stack, int64_t time)
 {
-    nvl_put_comma(context);
-    nvl_put(context, "{\"Stack\":");
-    nvl_text_json(context, stack);
-    nvl_buffer_printf(context, ",\"Time (ns)\":%" PRId64 "}", time);
+    nvl_json_begin_object(context, NULL);
+    nvl_json_put_string(context, "Stack", stack);
+    nvl_json_put_int(context, "Time (ns)", time);
+    nvl_json_end(context, "}");
     return 0;
 }
 
@@ -48,10 +41,21 @@ static int put_stacks(struct nvtxlite_trace *trace, const struct nvl_query *quer
                       struct nvl_buffer *out, struct nvtxlite_error *error)
 {
     size_t before = out->size;
-    nvl_put(out, "{\"reports\":[{\"notes\":[],\"tables\":[{\"title\":\"Stacks\","
-                 "\"columns\":[\"Stack\",\"Time (ns)\"],\"rows\":[");
+    nvl_json_begin_object(out, NULL);
+    nvl_json_begin_array(out, "reports");
+    nvl_json_begin_object(out, NULL);
+    nvl_json_begin_array(out, "notes");
+    nvl_json_end(out, "]");
+    nvl_json_begin_array(out, "tables");
+    nvl_json_begin_object(out, NULL);
+    nvl_json_put_string(out, "title", "Stacks");
+    nvl_json_begin_array(out, "columns");
+    nvl_json_put_string(out, NULL, "Stack");
+    nvl_json_put_string(out, NULL, "Time (ns)");
+    nvl_json_end(out, "]");
+    nvl_json_begin_array(out, "rows");
     int status = nvl_fold_samples(trace, query, put_stack, out, error);
-    nvl_put(out, "]}]}]}");
+    nvl_json_end(out, "]}]}]}");
     if (!status || status == -ENODATA)
         return 0;
     out->size = before;
@@ -94,15 +98,16 @@ int nvl_answer_report(struct nvtxlite_trace *trace, const char *name, const stru
     if (fclose(stream) || failed)
         status = nvl_fail(error, -ENOMEM, "out of memory");
     if (!status)
-        nvl_buffer_append(out, text, size);
+        nvl_buffer_append(out, text, size - 1); /* without the last newline */
     free(text);
     return status;
 }
 
-static void put_whole(struct nvtxlite_trace *trace, const char *name, bool fold,
+static void put_whole(struct nvtxlite_trace *trace, const char *key, const char *name, bool fold,
                       struct nvl_buffer *out)
 {
     struct nvtxlite_error error;
+    nvl_json_key(out, key);
     if (nvl_answer_report(trace, name, &(struct nvl_query){.top = MAX_ROWS, .fold = fold}, out,
                           &error))
         nvl_text_json(out, error.text);
@@ -110,14 +115,11 @@ static void put_whole(struct nvtxlite_trace *trace, const char *name, bool fold,
 
 int nvl_answer_all_reports(struct nvtxlite_trace *trace, struct nvl_buffer *out)
 {
-    for (size_t i = 0; i < NVL_COUNT(reports); i++) {
-        put_key(out, i);
-        put_whole(trace, reports[i][0], false, out);
-    }
-    nvl_put(out, ",\"summary --fold\":");
-    put_whole(trace, "summary", true, out);
-    nvl_put(out, ",\"folded\":");
-    put_whole(trace, "folded", false, out);
-    nvl_put(out, "}");
+    nvl_json_begin_object(out, NULL);
+    for (size_t i = 0; i < NVL_COUNT(reports); i++)
+        put_whole(trace, reports[i][0], reports[i][0], false, out);
+    put_whole(trace, "summary --fold", "summary", true, out);
+    put_whole(trace, "folded", "folded", false, out);
+    nvl_json_end(out, "}");
     return 0;
 }

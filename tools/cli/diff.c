@@ -2,6 +2,7 @@
 #include "cli.h"
 #include "query.h"
 
+#include "base/json_writer.h"
 #include "base/quantity.h"
 #include "report/diff/comparison.h"
 #include "report/report.h"
@@ -63,14 +64,15 @@ static int conclude(struct nvl_comparison *comparison, struct nvl_report_context
     struct nvtxlite_error error;
     static const char *const outcomes[] = {"passed", "failed", "cannot tell"};
     static const int statuses[] = {[NVL_PASSED] = 0, [NVL_REGRESSED] = 1, [NVL_CANNOT_TELL] = 3};
-    char members[128];
+    struct nvl_buffer members = {0};
     nvl_report_begin(report, "diff");
     int status = nvl_comparison_judge(comparison);
     if (!status)
         status = nvl_comparison_print(comparison, report, gate);
-    snprintf(members, sizeof members, "\"judged\":%zu,\"regressions\":%zu,\"outcome\":\"%s\"",
-             comparison->judged, comparison->regressions, outcomes[comparison->outcome]);
-    if (nvl_report_end(report, status, members, &error))
+    nvl_json_put_uint(&members, "judged", comparison->judged);
+    nvl_json_put_uint(&members, "regressions", comparison->regressions);
+    nvl_json_put_string(&members, "outcome", outcomes[comparison->outcome]);
+    if (nvl_report_end(report, status, &members, &error))
         return cli_error("%s", error.text);
     return gate ? statuses[comparison->outcome] : 0;
 }

@@ -3,6 +3,7 @@
 
 #include "attach.h"
 #include "base/futex.h"
+#include "base/json_writer.h"
 #include "base/quantity.h"
 #include "query.h"
 #include "report/report.h"
@@ -46,8 +47,9 @@ static int draw(const struct top *top, int64_t now, bool flushed)
     if (!flushed)
         nvl_report_note(&report, "The drainer did not answer, so this is out of date.");
     int status = cli_top_tables(&top->follower, now, terminal.ws_row, &report);
-    status =
-        nvl_report_end(&report, status, flushed ? "\"current\":true" : "\"current\":false", &error);
+    struct nvl_buffer members = {0};
+    nvl_json_put_bool(&members, "current", flushed);
+    status = nvl_report_end(&report, status, &members, &error);
     fclose(report.out);
     fwrite(text, 1, size, stdout);
     free(text);

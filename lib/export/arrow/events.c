@@ -112,11 +112,12 @@ static bool put_arguments(struct framing *framing, const struct nvl_item *item)
         ended &= arg->type != NVL_ARG_TRUE; /* `open`, `end_lost` or `clipped` */
         if (column < args && !nvl_batch_has(batch, column) && put_argument(batch, column, arg))
             continue;
-        nvl_put(rest, rest->size ? "," : "{");
+        if (!rest->size)
+            nvl_json_begin_object(rest, NULL);
         nvl_put_members(rest, arg, 1);
     }
     if (rest->size)
-        nvl_buffer_append(rest, "}", 2);
+        nvl_json_end(rest, "}");
     if (rest->size && !rest->failed)
         nvl_batch_text(batch, args, (const char *)rest->data, false);
     return ended;

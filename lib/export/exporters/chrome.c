@@ -7,12 +7,10 @@
  * the two. Such a slice is held back until the next event on its track shows whether it is
  * touched, and if so gets the duration that adds up, which rounds to the same nanosecond.
  */
-#include "base/text.h"
 #include "export/export.h"
 #include "export/json_values.h"
 #include "import/exported.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 struct held {
@@ -32,32 +30,27 @@ struct chrome {
 static void open_event(struct chrome *chrome, struct nvl_buffer *out, char phase,
                        const struct nvl_track *track, const char *name)
 {
-    if (chrome->started)
-        nvl_put(out, ",");
+    nvl_json_line(out, !chrome->started);
     chrome->started = true;
-    nvl_put(out, "\n{\"ph\":\"");
-    nvl_buffer_append(out, &phase, 1);
-    nvl_put(out, "\",\"pid\":");
-    nvl_put_decimal(out, track->pid, 0);
-    nvl_put(out, ",\"tid\":");
-    nvl_put_decimal(out, track->tid, 0);
-    nvl_put(out, ",\"name\":");
-    nvl_text_json(out, name);
+    nvl_json_begin_object(out, NULL);
+    nvl_json_put_string(out, "ph", (char[]){phase, 0});
+    nvl_json_put_int(out, "pid", track->pid);
+    nvl_json_put_int(out, "tid", track->tid);
+    nvl_json_put_string(out, "name", name);
 }
 
 static void put_time(struct nvl_buffer *out, const char *category, int64_t nanoseconds)
 {
-    nvl_put(out, ",\"cat\":");
-    nvl_text_json(out, category);
-    nvl_put(out, ",\"ts\":");
+    nvl_json_put_string(out, "cat", category);
+    nvl_json_key(out, "ts");
     nvl_put_decimal(out, nanoseconds, 3);
 }
 
 static void close_with_args(struct nvl_buffer *out, const struct nvl_arg *args, size_t count)
 {
-    nvl_put(out, ",\"args\":{");
+    nvl_json_begin_object(out, "args");
     nvl_put_members(out, args, count);
-    nvl_put(out, "}}");
+    nvl_json_end(out, "}}");
 }
 
 static void put_metadata(struct chrome *chrome, const struct nvl_track *track, const char *name,
@@ -150,7 +143,7 @@ static void put_slice(void *context, const struct nvl_track *track, const struct
     struct nvl_buffer *out = adds_up ? chrome->out : &held->text;
     open_event(chrome, out, 'X', track, item->name);
     put_time(out, item->category, item->start);
-    nvl_put(out, ",\"dur\":");
+    nvl_json_key(out, "dur");
     held->duration_at = out->size;
     nvl_put_decimal(out, item->end - item->start, 3);
     held->duration_end = out->size;
@@ -161,9 +154,10 @@ static void put_slice(void *context, const struct nvl_track *track, const struct
     for (uint64_t i = 0; i < item->arrows.count; i++) {
         open_event(chrome, out, leaving ? 's' : 'f', track, "launch");
         put_time(out, "launch", item->start);
-        nvl_put(out, leaving ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
-        nvl_put_decimal(out, item->arrows.first + i, 0);
-        nvl_put(out, "}");
+        if (!leaving)
+            nvl_json_put_string(out, "bp", "e");
+        nvl_json_put_uint(out, "id", item->arrows.first + i);
+        nvl_json_end(out, "}");
     }
 }
 
@@ -174,7 +168,7 @@ static void put_instant(void *context, const struct nvl_track *track, const stru
     /* DevTools knows only the capital, and every other reader accepts both. */
     open_event(chrome, chrome->out, 'I', track, item->name);
     put_time(chrome->out, item->category, item->start);
-    nvl_put(chrome->out, ",\"s\":\"t\"");
+    nvl_json_put_string(chrome->out, "s", "t");
     close_with_args(chrome->out, item->args, item->arg_count);
 }
 
@@ -195,18 +189,24 @@ int nvl_export_chrome(struct nvtxlite_trace *trace, struct nvl_output *output,
     struct nvl_timeline_format format = {&chrome,   output,      put_track, put_begin,
                                          put_slice, put_instant, put_sample};
     int64_t origin = 0;
-    nvl_put(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
+    nvl_json_begin_object(chrome.out, NULL);
+    nvl_json_put_string(chrome.out, "displayTimeUnit", "ns");
+    nvl_json_begin_array(chrome.out, "traceEvents");
     int status = nvl_timeline_write(trace, &format, &origin, error);
     for (size_t i = 0; i < chrome.held.count; i++) {
         release(chrome.out, &chrome.held.items[i], false);
         nvl_buffer_free(&chrome.held.items[i].text);
     }
     free(chrome.held.items);
-    nvl_buffer_printf(chrome.out,
-                      "\n],\"otherData\":{\"version\":\"nvtxlite " NVL_VERSION
-                      "\",\"origin_ns\":\"%" PRId64 "\",\"sources\":\"",
-                      origin);
-    nvl_export_sources(trace, chrome.out);
-    nvl_put(chrome.out, "\"}}\n");
+    struct nvl_buffer sources = {0};
+    nvl_export_sources(trace, &sources);
+    nvl_json_end(chrome.out, "\n]");
+    nvl_json_begin_object(chrome.out, "otherData");
+    nvl_json_put_string(chrome.out, "version", "nvtxlite " NVL_VERSION);
+    nvl_json_put_int_string(chrome.out, "origin_ns", origin);
+    nvl_json_put_string(chrome.out, "sources", sources.size ? (char *)sources.data : "");
+    nvl_json_end(chrome.out, "}}\n");
+    chrome.out->failed |= sources.failed;
+    nvl_buffer_free(&sources);
     return status;
 }

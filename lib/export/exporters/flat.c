@@ -1,11 +1,9 @@
 /* flat.c - the flat list of events as CSV, and as JSON. */
-#include "base/text.h"
 #include "export/event_list.h"
 #include "export/export.h"
 #include "export/json_values.h"
 #include "report/completeness.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -17,10 +15,10 @@ struct list {
 
 static void put_csv_value(struct nvl_buffer *out, const struct nvl_arg *arg)
 {
-    if (arg->type == NVL_ARG_UNSIGNED || (arg->type == NVL_ARG_SIGNED && arg->integer >= 0))
+    if (arg->type == NVL_ARG_UNSIGNED)
         nvl_put_decimal(out, arg->number, 0);
     else if (arg->type == NVL_ARG_SIGNED)
-        nvl_buffer_printf(out, "%" PRId64, arg->integer);
+        nvl_put_integer(out, arg->integer);
     else if (arg->type == NVL_ARG_REAL && isfinite(arg->real))
         nvl_buffer_printf(out, "%.17g", arg->real);
     else if (arg->type == NVL_ARG_REAL)
@@ -54,9 +52,9 @@ static void put_csv(void *context, const struct nvl_event_row *row)
     }
     if (rest_count) {
         list->rest.size = 0;
-        nvl_put(&list->rest, "{");
+        nvl_json_begin_object(&list->rest, NULL);
         nvl_put_members(&list->rest, rest, rest_count);
-        nvl_buffer_printf(&list->rest, "}");
+        nvl_json_end(&list->rest, "}");
         list->out->failed |= list->rest.failed;
         nvl_text_csv(list->out, list->rest.failed ? "" : (const char *)list->rest.data);
     }
@@ -66,12 +64,13 @@ static void put_csv(void *context, const struct nvl_event_row *row)
 static void put_json(void *context, const struct nvl_event_row *row)
 {
     struct list *list = context;
-    nvl_put(list->out, list->started ? ",\n{" : "\n{");
+    nvl_json_line(list->out, !list->started);
+    nvl_json_begin_object(list->out, NULL);
     list->started = true;
     nvl_put_members(list->out, row->head, NVL_EVENT_HEAD);
-    nvl_put(list->out, ",\"args\":{");
+    nvl_json_begin_object(list->out, "args");
     nvl_put_members(list->out, row->item->args, row->item->arg_count);
-    nvl_put(list->out, "}}");
+    nvl_json_end(list->out, "}}");
 }
 
 int nvl_export_csv(struct nvtxlite_trace *trace, struct nvl_output *output,
@@ -93,14 +92,14 @@ int nvl_export_json(struct nvtxlite_trace *trace, struct nvl_output *output,
 {
     const struct nvtxlite_totals *totals;
     int64_t origin = 0;
-    nvl_put(&output->buffer, "{\"events\":[");
-    int status =
-        nvl_events_list(trace, output, put_json, &(struct list){&output->buffer}, &origin, error);
-    nvl_buffer_printf(&output->buffer, "\n],\"origin_ns\":\"%" PRId64 "\"", origin);
-    if (!status && !nvtxlite_trace_totals(trace, &totals)) {
-        nvl_put(&output->buffer, ",");
-        nvl_completeness_json(&output->buffer, totals);
-    }
-    nvl_put(&output->buffer, "}\n");
+    struct nvl_buffer *out = &output->buffer;
+    nvl_json_begin_object(out, NULL);
+    nvl_json_begin_array(out, "events");
+    int status = nvl_events_list(trace, output, put_json, &(struct list){out}, &origin, error);
+    nvl_json_end(out, "\n]");
+    nvl_json_put_int_string(out, "origin_ns", origin);
+    if (!status && !nvtxlite_trace_totals(trace, &totals))
+        nvl_completeness_json(out, totals);
+    nvl_json_end(out, "}\n");
     return status;
 }

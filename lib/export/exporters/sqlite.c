@@ -1,9 +1,9 @@
 /* sqlite.c - a trace as the database that `nsys export --type sqlite` would write. */
 #include "base/cuda_names.h"
 #include "base/io.h"
+#include "base/json_writer.h"
 #include "base/number.h"
 #include "base/scratch.h"
-#include "base/text.h"
 #include "export/export.h"
 #include "export/exporters/nsys_schema.h"
 #include "import/exported.h"
@@ -77,14 +77,14 @@ static int put_member(void *context, const struct nvtxlite_field *field)
 {
     struct nvl_buffer *json = context;
     char room[NVL_NUMBER_ROOM];
-    nvl_buffer_printf(json, json->size ? "," : "{");
-    nvl_text_json(json, field->name);
-    nvl_buffer_printf(json, ":");
+    if (!json->size)
+        nvl_json_begin_object(json, NULL);
+    nvl_json_key(json, field->name);
     if (field->type == NVTXLITE_FIELD_TEXT ||
         (field->type == NVTXLITE_FIELD_REAL && !isfinite(field->real)))
         nvl_text_json(json, nvl_field_text(field, room));
     else
-        nvl_buffer_printf(json, "%s", nvl_field_text(field, room));
+        nvl_put(json, nvl_field_text(field, room));
     return 0;
 }
 
@@ -99,7 +99,7 @@ static void put_fields(struct export *export, const struct nvtxlite_event *event
         nvtxlite_event_fields(event, end_fields, put_member, json);
     if (!json->size)
         return;
-    nvl_buffer_printf(json, "}");
+    nvl_json_end(json, "}");
     export->file.column = export->file.own_columns[NVL_TABLE_NVTX] - 2;
     if (!json->failed)
         nvl_nsys_text(&export->file, (char *)json->data);

@@ -1,13 +1,12 @@
 /* table.c - tables for programs: every row, in plain units. layout.c makes those for people. */
 #include "report/table/table.h"
 
-#include "base/text.h"
+#include "base/json_writer.h"
 #include "report/table/layout.h"
 #include "report/table/order.h"
 #include "symbols/symbolizer.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -56,17 +55,12 @@ int nvl_report_flush(struct nvl_report_context *report, FILE *to)
     return 0;
 }
 
-static void put(struct nvl_report_context *report, const char *text)
-{
-    nvl_buffer_append(&report->line, text, strlen(text));
-}
-
 static void put_text(struct nvl_report_context *report, const char *text)
 {
     (report->format == NVL_FORMAT_JSON ? nvl_text_json : nvl_text_csv)(&report->line, text);
 }
 
-void nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADING_SIZE])
+const char *nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADING_SIZE])
 {
     static const char *const units[NVL_PROSE + 1] = {
         [NVL_TIME] = " (ns)",           [NVL_INSTANT] = " (ns)",   [NVL_BYTES] = " (bytes)",
@@ -74,13 +68,7 @@ void nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADIN
         [NVL_MEGABYTE_RATE] = " (MB/s)"};
     const char *unit = units[column->unit] ? units[column->unit] : "";
     stpcpy(mempcpy(heading, column->name, strnlen(column->name, NVL_HEADING_SIZE - 16)), unit);
-}
-
-static void put_heading(struct nvl_report_context *report, const struct nvl_column *column)
-{
-    char heading[NVL_HEADING_SIZE];
-    nvl_column_heading(column, heading);
-    put_text(report, heading);
+    return heading;
 }
 
 /* nsys rounds an exact half away from zero, where printf() would round it to even. */
@@ -100,7 +88,7 @@ static void put_cell(struct nvl_report_context *report, const struct nvl_cell *c
              (unit == NVL_MEGABYTES || unit == NVL_MEGABYTE_RATE))
         put_real(report, cell->real / 1e6, 3);
     else if (cell->type == NVL_CELL_INTEGER)
-        nvl_buffer_printf(&report->line, "%" PRId64, cell->integer);
+        nvl_put_integer(&report->line, cell->integer);
     else if (cell->type == NVL_CELL_REAL && isfinite(cell->real) && unit == NVL_MEASURE)
         nvl_buffer_printf(&report->line, "%.15g", cell->real);
     else if (cell->type == NVL_CELL_REAL && isfinite(cell->real))
@@ -108,78 +96,86 @@ static void put_cell(struct nvl_report_context *report, const struct nvl_cell *c
     else if (cell->type == NVL_CELL_INVALID)
         put_text(report, "invalid");
     else if (cell->type != NVL_CELL_EMPTY)
-        put(report, json ? "null" : "unknown");
+        nvl_put(&report->line, json ? "null" : "unknown");
 }
 
 /* With no cells, the headings. */
-static void put_list(struct nvl_report_context *report, const struct nvl_table *table,
-                     const struct nvl_cell *cells)
+static void put_csv_row(struct nvl_report_context *report, const struct nvl_table *table,
+                        const struct nvl_cell *cells)
 {
+    char heading[NVL_HEADING_SIZE];
     const char *separator = "";
     for (size_t i = 0; i < table->column_count; i++) {
         if (table->columns[i].audience == NVL_FOR_PEOPLE)
             continue;
-        put(report, separator);
+        nvl_put(&report->line, separator);
         separator = ",";
         if (cells)
             put_cell(report, &cells[i], table->columns[i].unit);
         else
-            put_heading(report, &table->columns[i]);
+            put_text(report, nvl_column_heading(&table->columns[i], heading));
     }
+    nvl_put(&report->line, "\n");
 }
 
-static void put_object(struct nvl_report_context *report, const struct nvl_table *table,
-                       const struct nvl_cell *cells)
+static void put_json_row(struct nvl_report_context *report, const struct nvl_table *table,
+                         const struct nvl_cell *cells)
 {
-    size_t members = 0, estimates = 0;
-    put(report, "{");
+    struct nvl_buffer *out = &report->line;
+    char heading[NVL_HEADING_SIZE];
+    size_t estimates = 0;
+    nvl_json_begin_object(out, NULL);
     for (size_t i = 0; i < table->column_count; i++) {
         if (table->columns[i].audience == NVL_FOR_PEOPLE || cells[i].type == NVL_CELL_EMPTY)
             continue;
-        put(report, members++ ? "," : "");
-        put_heading(report, &table->columns[i]);
-        put(report, ":");
+        nvl_json_key(out, nvl_column_heading(&table->columns[i], heading));
         put_cell(report, &cells[i], table->columns[i].unit);
     }
     for (size_t i = 0; i < table->column_count; i++) {
-        if (cells[i].estimated) {
-            put(report, estimates++ ? "," : ",\"estimated\":[");
-            put_heading(report, &table->columns[i]);
-        }
+        if (!cells[i].estimated)
+            continue;
+        if (!estimates++)
+            nvl_json_begin_array(out, "estimated");
+        nvl_json_put_string(out, NULL, nvl_column_heading(&table->columns[i], heading));
     }
-    put(report, estimates ? "]}" : "}");
+    nvl_json_end(out, estimates ? "]}" : "}");
 }
 
 static int print_data(struct nvl_report_context *report, const struct nvl_table *table,
                       struct nvl_cell *cells)
 {
+    struct nvl_buffer *out = &report->line;
     bool json = report->format == NVL_FORMAT_JSON, estimated = false;
     if (json) {
-        put(report, report->sections ? ",\n{\"title\":" : "\n{\"title\":");
-        put_text(report, table->title);
-        put(report, ",\"columns\":[");
-        put_list(report, table, NULL);
-        put(report, "],\"rows\":[");
+        char heading[NVL_HEADING_SIZE];
+        nvl_json_line(out, !report->sections);
+        nvl_json_begin_object(out, NULL);
+        nvl_json_put_string(out, "title", table->title);
+        nvl_json_begin_array(out, "columns");
+        for (size_t i = 0; i < table->column_count; i++)
+            if (table->columns[i].audience != NVL_FOR_PEOPLE)
+                nvl_json_put_string(out, NULL, nvl_column_heading(&table->columns[i], heading));
+        nvl_json_end(out, "]");
+        nvl_json_begin_array(out, "rows");
     } else if (!table->continues || !report->sections) {
-        put(report, report->tables ? "\n" : "");
-        put_list(report, table, NULL);
-        put(report, "\n");
+        nvl_put(out, report->tables ? "\n" : "");
+        put_csv_row(report, table, NULL);
     }
     int status = 0;
     for (size_t row = 0; row < table->row_count && !status && !ferror(report->out); row++) {
         nvl_table_row(table, row, cells);
         if (json) {
-            put(report, row ? ",\n" : "\n");
-            put_object(report, table, cells);
+            nvl_json_line(out, !row);
+            put_json_row(report, table, cells);
         } else {
-            put_list(report, table, cells);
-            put(report, "\n");
+            put_csv_row(report, table, cells);
             for (size_t i = 0; i < table->column_count; i++)
                 estimated |= cells[i].estimated;
         }
         status = nvl_report_flush(report, report->out);
     }
-    put(report, json ? "]}" : "");
+    if (json)
+        nvl_json_end(out, "]}");
     if (estimated)
         nvl_report_note(report, "%s: some values are estimates; -f json says which.", table->title);
     report->tables++;

@@ -136,8 +136,8 @@ int nvl_table_print(struct nvl_report_context *report, const struct nvl_table *t
 
 #define NVL_HEADING_SIZE 512
 
-/* What programs get as a column's name, which has its unit. */
-void nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADING_SIZE]);
+/* What programs get as a column's name, which has its unit. Returns `heading`. */
+const char *nvl_column_heading(const struct nvl_column *column, char heading[NVL_HEADING_SIZE]);
 
 /* Adds a sentence to be shown under the report's tables. */
 void nvl_report_note(struct nvl_report_context *report, const char *format, ...) NVL_PRINTF(2, 3);
