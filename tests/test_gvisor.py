@@ -66,6 +66,12 @@ def test_a_killed_program_loses_nothing(nv, sandbox, way):
     assert whole(info) and (info["ranges"], info["open_ranges"]) == (1000, 1)
 
 
+def test_what_the_kernel_does_not_count_is_unknown(nv, sandbox):
+    report = f"{nv.command} report -r microarch {TRACE}"
+    text = sandbox("run", "tree", "plain", "a", 5, after=report, env={"NVTXLITE_COUNTERS": "os"})
+    assert "unknown" in text and "0.0%" not in text and "gVisor counts no" in text
+
+
 def test_times_agree_with_the_kernel(sandbox):
     """The margin is for the sandbox's own clock, which it corrects every second."""
     lines = sandbox("injected", "host", "clocks", after=f"{BUILD}/tests/list_events {TRACE}")

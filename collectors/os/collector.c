@@ -3,23 +3,33 @@
 #include "shm/collector.h"
 
 #include "base/error.h"
+#include "shm/identity.h"
 #include "stats/counter_groups.h"
 
+#include <errno.h>
 #include <sys/resource.h>
 #include <time.h>
 
 static const char *const names[] = {NVL_OS_EVENTS};
+#define UNDER_GVISOR                                                                               \
+    "gVisor counts no page faults or context switches, and CPU time only in steps of 10 ms, so "   \
+    "-e os is unknown; run outside the sandbox"
+
 static int first; /* of our counters */
 
 static int probe(const struct nvl_recorder_api *host, struct nvtxlite_error *verdict)
 {
     (void)host;
+    if (nvl_under_gvisor())
+        return nvl_fail(verdict, -ENOTSUP, UNDER_GVISOR);
     return nvl_fail(verdict, 0, "-e os counts CPU time, page faults and context switches");
 }
 
 static int start(const struct nvl_recorder_api *host)
 {
     first = host->add_counters(names, NVL_COUNT(names));
+    if (nvl_under_gvisor())
+        host->note("os", NVTXLITE_WARNING, UNDER_GVISOR);
     return NVL_MIN(first, 0);
 }
 
@@ -27,7 +37,7 @@ static int start(const struct nvl_recorder_api *host)
 static uint64_t cpu_time(void)
 {
     struct timespec time;
-    return clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time)
+    return nvl_under_gvisor() || clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time)
                ? NVTXLITE_UNKNOWN
                : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
@@ -43,7 +53,7 @@ static uint32_t annotate(void *state, enum nvtxlite_kind kind, union nvtxlite_fi
     struct rusage usage;
     if (ends)
         totals[0] = cpu_time();
-    bool known = !getrusage(RUSAGE_THREAD, &usage);
+    bool known = !nvl_under_gvisor() && !getrusage(RUSAGE_THREAD, &usage);
     if (!ends)
         totals[0] = cpu_time();
     totals[1] = known ? (uint64_t)usage.ru_minflt : NVTXLITE_UNKNOWN;

@@ -136,7 +136,7 @@ NVL_INLINE struct call resume(struct nvl_thread *thread)
 
 static NVL_NOINLINE int push_by_content(const char *text, struct nvl_thread *thread)
 {
-    uint64_t level;
+    uint64_t level = 0;
     struct call call = resume(thread);
     if (finish(call, by_content(call, NVTXLITE_PUSH, text, &level)))
         return (int)level;
@@ -146,7 +146,7 @@ static NVL_NOINLINE int push_by_content(const char *text, struct nvl_thread *thr
 static NVL_NOINLINE int push_with_style(nvtxDomainHandle_t handle, nvl_attributes attributes,
                                         struct nvl_thread *thread)
 {
-    uint64_t level;
+    uint64_t level = 0;
     size_t domain = (uintptr_t)handle;
     struct call call = resume(thread);
     if (finish(call, with_style(call, NVTXLITE_PUSH, domain, attributes, &level)))
@@ -157,7 +157,7 @@ static NVL_NOINLINE int push_with_style(nvtxDomainHandle_t handle, nvl_attribute
 int nvl_RangePushA(const char *text)
 {
     struct call call;
-    uint64_t level;
+    uint64_t level = 0;
     uint32_t push_tag;
     enum outcome outcome = reserve(&call, NVTXLITE_PUSH, 0, &level);
     bool done = outcome == DONE;
@@ -185,7 +185,7 @@ NVL_INLINE bool only_registered(nvl_attributes attributes)
 NVL_INLINE int push(nvtxDomainHandle_t handle, nvl_attributes attributes)
 {
     struct call call;
-    uint64_t level;
+    uint64_t level = 0;
     uint32_t name;
     size_t domain = (uintptr_t)handle;
     enum outcome outcome =
@@ -215,8 +215,8 @@ int nvl_RangePushEx(nvl_attributes attributes)
 NVL_INLINE int pop(nvtxDomainHandle_t handle)
 {
     struct call call;
-    uint64_t skipped;
-    int level;
+    uint64_t skipped = 0;
+    int level = 0;
     size_t domain = (uintptr_t)handle;
     enum outcome outcome = reserve(&call, NVTXLITE_POP, domain, &skipped);
     if (outcome == RESERVED &&
@@ -256,7 +256,7 @@ void nvl_MarkEx(nvl_attributes attributes)
 
 nvtxRangeId_t nvl_RangeStartA(const char *name)
 {
-    uint64_t id;
+    uint64_t id = 0;
     if (with_text(NVTXLITE_START, name, &id))
         return id;
     return nvl_slow_start_text(name);
@@ -264,7 +264,7 @@ nvtxRangeId_t nvl_RangeStartA(const char *name)
 
 nvtxRangeId_t nvl_DomainRangeStartEx(nvtxDomainHandle_t domain, nvl_attributes attributes)
 {
-    uint64_t id;
+    uint64_t id = 0;
     if (with_attributes(NVTXLITE_START, (uintptr_t)domain, attributes, &id))
         return id;
     return nvl_slow_start_attributes(domain, attributes);
