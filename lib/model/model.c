@@ -2,6 +2,8 @@
 
 int nvl_model_need(struct nvl_model *model, unsigned parts)
 {
+    if (parts & NVL_SAMPLE_RANGES)
+        parts |= NVL_SAMPLES | NVL_RANGE_INDEX;
     if (parts & NVL_CALL_RANGES)
         parts |= NVL_API_CALLS | NVL_RANGE_INDEX;
     if (parts & NVL_LAUNCHES)
@@ -26,6 +28,10 @@ int nvl_model_need(struct nvl_model *model, unsigned parts)
         nvl_api_calls_place(&model->calls, &model->ranges);
     if (!status && parts & NVL_SYNC_WAITS)
         status = nvl_waits_load(&model->waits, model->filter->trace);
+    if (!status && parts & NVL_SAMPLES)
+        status = nvl_samples_load(&model->samples, model->filter->trace);
+    if (!status && parts & NVL_SAMPLE_RANGES)
+        nvl_samples_place(&model->samples, &model->ranges);
     return status;
 }
 
@@ -35,5 +41,6 @@ void nvl_model_free(struct nvl_model *model)
     nvl_ranges_free(&model->ranges);
     nvl_api_calls_free(&model->calls);
     nvl_gpu_ops_free(&model->gpu);
+    NVL_ROWS_FREE(model->samples.all);
     model->built = 0;
 }

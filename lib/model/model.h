@@ -10,6 +10,7 @@
 #include "model/api_call.h"
 #include "model/gpu_op.h"
 #include "model/range.h"
+#include "model/sample.h"
 #include "model/wait.h"
 
 enum nvl_model_part {
@@ -20,6 +21,8 @@ enum nvl_model_part {
     NVL_LAUNCHES = 1 << 4,    /* an operation's `call`, and a call's `launched` */
     NVL_CALL_RANGES = 1 << 5, /* a call's `place` */
     NVL_SYNC_WAITS = 1 << 10,
+    NVL_SAMPLES = 1 << 16,
+    NVL_SAMPLE_RANGES = 1 << 17, /* a sample's `place` */
 };
 
 /* Zeroed but for `filter`, which must outlive it. */
@@ -30,6 +33,7 @@ struct nvl_model {
     struct nvl_ranges ranges;
     struct nvl_api_calls calls;
     struct nvl_gpu_ops gpu;
+    struct nvl_samples samples;
 };
 
 /* Builds those parts, with what they need. Returns 0 or a negative errno; after a failure the model

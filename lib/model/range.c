@@ -42,6 +42,22 @@ int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter)
                                         &(struct nvtxlite_visitor){&loader, enter, leave});
 }
 
+int nvl_range_event(const struct nvl_range *range, struct nvl_filter *filter,
+                    struct nvtxlite_event *event)
+{
+    int64_t label = filter->query.fold ? nvl_filter_fold(filter, range->label) : range->label;
+    if (label < 0)
+        return -ENOMEM;
+    *event = (struct nvtxlite_event){.kind = range->kind,
+                                     .label = (uint32_t)label,
+                                     .category = range->category,
+                                     .start = range->start,
+                                     .end = range->end,
+                                     .thread = nvtxlite_trace_thread(filter->trace, range->thread)};
+    nvtxlite_trace_label(filter->trace, event->label, &event->domain, &event->name);
+    return 0;
+}
+
 static struct nvl_sort_key outermost_first(const void *row)
 {
     const struct nvl_range_place *place = row;
@@ -91,9 +107,11 @@ int nvl_ranges_index(struct nvl_ranges *ranges, struct nvl_filter *filter)
     for (uint32_t id = 1; id < ranges->all.count && !status; id++) {
         const struct nvl_range *range = NVL_ROW(ranges->all, id);
         const struct nvtxlite_thread *thread = nvtxlite_trace_thread(filter->trace, range->thread);
+        /* An open range ends at the last that is known of its process, which it must hold. */
+        int64_t end = range->end + (range->state == NVTXLITE_RANGE_OPEN);
         if (range->covered)
             status = NVL_ROWS_ADD(ranges->places, {nvl_thread_key(thread->process, thread->tid),
-                                                   range->start, range->end, id});
+                                                   range->start, end, id});
     }
     if (!status)
         status = NVL_ROWS_SORT(ranges->places, 1, outermost_first);

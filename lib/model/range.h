@@ -25,6 +25,11 @@ struct nvl_range {
     bool covered;  /* by the filter's window, domains and categories */
 };
 
+/* Sets *event to the range as nvl_scan_filtered() gives it, for nvl_filter_keeps(). It has no
+ * fields. Returns 0 or -ENOMEM. */
+int nvl_range_event(const struct nvl_range *range, struct nvl_filter *filter,
+                    struct nvtxlite_event *event);
+
 /* A covered range of either style, as the index has it. */
 struct nvl_range_place {
     uint64_t thread; /* nvl_thread_key() */

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "export/export.h"
-#include "model/sample.h"
+#include "model/sample_bins.h"
 #include "stats/distribution.h"
 #include "trace/scan.h"
 
@@ -20,7 +20,7 @@ struct line {
 
 struct folding {
     struct nvtxlite_trace *trace;
-    struct nvl_samples samples;
+    struct nvl_sample_bins samples;
     struct nvl_dict texts; /* numbered like `lines` */
     NVL_ARRAY(struct line) lines;
     NVL_ARRAY(uint32_t) labels;
@@ -44,7 +44,7 @@ static void add_name(struct folding *folding)
 
 static int fold(struct folding *folding, const struct nvl_bin *bin)
 {
-    const struct nvl_path *paths = folding->samples.paths.items;
+    const struct nvl_range_path *paths = folding->samples.paths.all.items;
     struct nvl_call_stack stack;
     if (nvl_samples_frames(&folding->samples, bin, &stack))
         return -ENOMEM;
@@ -104,7 +104,7 @@ int nvl_fold_samples(struct nvtxlite_trace *trace, const struct nvl_query *query
     struct nvl_filter filter;
     int status = nvl_filter_open(&filter, trace, query);
     if (!status)
-        status = nvl_samples_load(&folding.samples, &filter);
+        status = nvl_sample_bins_load(&folding.samples, &filter);
     for (size_t i = 0; i < folding.samples.bins.count && !status; i++)
         status = fold(&folding, &folding.samples.bins.items[i]);
     if (status)
@@ -113,7 +113,7 @@ int nvl_fold_samples(struct nvtxlite_trace *trace, const struct nvl_query *query
         status = nvl_fail(error, -ENODATA, "the trace has no CPU samples; record with -s cpu");
     else
         status = give_lines(&folding, (size_t)filter.query.top, take, context);
-    nvl_samples_free(&folding.samples);
+    nvl_sample_bins_free(&folding.samples);
     nvl_filter_free(&filter);
     nvl_dict_free(&folding.texts);
     nvl_buffer_free(&folding.name);

@@ -1,7 +1,7 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
 #include "base/units.h"
 #include "export/timeline/layout.h"
-#include "model/sample.h"
+#include "model/sample_bins.h"
 #include "symbols/operation_name.h"
 #include "symbols/symbolizer.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "base/units.h"
-#include "model/sample.h"
+#include "model/sample_bins.h"
 #include "stats/distribution.h"
 
 #include <errno.h>
@@ -33,7 +33,7 @@ struct list {
 
 struct hotspots {
     struct nvl_report_context *report;
-    struct nvl_samples samples;
+    struct nvl_sample_bins samples;
     struct list lists[SCOPES];
     enum scope shown;
     struct nvl_dict texts;
@@ -105,7 +105,7 @@ static int credit(struct list *list, uint64_t number, const struct nvl_bin *bin,
 
 static int add_bin(struct hotspots *hotspots, const struct nvl_bin *bin)
 {
-    const struct nvl_path *paths = hotspots->samples.paths.items;
+    const struct nvl_range_path *paths = hotspots->samples.paths.all.items;
     struct list *ranges = &hotspots->lists[RANGES];
     int status = bin->path ? 0 : credit(ranges, find_row(ranges, "(no range)", ""), bin, true);
     for (uint32_t path = bin->path; path && !status; path = paths[path].parent) {
@@ -223,7 +223,7 @@ static int print(struct hotspots *hotspots, enum scope scope)
 
 static void add_notes(const struct hotspots *hotspots)
 {
-    const struct nvl_samples *samples = &hotspots->samples;
+    const struct nvl_sample_bins *samples = &hotspots->samples;
     if (samples->count)
         nvl_report_note(hotspots->report, "Estimated from %s, which stand for %s of CPU time.",
                         nvl_format_count((uint64_t)samples->count, "sample", "samples").text,
@@ -243,7 +243,7 @@ static void add_notes(const struct hotspots *hotspots)
 int nvl_report_hotspots(struct nvl_report_context *report)
 {
     struct hotspots hotspots = {report};
-    int status = nvl_samples_load(&hotspots.samples, &report->filter);
+    int status = nvl_sample_bins_load(&hotspots.samples, &report->filter);
     for (size_t i = 0; i < hotspots.samples.bins.count && !status; i++)
         status = add_bin(&hotspots, &hotspots.samples.bins.items[i]);
     for (enum scope scope = RANGES; scope < SCOPES; scope++) {
@@ -255,7 +255,7 @@ int nvl_report_hotspots(struct nvl_report_context *report)
     }
     if (!status)
         add_notes(&hotspots);
-    nvl_samples_free(&hotspots.samples);
+    nvl_sample_bins_free(&hotspots.samples);
     nvl_dict_free(&hotspots.texts);
     nvl_buffer_free(&hotspots.text);
     return status;
