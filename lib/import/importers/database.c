@@ -1,24 +1,35 @@
 #include "import/importers/database.h"
 
 #include "base/cuda_names.h"
+#include "base/io.h"
 #include "import/importers.h"
+#include "import/importers/skim.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Virtual tables have no pages. Neither they nor views are read, since they run code. */
 #define TABLES "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+#define PROGRESS_LEAVES 1024
 
-static void fail(struct nvl_database *database)
+static void fail_with(struct nvl_database *database, const char *cause)
 {
     nvl_trace_builder_fail(database->builder, -EBADMSG,
                            "cannot read %s: %s; copy or export it again", database->builder->path,
-                           sqlite3_errmsg(database->handle));
+                           cause);
+}
+
+static void fail(struct nvl_database *database)
+{
+    fail_with(database, sqlite3_errmsg(database->handle));
 }
 
 /* Frees `sql`. Returns NULL, which sqlite3_finalize() accepts, after a failure. */
@@ -59,76 +70,259 @@ static bool has_table(struct nvl_database *database, const char *table)
                  sqlite3_mprintf("SELECT count(*) FROM (" TABLES ") WHERE name = %Q", table));
 }
 
-static void read_table(struct nvl_database *database, const struct nvl_table_reader *reader)
+/* -1 for a missing column, which SQLite reads as NULL. */
+static int find_column(sqlite3_stmt *query, const char *name)
 {
-    const char *table = reader->table;
-    if (!has_table(database, table))
+    int at = name ? sqlite3_column_count(query) : 0;
+    while (at-- && sqlite3_stricmp(name, sqlite3_column_name(query, at)))
+        ;
+    return at;
+}
+
+struct table {
+    bool exists;
+    struct nvl_btree tree; /* has no leaves if only SQLite can read the table */
+    sqlite3_stmt *query;   /* of all rows; or of one, by rowid, if the tree has leaves */
+    int rowid_column;      /* its INTEGER PRIMARY KEY, which rows do not store; or -1 */
+};
+
+static void check_pages(struct nvl_database *database, int status)
+{
+    if (status == -ENOMEM)
+        nvl_trace_builder_check(database->builder, status);
+    else if (status)
+        fail_with(database,
+                  status == -EBADMSG ? sqlite3_errstr(SQLITE_CORRUPT) : strerror(-status));
+}
+
+static void open_table(struct nvl_database *database, const struct nvl_table_reader *reader,
+                       struct table *table)
+{
+    const char *name = reader->table;
+    if (!(table->exists = has_table(database, name)))
         return;
     nvl_trace_builder_check(database->builder,
-                            nvl_dict_intern(&database->tables, table) ? 0 : -ENOMEM);
-    nvl_map_clear(&database->places);
-    database->row = prepare(database, sqlite3_mprintf("SELECT * FROM %s %s", table, reader->order));
-    while (step(database, database->row)) {
-        reader->read(database);
-        if (++database->rows % 16384 == 0 && database->rows < database->expected_rows)
-            nvl_trace_builder_progress(database->builder,
-                                       (double)database->rows / (double)database->expected_rows);
+                            nvl_dict_intern(&database->tables, name) ? 0 : -ENOMEM);
+    /* Generated columns move the others in a row, and one may hide the rowid. */
+    uint64_t root = count(
+        database,
+        sqlite3_mprintf(
+            "SELECT rootpage FROM sqlite_master WHERE type = 'table' AND name = %Q AND NOT EXISTS"
+            " (SELECT 1 FROM pragma_table_xinfo(%Q) AS c WHERE c.hidden OR c.name LIKE '_rowid_')",
+            name, name));
+    int status =
+        root && !reader->order ? nvl_btree_open(&table->tree, database->fd, root) : -ENOTSUP;
+    if (status) {
+        table->tree.leaves.count = 0;
+        check_pages(database, status == -ENOTSUP ? 0 : status);
+        table->query =
+            prepare(database, sqlite3_mprintf("SELECT * FROM %s %s", name, reader->order));
+        return;
     }
-    sqlite3_finalize(database->row);
+    table->query = prepare(database, sqlite3_mprintf("SELECT * FROM %s WHERE _rowid_ = ?", name));
+    table->rowid_column =
+        (int)count(database, sqlite3_mprintf(
+                                 "SELECT cid + 1 FROM pragma_table_info(%Q) WHERE pk AND NOT EXISTS"
+                                 " (SELECT 1 FROM pragma_index_list(%Q) WHERE origin = 'pk')",
+                                 name, name)) -
+        1;
 }
 
-void nvl_database_read(struct nvl_database *database, const struct nvl_table_reader *readers)
+static bool is_wanted(const struct nvl_database *database, const struct nvl_table_reader *reader)
 {
-    for (; readers->table; readers++)
-        read_table(database, readers);
+    return !reader->events || database->builder->kinds & NVTXLITE_KIND_BIT(reader->events->kind);
 }
 
-/* -1 for a missing column, which SQLite reads as NULL. */
+static void plan_skim(const struct nvl_database *database, const struct nvl_table_reader *reader,
+                      const struct table *table, struct nvl_skim *skim)
+{
+    const struct nvl_table_events *events = reader->events;
+    bool wanted = is_wanted(database, reader);
+    if (!table->tree.leaves.count || !events || (wanted && !events->read_names))
+        return;
+    *skim = (struct nvl_skim){&table->tree,
+                              find_column(table->query, "start"),
+                              find_column(table->query, "end"),
+                              find_column(table->query, events->thread),
+                              find_column(table->query, "endGlobalTid"),
+                              find_column(table->query, events->type),
+                              events->kind,
+                              events->kind_of,
+                              wanted ? 0 : database->builder->kinds};
+    int key = table->rowid_column;
+    if (key >= 0 && (key == skim->thread || key == skim->end_thread || key == skim->type))
+        skim->tree = NULL;
+}
+
+struct reading {
+    struct nvl_database *database;
+    void (*read)(struct nvl_database *database);
+    uint64_t rows;
+};
+
+/* `record` is NULL for a row that the statement is on. */
+static int read_row(void *context, const struct nvl_record *record)
+{
+    struct reading *reading = context;
+    struct nvl_database *database = reading->database;
+    static const struct nvl_record undecoded;
+    database->record = record ? record : &undecoded;
+    database->fetched = !record;
+    reading->read(database);
+    if (++reading->rows % 16384 == 0)
+        nvl_trace_builder_progress(database->builder, (double)database->leaves_read /
+                                                          (double)(database->leaf_count + 1));
+    return database->builder->status;
+}
+
+/* Reads the skim's rows, or all of them if it is NULL or has failed. */
+static void read_rows(struct nvl_database *database, const struct table *table,
+                      const struct nvl_skim *skim, void (*read)(struct nvl_database *database))
+{
+    struct reading reading = {database, read};
+    const struct nvl_btree *tree = &table->tree;
+    database->row = table->query;
+    database->rowid_column = tree->leaves.count ? table->rowid_column : -1;
+    nvl_map_clear(&database->places);
+    if (skim && skim->done) {
+        struct nvl_record record = {0};
+        for (size_t i = 0; i < skim->rowids.count && !database->builder->status; i++) {
+            record.rowid = skim->rowids.items[i];
+            read_row(&reading, &record);
+        }
+    } else if (!tree->leaves.count) {
+        while (step(database, table->query))
+            read_row(&reading, NULL);
+    } else {
+        for (size_t at = 0, end; at < tree->leaves.count && !database->builder->status; at = end) {
+            end = NVL_MIN(at + PROGRESS_LEAVES, tree->leaves.count);
+            check_pages(database,
+                        nvl_btree_scan(tree, at, end, NVL_RECORD_MAX_COLUMNS, read_row, &reading));
+            database->leaves_read = NVL_MIN(database->leaves_read + end - at, database->leaf_count);
+        }
+    }
+    sqlite3_reset(table->query);
+}
+
+void nvl_database_read(struct nvl_database *database, const struct nvl_table_reader *readers,
+                       size_t count)
+{
+    struct table *tables = calloc(count, sizeof *tables);
+    struct nvl_skim *skims = calloc(count, sizeof *skims);
+    database->texts = malloc(NVL_BTREE_MAX_PAGE + NVL_RECORD_MAX_COLUMNS);
+    if (!tables || !skims || !database->texts) {
+        nvl_trace_builder_check(database->builder, -ENOMEM);
+        count = 0;
+    }
+    for (size_t i = 0; i < count && !database->builder->status; i++) {
+        open_table(database, &readers[i], &tables[i]);
+        plan_skim(database, &readers[i], &tables[i], &skims[i]);
+        database->leaf_count += is_wanted(database, &readers[i]) ? tables[i].tree.leaves.count : 0;
+    }
+    if (!database->builder->status)
+        nvl_skim_tables(skims, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct nvl_table_reader *reader = &readers[i];
+        if (tables[i].exists && reader->events && reader->events->read_names)
+            read_rows(database, &tables[i], &skims[i], reader->events->read_names);
+        if (tables[i].exists)
+            read_rows(database, &tables[i], is_wanted(database, reader) ? NULL : &skims[i],
+                      reader->read);
+        sqlite3_finalize(tables[i].query);
+        free(tables[i].tree.leaves.items);
+        free(skims[i].rowids.items);
+    }
+    free(tables);
+    free(skims);
+    free(database->texts);
+}
+
 static int place(struct nvl_database *database, const char *column)
 {
     uint64_t known = nvl_map_get(&database->places, (uintptr_t)column, 0);
     if (known)
         return (int)known - 2;
-    int at = sqlite3_column_count(database->row);
-    while (at-- && sqlite3_stricmp(column, sqlite3_column_name(database->row, at)))
-        ;
+    int at = find_column(database->row, column);
     nvl_trace_builder_check(database->builder,
                             nvl_map_put(&database->places, (uintptr_t)column, 0, (uint64_t)at + 2));
     return at;
 }
 
+/* The present row as SQLite reads it, for a value that btree.h does not decode. */
+static sqlite3_stmt *fetch(struct nvl_database *database)
+{
+    if (!database->fetched) {
+        database->fetched = true;
+        sqlite3_reset(database->row);
+        sqlite3_bind_int64(database->row, 1, database->record->rowid);
+        if (!step(database, database->row))
+            check_pages(database, -EBADMSG);
+    }
+    return database->row;
+}
+
+/* Returns the value's type in SQLite, and sets *number to it as an integer. */
+NVL_INLINE int get_number(struct nvl_database *database, int at, int64_t *number)
+{
+    if (nvl_record_integer(database->record, at, number))
+        return SQLITE_INTEGER;
+    if (at >= 0 && at == database->rowid_column) {
+        *number = database->record->rowid;
+        return SQLITE_INTEGER;
+    }
+    if (nvl_record_is_null(database->record, at))
+        return SQLITE_NULL;
+    int type = sqlite3_column_type(fetch(database), at);
+    *number = sqlite3_column_int64(database->row, at);
+    return type;
+}
+
 bool nvl_row_has(struct nvl_database *database, const char *column)
 {
-    return sqlite3_column_type(database->row, place(database, column)) != SQLITE_NULL;
+    int at = place(database, column);
+    if (at >= 0 && (unsigned)at >= database->record->count)
+        return sqlite3_column_type(fetch(database), at) != SQLITE_NULL;
+    return at >= 0 && (at == database->rowid_column || !nvl_record_is_null(database->record, at));
 }
 
 uint64_t nvl_row_number(struct nvl_database *database, const char *column)
 {
-    return (uint64_t)sqlite3_column_int64(database->row, place(database, column));
+    int64_t number;
+    get_number(database, place(database, column), &number);
+    return (uint64_t)number;
 }
 
 double nvl_row_real(struct nvl_database *database, const char *column)
 {
-    return sqlite3_column_double(database->row, place(database, column));
+    return sqlite3_column_double(fetch(database), place(database, column));
 }
 
 int64_t nvl_row_time(struct nvl_database *database, const char *column)
 {
-    int type = sqlite3_column_type(database->row, place(database, column));
-    return type == SQLITE_INTEGER || type == SQLITE_FLOAT
-               ? (int64_t)nvl_row_number(database, column)
-               : NVL_NO_TIME;
+    int64_t time;
+    int type = get_number(database, place(database, column), &time);
+    return type == SQLITE_INTEGER || type == SQLITE_FLOAT ? time : NVL_NO_TIME;
 }
 
 const char *nvl_row_text(struct nvl_database *database, const char *column)
 {
-    return (const char *)sqlite3_column_text(database->row, place(database, column));
+    int at = place(database, column);
+    size_t size;
+    const uint8_t *text = nvl_record_text(database->record, at, &size);
+    if (!text)
+        return nvl_row_has(database, column)
+                   ? (const char *)sqlite3_column_text(fetch(database), at)
+                   : NULL;
+    /* The copies lie as in the record, but each column one byte further on, for a terminator. */
+    char *copy = database->texts + (text - database->record->bytes) + at;
+    *(char *)mempcpy(copy, text, size) = 0;
+    return copy;
 }
 
 void nvl_row_blob(struct nvl_database *database, const char *column, void *out, size_t size)
 {
     int at = place(database, column);
-    const void *data = sqlite3_column_blob(database->row, at);
+    const void *data = sqlite3_column_blob(fetch(database), at);
     size_t stored = (size_t)sqlite3_column_bytes(database->row, at);
     memset(out, 0, size);
     if (data)
@@ -252,13 +446,10 @@ int nvl_database_open(const char *path, sqlite3 **handle)
 
 void nvl_database_import(struct nvl_trace_builder *builder, const char *path)
 {
-    struct nvl_database database = {builder};
+    struct nvl_database database = {builder, .fd = nvl_open(path, O_RDONLY, 0)};
+    check_pages(&database, NVL_MIN(database.fd, 0));
     if (nvl_database_open(path, &database.handle))
         fail(&database);
-    sqlite3_stmt *query = prepare(&database, sqlite3_mprintf(TABLES));
-    while (builder->progress && step(&database, query))
-        database.expected_rows += count_rows(&database, sqlite3_column_text(query, 0));
-    sqlite3_finalize(query);
 
     if (has_table(&database, "StringIds") || has_table(&database, "NVTX_EVENTS"))
         nvl_import_nsys(&database);
@@ -273,6 +464,8 @@ void nvl_database_import(struct nvl_trace_builder *builder, const char *path)
     note_left_out(&database);
     note_journal(builder, path);
     sqlite3_close(database.handle);
+    if (database.fd >= 0)
+        close(database.fd);
     nvl_map_free(&database.places);
     nvl_map_free(&database.strings);
     nvl_map_free(&database.facts);

@@ -11,12 +11,19 @@
 struct nvl_database {
     struct nvl_trace_builder *builder;
     sqlite3 *handle;
-    sqlite3_stmt *row;
-    struct nvl_map places;  /* the address of a column's name -> its place in `row`, plus 2 */
+    int fd;
     struct nvl_map strings; /* an id -> its text */
     struct nvl_map facts;   /* for the importer: what it learns in one table for another */
     struct nvl_dict tables; /* those that have been read */
-    uint64_t rows, expected_rows;
+    uint64_t leaves_read, leaf_count; /* for progress */
+
+    /* The present row. What `record` lacks comes from `row`, once that is `fetched`. */
+    const struct nvl_record *record;
+    sqlite3_stmt *row;
+    bool fetched;
+    int rowid_column;
+    struct nvl_map places; /* the address of a column's name -> its place in the row, plus 2 */
+    char *texts;           /* copies of the record's texts */
 };
 
 /* Opens a file without writing to it or beside it. Returns SQLite's code. Close it either way. */
@@ -27,14 +34,27 @@ void nvl_database_import(struct nvl_trace_builder *builder, const char *path);
 void nvl_import_nsys(struct nvl_database *database);
 void nvl_import_nvprof(struct nvl_database *database);
 
+/* What a table of events holds. Unless the builder wants `kind`, it is only skimmed (skim.h). */
+struct nvl_table_events {
+    enum nvtxlite_kind kind;
+    const char *thread; /* the column that gives a row its thread, or NULL */
+    /* For a table of several kinds: a column, and the kind that its value stands for. That is
+     * NVTXLITE_NAME for a row which is no event. */
+    const char *type;
+    enum nvtxlite_kind (*kind_of)(uint64_t type);
+    void (*read_names)(struct nvl_database *database); /* gets at least those rows, beforehand */
+};
+
 struct nvl_table_reader {
     const char *table;
     void (*read)(struct nvl_database *database); /* is called for each row */
+    const struct nvl_table_events *events;       /* NULL for a table that is always read whole */
     const char *order;                           /* an ORDER BY clause, or NULL */
 };
 
-/* Takes the readers in turn, up to one that has no table. */
-void nvl_database_read(struct nvl_database *database, const struct nvl_table_reader *readers);
+/* Takes the readers in turn. */
+void nvl_database_read(struct nvl_database *database, const struct nvl_table_reader *readers,
+                       size_t count);
 
 /* Columns of the present row. `column` must be a literal, or as lasting as one. */
 bool nvl_row_has(struct nvl_database *database, const char *column);

@@ -138,13 +138,32 @@ static uint8_t read_payload(struct nvl_database *database, uint64_t *bits)
     return type;
 }
 
+static enum nvtxlite_kind nvtx_kind(uint64_t type)
+{
+    switch (type) {
+    case NVL_NSYS_PUSH_POP:
+    case NVL_NSYS_TEXT_PUSH_POP:
+        return NVTXLITE_PUSH;
+    case NVL_NSYS_START_END:
+    case NVL_NSYS_TEXT_START_END:
+        return NVTXLITE_START;
+    case NVL_NSYS_MARK:
+    case NVL_NSYS_TEXT_MARK:
+        return NVTXLITE_MARK;
+    default:
+        return NVTXLITE_NAME;
+    }
+}
+
 static void read_nvtx(struct nvl_database *database)
 {
     struct nvl_trace_builder *builder = database->builder;
     uint64_t global = nvl_row_number(database, "globalTid");
     uint32_t thread = thread_of(builder, global);
     union nvtxlite_fields fields = {0};
+    uint64_t type = nvl_row_number(database, "eventType");
     struct nvtxlite_event event = {
+        .kind = nvtx_kind(type),
         .flags = nvl_row_has(database, "color") ? NVTXLITE_HAS_COLOR : 0,
         .payload_type = read_payload(database, &fields.range.payload),
         .category = (uint32_t)nvl_row_number(database, "category"),
@@ -156,19 +175,7 @@ static void read_nvtx(struct nvl_database *database)
         .end = nvl_row_has(database, "end") ? nvl_row_time(database, "end") : NVL_STILL_OPEN,
         .fields = &fields,
     };
-    switch (nvl_row_number(database, "eventType")) {
-    case NVL_NSYS_PUSH_POP:
-    case NVL_NSYS_TEXT_PUSH_POP:
-        event.kind = NVTXLITE_PUSH;
-        break;
-    case NVL_NSYS_START_END:
-    case NVL_NSYS_TEXT_START_END:
-        event.kind = NVTXLITE_START;
-        break;
-    case NVL_NSYS_MARK:
-    case NVL_NSYS_TEXT_MARK:
-        event.kind = NVTXLITE_MARK;
-        break;
+    switch (type) {
     case NVL_NSYS_CATEGORY:
     case NVL_NSYS_TEXT_CATEGORY:
         nvl_trace_builder_name(builder, thread, event.start, NVTXLITE_OBJECT_CATEGORY,
@@ -183,7 +190,8 @@ static void read_nvtx(struct nvl_database *database)
                                event.name);
         return;
     default:
-        return;
+        if (event.kind == NVTXLITE_NAME)
+            return;
     }
     bool elsewhere = nvl_row_has(database, "endGlobalTid");
     nvl_trace_builder_handed_over(builder, thread, &event,
@@ -205,13 +213,18 @@ static void read_call(struct nvl_database *database)
 }
 
 /* The table also has rows that mark the start and the end of tracing. */
+static enum nvtxlite_kind os_kind(uint64_t class)
+{
+    return class == NVL_NSYS_OS_CALL ? NVTXLITE_OS_CALL : NVTXLITE_NAME;
+}
+
 static void read_os_call(struct nvl_database *database)
 {
     struct nvtxlite_event call = {.kind = NVTXLITE_OS_CALL,
                                   .name = nvl_row_string(database, "nameId"),
                                   .start = nvl_row_time(database, "start"),
                                   .end = nvl_row_time(database, "end")};
-    if (nvl_row_number(database, "eventClass") == NVL_NSYS_OS_CALL)
+    if (os_kind(nvl_row_number(database, "eventClass")) == NVTXLITE_OS_CALL)
         nvl_trace_builder_event(database->builder, row_thread(database, "globalTid"), &call);
 }
 
@@ -317,6 +330,17 @@ static void read_profiler_overhead(struct nvl_database *database)
 
 void nvl_import_nsys(struct nvl_database *database)
 {
+    static const struct nvl_table_events nvtx = {NVTXLITE_PUSH, "globalTid", "eventType", nvtx_kind,
+                                                 read_domain},
+                                         os_calls = {NVTXLITE_OS_CALL, "globalTid", "eventClass",
+                                                     os_kind},
+                                         calls = {NVTXLITE_CUDA_API, "globalTid"},
+                                         kernels = {NVTXLITE_KERNEL, "globalPid"},
+                                         copies = {NVTXLITE_MEMCPY, "globalPid"},
+                                         memsets = {NVTXLITE_MEMSET, "globalPid"},
+                                         syncs = {NVTXLITE_GPU_SYNC, "globalPid"},
+                                         graphs = {NVTXLITE_GRAPH, "globalPid"},
+                                         cuda_events = {NVTXLITE_CUDA_EVENT, "globalPid"};
     static const struct nvl_table_reader readers[] = {
         {"StringIds", read_string},
         {"TARGET_INFO_SESSION_START_TIME", read_session},
@@ -324,22 +348,20 @@ void nvl_import_nsys(struct nvl_database *database)
         {"TARGET_INFO_GPU", read_device},
         {"PROCESSES", read_process},
         {"ThreadNames", read_thread},
-        {"NVTX_EVENTS", read_domain},
-        {"NVTX_EVENTS", read_nvtx},
-        {"OSRT_API", read_os_call},
-        {"CUPTI_ACTIVITY_KIND_RUNTIME", read_call},
-        {"CUPTI_ACTIVITY_KIND_KERNEL", read_kernel},
-        {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy},
-        {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset},
-        {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", read_sync},
-        {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", read_graph},
-        {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", read_cuda_event},
+        {"NVTX_EVENTS", read_nvtx, &nvtx},
+        {"OSRT_API", read_os_call, &os_calls},
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", read_call, &calls},
+        {"CUPTI_ACTIVITY_KIND_KERNEL", read_kernel, &kernels},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy, &copies},
+        {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset, &memsets},
+        {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", read_sync, &syncs},
+        {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", read_graph, &graphs},
+        {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", read_cuda_event, &cuda_events},
         {"CUPTI_ACTIVITY_KIND_OVERHEAD", read_overhead},
         {"PROFILER_OVERHEAD", read_profiler_overhead},
         {"TARGET_INFO_NVTX_CUDA_DEVICE", read_device_name},
         {"TARGET_INFO_NVTX_CUDA_CONTEXT", read_context_name},
         {"TARGET_INFO_NVTX_CUDA_STREAM", read_stream_name},
-        {NULL},
     };
-    nvl_database_read(database, readers);
+    nvl_database_read(database, readers, NVL_COUNT(readers));
 }

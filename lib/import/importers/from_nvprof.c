@@ -335,28 +335,31 @@ static void read_overhead(struct nvl_database *database)
 
 void nvl_import_nvprof(struct nvl_database *database)
 {
+    static const struct nvl_table_events calls = {NVTXLITE_CUDA_API, "threadId"},
+                                         kernels = {NVTXLITE_KERNEL}, copies = {NVTXLITE_MEMCPY},
+                                         memsets = {NVTXLITE_MEMSET}, syncs = {NVTXLITE_GPU_SYNC},
+                                         cuda_events = {NVTXLITE_CUDA_EVENT};
     static const struct nvl_table_reader readers[] = {
         {"StringTable", read_string},
         {"CUPTI_ACTIVITY_KIND_DEVICE", read_device},
         {"CUPTI_ACTIVITY_KIND_CONTEXT", read_context},
         {"CUPTI_ACTIVITY_KIND_NAME", read_name},
         {"CUPTI_ACTIVITY_KIND_MARKER_DATA", read_marker_data},
-        {"CUPTI_ACTIVITY_KIND_MARKER", read_marker, "ORDER BY timestamp, flags"},
-        {"CUPTI_ACTIVITY_KIND_RUNTIME", read_runtime_call},
-        {"CUPTI_ACTIVITY_KIND_DRIVER", read_driver_call},
+        {"CUPTI_ACTIVITY_KIND_MARKER", read_marker, NULL, "ORDER BY timestamp, flags"},
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", read_runtime_call, &calls},
+        {"CUPTI_ACTIVITY_KIND_DRIVER", read_driver_call, &calls},
         {"CUPTI_ACTIVITY_KIND_METRIC", read_metric},
-        {"CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL", read_kernel},
-        {"CUPTI_ACTIVITY_KIND_KERNEL", read_kernel},
-        {"CUPTI_ACTIVITY_KIND_CDP_KERNEL", read_kernel},
-        {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy},
-        {"CUPTI_ACTIVITY_KIND_MEMCPY2", read_copy},
-        {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset},
-        {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", read_sync},
-        {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", read_cuda_event},
+        {"CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL", read_kernel, &kernels},
+        {"CUPTI_ACTIVITY_KIND_KERNEL", read_kernel, &kernels},
+        {"CUPTI_ACTIVITY_KIND_CDP_KERNEL", read_kernel, &kernels},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy, &copies},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY2", read_copy, &copies},
+        {"CUPTI_ACTIVITY_KIND_MEMSET", read_memset, &memsets},
+        {"CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", read_sync, &syncs},
+        {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", read_cuda_event, &cuda_events},
         {"CUPTI_ACTIVITY_KIND_OVERHEAD", read_overhead},
-        {NULL},
     };
-    nvl_database_read(database, readers);
+    nvl_database_read(database, readers, NVL_COUNT(readers));
     uint64_t others = nvl_map_get(&database->facts, OTHER_METRICS, 0);
     if (others)
         nvl_trace_builder_note(database->builder, NVTXLITE_INFO,

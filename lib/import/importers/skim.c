@@ -1,0 +1,214 @@
+#include "import/importers/skim.h"
+
+#include "base/map.h"
+#include "base/schema.h"
+#include "base/threads.h"
+#include "import/trace_builder.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#define PART_BYTES ((size_t)8 << 20)
+#define MAX_KEPT 32768 /* of one part; beyond that, looking rows up is slower than reading all */
+#define MAX_THREADS 16
+
+/* The rows of one thread and kind. */
+struct group {
+    enum nvtxlite_kind kind;
+    int64_t start, end, earliest_row, latest_row;
+    int64_t previous_start;
+    NVL_ARRAY(int64_t) open_ends; /* of the pushes round the previous one, and its own */
+};
+
+/* Consecutive leaves of a table, which one thread skims. */
+struct part {
+    struct nvl_skim *skim;
+    size_t first, end;
+    int status;
+    NVL_ARRAY(int64_t) rowids;
+};
+
+struct skimming {
+    struct nvl_skim rule; /* a copy, to keep it near */
+    struct part *part;
+    NVL_ARRAY(struct group) groups;
+    struct nvl_map numbers; /* (thread, kind) to a group's index, plus 1 */
+    struct group *group;    /* of the previous row, which had the next two */
+    int64_t thread, type;
+};
+
+/* A push that does not nest is imported as a start/end range. */
+static bool checks_nesting(const struct nvl_skim *skim)
+{
+    return skim->kind == NVTXLITE_PUSH && skim->wanted & NVTXLITE_KIND_BIT(NVTXLITE_START);
+}
+
+static int keep(struct part *part, int64_t rowid)
+{
+    return part->rowids.count < MAX_KEPT ? NVL_ARRAY_ADD(part->rowids, rowid) : -E2BIG;
+}
+
+/* A new group's first row is kept, so that threads are numbered as in a whole import. */
+static int find_group(struct skimming *skimming, int64_t thread, int64_t type, int64_t rowid)
+{
+    const struct nvl_skim *rule = &skimming->rule;
+    enum nvtxlite_kind kind = rule->kind_of ? rule->kind_of((uint64_t)type) : rule->kind;
+    uint64_t number = nvl_map_get(&skimming->numbers, (uint64_t)thread, kind);
+    int status = 0;
+    if (!number) {
+        struct group group = {kind, INT64_MAX, INT64_MIN, rowid, rowid, INT64_MIN};
+        number = skimming->groups.count + 1;
+        if (NVL_ARRAY_ADD(skimming->groups, group) ||
+            nvl_map_put(&skimming->numbers, (uint64_t)thread, kind, number))
+            return -ENOMEM;
+        status = keep(skimming->part, rowid);
+    }
+    skimming->group = &skimming->groups.items[number - 1];
+    skimming->thread = thread;
+    skimming->type = type;
+    return status;
+}
+
+/* Fails unless a thread's pushes come in order of start, and each lies within those open. */
+static int check_nesting(struct group *group, int64_t start, int64_t end)
+{
+    size_t depth = group->open_ends.count;
+    while (depth && group->open_ends.items[depth - 1] <= start)
+        depth--;
+    if (start < group->previous_start || (depth && group->open_ends.items[depth - 1] < end))
+        return -ENOTSUP;
+    group->previous_start = start;
+    group->open_ends.count = depth;
+    return NVL_ARRAY_ADD(group->open_ends, end);
+}
+
+/* Reads NULL as 0, as the importers do. */
+NVL_INLINE bool get_id(const struct nvl_record *record, int column, int64_t *id)
+{
+    return nvl_record_integer(record, column, id) || nvl_record_is_null(record, column);
+}
+
+static int skim_row(void *context, const struct nvl_record *record)
+{
+    struct skimming *skimming = context;
+    const struct nvl_skim *rule = &skimming->rule;
+    int64_t thread, type, start, end, end_thread;
+    int status;
+    if (!get_id(record, rule->thread, &thread) || !get_id(record, rule->type, &type))
+        return checks_nesting(rule) ? -ENOTSUP : keep(skimming->part, record->rowid);
+    if ((!skimming->group || thread != skimming->thread || type != skimming->type) &&
+        (status = find_group(skimming, thread, type, record->rowid)))
+        return status;
+    struct group *group = skimming->group;
+    if (group->kind == NVTXLITE_CUDA_EVENT) /* is imported without a time */
+        return 0;
+
+    bool started = nvl_record_integer(record, rule->start, &start);
+    bool ended = nvl_record_integer(record, rule->end, &end);
+    if (group->kind == NVTXLITE_MARK) {
+        ended = started;
+        end = start;
+    }
+    if (group->kind == NVTXLITE_PUSH && checks_nesting(rule)) {
+        if (!started || (!ended && !nvl_record_is_null(record, rule->end)))
+            return -ENOTSUP;
+        if ((status = check_nesting(group, start, ended ? end : NVL_STILL_OPEN)))
+            return status;
+    }
+    bool ends_here =
+        nvl_record_is_null(record, rule->end_thread) ||
+        (nvl_record_integer(record, rule->end_thread, &end_thread) && end_thread == thread);
+    if (!started || !ended || !ends_here || !start || end < start || !nvl_time_valid(start) ||
+        !nvl_time_valid(end) || rule->wanted & NVTXLITE_KIND_BIT(group->kind))
+        return keep(skimming->part, record->rowid);
+    if (start < group->start) {
+        group->start = start;
+        group->earliest_row = record->rowid;
+    }
+    if (end > group->end) {
+        group->end = end;
+        group->latest_row = record->rowid;
+    }
+    return 0;
+}
+
+static void skim_part(struct part *part)
+{
+    struct skimming skimming = {*part->skim, part};
+    struct nvl_skim *rule = &skimming.rule;
+    rule->wanted |= NVTXLITE_KIND_BIT(NVTXLITE_NAME);
+    int last = NVL_MAX(NVL_MAX(rule->start, rule->end), NVL_MAX(rule->thread, rule->type));
+    unsigned columns = (unsigned)(NVL_MAX(last, rule->end_thread) + 1);
+    int status = nvl_btree_scan(rule->tree, part->first, part->end, columns, skim_row, &skimming);
+    for (size_t i = 0; i < skimming.groups.count; i++) {
+        struct group *group = &skimming.groups.items[i];
+        if (!status && !(status = keep(part, group->earliest_row)))
+            status = keep(part, group->latest_row);
+        free(group->open_ends.items);
+    }
+    free(skimming.groups.items);
+    nvl_map_free(&skimming.numbers);
+    part->status = status;
+}
+
+struct queue {
+    NVL_ARRAY(struct part) parts;
+    _Atomic size_t next;
+};
+
+static void *skim_parts(void *context)
+{
+    struct queue *queue = context;
+    for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->parts.count;)
+        skim_part(&queue->parts.items[i]);
+    return NULL;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    return NVL_ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static void collect(struct part *part)
+{
+    struct nvl_skim *skim = part->skim;
+    skim->done &= !part->status;
+    NVL_ARRAY_SORT(part->rowids, by_value);
+    for (size_t i = 0; i < part->rowids.count && skim->done; i++)
+        if (!i || part->rowids.items[i] != part->rowids.items[i - 1])
+            skim->done = !NVL_ARRAY_ADD(skim->rowids, part->rowids.items[i]);
+    free(part->rowids.items);
+}
+
+void nvl_skim_tables(struct nvl_skim *skims, size_t count)
+{
+    struct queue queue = {0};
+    size_t bytes = 0;
+    for (struct nvl_skim *skim = skims; skim < skims + count; skim++) {
+        if (!skim->tree)
+            continue;
+        size_t leaves = skim->tree->leaves.count;
+        size_t step = checks_nesting(skim) ? leaves : PART_BYTES / skim->tree->page_size;
+        bytes += leaves * skim->tree->page_size;
+        skim->done = true;
+        for (size_t first = 0; first < leaves && skim->done; first += step)
+            skim->done = !NVL_ARRAY_ADD(queue.parts,
+                                        (struct part){skim, first, NVL_MIN(first + step, leaves)});
+    }
+
+    cpu_set_t cpus;
+    size_t cores = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (size_t)CPU_COUNT(&cpus);
+    size_t helpers = NVL_MIN(NVL_MIN(cores, MAX_THREADS) - 1, bytes / PART_BYTES), started = 0;
+    pthread_t threads[MAX_THREADS];
+    while (started < helpers && nvl_spawn(skim_parts, &queue, &threads[started]))
+        started++;
+    skim_parts(&queue);
+    while (started)
+        pthread_join(threads[--started], NULL);
+
+    for (size_t i = 0; i < queue.parts.count; i++)
+        collect(&queue.parts.items[i]);
+    free(queue.parts.items);
+}
