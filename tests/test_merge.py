@@ -80,7 +80,7 @@ def test_repeats_count_once(nv):
         assert nv.counts(*inputs)[":step"] == 6
         assert "counted" in notes(nv, *inputs) and "warning" not in notes(nv, *inputs)
     nv("cut", "-o", "cut", "--from", "0", "copy.nvtl")
-    assert "counted twice; name only one" in notes(nv, "cut.nvtl", "copy.nvtl")
+    assert "would count twice" in nv("report", "cut.nvtl", "copy.nvtl", status=2).stderr
 
 
 def test_a_profile_counts_once_in_any_form(nv):

@@ -407,8 +407,8 @@ def test_captures_are_read_together(nv, python):
             trace = nvtxlite.open(f"{name}.nvtl" for name in names)
             assert len(trace.report("nvtx_pushpop_trace").text("csv").splitlines()) > 3
             assert trace.complete and not [n for n in trace.notes if n["source"] == "file"]
-        assert "counted twice" in str(nvtxlite.open("outer.nvtl", "inner.nvtl").notes)
     """)
+    assert "would count twice" in nv("report", "outer.nvtl", "inner.nvtl", status=2).stderr
     assert nv.counts("a.nvtl", "b.nvtl", "a.nvtl") == {":a": 1, ":b": 1}
 
 

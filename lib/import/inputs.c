@@ -213,6 +213,7 @@ static int note_recorded(struct opening *opening, size_t first_file, bool *recor
         status = nvl_survey_file(opening->trace, &files[counted - 1], &survey);
         *recorded = survey.recorded;
         free(survey.ranks.items);
+        free(survey.processes.items);
     }
     return status;
 }
@@ -282,10 +283,14 @@ static int compare_files(struct opening *opening)
     if (!status && imports && surveys.count > 1)
         status = nvl_repeats_remove(trace, opening->first_export, opening->error);
     if (!status)
+        status = nvl_overlaps_refuse(surveys.items, surveys.count, opening->error);
+    if (!status)
         status = nvl_jobs_check(trace, surveys.items, surveys.count, opening->batches.items,
                                 opening->error);
-    for (size_t i = 0; i < surveys.count; i++)
+    for (size_t i = 0; i < surveys.count; i++) {
         free(surveys.items[i].ranks.items);
+        free(surveys.items[i].processes.items);
+    }
     free(surveys.items);
     return status && status != -EINVAL ? nvl_scan_fail(opening->error, status) : status;
 }

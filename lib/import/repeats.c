@@ -147,3 +147,37 @@ int nvl_repeats_remove(struct nvtxlite_trace *trace, size_t first_export,
     nvtxlite_trace_free(scanned);
     return status;
 }
+
+struct holding {
+    uint64_t process;
+    const struct nvl_trace_file *file;
+};
+
+static int by_process_and_time(const void *left, const void *right)
+{
+    const struct holding *a = left, *b = right;
+    return a->process != b->process ? NVL_ORDER(a->process, b->process)
+                                    : NVL_ORDER(a->file->first, b->file->first);
+}
+
+int nvl_overlaps_refuse(const struct nvl_survey *surveys, size_t count,
+                        struct nvtxlite_error *error)
+{
+    NVL_ARRAY(struct holding) all = {0};
+    int status = 0;
+    for (const struct nvl_survey *survey = surveys; survey < surveys + count; survey++)
+        for (size_t i = 0; i < survey->processes.count && !survey->file->repeat && !status; i++)
+            status = NVL_ARRAY_ADD(all, {survey->processes.items[i], survey->file});
+    NVL_ARRAY_SORT(all, by_process_and_time);
+    for (size_t i = 1; i < all.count && !status; i++) {
+        const struct holding *a = &all.items[i - 1], *b = &all.items[i];
+        if (a->process == b->process && a->file != b->file && b->file->first < a->file->last &&
+            a->file->first < b->file->last)
+            status = nvl_fail(error, -EINVAL,
+                              "%s and %s hold the same process at the same time, so some events "
+                              "would count twice; name only one of them",
+                              a->file->name, b->file->name);
+    }
+    free(all.items);
+    return status;
+}

@@ -10,6 +10,8 @@
 static int add_process(struct nvtxlite_trace *trace, const struct nvtxlite_process *process,
                        struct nvl_survey *survey)
 {
+    if (NVL_ARRAY_ADD(survey->processes, process->id))
+        return -ENOMEM;
     survey->recorded |= strcmp(process->clock, NVL_IMPORTED_CLOCK) != 0;
     /* Under `srun torchrun`, the launch is a rank of a smaller job than its workers are. */
     if (process->rank < 0 || process->ranks < survey->size)

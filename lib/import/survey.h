@@ -16,6 +16,7 @@ struct nvl_survey {
     const char *host;   /* interned in the trace's strings; NULL if it has no ranks */
     int64_t begin, end; /* of its ranks, in nanoseconds since 1970; 0 when unknown */
     NVL_ARRAY(struct nvl_surveyed_rank) ranks; /* may repeat; the caller frees it */
+    NVL_ARRAY(uint64_t) processes;             /* their ids; likewise */
 };
 
 /* Skips damaged chunks. Returns 0 or a negative errno. */
