@@ -1,8 +1,8 @@
 /* wait_sum.c - each range's time on and off the CPU, from context switches. */
 #include "report/report.h"
 
+#include "base/search.h"
 #include "base/units.h"
-#include "model/thread_time.h"
 #include "stats/distribution.h"
 
 #include <errno.h>
@@ -11,8 +11,8 @@
 #define REASONS NVTXLITE_OFF_WATCHED
 
 struct wait {
-    struct nvl_moment from;
-    int64_t end;
+    uint64_t thread; /* nvl_thread_key() */
+    int64_t start, end;
     uint64_t before[REASONS]; /* the length of all earlier waits; only differences matter */
     uint32_t why;
 };
@@ -30,7 +30,8 @@ struct row {
 
 struct sum {
     struct nvtxlite_trace *trace;
-    NVL_ARRAY(struct wait) waits;
+    NVL_ROWS(struct wait) waits;     /* by thread and start */
+    size_t found;                    /* by the last search */
     NVL_ARRAY(struct watch) watched; /* by process */
     bool trimmed;                    /* a flight recorder has let the earliest go */
     NVL_ARRAY(struct row) rows;      /* by label, until they are sorted */
@@ -54,22 +55,39 @@ static int add_wait(void *context, const struct nvtxlite_event *event)
         watch->until = NVL_MAX(watch->until, event->end);
         return 0;
     }
-    return NVL_ARRAY_ADD(
-        sum->waits, (struct wait){{process, (uint32_t)event->fields->off_cpu.tid, event->start},
-                                  event->end,
-                                  .why = why == NVTXLITE_OFF_PREEMPTED});
+    uint64_t thread = nvl_thread_key(event->thread->process, (int64_t)event->fields->off_cpu.tid);
+    return NVL_ROWS_ADD(sum->waits,
+                        {thread, event->start, event->end, .why = why == NVTXLITE_OFF_PREEMPTED});
 }
 
-static void accumulate(struct sum *sum)
+static struct nvl_sort_key by_thread_and_start(const void *row)
+{
+    const struct wait *wait = row;
+    return (struct nvl_sort_key){{wait->thread, NVL_SORT_TIME(wait->start)}};
+}
+
+static int accumulate(struct sum *sum)
 {
     uint64_t totals[REASONS] = {0};
-    NVL_ARRAY_SORT(sum->waits, nvl_moment_order);
-    for (size_t i = 0; i < sum->waits.count; i++) {
-        struct wait *wait = &sum->waits.items[i];
-        for (int why = 0; why < REASONS; why++)
-            wait->before[why] = totals[why];
-        totals[wait->why] += (uint64_t)(wait->end - wait->from.time);
+    int status = NVL_ROWS_SORT(sum->waits, 0, by_thread_and_start);
+    for (size_t i = 0; i < sum->waits.count && !status; i++) {
+        struct wait *wait = NVL_ROW(sum->waits, i);
+        memcpy(wait->before, totals, sizeof totals);
+        totals[wait->why] += (uint64_t)(wait->end - wait->start);
     }
+    return status;
+}
+
+static bool begins_before(const struct wait *wait, uint64_t thread, int64_t time)
+{
+    return wait->thread != thread ? wait->thread < thread : wait->start < time;
+}
+
+static size_t first_wait_from(struct sum *sum, const struct nvtxlite_thread *thread, int64_t time)
+{
+    uint64_t key = nvl_thread_key(thread->process, thread->tid);
+    return sum->found = NVL_PARTITION_POINT_NEAR(i, 0, sum->waits.count, sum->found,
+                                                 begins_before(NVL_ROW(sum->waits, i), key, time));
 }
 
 static bool is_known(const struct sum *sum, const struct nvtxlite_range *range)
@@ -99,16 +117,16 @@ static int leave(void *context, struct nvtxlite_range *range)
     row->count++;
     row->time = nvl_add_capped(row->time, left);
     /* A thread is on the CPU when it begins a range. Only a stop can end one during a wait. */
-    size_t first = NVL_MOMENT_FIND(sum->waits, event->thread, event->start);
-    size_t end = NVL_MOMENT_FIND(sum->waits, event->thread, event->end);
+    size_t first = first_wait_from(sum, event->thread, event->start);
+    size_t end = first_wait_from(sum, event->thread, event->end);
     if (first >= end)
         return 0;
-    const struct wait *last = &sum->waits.items[end - 1];
+    const struct wait *last = NVL_ROW(sum->waits, end - 1);
     row->switches += (int64_t)(end - first);
     for (uint32_t why = 0; why < REASONS; why++) {
-        uint64_t off = last->before[why] - sum->waits.items[first].before[why];
+        uint64_t off = last->before[why] - NVL_ROW(sum->waits, first)->before[why];
         if (why == last->why)
-            off += (uint64_t)(NVL_MIN(last->end, event->end) - last->from.time);
+            off += (uint64_t)(NVL_MIN(last->end, event->end) - last->start);
         off = NVL_MIN(off, (uint64_t)left);
         left -= (int64_t)off;
         row->off[why] = nvl_add_capped(row->off[why], (int64_t)off);
@@ -202,13 +220,14 @@ int nvl_report_wait_sum(struct nvl_report_context *report)
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_OFF_CPU) |
                                                 NVTXLITE_KIND_BIT(NVTXLITE_EARLIER)};
     int status = nvtxlite_trace_scan(report->trace, &visitor);
-    accumulate(&sum);
+    if (!status)
+        status = accumulate(&sum);
     if (!status && sum.watched.count)
         status =
             nvl_scan_filtered(&report->filter, &(struct nvtxlite_visitor){&sum, NULL, leave}, NULL);
     if (!status)
         status = print(report, &sum);
-    free(sum.waits.items);
+    NVL_ROWS_FREE(sum.waits);
     free(sum.watched.items);
     free(sum.rows.items);
     return status;

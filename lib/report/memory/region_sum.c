@@ -1,22 +1,22 @@
 /* region_sum.c - the regions of NVTX's memory extension, by heap and name.
  *
- * An UNNAME repeats its region's last name and size. A region is told of by any thread, in no
- * order, so one scan counts those that ended and a second finds the rest.
+ * Any thread may name, resize or end a region, so the events are sorted by region and time. An
+ * UNNAME repeats its region's last name and size.
  */
 #include "base/keyed.h"
-#include "base/map.h"
+#include "base/search.h"
 #include "report/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A heap, or what is known of a region. */
+/* A heap or a region, as one event describes it. */
 struct block {
     const struct nvtxlite_process *process;
     const char *name;
-    uint64_t heap, size;
-    int64_t time;
+    uint64_t id, heap, size;
+    uint64_t ended; /* 0 or 1; a whole word leaves no padding to sort */
 };
 
 struct row {
@@ -27,23 +27,30 @@ struct row {
 };
 
 struct regions {
-    struct nvl_map ended;   /* (process, id / 64) -> a bit for each id */
-    struct nvl_map blocks;  /* (process, id) -> struct block, for heaps and for live regions */
-    struct nvl_map numbers; /* (process and heap, name) -> row plus 1 */
+    struct nvl_sorter *events;
+    NVL_ROWS(struct block) heaps; /* by process and id */
+    struct nvl_map numbers;       /* (process and heap, name) -> row plus 1 */
     NVL_ARRAY(struct row) rows;
 };
 
 #define NO_HEAP UINT64_MAX
 
-static struct block block_of(const struct nvtxlite_event *event)
+static int collect(void *context, const struct nvtxlite_event *event)
 {
-    bool is_heap = event->fields->object.type == NVTXLITE_OBJECT_HEAP;
-    return (struct block){event->thread->process, event->name,
-                          is_heap ? NO_HEAP : event->fields->object.heap,
-                          event->fields->object.size, event->start};
+    const union nvtxlite_fields *fields = event->fields;
+    bool ended = event->kind == NVTXLITE_UNNAME;
+    bool is_heap = fields->object.type == NVTXLITE_OBJECT_HEAP && !ended;
+    if (!is_heap && fields->object.type != NVTXLITE_OBJECT_REGION)
+        return 0;
+    struct block block = {event->thread->process, event->name,
+                          fields->object.id,      is_heap ? NO_HEAP : fields->object.heap,
+                          fields->object.size,    ended};
+    struct nvl_sort_key key = {
+        {block.process->index, block.id, ended ? UINT64_MAX : NVL_SORT_TIME(event->start)}};
+    return nvl_sorter_add(((struct regions *)context)->events, key, &block);
 }
 
-static int add_region(struct regions *regions, struct block region, bool live)
+static int add_region(struct regions *regions, struct block region)
 {
     uint64_t heap = (uint64_t)region.process->index << 44 ^ region.heap;
     struct row *row =
@@ -53,39 +60,42 @@ static int add_region(struct regions *regions, struct block region, bool live)
     if (region.size >= row->largest.size)
         row->largest = region;
     row->count++;
-    row->live += live;
+    row->live += !region.ended;
     row->bytes += region.size;
     return 0;
 }
 
-static int add_ended(void *context, const struct nvtxlite_event *event)
+/* The last event of each heap or region says what became of it. */
+static int add_regions(struct regions *regions)
 {
-    struct regions *regions = context;
-    if (event->fields->object.type != NVTXLITE_OBJECT_REGION)
-        return 0;
-    uint64_t process = event->thread->process->index, id = event->fields->object.id;
-    uint64_t bits = nvl_map_get(&regions->ended, process, id / 64) | UINT64_C(1) << id % 64;
-    int status = nvl_map_put(&regions->ended, process, id / 64, bits);
-    return status ? status : add_region(regions, block_of(event), false);
+    struct nvl_sort_key key;
+    struct block next;
+    int status = 0, more = nvl_sorter_next(regions->events, &key, &next);
+    while (more > 0 && !status) {
+        struct block block = next;
+        more = nvl_sorter_next(regions->events, &key, &next);
+        if (more > 0 && !block.ended && next.process == block.process && next.id == block.id)
+            continue;
+        status = block.heap == NO_HEAP ? NVL_ROWS_ADD(regions->heaps, block)
+                                       : add_region(regions, block);
+    }
+    return status ? status : more;
 }
 
-static int keep_latest(void *context, const struct nvtxlite_event *event)
+static int compare_heap(const struct block *heap, const struct block *region)
 {
-    struct regions *regions = context;
-    uint64_t type = event->fields->object.type, id = event->fields->object.id;
-    uint64_t process = event->thread->process->index;
-    if ((type != NVTXLITE_OBJECT_HEAP && type != NVTXLITE_OBJECT_REGION) ||
-        nvl_map_get(&regions->ended, process, id / 64) >> id % 64 & 1)
-        return 0;
-    struct block *block = nvl_map_pointer(&regions->blocks, process, id);
-    if (!block && (!(block = calloc(1, sizeof *block)) ||
-                   nvl_map_put(&regions->blocks, process, id, (uintptr_t)block))) {
-        free(block);
-        return -ENOMEM;
-    }
-    if (!block->name || event->start >= block->time)
-        *block = block_of(event);
-    return 0; // NOLINT(clang-analyzer-unix.Malloc): the map holds it
+    return heap->process != region->process
+               ? NVL_ORDER(heap->process->index, region->process->index)
+               : NVL_ORDER(heap->id, region->heap);
+}
+
+static const struct block *heap_of(const struct regions *regions, const struct block *region)
+{
+    size_t count = regions->heaps.count;
+    size_t at =
+        NVL_PARTITION_POINT(i, 0, count, compare_heap(NVL_ROW(regions->heaps, i), region) < 0);
+    const struct block *heap = at < count ? NVL_ROW(regions->heaps, at) : NULL;
+    return heap && !compare_heap(heap, region) ? heap : NULL;
 }
 
 static int most_bytes_first(const void *left, const void *right)
@@ -129,24 +139,15 @@ int nvl_report_region_sum(struct nvl_report_context *report)
         {"Largest", NVL_BYTES, .spare = 1},
         {"Never Freed", NVL_NUMBER},
     };
-    struct regions regions = {0};
-    const struct nvtxlite_visitor scans[] = {
-        {&regions, .event = add_ended, .kinds = NVTXLITE_KIND_BIT(NVTXLITE_UNNAME)},
-        {&regions, .event = keep_latest, .kinds = NVTXLITE_KIND_BIT(NVTXLITE_NAME)},
-    };
-    int status = 0;
-    for (size_t i = 0; i < NVL_COUNT(scans) && !status; i++)
-        status = nvtxlite_trace_scan(report->trace, &scans[i]);
-    for (size_t i = 0; i < regions.blocks.capacity && !status; i++) {
-        const struct block *block = regions.blocks.slots[i].pointer;
-        if (block && block->heap != NO_HEAP)
-            status = add_region(&regions, *block, true);
-    }
-    for (size_t i = 0; i < regions.rows.count && !status; i++) {
-        struct row *row = &regions.rows.items[i];
-        row->heap =
-            nvl_map_pointer(&regions.blocks, row->largest.process->index, row->largest.heap);
-    }
+    struct regions regions = {nvl_sorter_new(sizeof(struct block), NVL_ROWS_BUDGET)};
+    struct nvtxlite_visitor visitor = {&regions, .event = collect,
+                                       .kinds = NVTXLITE_KIND_BIT(NVTXLITE_NAME) |
+                                                NVTXLITE_KIND_BIT(NVTXLITE_UNNAME)};
+    int status = regions.events ? nvtxlite_trace_scan(report->trace, &visitor) : -ENOMEM;
+    if (!status)
+        status = add_regions(&regions);
+    for (size_t i = 0; i < regions.rows.count; i++)
+        regions.rows.items[i].heap = heap_of(&regions, &regions.rows.items[i].largest);
     if (!status)
         NVL_ARRAY_SORT(regions.rows, most_bytes_first);
     struct nvl_table table = {"Memory regions",
@@ -158,11 +159,9 @@ int nvl_report_region_sum(struct nvl_report_context *report)
                               .context = regions.rows.items};
     if (!status)
         status = nvl_table_print(report, &table);
-    for (size_t i = 0; i < regions.blocks.capacity; i++)
-        free(regions.blocks.slots[i].pointer);
+    nvl_sorter_free(regions.events);
+    NVL_ROWS_FREE(regions.heaps);
     free(regions.rows.items);
-    nvl_map_free(&regions.ended);
-    nvl_map_free(&regions.blocks);
     nvl_map_free(&regions.numbers);
     return status;
 }
