@@ -109,11 +109,12 @@ static void counters(uint64_t step)
 {
     static const char names[] = "cycles\ninstructions";
     instant(NVTXLITE_PUSH, 0, "solve",
-            FIELDS(.range = {.stack = step % 2 ? "?:1" : "?:2", .counter_names = names,
+            FIELDS(.range = {.stack = step % 2 ? "?:1" : "?:2",
+                             .counter_names = names,
                              .counters = {100 * step, 200 * step}}));
-    instant(NVTXLITE_POP, 500, "",
-            FIELDS(.range = {.counter_names = names,
-                             .counters = {100 * step + 50, 200 * step + 70}}));
+    instant(
+        NVTXLITE_POP, 500, "",
+        FIELDS(.range = {.counter_names = names, .counters = {100 * step + 50, 200 * step + 70}}));
 }
 
 static const struct {
@@ -132,7 +133,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc == 4 && i < sizeof sorts / sizeof *sorts; i++) {
         if (strcmp(argv[1], sorts[i].name) != 0)
             continue;
-        struct nvtxlite_process about = {.pid = TID, .name = "bulk", .host = "host", .clock = "own"};
+        struct nvtxlite_process about = {
+            .pid = TID, .name = "bulk", .host = "host", .clock = "own"};
         uint32_t process;
         check(nvtxlite_writer_new(open(argv[3], O_WRONLY | O_CREAT | O_TRUNC, 0666), &writer));
         check(nvtxlite_writer_process(writer, &about, &process));

@@ -1,5 +1,7 @@
 #include "model/api_call.h"
 
+#include "base/search.h"
+
 static int add_call(void *context, const struct nvtxlite_event *event)
 {
     struct nvl_api_calls *calls = context;
@@ -43,6 +45,71 @@ int nvl_api_calls_load(struct nvl_api_calls *calls, struct nvtxlite_trace *trace
     return status;
 }
 
+static bool begins_before(const struct nvl_api_call *call, uint64_t thread, int64_t time)
+{
+    return call->thread != thread ? call->thread < thread : call->start < time;
+}
+
+uint32_t nvl_api_call_from(const struct nvl_api_calls *calls, uint64_t thread, int64_t time,
+                           uint32_t guess)
+{
+    return (uint32_t)NVL_PARTITION_POINT_NEAR(i, 1, calls->all.count, guess,
+                                              begins_before(NVL_ROW(calls->all, i), thread, time));
+}
+
+uint32_t nvl_api_call_id(const struct nvl_api_calls *calls, const struct nvtxlite_event *event,
+                         uint32_t guess)
+{
+    uint64_t thread = nvl_thread_key(event->thread->process, (int64_t)event->fields->api.tid);
+    for (uint32_t id = nvl_api_call_from(calls, thread, event->start, guess); id < calls->all.count;
+         id++) {
+        const struct nvl_api_call *call = NVL_ROW(calls->all, id);
+        if (call->thread != thread || call->start != event->start)
+            break;
+        if (call->end == event->end && call->correlation == event->fields->api.correlation &&
+            call->label == event->label)
+            return id;
+    }
+    return 0;
+}
+
+static struct nvl_sort_key by_correlation(const void *row)
+{
+    const struct nvl_launcher *launcher = row;
+    return (struct nvl_sort_key){{launcher->process, launcher->correlation}};
+}
+
+int nvl_api_calls_index(struct nvl_api_calls *calls)
+{
+    int status = 0;
+    for (uint32_t id = 1; id < calls->all.count && !status; id++) {
+        const struct nvl_api_call *call = NVL_ROW(calls->all, id);
+        if (call->correlation)
+            status =
+                NVL_ROWS_ADD(calls->launchers, {call->correlation, (uint32_t)(call->thread >> 32),
+                                                call->outer ? call->outer : id});
+    }
+    return status ? status : NVL_ROWS_SORT(calls->launchers, 0, by_correlation);
+}
+
+static bool launcher_is_before(const struct nvl_launcher *launcher, uint32_t process,
+                               uint64_t correlation)
+{
+    return launcher->process != process ? launcher->process < process
+                                        : launcher->correlation < correlation;
+}
+
+uint32_t nvl_launching_call(const struct nvl_api_calls *calls, uint32_t process,
+                            uint64_t correlation)
+{
+    size_t count = calls->launchers.count;
+    size_t at = NVL_PARTITION_POINT(
+        i, 0, count, launcher_is_before(NVL_ROW(calls->launchers, i), process, correlation));
+    const struct nvl_launcher *found = at < count ? NVL_ROW(calls->launchers, at) : NULL;
+    return found && found->process == process && found->correlation == correlation ? found->call
+                                                                                   : 0;
+}
+
 void nvl_api_calls_place(struct nvl_api_calls *calls, const struct nvl_ranges *ranges)
 {
     struct nvl_range_walk walk = {ranges};
@@ -55,4 +122,5 @@ void nvl_api_calls_place(struct nvl_api_calls *calls, const struct nvl_ranges *r
 void nvl_api_calls_free(struct nvl_api_calls *calls)
 {
     NVL_ROWS_FREE(calls->all);
+    NVL_ROWS_FREE(calls->launchers);
 }

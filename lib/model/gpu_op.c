@@ -1,7 +1,5 @@
 #include "model/gpu_op.h"
 
-#include "base/search.h"
-
 struct loader {
     struct nvl_gpu_ops *gpu;
     struct nvl_filter *filter;
@@ -101,47 +99,16 @@ int nvl_gpu_ops_load(struct nvl_gpu_ops *gpu, struct nvl_filter *filter)
     return status;
 }
 
-struct launcher {
-    uint64_t correlation;
-    uint32_t process, call;
-};
-
-static struct nvl_sort_key by_correlation(const void *row)
-{
-    const struct launcher *launcher = row;
-    return (struct nvl_sort_key){{launcher->process, launcher->correlation}};
-}
-
-static bool launcher_is_before(const struct launcher *launcher, const struct nvl_gpu_op *op)
-{
-    return launcher->process != op->process ? launcher->process < op->process
-                                            : launcher->correlation < op->correlation;
-}
-
 /* Work joins its launch by process and correlation id, never by time. */
 int nvl_gpu_ops_join(struct nvl_gpu_ops *gpu, struct nvl_api_calls *calls)
 {
-    NVL_ROWS(struct launcher) launchers = {0};
-    int status = 0;
-    for (uint32_t id = 1; id < calls->all.count && !status; id++) {
-        const struct nvl_api_call *call = NVL_ROW(calls->all, id);
-        if (call->correlation)
-            status = NVL_ROWS_ADD(launchers, {call->correlation, (uint32_t)(call->thread >> 32),
-                                              call->outer ? call->outer : id});
-    }
-    if (!status)
-        status = NVL_ROWS_SORT(launchers, 0, by_correlation);
+    int status = nvl_api_calls_index(calls);
     for (uint32_t id = 1; id < gpu->all.count && !status; id++) {
         struct nvl_gpu_op *op = NVL_ROW(gpu->all, id);
-        size_t at = NVL_PARTITION_POINT(i, 0, launchers.count,
-                                        launcher_is_before(NVL_ROW(launchers, i), op));
-        const struct launcher *found = at < launchers.count ? NVL_ROW(launchers, at) : NULL;
-        if (found && found->process == op->process && found->correlation == op->correlation) {
-            op->call = found->call;
+        op->call = nvl_launching_call(calls, op->process, op->correlation);
+        if (op->call)
             NVL_ROW(calls->all, op->call)->launched++;
-        }
     }
-    NVL_ROWS_FREE(launchers);
     return status;
 }
 

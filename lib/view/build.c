@@ -199,6 +199,10 @@ static void add_slice(struct builder *builder, uint32_t lane, const struct nvl_i
         store, lane,
         &(struct nvl_slice){start, place.end, style,
                             nvl_cursor_over(builder->extra.data, builder->extra.size)});
+    if (item->launched.count)
+        nvl_store_fail(store, NVL_ROWS_ADD(store->launching,
+                                           {place, item->launched.first,
+                                            item->launched.first + item->launched.count, style}));
     int64_t *total = &store->totals.items[style];
     if (__builtin_add_overflow(*total, place.end - start, total))
         *total = INT64_MAX;
@@ -286,7 +290,7 @@ static int fill(struct builder *builder, struct nvtxlite_trace *trace, struct nv
             end_sample(builder, &builder->tracks.items[i],
                        NVL_MAX(builder->tracks.items[i].time, store->end));
     nvl_store_seal(store, 0);
-    if (!store->status && store->arrows)
+    if (!store->status && store->launching.count)
         nvl_store_project(store);
     return store->status ? nvl_scratch_fail(error, store->status) : 0;
 }

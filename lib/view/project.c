@@ -1,7 +1,8 @@
 /* project.c - showing a range on each stream, from the start of the first work that it launched
  * there to the end of the last.
  *
- * A thread's launches are read once, in time order, beside a reader for each lane of its ranges.
+ * The timeline gives each range a run of arrows. Runs nest and overlap, so a tree over the arrows
+ * sums up their work, and a range costs a few nodes of it however much it launched.
  */
 #include "view/store.h"
 
@@ -14,21 +15,26 @@
 /* Projections of one depth overlap only where a stream's work does, or runs out of order. */
 #define MAX_OVERLAP 16
 
+#define FAN_BITS 3
+#define FAN_OUT (1 << FAN_BITS)
+
+/* Of some work on one stream. */
 struct extent {
     uint32_t stream; /* its row */
     int64_t start, end;
 };
 
-struct source {
-    struct nvl_lane_reader reader;
-    uint32_t lane;
-    bool valid;                       /* the reader has a slice */
-    NVL_ARRAY(struct extent) extents; /* of that slice */
-};
-
 struct projector {
     struct nvl_store *store;
-    NVL_ARRAY(struct source) calls, ranges;
+    /* A node of the lowest level is an arrow, and any other is FAN_OUT nodes of the level below.
+     * It has an extent for each of its streams. */
+    NVL_ROWS(struct extent) extents;
+    NVL_ROWS(size_t) nodes;           /* where the extents of each end */
+    size_t levels[64 / FAN_BITS + 1]; /* the first node of each */
+
+    NVL_ARRAY(struct extent) sum; /* of the nodes being added up */
+    uint32_t *in_sum;             /* by stream: its index there, plus 1 */
+
     struct nvl_map rows;  /* (row of ranges, stream) to the row of projections, plus 1 */
     struct nvl_map lanes; /* (that row, rank) to the lane, plus 1 */
 };
@@ -46,13 +52,13 @@ static uint32_t projected_row(struct projector *projector, uint32_t ranges, uint
     return (uint32_t)known - 1;
 }
 
-static void place(struct projector *projector, const struct source *range,
+static void place(struct projector *projector, const struct nvl_launching_range *range,
                   const struct extent *extent)
 {
     struct nvl_store *store = projector->store;
-    const struct nvl_slice *slice = &range->reader.slice;
-    uint32_t row = projected_row(projector, range->reader.lane->row, extent->stream);
-    int64_t first = range->reader.lane->rank * MAX_OVERLAP;
+    const struct nvl_view_lane *source = store->lanes.items[range->place.lane];
+    uint32_t row = projected_row(projector, source->row, extent->stream);
+    int64_t first = source->rank * MAX_OVERLAP;
     for (int64_t rank = first; rank < first + MAX_OVERLAP && !store->status; rank++) {
         uint64_t known = nvl_map_get(&projector->lanes, row, rank);
         if (!known) {
@@ -64,139 +70,102 @@ static void place(struct projector *projector, const struct source *range,
             continue;
         uint8_t extra[32], *end = nvl_put_varint(extra, NVL_ARROWS_ARRIVE + 1);
         end = nvl_put_varint(nvl_put_varint(end, store->arrows), 1);
-        nvl_store_set_arrow(
-            store, store->arrows, false,
-            &(struct nvl_slice_place){range->lane, range->reader.index, slice->start, slice->end});
+        nvl_store_set_arrow(store, store->arrows, false, &range->place);
         nvl_store_append(
             store, lane,
-            &(struct nvl_slice){extent->start, extent->end, slice->style, {extra, end}});
+            &(struct nvl_slice){extent->start, extent->end, range->style, {extra, end}});
         return;
     }
     store->unprojected++;
 }
 
-static void advance(struct projector *projector, struct source *source)
+static void add_extent(struct projector *projector, const struct extent *extent)
 {
-    for (size_t i = 0; i < source->extents.count; i++)
-        place(projector, source, &source->extents.items[i]);
-    source->extents.count = 0;
-    int more = nvl_lane_next(&source->reader);
-    nvl_store_fail(projector->store, NVL_MIN(more, 0));
-    source->valid = more > 0;
-}
-
-static void extend(struct nvl_store *store, struct source *range,
-                   const struct nvl_slice_place *work)
-{
-    uint32_t stream = store->lanes.items[work->lane]->row;
-    for (size_t i = 0; i < range->extents.count; i++) {
-        struct extent *extent = &range->extents.items[i];
-        if (extent->stream == stream) {
-            extent->start = NVL_MIN(extent->start, work->start);
-            extent->end = NVL_MAX(extent->end, work->end);
-            return;
-        }
+    uint32_t *number = &projector->in_sum[extent->stream];
+    if (*number) {
+        struct extent *sum = &projector->sum.items[*number - 1];
+        sum->start = NVL_MIN(sum->start, extent->start);
+        sum->end = NVL_MAX(sum->end, extent->end);
+        return;
     }
-    nvl_store_fail(store, NVL_ARRAY_ADD(range->extents, {stream, work->start, work->end}));
+    int status = NVL_ARRAY_ADD(projector->sum, *extent);
+    *number = status ? 0 : (uint32_t)projector->sum.count;
+    nvl_store_fail(projector->store, status);
 }
 
-static void take_call(struct projector *projector, const struct nvl_slice *call)
+static void add_node(struct projector *projector, size_t level, size_t index)
+{
+    size_t node = projector->levels[level] + index, end = *NVL_ROW(projector->nodes, node);
+    for (size_t i = node ? *NVL_ROW(projector->nodes, node - 1) : 0; i < end; i++)
+        add_extent(projector, NVL_ROW(projector->extents, i));
+}
+
+static void clear_sum(struct projector *projector)
+{
+    while (projector->sum.count)
+        projector->in_sum[projector->sum.items[--projector->sum.count].stream] = 0;
+}
+
+static void keep_sum_as_node(struct projector *projector)
+{
+    for (size_t i = 0; i < projector->sum.count; i++)
+        nvl_store_fail(projector->store, NVL_ROWS_ADD(projector->extents, projector->sum.items[i]));
+    nvl_store_fail(projector->store, NVL_ROWS_ADD(projector->nodes, projector->extents.count));
+    clear_sum(projector);
+}
+
+static void build_tree(struct projector *projector)
 {
     struct nvl_store *store = projector->store;
-    struct nvl_cursor extra = call->extra;
-    if (!nvl_cursor_varint(&extra))
-        return;
-    uint64_t first = nvl_cursor_varint(&extra), count = nvl_cursor_varint(&extra);
-    for (uint64_t arrow = first; arrow < first + count && !store->status; arrow++) {
+    for (uint64_t arrow = 0; arrow < store->arrows && !store->status; arrow++) {
         struct nvl_slice_place work;
         nvl_store_fail(store, nvl_store_arrow(store, arrow, true, &work));
-        for (size_t i = 0; i < projector->ranges.count && !store->status; i++) {
-            struct source *range = &projector->ranges.items[i];
-            while (range->valid && range->reader.slice.end <= call->start)
-                advance(projector, range);
-            if (range->valid && range->reader.slice.start <= call->start)
-                extend(store, range, &work);
+        if (!store->status)
+            add_extent(projector,
+                       &(struct extent){store->lanes.items[work.lane]->row, work.start, work.end});
+        keep_sum_as_node(projector);
+    }
+    for (size_t level = 0, count = store->arrows; count >= FAN_OUT; level++, count /= FAN_OUT) {
+        projector->levels[level + 1] = projector->nodes.count;
+        for (size_t i = 0; i < count - count % FAN_OUT && !store->status; i++) {
+            add_node(projector, level, i);
+            if (i % FAN_OUT == FAN_OUT - 1)
+                keep_sum_as_node(projector);
         }
     }
 }
 
-static void open_sources(struct projector *projector, const struct nvl_store_row *row)
+static void project(struct projector *projector, const struct nvl_launching_range *range)
 {
-    bool calls = row->kind == NVL_ROW_KIND_CALLS;
-    if (!calls && row->kind != NVL_ROW_KIND_THREAD && row->kind != NVL_ROW_KIND_RANGES &&
-        row->kind != NVL_ROW_KIND_STARTED)
-        return;
-    for (size_t i = 0; i < row->lanes.count; i++) {
-        uint32_t lane = row->lanes.items[i];
-        if (projector->store->lanes.items[lane]->rank < 0)
-            continue;
-        struct source *source =
-            calls ? NVL_ARRAY_PUSH(projector->calls) : NVL_ARRAY_PUSH(projector->ranges);
-        if (!source) {
-            nvl_store_fail(projector->store, -ENOMEM);
-            return;
-        }
-        *source = (struct source){.lane = lane};
-        nvl_lane_seek(&source->reader, projector->store, lane, 0);
-        advance(projector, source);
+    uint64_t first = range->first_arrow, end = range->end_arrow;
+    for (size_t level = 0; first < end; level++, first /= FAN_OUT, end /= FAN_OUT) {
+        while (first < end && first % FAN_OUT)
+            add_node(projector, level, first++);
+        while (first < end && end % FAN_OUT)
+            add_node(projector, level, --end);
     }
-}
-
-static struct source *earliest_call(struct projector *projector)
-{
-    struct source *best = NULL;
-    for (size_t i = 0; i < projector->calls.count; i++) {
-        struct source *call = &projector->calls.items[i];
-        if (call->valid && (!best || call->reader.slice.start < best->reader.slice.start))
-            best = call;
-    }
-    return best;
-}
-
-static void close_sources(struct projector *projector, struct source *sources, size_t *count)
-{
-    for (size_t i = 0; i < *count; i++) {
-        advance(projector, &sources[i]);
-        nvl_buffer_free(&sources[i].reader.block);
-        free(sources[i].extents.items);
-    }
-    *count = 0;
+    for (size_t i = 0; i < projector->sum.count; i++)
+        place(projector, range, &projector->sum.items[i]);
+    clear_sum(projector);
 }
 
 void nvl_store_project(struct nvl_store *store)
 {
-    struct projector projector = {store};
-    size_t rows = store->rows.count, lanes = store->lanes.count;
-    /* Each thread's row heads a list of those that belong to it. */
-    uint32_t *next = calloc(rows, sizeof *next);
-    if (!next) {
+    struct projector projector = {store, .in_sum = calloc(store->rows.count, sizeof(uint32_t))};
+    size_t lanes = store->lanes.count;
+    if (!projector.in_sum) {
         nvl_store_fail(store, -ENOMEM);
         return;
     }
-    for (uint32_t i = 0; i < rows; i++) {
-        uint32_t parent = store->rows.items[i].parent;
-        if (parent && store->rows.items[parent - 1].kind == NVL_ROW_KIND_THREAD) {
-            next[i] = next[parent - 1];
-            next[parent - 1] = i + 1;
-        }
-    }
-    for (uint32_t thread = 0; thread < rows && !store->status; thread++) {
-        if (store->rows.items[thread].kind != NVL_ROW_KIND_THREAD || !next[thread])
-            continue;
-        for (uint32_t row = thread + 1; row; row = next[row - 1])
-            open_sources(&projector, &store->rows.items[row - 1]);
-        for (struct source *call;
-             projector.ranges.count && !store->status && (call = earliest_call(&projector));) {
-            take_call(&projector, &call->reader.slice);
-            advance(&projector, call);
-        }
-        close_sources(&projector, projector.calls.items, &projector.calls.count);
-        close_sources(&projector, projector.ranges.items, &projector.ranges.count);
-    }
+    build_tree(&projector);
+    for (size_t i = 0; i < store->launching.count && !store->status; i++)
+        project(&projector, NVL_ROW(store->launching, i));
     nvl_store_seal(store, lanes);
-    free(next);
-    free(projector.calls.items);
-    free(projector.ranges.items);
+    NVL_ROWS_FREE(store->launching);
+    NVL_ROWS_FREE(projector.extents);
+    NVL_ROWS_FREE(projector.nodes);
+    free(projector.sum.items);
+    free(projector.in_sum);
     nvl_map_free(&projector.rows);
     nvl_map_free(&projector.lanes);
 }

@@ -2,6 +2,7 @@
 #include "view/store.h"
 
 #include "base/io.h"
+#include "base/search.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -51,8 +52,6 @@ uint32_t nvl_store_add_lane(struct nvl_store *store, uint32_t row, int64_t rank)
     }
     *lane = (struct nvl_view_lane){row, rank, .samples = owner->kind == NVL_ROW_KIND_COUNTER};
     *slot = lane;
-    for (; number > owner->lanes.items && store->lanes.items[number[-1]]->rank > rank; number--)
-        *number = number[-1];
     return *number = (uint32_t)store->lanes.count - 1;
 }
 
@@ -135,8 +134,22 @@ void nvl_store_append(struct nvl_store *store, uint32_t number, const struct nvl
         end_block(store, lane);
 }
 
+static int by_rank(const void *left, const void *right, void *context)
+{
+    struct nvl_view_lane *const *lanes = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return lanes[a]->rank != lanes[b]->rank ? NVL_ORDER(lanes[a]->rank, lanes[b]->rank)
+                                            : NVL_ORDER(a, b);
+}
+
 void nvl_store_seal(struct nvl_store *store, size_t first)
 {
+    for (size_t i = 0; i < store->rows.count && !store->status; i++) {
+        struct nvl_store_row *row = &store->rows.items[i];
+        if (row->lanes.count)
+            qsort_r(row->lanes.items, row->lanes.count, sizeof *row->lanes.items, by_rank,
+                    store->lanes.items);
+    }
     for (size_t i = first; i < store->lanes.count && !store->status; i++) {
         struct nvl_view_lane *lane = store->lanes.items[i];
         if (lane->open.count)
@@ -192,6 +205,7 @@ void nvl_store_free(struct nvl_store *store)
     free(store->rows.items);
     free(store->lanes.items);
     free(store->totals.items);
+    NVL_ROWS_FREE(store->launching);
     nvl_dict_free(&store->texts);
     nvl_dict_free(&store->looks);
     nvl_dict_free(&store->styles);
@@ -250,12 +264,8 @@ int nvl_lane_find(struct nvl_lane_reader *reader, const struct nvl_store *store,
                   uint64_t index)
 {
     const struct nvl_view_lane *lane = store->lanes.items[number];
-    size_t low = 0, high = lane->blocks;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(lane->stretches.items[middle].first <= index ? &low : &high) = middle;
-    }
-    nvl_lane_seek(reader, store, number, low);
+    size_t next = NVL_PARTITION_POINT(i, 1, lane->blocks, lane->stretches.items[i].first <= index);
+    nvl_lane_seek(reader, store, number, next - 1);
     int more = nvl_lane_next(reader);
     while (more > 0 && reader->index != index)
         more = nvl_lane_next(reader);

@@ -12,6 +12,7 @@
 #include "base/cursor.h"
 #include "base/dict.h"
 #include "base/output.h"
+#include "base/rows.h"
 
 #include <nvtxlite/reader.h>
 
@@ -101,6 +102,13 @@ struct nvl_slice_place {
     int64_t start, end;
 };
 
+/* A range, with the arrows that leave from the calls inside it. */
+struct nvl_launching_range {
+    struct nvl_slice_place place;
+    uint64_t first_arrow, end_arrow; /* the last is not included */
+    uint32_t style;
+};
+
 struct nvl_store {
     NVL_ARRAY(struct nvl_store_row) rows;
     NVL_ARRAY(struct nvl_view_lane *) lanes;
@@ -110,10 +118,11 @@ struct nvl_store {
     uint64_t size; /* of all blocks */
     int arrows_fd; /* two places for each arrow */
     uint64_t arrows;
-    uint64_t count;       /* of slices, projections apart */
-    uint64_t unprojected; /* ranges whose projections found no lane */
-    int64_t end;          /* the last time */
-    int status;           /* the first failure while building */
+    NVL_ROWS(struct nvl_launching_range) launching; /* until they are projected */
+    uint64_t count;                                 /* of slices, projections apart */
+    uint64_t unprojected;                           /* ranges whose projections found no lane */
+    int64_t end;                                    /* the last time */
+    int status;                                     /* the first failure while building */
 };
 
 /* build.c: sets *out, or returns a negative errno with `error` set. `progress`, unless it is NULL,

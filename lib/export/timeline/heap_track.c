@@ -18,7 +18,6 @@ struct point {
 
 struct track {
     struct nvl_layout *layout;
-    NVL_ARRAY(const struct nvtxlite_thread *) threads; /* one of each process */
     const struct nvtxlite_thread *thread;
     struct point highest, last;
     bool pending; /* the two are yet to be drawn */
@@ -55,7 +54,7 @@ static int begin(void *context, const struct nvtxlite_process *process)
 {
     struct track *track = context;
     end_slice(track);
-    track->thread = track->threads.items[process->index];
+    track->thread = track->layout->processes.items[process->index].any_thread;
     track->last.bytes = 0;
     return 0;
 }
@@ -86,19 +85,7 @@ static int freed(void *track, const struct nvl_block *block, int64_t time)
 void nvl_heap_track_queue(struct nvl_layout *layout)
 {
     struct track track = {layout};
-    const struct nvtxlite_thread *thread;
-    int status = 0;
-    for (uint32_t i = 0; !status && (thread = nvtxlite_trace_thread(layout->trace, i)); i++) {
-        const struct nvtxlite_thread **slot = NVL_ARRAY_AT(track.threads, thread->process->index);
-        if (slot)
-            *slot = thread;
-        else
-            status = -ENOMEM;
-    }
-    if (!status)
-        status = nvl_blocks_play(layout->model.filter,
-                                 &(struct nvl_block_visitor){&track, begin, allocated, freed});
+    struct nvl_block_visitor visitor = {&track, begin, allocated, freed};
+    nvl_layout_fail(layout, nvl_blocks_play(layout->model.filter, &visitor));
     end_slice(&track);
-    nvl_layout_fail(layout, status);
-    free(track.threads.items);
 }

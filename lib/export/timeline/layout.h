@@ -2,12 +2,12 @@
  *
  * Push/pop ranges and marks of one thread and domain nest and come in time order, so they go
  * straight to the format. Everything else is a span, which may overlap others and come in any
- * order. Spans are sorted by time and dealt onto lanes; those that need a partner are first
- * sorted so that partners meet.
+ * order. Spans are sorted by time and dealt onto lanes. Launches and waits come
+ * from the model.
  *
  *   timeline.c  the passes          tracks.c    ids, names and lanes
- *   joins.c     launches and locks  describe.c  an event's name and arguments
- *   heap_track.c  allocated bytes
+ *   launches.c  GPU work, arrows    describe.c  an event's name and arguments
+ *   waits.c     sync objects        heap_track.c  allocated bytes
  */
 #ifndef NVL_EXPORT_TIMELINE_LAYOUT_H
 #define NVL_EXPORT_TIMELINE_LAYOUT_H
@@ -51,7 +51,13 @@ _Static_assert(sizeof(struct nvl_span) <= NVL_SORT_MAX_RECORD, "too large to sor
 struct nvl_layout_process {
     int64_t first; /* time of its first event, if `seen` */
     bool seen;
+    const struct nvtxlite_thread *any_thread; /* for spans that belong to no thread */
     const struct nvl_track *track;
+};
+
+struct nvl_call_arrows {
+    uint32_t first, arrived; /* the second counts those given to operations so far */
+    bool left;               /* they have been given to the call */
 };
 
 struct nvl_layout {
@@ -63,7 +69,7 @@ struct nvl_layout {
     int64_t origin; /* of the timeline, on the trace's axis */
     bool several_hosts;
     struct nvl_dict texts;
-    struct nvl_sorter *by_partner, *by_time;
+    struct nvl_sorter *by_time;
     uint64_t untimed; /* spans that cannot be drawn */
 
     /* tracks.c */
@@ -75,6 +81,10 @@ struct nvl_layout {
     struct nvl_map sampled; /* (process, tid) -> the last name that the sampler saw it have */
     NVL_ARRAY(const struct nvtxlite_thread *) namesakes; /* by thread: the one before it */
     int32_t last_made_up_id;
+
+    /* launches.c */
+    NVL_ROWS(struct nvl_call_arrows) call_arrows; /* by call, and one more; none without GPU work */
+    uint32_t found_call;                          /* by the last search */
 
     /* describe.c */
     struct nvl_map derived; /* (text, what was made of it) -> text */
@@ -107,9 +117,15 @@ const struct nvl_track *nvl_track_of_sample(struct nvl_layout *layout,
 const struct nvl_track *nvl_track_of_notes(struct nvl_layout *layout);
 void nvl_tracks_free(struct nvl_layout *layout);
 
-/* joins.c: takes CUDA calls and GPU work, then queues the spans that they make. */
-void nvl_joins_add(struct nvl_layout *layout, const struct nvl_span *span);
-void nvl_joins_finish(struct nvl_layout *layout);
+/* launches.c: the first comes before the others, if the trace has GPU work or CUDA events. */
+void nvl_launches_number(struct nvl_layout *layout);
+struct nvl_arrows nvl_arrows_of_call(struct nvl_layout *layout, const struct nvtxlite_event *call);
+struct nvl_arrows nvl_arrows_of_range(struct nvl_layout *layout,
+                                      const struct nvtxlite_event *range);
+void nvl_gpu_ops_queue(struct nvl_layout *layout);
+
+/* launches.c: the record of a CUDA event has no time, and is drawn at the start of its call. */
+void nvl_cuda_event_queue(struct nvl_layout *layout, const struct nvtxlite_event *event);
 
 /* waits.c: queues the waits for sync objects, and the holds of them. */
 void nvl_waits_queue(struct nvl_layout *layout);

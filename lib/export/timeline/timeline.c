@@ -54,6 +54,7 @@ static int survey_event(void *context, const struct nvtxlite_event *event)
     struct nvl_layout_process *process = NVL_ARRAY_AT(layout->processes, index);
     if (!process)
         return -ENOMEM;
+    process->any_thread = event->thread;
     if (event->kind == NVTXLITE_DEVICE) {
         struct nvl_device device = {.model = event->name, .about = *event->fields};
         int64_t copy = nvl_dict_add(&layout->texts, 1, &device, sizeof device);
@@ -97,7 +98,7 @@ static void start_item(struct nvl_layout *layout, const struct nvtxlite_event *e
 {
     item->start = event->start - layout->origin;
     item->end = event->end - layout->origin;
-    item->arrows = (struct nvl_arrows){0};
+    item->arrows = item->launched = (struct nvl_arrows){0};
     item->arg_count = 0;
     nvl_describe_name(layout, event, item);
 }
@@ -167,6 +168,7 @@ static int leave(void *context, struct nvtxlite_range *range)
         struct nvl_item item;
         measure(layout, range, &outcome);
         start_item(layout, &range->event, &item);
+        item.launched = nvl_arrows_of_range(layout, &range->event);
         nvl_describe_arguments(layout, &range->event, &outcome, &item);
         layout->format->end(layout->format->context, track, &item);
     }
@@ -215,13 +217,12 @@ static int visit(void *context, const struct nvtxlite_event *event)
         nvl_layout_queue(layout, &span);
         break;
     case NVTXLITE_CUDA_API:
-    case NVTXLITE_KERNEL:
-    case NVTXLITE_MEMCPY:
-    case NVTXLITE_MEMSET:
-    case NVTXLITE_GRAPH:
-    case NVTXLITE_CUDA_EVENT:
         nvl_span_copy(&span, event);
-        nvl_joins_add(layout, &span);
+        span.arrows = nvl_arrows_of_call(layout, event);
+        nvl_layout_queue(layout, &span);
+        break;
+    case NVTXLITE_CUDA_EVENT:
+        nvl_cuda_event_queue(layout, event);
         break;
     default:
         break;
@@ -272,6 +273,8 @@ static void draw_spans(struct nvl_layout *layout)
         }
         item.arrows = span.arrows;
         format->begin(format->context, track, &item);
+        if (span.event.kind == NVTXLITE_START)
+            item.launched = nvl_arrows_of_range(layout, &span.event);
         nvl_describe_arguments(layout, &span.event, &span.outcome, &item);
         format->end(format->context, track, &item);
     }
@@ -325,13 +328,15 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
         int64_t zero = place_processes(layout);
         if (origin)
             *origin = zero;
-        status = nvtxlite_trace_scan(layout->trace, &drawing);
+        if (has_kinds(totals, NVL_GPU_WORK | NVTXLITE_KIND_BIT(NVTXLITE_CUDA_EVENT)))
+            nvl_launches_number(layout);
+        status = layout->status ? layout->status : nvtxlite_trace_scan(layout->trace, &drawing);
     }
     if (status && !layout->status)
         return nvl_scan_fail(error, status);
 
     if (!status) {
-        nvl_joins_finish(layout);
+        nvl_gpu_ops_queue(layout);
         if (has_kinds(totals, NVL_SYNC_KINDS))
             nvl_waits_queue(layout);
         if (totals->kinds[NVTXLITE_ALLOC])
@@ -355,17 +360,16 @@ int nvl_timeline_write(struct nvtxlite_trace *trace, const struct nvl_timeline_f
         .trace = trace,
         .model.filter = &filter,
         .format = format,
-        .by_partner = nvl_sorter_new(sizeof(struct nvl_span), SORT_BUDGET),
         .by_time = nvl_sorter_new(sizeof(struct nvl_span), SORT_BUDGET),
         .symbolizer = nvl_symbolizer_new(),
     };
-    status = !status && layout.by_partner && layout.by_time && layout.symbolizer
+    status = !status && layout.by_time && layout.symbolizer
                  ? draw(&layout, origin, error)
                  : nvl_fail(error, -ENOMEM, "out of memory");
     nvl_model_free(&layout.model);
     nvl_filter_free(&filter);
     nvl_tracks_free(&layout);
-    nvl_sorter_free(layout.by_partner);
+    NVL_ROWS_FREE(layout.call_arrows);
     nvl_sorter_free(layout.by_time);
     nvl_symbolizer_free(layout.symbolizer);
     nvl_map_free(&layout.derived);

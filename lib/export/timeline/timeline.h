@@ -95,6 +95,7 @@ struct nvl_item {
     const char *name, *category;
     int64_t start, end;
     struct nvl_arrows arrows;
+    struct nvl_arrows launched; /* at a range's end: those that leave from the calls inside it */
     size_t arg_count;
     struct nvl_arg args[NVL_MAX_ARGS];
 };
