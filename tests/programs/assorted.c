@@ -4,6 +4,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtSync.h>
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -92,6 +93,10 @@ static void await_chunk(void)
     const char *trace = getenv("NVTXLITE_OUTPUT");
     if (!trace || stat(trace, &before))
         exit(1);
+    /* With a sanitizer and no helper, nothing drains unless it is asked to. */
+    int (*flush)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "nvtxlite_flush");
+    if (flush)
+        flush();
     while (!stat(trace, &now) && now.st_size == before.st_size)
         usleep(1000);
     usleep(20000); /* for its commit */
