@@ -26,15 +26,17 @@ static bool encloses(const struct nvl_api_call *outer, const struct nvl_api_call
     return outer->thread == later->thread && later->end <= outer->end && later->start != outer->end;
 }
 
-int nvl_api_calls_load(struct nvl_api_calls *calls, struct nvtxlite_trace *trace)
+int nvl_api_calls_begin(struct nvl_api_calls *calls, struct nvl_shared_scan *scan)
 {
-    struct nvtxlite_visitor visitor = {calls, .event = add_call,
-                                       .kinds = NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API)};
-    int status = NVL_ROWS_ADD(calls->all, {0});
-    if (!status)
-        status = nvtxlite_trace_scan(trace, &visitor);
-    if (!status)
-        status = NVL_ROWS_SORT(calls->all, 1, outermost_first);
+    nvl_shared_scan_add(scan,
+                        (struct nvtxlite_visitor){calls, .event = add_call,
+                                                  .kinds = NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API)});
+    return NVL_ROWS_ADD(calls->all, {0});
+}
+
+int nvl_api_calls_finish(struct nvl_api_calls *calls)
+{
+    int status = NVL_ROWS_SORT(calls->all, 1, outermost_first);
     for (uint32_t id = 1, outer = 0; id < calls->all.count && !status; id++) {
         struct nvl_api_call *call = NVL_ROW(calls->all, id);
         if (outer && encloses(NVL_ROW(calls->all, outer), call))

@@ -36,8 +36,9 @@ uint32_t nvl_api_call_id(const struct nvl_api_calls *calls, const struct nvtxlit
 uint32_t nvl_launching_call(const struct nvl_api_calls *calls, uint32_t process,
                             uint64_t correlation);
 
-/* For model.c. Those that return int give 0 or a negative errno. */
-int nvl_api_calls_load(struct nvl_api_calls *calls, struct nvtxlite_trace *trace);
+/* For model.c, which runs the scan between the first two. They return 0 or a negative errno. */
+int nvl_api_calls_begin(struct nvl_api_calls *calls, struct nvl_shared_scan *scan);
+int nvl_api_calls_finish(struct nvl_api_calls *calls);
 int nvl_api_calls_index(struct nvl_api_calls *calls);
 void nvl_api_calls_place(struct nvl_api_calls *calls, const struct nvl_ranges *ranges);
 void nvl_api_calls_free(struct nvl_api_calls *calls);

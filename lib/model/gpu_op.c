@@ -1,21 +1,17 @@
 #include "model/gpu_op.h"
 
-struct loader {
-    struct nvl_gpu_ops *gpu;
-    struct nvl_filter *filter;
-    struct nvl_map by_id, by_uuid; /* to a device's index plus 1 */
-};
+#include "base/pattern.h"
 
 /* Returns the device's index, or -ENOMEM. `same` is the index of one that it is known to be. */
-static int64_t find_device(struct loader *loader, const struct nvtxlite_process *process,
+static int64_t find_device(struct nvl_gpu_ops *gpu, const struct nvtxlite_process *process,
                            uint64_t id, int64_t same)
 {
-    int64_t index = (int64_t)nvl_map_get(&loader->by_id, process->index, id) - 1;
+    int64_t index = (int64_t)nvl_map_get(&gpu->by_id, process->index, id) - 1;
     if (index >= 0)
         return index;
-    index = same >= 0 ? same : (int64_t)loader->gpu->devices.count;
-    struct nvl_gpu_device *device = NVL_ARRAY_AT(loader->gpu->devices, index);
-    if (!device || nvl_map_put(&loader->by_id, process->index, id, (uint64_t)index + 1))
+    index = same >= 0 ? same : (int64_t)gpu->devices.count;
+    struct nvl_gpu_device *device = NVL_ARRAY_AT(gpu->devices, index);
+    if (!device || nvl_map_put(&gpu->by_id, process->index, id, (uint64_t)index + 1))
         return -ENOMEM;
     if (same < 0)
         device->id = id;
@@ -24,39 +20,51 @@ static int64_t find_device(struct loader *loader, const struct nvtxlite_process 
 
 static int add_device(void *context, const struct nvtxlite_event *event)
 {
-    struct loader *loader = context;
+    struct nvl_gpu_ops *gpu = context;
     const char *uuid = event->fields->device.uuid; /* the reader keeps one copy of each text */
-    int64_t same = (int64_t)nvl_map_get(&loader->by_uuid, (uintptr_t)uuid, 0) - 1;
-    int64_t index = find_device(loader, event->thread->process, event->fields->device.id, same);
+    int64_t same = (int64_t)nvl_map_get(&gpu->by_uuid, (uintptr_t)uuid, 0) - 1;
+    int64_t index = find_device(gpu, event->thread->process, event->fields->device.id, same);
     if (index < 0)
         return -ENOMEM;
-    loader->gpu->devices.items[index].model = event->name;
-    loader->gpu->devices.items[index].about = *event->fields;
-    return uuid && *uuid ? nvl_map_put(&loader->by_uuid, (uintptr_t)uuid, 0, (uint64_t)index + 1)
-                         : 0;
+    gpu->devices.items[index].model = event->name;
+    gpu->devices.items[index].about = *event->fields;
+    return uuid && *uuid ? nvl_map_put(&gpu->by_uuid, (uintptr_t)uuid, 0, (uint64_t)index + 1) : 0;
+}
+
+/* Returns an enum nvl_role, or -ENOMEM. */
+static int find_role(struct nvl_gpu_ops *gpu, const struct nvtxlite_event *event)
+{
+    if (event->kind == NVTXLITE_MEMCPY || event->kind == NVTXLITE_MEMSET)
+        return NVL_COPY;
+    uint8_t *known = NVL_ARRAY_AT(gpu->roles, event->label);
+    if (known && !*known)
+        *known = 1 + (nvl_patterns_match(NVL_COMMUNICATION_KERNELS, event->name) ? NVL_COMMUNICATION
+                                                                                 : NVL_COMPUTE);
+    return known ? *known - 1 : -ENOMEM;
 }
 
 static int add_op(void *context, const struct nvtxlite_event *event)
 {
-    struct loader *loader = context;
-    struct nvl_gpu_ops *gpu = loader->gpu;
+    struct nvl_gpu_ops *gpu = context;
     if (!event->start && !event->end) {
         gpu->untimed++;
+        gpu->untimed_by_kind[event->kind]++;
         return 0;
     }
     union nvtxlite_fields common = *event->fields;
     common.gpu.correlation = common.gpu.bytes = 0;
     int64_t shape = nvl_dict_add(&gpu->shapes, 0, &common, sizeof common);
-    int64_t name = nvl_filter_operation(loader->filter, event);
-    int64_t device = find_device(loader, event->thread->process, common.gpu.device, -1);
-    if (shape < 0 || name < 0 || device < 0)
+    int64_t name = nvl_filter_operation(gpu->filter, event);
+    int64_t device = find_device(gpu, event->thread->process, common.gpu.device, -1);
+    int role = find_role(gpu, event);
+    if (shape < 0 || name < 0 || device < 0 || role < 0)
         return -ENOMEM;
     if (gpu->all.count == UINT32_MAX)
         return -EOVERFLOW;
-    return NVL_ROWS_ADD(gpu->all,
-                        {event->start, event->end, event->fields->gpu.correlation,
-                         event->fields->gpu.bytes, event->thread->process->index, event->kind,
-                         (uint32_t)device, 0, (uint32_t)shape, (uint32_t)name, event->label});
+    return NVL_ROWS_ADD(gpu->all, {event->start, event->end, event->fields->gpu.correlation,
+                                   event->fields->gpu.bytes, event->thread->process->index,
+                                   event->kind, (uint32_t)role, (uint32_t)device, 0,
+                                   (uint32_t)shape, (uint32_t)name, event->label});
 }
 
 static struct nvl_sort_key by_device(const void *row)
@@ -79,24 +87,34 @@ static void find_each_devices_ops(struct nvl_gpu_ops *gpu, const struct nvtxlite
     }
 }
 
-int nvl_gpu_ops_load(struct nvl_gpu_ops *gpu, struct nvl_filter *filter)
+/* Devices are read first, since an operation may precede the event that gives its device's UUID. */
+int nvl_gpu_ops_begin(struct nvl_gpu_ops *gpu, struct nvl_filter *filter,
+                      struct nvl_shared_scan *scan)
 {
-    struct loader loader = {gpu, filter};
-    struct nvtxlite_visitor devices = {&loader, .event = add_device,
+    struct nvtxlite_visitor devices = {gpu, .event = add_device,
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_DEVICE)};
-    struct nvtxlite_visitor work = {&loader, .event = add_op, .kinds = NVL_GPU_WORK};
+    gpu->filter = filter;
+    nvl_shared_scan_add(scan,
+                        (struct nvtxlite_visitor){gpu, .event = add_op, .kinds = NVL_GPU_WORK});
     int status = NVL_ROWS_ADD(gpu->all, {0});
+    return status ? status : nvtxlite_trace_scan(filter->trace, &devices);
+}
+
+int nvl_gpu_ops_finish(struct nvl_gpu_ops *gpu)
+{
+    int status = NVL_ROWS_SORT(gpu->all, 1, by_device);
     if (!status)
-        status = nvtxlite_trace_scan(filter->trace, &devices);
-    if (!status)
-        status = nvtxlite_trace_scan(filter->trace, &work);
-    if (!status)
-        status = NVL_ROWS_SORT(gpu->all, 1, by_device);
-    if (!status)
-        find_each_devices_ops(gpu, filter->trace);
-    nvl_map_free(&loader.by_id);
-    nvl_map_free(&loader.by_uuid);
+        find_each_devices_ops(gpu, gpu->filter->trace);
     return status;
+}
+
+bool nvl_gpu_op_is_kept(const struct nvl_gpu_ops *gpu, const struct nvl_gpu_op *op)
+{
+    if (!gpu->filter->filters)
+        return true;
+    struct nvtxlite_event event = {op->kind, .start = op->start, op->end,
+                                   .fields = nvl_gpu_op_fields(gpu, op)};
+    return nvl_filter_passes(gpu->filter, &event, nvl_gpu_op_name(gpu, op));
 }
 
 /* Work joins its launch by process and correlation id, never by time. */
@@ -117,5 +135,8 @@ void nvl_gpu_ops_free(struct nvl_gpu_ops *gpu)
     NVL_ROWS_FREE(gpu->all);
     free(gpu->devices.items);
     nvl_dict_free(&gpu->shapes);
+    nvl_map_free(&gpu->by_id);
+    nvl_map_free(&gpu->by_uuid);
+    free(gpu->roles.items);
     *gpu = (struct nvl_gpu_ops){0};
 }

@@ -4,14 +4,25 @@
 
 #include "model/api_call.h"
 
+/* Plain or mangled. They are matched with the whole name, since a short one may have lost this. */
+#define NVL_COMMUNICATION_KERNELS                                                                  \
+    "nccl*,rccl*,mscclKernel*,void nccl*,void rccl*,_Z?nccl*,_Z??nccl*,_Z??rccl*,_Z??msccl*"
+
+enum nvl_role {
+    NVL_COMPUTE,
+    NVL_COPY,          /* copies and memsets */
+    NVL_COMMUNICATION, /* NCCL's and RCCL's kernels */
+    NVL_ROLES,
+};
+
 struct nvl_gpu_op {
     int64_t start, end;
     uint64_t correlation, bytes;
-    uint32_t process : 26, kind : 6; /* the first is an index */
-    uint32_t device;                 /* in `devices` */
-    uint32_t call;                   /* the outermost that launched it, or 0; see NVL_LAUNCHES */
-    uint32_t shape;                  /* for nvl_gpu_op_fields() */
-    uint32_t name;                   /* for nvl_filter_operation_name() */
+    uint32_t process : 24, kind : 6, role : 2; /* the first is an index */
+    uint32_t device;                           /* in `devices` */
+    uint32_t call;  /* the outermost that launched it, or 0; see NVL_LAUNCHES */
+    uint32_t shape; /* for nvl_gpu_op_fields() */
+    uint32_t name;  /* for nvl_filter_operation_name() */
     uint32_t label;
 };
 
@@ -29,7 +40,11 @@ struct nvl_gpu_ops {
     NVL_ROWS(struct nvl_gpu_op) all;          /* by device and start */
     NVL_ARRAY(struct nvl_gpu_device) devices; /* some may have no operations */
     struct nvl_dict shapes;
-    uint64_t untimed; /* operations that are left out */
+    uint64_t untimed, untimed_by_kind[NVTXLITE_KIND_LIMIT]; /* operations that are left out */
+
+    struct nvl_filter *filter;
+    struct nvl_map by_id, by_uuid; /* to a device's index plus 1 */
+    NVL_ARRAY(uint8_t) roles;      /* by label, plus 1 */
 };
 
 /* What the operation has in common with others: all of `gpu` but its correlation id and bytes. */
@@ -39,8 +54,25 @@ static inline const union nvtxlite_fields *nvl_gpu_op_fields(const struct nvl_gp
     return (const void *)nvl_dict_text(&gpu->shapes, op->shape);
 }
 
-/* For model.c. Those that return int give 0 or a negative errno. */
-int nvl_gpu_ops_load(struct nvl_gpu_ops *gpu, struct nvl_filter *filter);
+static inline const char *nvl_gpu_op_name(const struct nvl_gpu_ops *gpu,
+                                          const struct nvl_gpu_op *op)
+{
+    return nvl_filter_operation_name(gpu->filter, op->name);
+}
+
+static inline int64_t nvl_gpu_op_time(const struct nvl_gpu_op *op)
+{
+    return op->end - op->start;
+}
+
+/* Whether it passes every filter. */
+bool nvl_gpu_op_is_kept(const struct nvl_gpu_ops *gpu, const struct nvl_gpu_op *op);
+
+/* For model.c, which runs the scan between the first two. Those that return int give 0 or a
+ * negative errno. */
+int nvl_gpu_ops_begin(struct nvl_gpu_ops *gpu, struct nvl_filter *filter,
+                      struct nvl_shared_scan *scan);
+int nvl_gpu_ops_finish(struct nvl_gpu_ops *gpu);
 int nvl_gpu_ops_join(struct nvl_gpu_ops *gpu, struct nvl_api_calls *calls);
 void nvl_gpu_ops_free(struct nvl_gpu_ops *gpu);
 

@@ -2,6 +2,11 @@
 
 int nvl_model_need(struct nvl_model *model, unsigned parts)
 {
+    return nvl_model_scan(model, parts, &(struct nvl_shared_scan){0});
+}
+
+int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_scan *scan)
+{
     if (parts & NVL_SAMPLE_RANGES)
         parts |= NVL_SAMPLES | NVL_RANGE_INDEX;
     if (parts & NVL_CALL_RANGES)
@@ -14,14 +19,21 @@ int nvl_model_need(struct nvl_model *model, unsigned parts)
     model->built |= parts;
 
     int status = 0;
-    if (parts & NVL_RANGES)
-        status = nvl_ranges_load(&model->ranges, model->filter);
+    if (parts & NVL_API_CALLS)
+        status = nvl_api_calls_begin(&model->calls, scan);
+    if (!status && parts & NVL_GPU_OPS)
+        status = nvl_gpu_ops_begin(&model->gpu, model->filter, scan);
+    if (!status && parts & NVL_RANGES)
+        status = nvl_ranges_load(&model->ranges, model->filter, scan);
+    else if (!status)
+        status = nvl_shared_scan_run(scan, model->filter->trace);
+    nvl_shared_scan_free(scan);
     if (!status && parts & NVL_RANGE_INDEX)
         status = nvl_ranges_index(&model->ranges, model->filter);
     if (!status && parts & NVL_API_CALLS)
-        status = nvl_api_calls_load(&model->calls, model->filter->trace);
+        status = nvl_api_calls_finish(&model->calls);
     if (!status && parts & NVL_GPU_OPS)
-        status = nvl_gpu_ops_load(&model->gpu, model->filter);
+        status = nvl_gpu_ops_finish(&model->gpu);
     if (!status && parts & NVL_LAUNCHES)
         status = nvl_gpu_ops_join(&model->gpu, &model->calls);
     if (!status && parts & NVL_CALL_RANGES)

@@ -40,6 +40,9 @@ struct nvl_model {
  * can only be freed. */
 int nvl_model_need(struct nvl_model *model, unsigned parts);
 
+/* The same. Its scan of the trace also serves the visitors of `scan`, which it frees. */
+int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_scan *scan);
+
 void nvl_model_free(struct nvl_model *model);
 
 #endif

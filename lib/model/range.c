@@ -33,13 +33,13 @@ static int leave(void *context, struct nvtxlite_range *range)
     return 0;
 }
 
-int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter)
+int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter,
+                    struct nvl_shared_scan *scan)
 {
     struct loader loader = {ranges, filter};
     int status = NVL_ROWS_ADD(ranges->all, {0});
-    return status ? status
-                  : nvtxlite_trace_scan(filter->trace,
-                                        &(struct nvtxlite_visitor){&loader, enter, leave});
+    nvl_shared_scan_add(scan, (struct nvtxlite_visitor){&loader, enter, leave});
+    return status ? status : nvl_shared_scan_run(scan, filter->trace);
 }
 
 int nvl_range_event(const struct nvl_range *range, struct nvl_filter *filter,
@@ -144,14 +144,20 @@ static bool begins_by(const struct nvl_range_place *place, uint64_t thread, int6
     return place->thread != thread ? place->thread < thread : place->start <= time;
 }
 
-/* A range that holds half of the time holds its middle. */
 uint32_t nvl_range_place_at(const struct nvl_ranges *ranges, uint64_t thread, int64_t start,
                             int64_t end)
 {
+    return nvl_range_place_near(ranges, &(size_t){0}, thread, start, end);
+}
+
+/* A range that holds half of the time holds its middle. */
+uint32_t nvl_range_place_near(const struct nvl_ranges *ranges, size_t *cursor, uint64_t thread,
+                              int64_t start, int64_t end)
+{
     int64_t half = (end - start) / 2;
-    size_t next = NVL_PARTITION_POINT(i, 1, ranges->places.count,
-                                      begins_by(NVL_ROW(ranges->places, i), thread, start + half));
-    for (uint32_t id = (uint32_t)next - 1; id;) {
+    *cursor = NVL_PARTITION_POINT_NEAR(i, 1, ranges->places.count, *cursor,
+                                       begins_by(NVL_ROW(ranges->places, i), thread, start + half));
+    for (uint32_t id = (uint32_t)*cursor - 1; id;) {
         const struct nvl_range_place *at = NVL_ROW(ranges->places, id);
         if (at->thread != thread)
             break;

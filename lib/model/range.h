@@ -5,6 +5,7 @@
 #include "base/rows.h"
 #include "model/filter.h"
 #include "model/range_path.h"
+#include "trace/shared_scan.h"
 
 /* A process's index and a thread's id, which is all that samples and CUDA calls know of a thread.
  */
@@ -58,6 +59,10 @@ void nvl_range_path_name(const struct nvl_ranges *ranges, uint32_t path, struct 
 uint32_t nvl_range_place_at(const struct nvl_ranges *ranges, uint64_t thread, int64_t start,
                             int64_t end);
 
+/* The same, and quick when the time is near that of the last call with this `cursor`. */
+uint32_t nvl_range_place_near(const struct nvl_ranges *ranges, size_t *cursor, uint64_t thread,
+                              int64_t start, int64_t end);
+
 /* The innermost place at each of many times, which must come in order of thread and time. It takes
  * constant time for each, on average. Zeroed but for the first member. */
 struct nvl_range_walk {
@@ -68,7 +73,8 @@ struct nvl_range_walk {
 uint32_t nvl_range_walk_to(struct nvl_range_walk *walk, uint64_t thread, int64_t time);
 
 /* For model.c. Those that return int give 0 or a negative errno. */
-int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter);
+int nvl_ranges_load(struct nvl_ranges *ranges, struct nvl_filter *filter,
+                    struct nvl_shared_scan *scan);
 int nvl_ranges_index(struct nvl_ranges *ranges, struct nvl_filter *filter);
 void nvl_ranges_free(struct nvl_ranges *ranges);
 

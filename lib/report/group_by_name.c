@@ -4,6 +4,25 @@
 
 #include <math.h>
 
+#define NARROWING_BUDGET (32 << 20) /* bytes for all that a further pass counts */
+
+int nvl_groups_need_replay(struct nvl_groups *groups)
+{
+    size_t binned = 0;
+    int again = 0;
+    for (size_t i = 0; i < groups->all.count; i++)
+        binned += nvl_distribution_is_binned(&groups->all.items[i].times);
+    for (size_t i = 0; binned && i < groups->all.count; i++) {
+        int status =
+            nvl_distribution_narrow(&groups->all.items[i].times, NARROWING_BUDGET / binned);
+        if (status < 0)
+            return status;
+        again |= status;
+    }
+    groups->replaying = true;
+    return again;
+}
+
 void nvl_groups_note(const struct nvl_groups *groups, struct nvl_report_context *report)
 {
     if (groups->untimed)

@@ -14,4 +14,11 @@ void nvl_fill_statistics(const struct nvl_distribution *values, struct nvl_cell 
 /* nsys's "domain:name", which lasts until the buffer is used again. Check the buffer at the end. */
 struct nvl_cell nvl_label_cell(struct nvl_buffer *buffer, const char *domain, const char *name);
 
+/* For a struct nvl_groups: bytes of durations. Past it, exact medians cost further passes. */
+#define NVL_EXACT_BUDGET (64 << 20)
+
+/* Call it after each pass that adds all the values. Returns 1 if a median is not yet exact and they
+ * must all be added again, 0 if not, or -ENOMEM. */
+int nvl_groups_need_replay(struct nvl_groups *groups);
+
 #endif

@@ -7,9 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define EXACT_BUDGET (64 << 20)     /* bytes of durations; past it, medians cost further scans */
-#define NARROWING_BUDGET (32 << 20) /* bytes for all that those scans count */
-
 static int add_earlier(void *context, const struct nvtxlite_event *like,
                        const union nvtxlite_fields *totals)
 {
@@ -34,24 +31,13 @@ static int gather(struct nvl_groups *groups, const struct nvl_sum *sum)
 {
     struct nvtxlite_visitor visitor = sum->visitor;
     visitor.context = groups;
-    int failure = sum->sizes ? 0 : nvl_rollup_scan(groups->filter, add_earlier, &visitor);
-    if (failure)
-        return failure;
-    for (bool again = true; again; groups->replaying = true) {
-        int status = nvl_scan_filtered(groups->filter, &visitor, sum->leaves);
-        size_t binned = 0;
-        for (size_t i = 0; i < groups->all.count; i++)
-            binned += nvl_distribution_is_binned(&groups->all.items[i].times);
-        again = false;
-        for (size_t i = 0; binned && i < groups->all.count && status >= 0; i++) {
-            status =
-                nvl_distribution_narrow(&groups->all.items[i].times, NARROWING_BUDGET / binned);
-            again |= status > 0;
-        }
-        if (status < 0)
-            return status;
-    }
-    return 0;
+    int status = sum->sizes ? 0 : nvl_rollup_scan(groups->filter, add_earlier, &visitor);
+    if (status)
+        return status;
+    do
+        status = nvl_scan_filtered(groups->filter, &visitor, sum->leaves);
+    while (!status && (status = nvl_groups_need_replay(groups)) > 0);
+    return status;
 }
 
 struct sum_rows {
@@ -82,7 +68,7 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
 
 int nvl_sum_print(struct nvl_report_context *report, const struct nvl_sum *sum)
 {
-    struct sum_rows rows = {.groups = {.filter = &report->filter, .budget = EXACT_BUDGET},
+    struct sum_rows rows = {.groups = {.filter = &report->filter, .budget = NVL_EXACT_BUDGET},
                             .sum = sum};
     enum nvl_unit unit = sum->sizes ? NVL_MEGABYTES : NVL_TIME;
     struct nvl_column columns[] = {

@@ -17,14 +17,10 @@ static uint64_t figures(uint64_t device, int64_t start, int64_t end, uint64_t *m
 {
     struct nvl_series series = {.readings = {readings, NVL_COUNT(readings)}};
     struct nvl_gpu_series all = {.gpus = {&series, 1}};
-    struct nvtxlite_process process = {.index = 3};
-    struct nvtxlite_thread thread = {&process};
-    union nvtxlite_fields fields = {.gpu.device = device};
-    struct nvtxlite_event kernel = {
-        .start = start, .end = end, .thread = &thread, .fields = &fields};
+    struct nvl_gpu_op kernel = {start, end, .process = 3};
     assert_int_equal(nvl_series_measure(&series), 0);
     assert_int_equal(nvl_map_put(&all.by_device, 3, 1, 1), 0);
-    uint64_t measured = nvl_gpu_metrics_of(&all, &kernel, metrics);
+    uint64_t measured = nvl_gpu_metrics_of(&all, &kernel, device, metrics);
     nvl_map_free(&all.by_device);
     return measured;
 }

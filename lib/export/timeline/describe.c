@@ -329,16 +329,11 @@ static void add_occupancy(const struct nvl_layout *layout, const struct nvtxlite
     if (fields->gpu.measured >> NVTXLITE_METRIC_OCCUPANCY & 1)
         add_percent(item, "reported_occupancy_percent",
                     (double)fields->gpu.metrics[NVTXLITE_METRIC_OCCUPANCY] / 1e6);
-    const struct nvl_device *device =
+    const struct nvl_gpu_device *device =
         nvl_map_pointer(&layout->devices, kernel->thread->process->index, fields->gpu.device);
     if (!device)
         return;
-    struct nvl_shape shape = {.registers = fields->gpu.registers,
-                              .static_shared = fields->gpu.static_shared,
-                              .dynamic_shared = fields->gpu.dynamic_shared};
-    memcpy(shape.grid, fields->gpu.grid, sizeof shape.grid);
-    memcpy(shape.block, fields->gpu.block, sizeof shape.block);
-    struct nvl_occupancy occupancy = nvl_occupancy(device, &shape);
+    struct nvl_occupancy occupancy = nvl_occupancy(device, fields);
     if (!occupancy.unknown) {
         add_percent(item, "occupancy_percent", occupancy.share);
         add_text(item, "occupancy_limit", occupancy.limit);

@@ -76,7 +76,7 @@ struct nvl_layout {
     struct nvl_map rows; /* what a row is for -> struct nvl_row */
     struct nvl_map ids;  /* the pids and tids in use */
     NVL_ARRAY(struct nvl_track *) tracks;
-    struct nvl_map devices; /* (process, id) -> struct nvl_device, kept in `texts` */
+    struct nvl_map devices; /* (process, id) -> struct nvl_gpu_device, kept in `texts` */
     struct nvl_map threads; /* (process, tid) -> its last thread */
     struct nvl_map sampled; /* (process, tid) -> the last name that the sampler saw it have */
     NVL_ARRAY(const struct nvtxlite_thread *) namesakes; /* by thread: the one before it */

@@ -56,7 +56,7 @@ static int survey_event(void *context, const struct nvtxlite_event *event)
         return -ENOMEM;
     process->any_thread = event->thread;
     if (event->kind == NVTXLITE_DEVICE) {
-        struct nvl_device device = {.model = event->name, .about = *event->fields};
+        struct nvl_gpu_device device = {.model = event->name, .about = *event->fields};
         int64_t copy = nvl_dict_add(&layout->texts, 1, &device, sizeof device);
         return copy < 0 ? -ENOMEM
                         : nvl_map_put(&layout->devices, index, event->fields->device.id,

@@ -300,7 +300,7 @@ static const char *object_title(struct nvl_layout *layout, const struct nvtxlite
     if (!device && id == NVTXLITE_UNKNOWN)
         return "no stream";
     const char *name = nvtxlite_trace_object_name(layout->trace, process, type, "", id);
-    const struct nvl_device *described =
+    const struct nvl_gpu_device *described =
         device ? nvl_map_pointer(&layout->devices, process->index, id) : NULL;
     name = name || !described ? name : described->model;
     const char *title = nvl_layout_text(layout, "%s %" PRIu64, device ? "GPU" : "stream", id);

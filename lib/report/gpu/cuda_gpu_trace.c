@@ -49,14 +49,18 @@ static const struct nvl_column columns[] = {
     {"Name", NVL_TEXT},
 };
 
+#define LISTED (NVL_GPU_WORK & ~NVTXLITE_KIND_BIT(NVTXLITE_GRAPH))
+
 struct listing {
-    struct nvl_gpu gpu;
+    const struct nvl_gpu_ops *gpu;
+    NVL_ROWS(struct nvl_gpu_op) rows;
     int64_t origin; /* people get the times that --from takes */
     char device[256];
 };
 
-static void fill_kernel(const struct nvl_shape *shape, struct nvl_cell *cells)
+static void fill_kernel(const union nvtxlite_fields *fields, struct nvl_cell *cells)
 {
+    const __typeof__(fields->gpu) *shape = &fields->gpu;
     if (!shape->block[0]) {
         for (int i = GRID; i <= DYNAMIC_SHARED; i++)
             cells[i] = NVL_UNKNOWN_CELL;
@@ -71,19 +75,20 @@ static void fill_kernel(const struct nvl_shape *shape, struct nvl_cell *cells)
     cells[DYNAMIC_SHARED] = NVL_REAL_CELL((double)shape->dynamic_shared);
 }
 
-static void fill_copy(const struct nvl_operation *copy, struct nvl_cell *cells)
+static void fill_copy(const struct nvl_gpu_op *copy, const union nvtxlite_fields *fields,
+                      struct nvl_cell *cells)
 {
     bool sets = copy->kind == NVTXLITE_MEMSET;
     cells[SOURCE] =
-        NVL_TEXT_CELL(nvl_memory_name(sets ? copy->shape->target_kind : copy->shape->source_kind));
+        NVL_TEXT_CELL(nvl_memory_name(sets ? fields->gpu.target_kind : fields->gpu.source_kind));
     if (!sets)
-        cells[TARGET] = NVL_TEXT_CELL(nvl_memory_name(copy->shape->target_kind));
+        cells[TARGET] = NVL_TEXT_CELL(nvl_memory_name(fields->gpu.target_kind));
     cells[BYTES] = cells[THROUGHPUT] = NVL_UNKNOWN_CELL;
     if (copy->bytes == NVTXLITE_UNKNOWN)
         return;
     cells[BYTES] = NVL_REAL_CELL((double)copy->bytes);
     /* nsys rounds down the number of such copies in a second. */
-    int64_t time = nvl_operation_time(copy), each_second = time ? 1000000000 / time : 0;
+    int64_t time = nvl_gpu_op_time(copy), each_second = time ? 1000000000 / time : 0;
     if (time)
         cells[THROUGHPUT] = NVL_REAL_CELL((double)copy->bytes *
                                           (each_second ? (double)each_second : 1e9 / (double)time));
@@ -92,52 +97,54 @@ static void fill_copy(const struct nvl_operation *copy, struct nvl_cell *cells)
 static void fill(void *context, size_t row, struct nvl_cell *cells)
 {
     struct listing *listing = context;
-    const struct nvl_operation *operation = &listing->gpu.operations.items[row];
-    const struct nvl_device *device = &listing->gpu.devices.items[operation->device];
+    const struct nvl_gpu_op *operation = NVL_ROW(listing->rows, row);
+    const union nvtxlite_fields *fields = nvl_gpu_op_fields(listing->gpu, operation);
+    const struct nvl_gpu_device *device = &listing->gpu->devices.items[operation->device];
     cells[START] = NVL_INTEGER_CELL(operation->start - listing->origin);
-    cells[DURATION] = NVL_INTEGER_CELL(nvl_operation_time(operation));
+    cells[DURATION] = NVL_INTEGER_CELL(nvl_gpu_op_time(operation));
     cells[CORRELATION] = NVL_INTEGER_CELL((int64_t)operation->correlation);
     if (operation->kind == NVTXLITE_KERNEL)
-        fill_kernel(operation->shape, cells);
+        fill_kernel(fields, cells);
     else
-        fill_copy(operation, cells);
+        fill_copy(operation, fields, cells);
     snprintf(listing->device, sizeof listing->device, "%.200s (%" PRIu64 ")",
              device->model && *device->model ? device->model : "GPU", device->id);
     cells[DEVICE] = NVL_TEXT_CELL(listing->device);
-    cells[CONTEXT] = NVL_INTEGER_CELL((int64_t)operation->shape->context);
-    cells[STREAM] = NVL_INTEGER_CELL((int64_t)operation->shape->stream);
-    cells[NAME] = NVL_TEXT_CELL(operation->name);
+    cells[CONTEXT] = NVL_INTEGER_CELL((int64_t)fields->gpu.context);
+    cells[STREAM] = NVL_INTEGER_CELL((int64_t)fields->gpu.stream);
+    cells[NAME] = NVL_TEXT_CELL(nvl_gpu_op_name(listing->gpu, operation));
 }
 
-static int by_start(const void *left, const void *right)
+static struct nvl_sort_key by_start(const void *row)
 {
-    const struct nvl_operation *a = left, *b = right;
-    return a->start != b->start ? NVL_ORDER(a->start, b->start)
-                                : NVL_ORDER(a->correlation, b->correlation);
+    const struct nvl_gpu_op *op = row;
+    return (struct nvl_sort_key){{NVL_SORT_TIME(op->start), op->correlation}};
 }
 
 int nvl_report_cuda_gpu_trace(struct nvl_report_context *report)
 {
-    struct listing listing = {0};
-    struct nvl_gpu *gpu = &listing.gpu;
-    int status = nvl_gpu_load(gpu, report, NVL_GPU_WORK & ~NVTXLITE_KIND_BIT(NVTXLITE_GRAPH));
+    const struct nvl_gpu_ops *gpu = &report->model.gpu;
+    struct listing listing = {gpu};
+    int status = nvl_model_need(&report->model, NVL_GPU_OPS);
+    nvl_note_untimed_work(report, LISTED);
     if (!status && nvl_is_human_format(report))
         status = nvl_filter_origin(&report->filter, &listing.origin);
-    size_t kept = 0;
-    for (size_t i = 0; i < gpu->operations.count; i++)
-        if (nvl_gpu_keeps(gpu, &gpu->operations.items[i]))
-            gpu->operations.items[kept++] = gpu->operations.items[i];
-    gpu->operations.count = kept;
-    NVL_ARRAY_SORT(gpu->operations, by_start);
+    for (size_t id = 1; id < gpu->all.count && !status; id++) {
+        const struct nvl_gpu_op *op = NVL_ROW(gpu->all, id);
+        if (LISTED >> op->kind & 1 && nvl_gpu_op_is_kept(gpu, op))
+            status = NVL_ROWS_ADD(listing.rows, *op);
+    }
+    if (!status)
+        status = NVL_ROWS_SORT(listing.rows, 0, by_start);
     struct nvl_table table = {"GPU operations",
                               "The trace has no GPU operations.",
                               columns,
                               NVL_COUNT(columns),
-                              kept,
+                              listing.rows.count,
                               fill,
                               .context = &listing};
     if (!status)
         status = nvl_table_print(report, &table);
-    nvl_gpu_free(gpu);
+    NVL_ROWS_FREE(listing.rows);
     return status;
 }

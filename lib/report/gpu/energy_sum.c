@@ -1,4 +1,5 @@
 /* energy_sum.c - the energy that each GPU used while ranges of each name were open. */
+#include "base/interval_set.h"
 #include "base/units.h"
 #include "report/gpu/gpu_series.h"
 #include "report/report.h"
@@ -20,7 +21,8 @@ struct span {
 
 struct row {
     uint32_t label, gpu;
-    int64_t instances, time;
+    int64_t instances;
+    struct nvl_interval_union time;
     double joules, measured;
 };
 
@@ -29,7 +31,7 @@ struct energy {
     struct nvl_gpu_series all;
     struct nvl_map worked; /* (process, GPU plus 1) -> 1; with 0 for any GPU */
     struct nvl_map gpus;   /* (process, n) -> the nth GPU that it is charged for, plus 1 */
-    NVL_ARRAY(struct span) spans;
+    NVL_ROWS(struct span) spans;
     NVL_ARRAY(struct row) rows;
     char gpu_name[16];
 };
@@ -107,19 +109,18 @@ static int add_range(void *context, struct nvtxlite_range *range)
         return 0;
     for (uint64_t n = 0, gpu; (gpu = nvl_map_get(&energy->gpus, event->thread->process->index, n));
          n++) {
-        if (NVL_ARRAY_ADD(energy->spans,
-                          (struct span){event->label, (uint32_t)gpu - 1, event->start, event->end}))
-            return -ENOMEM;
+        int status = NVL_ROWS_ADD(energy->spans,
+                                  {event->label, (uint32_t)gpu - 1, event->start, event->end});
+        if (status)
+            return status;
     }
     return 0;
 }
 
-static int by_row_and_time(const void *left, const void *right)
+static struct nvl_sort_key by_row_and_time(const void *row)
 {
-    const struct span *a = left, *b = right;
-    return a->label != b->label ? NVL_ORDER(a->label, b->label)
-           : a->gpu != b->gpu   ? NVL_ORDER(a->gpu, b->gpu)
-                                : NVL_ORDER(a->start, b->start);
+    const struct span *span = row;
+    return (struct nvl_sort_key){{span->label, span->gpu, NVL_SORT_TIME(span->start)}};
 }
 
 static int most_energy_first(const void *left, const void *right)
@@ -133,29 +134,24 @@ static int most_energy_first(const void *left, const void *right)
 /* Instances that overlap, by recursion or on other threads, count their shared time once. */
 static int make_rows(struct energy *energy)
 {
-
-    NVL_ARRAY_SORT(energy->spans, by_row_and_time);
+    int status = NVL_ROWS_SORT(energy->spans, 0, by_row_and_time);
     struct row *row = NULL;
-    int64_t reached = 0;
-    for (size_t i = 0; i < energy->spans.count; i++) {
-        const struct span *span = &energy->spans.items[i];
+    for (size_t i = 0; i < energy->spans.count && !status; i++) {
+        const struct span *span = NVL_ROW(energy->spans, i);
         if (!row || row->label != span->label || row->gpu != span->gpu) {
             row = NVL_ARRAY_PUSH(energy->rows);
             if (!row)
                 return -ENOMEM;
             *row = (struct row){span->label, span->gpu};
-            reached = span->start;
         }
         const struct nvl_series *series = &energy->all.gpus.items[span->gpu];
-        int64_t from = NVL_MAX(reached, span->start);
-        reached = NVL_MAX(from, span->end);
+        int64_t from = span->end - nvl_interval_union_add(&row->time, span->start, span->end);
         row->instances++;
-        row->time += reached - from;
-        row->joules += total_at(series, JOULES, reached) - total_at(series, JOULES, from);
-        row->measured += total_at(series, MEASURED, reached) - total_at(series, MEASURED, from);
+        row->joules += total_at(series, JOULES, span->end) - total_at(series, JOULES, from);
+        row->measured += total_at(series, MEASURED, span->end) - total_at(series, MEASURED, from);
     }
     NVL_ARRAY_SORT(energy->rows, most_energy_first);
-    return 0;
+    return status;
 }
 
 static void fill(void *context, size_t index, struct nvl_cell *cells)
@@ -167,7 +163,7 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     nvl_fill_label(energy->trace, row->label, cells);
     cells[2] = NVL_TEXT_CELL(energy->gpu_name);
     cells[3] = NVL_INTEGER_CELL(row->instances);
-    cells[4] = NVL_INTEGER_CELL(row->time);
+    cells[4] = NVL_INTEGER_CELL(row->time.length);
     cells[5] = NVL_INTEGER_CELL((int64_t)NVL_MIN(row->measured + 0.5, (double)(INT64_MAX / 2)));
     cells[6] = cells[7] = NVL_UNKNOWN_CELL;
     if (row->measured > 0) {
@@ -233,7 +229,7 @@ int nvl_report_energy_sum(struct nvl_report_context *report)
     nvl_gpu_series_free(&energy.all);
     nvl_map_free(&energy.worked);
     nvl_map_free(&energy.gpus);
-    free(energy.spans.items);
+    NVL_ROWS_FREE(energy.spans);
     free(energy.rows.items);
     return status;
 }

@@ -1,4 +1,4 @@
-/* gpu_memory_sum.c - CUDA's allocations, frees and report faults, by device and kind of memory. */
+/* gpu_memory_sum.c - CUDA's allocations, frees and page faults, by device and kind of memory. */
 #include "base/keyed.h"
 #include "base/map.h"
 #include "base/units.h"

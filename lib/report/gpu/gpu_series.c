@@ -1,6 +1,7 @@
 #include "report/gpu/gpu_series.h"
 
 #include "base/number.h"
+#include "base/search.h"
 
 #include <errno.h>
 #include <math.h>
@@ -13,10 +14,10 @@ struct loader {
     size_t count;
 };
 
-static struct nvl_series *series_of(const struct nvl_gpu_series *all,
-                                    const struct nvtxlite_event *event, uint64_t device)
+static struct nvl_series *series_of(const struct nvl_gpu_series *all, uint32_t process,
+                                    uint64_t device)
 {
-    uint64_t number = nvl_map_get(&all->by_device, event->thread->process->index, device);
+    uint64_t number = nvl_map_get(&all->by_device, process, device);
     return number ? &all->gpus.items[number - 1] : NULL;
 }
 
@@ -37,7 +38,8 @@ static int add_device(void *context, const struct nvtxlite_event *event)
 static int add_sample(void *context, const struct nvtxlite_event *event)
 {
     const struct loader *loader = context;
-    struct nvl_series *series = series_of(loader->all, event, event->fields->track.gpu - 1);
+    struct nvl_series *series =
+        series_of(loader->all, event->thread->process->index, event->fields->track.gpu - 1);
     struct nvtxlite_field field;
     if (!series || strcmp(event->domain, loader->domain) != 0 ||
         !nvl_number_of(event->payload_type, event->fields->track.value, &field))
@@ -120,15 +122,7 @@ void nvl_gpu_series_free(struct nvl_gpu_series *all)
 
 size_t nvl_series_before(const struct nvl_series *series, int64_t time)
 {
-    size_t low = 0, high = series->readings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (series->readings.items[middle].time < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return NVL_PARTITION_POINT(i, 0, series->readings.count, series->readings.items[i].time < time);
 }
 
 int nvl_gpu_metrics_load(struct nvl_gpu_series *all, struct nvtxlite_trace *trace)
@@ -137,8 +131,8 @@ int nvl_gpu_metrics_load(struct nvl_gpu_series *all, struct nvtxlite_trace *trac
     return nvl_gpu_series_load(all, trace, NVL_METRICS_DOMAIN, names, NVL_COUNT(names));
 }
 
-uint64_t nvl_gpu_metrics_of(const struct nvl_gpu_series *all, const struct nvtxlite_event *kernel,
-                            uint64_t metrics[NVTXLITE_METRIC_COUNT])
+uint64_t nvl_gpu_metrics_of(const struct nvl_gpu_series *all, const struct nvl_gpu_op *kernel,
+                            uint64_t device, uint64_t metrics[NVTXLITE_METRIC_COUNT])
 {
     /* Throughputs are weighed by time, and hit rates by traffic too. */
     static const struct {
@@ -150,7 +144,7 @@ uint64_t nvl_gpu_metrics_of(const struct nvl_gpu_series *all, const struct nvtxl
         [NVTXLITE_METRIC_L1_HIT_RATE] = {NVL_L1_HIT_RATE, NVL_L1_TRAFFIC, 1e4},
         [NVTXLITE_METRIC_L2_HIT_RATE] = {NVL_L2_HIT_RATE, NVL_L2_TRAFFIC, 1e4},
     };
-    const struct nvl_series *series = series_of(all, kernel, kernel->fields->gpu.device);
+    const struct nvl_series *series = series_of(all, kernel->process, device);
     if (!series)
         return 0;
     const struct nvl_gpu_reading *at = series->readings.items;

@@ -6,8 +6,7 @@
 #include "base/dict.h"
 #include "base/gpu_tracks.h"
 #include "base/map.h"
-
-#include <nvtxlite/reader.h>
+#include "model/gpu_op.h"
 
 /* What the chosen tracks held at one time; NAN for those that had no sample then. */
 struct nvl_gpu_reading {
@@ -52,8 +51,8 @@ int nvl_gpu_metrics_load(struct nvl_gpu_series *all, struct nvtxlite_trace *trac
 
 /* Works out a kernel's DRAM throughput and hit rates from the samples that lie wholly within it,
  * in the units of enum nvtxlite_metric. They count all that its GPU did meanwhile. Returns a mask
- * of the metrics that it set, as gpu.measured is. */
-uint64_t nvl_gpu_metrics_of(const struct nvl_gpu_series *all, const struct nvtxlite_event *kernel,
-                            uint64_t metrics[NVTXLITE_METRIC_COUNT]);
+ * of the metrics that it set, as gpu.measured is. `device` is the kernel's process's id for it. */
+uint64_t nvl_gpu_metrics_of(const struct nvl_gpu_series *all, const struct nvl_gpu_op *kernel,
+                            uint64_t device, uint64_t metrics[NVTXLITE_METRIC_COUNT]);
 
 #endif

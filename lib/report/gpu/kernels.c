@@ -1,7 +1,9 @@
 /* kernels.c - kernels by name and launch configuration: what they ask of the device, and get. */
+#include "report/gpu/gpu.h"
+#include "report/gpu/gpu_series.h"
 #include "report/gpu/occupancy.h"
+#include "report/group_by_name.h"
 #include "report/report.h"
-#include "stats/distribution.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -47,58 +49,105 @@ _Static_assert(NVL_COUNT(columns) == NAME + 1, "a metric has no column");
 
 struct key {
     const char *name, *model;
-    struct nvl_shape shape;
+    uint64_t grid[3], block[3], registers, static_shared, dynamic_shared;
 };
 
 struct row {
-    const struct nvl_operation *first;
+    const struct key *key;
+    size_t number; /* in order of first use */
     struct nvl_occupancy occupancy;
-    struct nvl_distribution times, latencies;
+    const struct nvl_distribution *times, *latencies;
     double weighted[NVTXLITE_METRIC_COUNT], weights[NVTXLITE_METRIC_COUNT];
 };
 
 struct kernels {
-    struct nvl_gpu gpu;
+    const struct nvl_model *model;
+    struct nvl_gpu_series samples;
     NVL_ARRAY(struct row) rows;
     struct nvl_dict keys;
+    struct nvl_groups groups; /* two for each row: its times, then its latencies */
     uint64_t shown_metrics;
-    int64_t budget;
     char sides[2][64];
 };
 
-static int add_kernel(struct kernels *kernels, const struct nvl_operation *kernel)
+/* Returns NULL without memory. */
+static struct row *find_row(struct kernels *kernels, const struct nvl_gpu_op *kernel)
 {
-    const struct nvl_device *device = &kernels->gpu.devices.items[kernel->device];
-    struct key key = {kernel->name, device->model, *kernel->shape};
-    key.shape.context = key.shape.stream = 0;
-    int64_t number = nvl_dict_add(&kernels->keys, 0, &key, sizeof key),
-            time = nvl_operation_time(kernel);
+    const struct nvl_gpu_ops *gpu = &kernels->model->gpu;
+    const struct nvl_gpu_device *device = &gpu->devices.items[kernel->device];
+    const union nvtxlite_fields *fields = nvl_gpu_op_fields(gpu, kernel);
+    struct key key = {nvl_gpu_op_name(gpu, kernel), device->model,
+                      .registers = fields->gpu.registers, fields->gpu.static_shared,
+                      fields->gpu.dynamic_shared};
+    memcpy(key.grid, fields->gpu.grid, sizeof key.grid);
+    memcpy(key.block, fields->gpu.block, sizeof key.block);
+    int64_t number = nvl_dict_add(&kernels->keys, 0, &key, sizeof key);
     struct row *row = number < 0 ? NULL : NVL_ARRAY_AT(kernels->rows, number);
-    if (!row)
+    if (row && !row->key)
+        *row = (struct row){(const void *)nvl_dict_text(&kernels->keys, (size_t)number),
+                            (size_t)number, nvl_occupancy(device, fields)};
+    return row;
+}
+
+/* A kernel that no profiler measured gets its metrics from the GPU's samples. */
+static void add_metrics(struct kernels *kernels, struct row *row, const struct nvl_gpu_op *kernel)
+{
+    const union nvtxlite_fields *fields = nvl_gpu_op_fields(&kernels->model->gpu, kernel);
+    uint64_t measured = fields->gpu.measured, values[NVTXLITE_METRIC_COUNT];
+    memcpy(values, fields->gpu.metrics, sizeof values);
+    if (!measured)
+        measured = nvl_gpu_metrics_of(&kernels->samples, kernel, fields->gpu.device, values);
+    kernels->shown_metrics |= measured;
+    double weight = (double)NVL_MAX(nvl_gpu_op_time(kernel), 1);
+    for (int i = 0; i < NVTXLITE_METRIC_COUNT; i++)
+        if (measured >> i & 1) {
+            row->weighted[i] += weight * (double)values[i];
+            row->weights[i] += weight;
+        }
+}
+
+static int add_kernel(struct kernels *kernels, const struct nvl_gpu_op *kernel)
+{
+    struct nvl_groups *groups = &kernels->groups;
+    struct row *row = find_row(kernels, kernel);
+    struct nvl_group *group = row ? nvl_groups_at(groups, 2 * row->number) : NULL;
+    if (!group || nvl_groups_add(groups, group, nvl_gpu_op_time(kernel)) ||
+        !(group = nvl_groups_at(groups, 2 * row->number + 1)))
         return -ENOMEM;
-    if (!row->first)
-        *row = (struct row){kernel, nvl_occupancy(device, kernel->shape)};
-    for (int i = 0; i < NVTXLITE_METRIC_COUNT && kernel->metrics; i++) {
-        const struct nvl_metrics *metrics = &kernels->gpu.metrics.items[kernel->metrics - 1];
-        double weight = metrics->measured >> i & 1 ? (double)NVL_MAX(time, 1) : 0;
-        row->weighted[i] += weight * (double)metrics->values[i];
-        row->weights[i] += weight;
-        kernels->shown_metrics |= metrics->measured;
-    }
+    if (!groups->replaying)
+        add_metrics(kernels, row, kernel);
     /* A kernel seems to precede its launch only when the clocks disagree. */
-    if (kernel->call && kernel->start >= kernel->call->start &&
-        nvl_distribution_add(&row->latencies, kernel->start - kernel->call->start,
-                             &kernels->budget))
-        return -ENOMEM;
-    return nvl_distribution_add(&row->times, time, &kernels->budget);
+    int64_t launched = NVL_ROW(kernels->model->calls.all, kernel->call)->start;
+    return kernel->call && kernel->start >= launched
+               ? nvl_groups_add(groups, group, kernel->start - launched)
+               : 0;
+}
+
+static int make_rows(struct kernels *kernels)
+{
+    const struct nvl_gpu_ops *gpu = &kernels->model->gpu;
+    int status;
+    do {
+        status = 0;
+        for (size_t id = 1; id < gpu->all.count && !status; id++) {
+            const struct nvl_gpu_op *op = NVL_ROW(gpu->all, id);
+            if (op->kind == NVTXLITE_KERNEL && nvl_gpu_op_is_kept(gpu, op))
+                status = add_kernel(kernels, op);
+        }
+    } while (!status && (status = nvl_groups_need_replay(&kernels->groups)) > 0);
+    for (size_t i = 0; i < kernels->rows.count && !status; i++) {
+        kernels->rows.items[i].times = &nvl_groups_at(&kernels->groups, 2 * i)->times;
+        kernels->rows.items[i].latencies = &nvl_groups_at(&kernels->groups, 2 * i + 1)->times;
+    }
+    return status;
 }
 
 static int longest_first(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
     int order =
-        NVL_ORDER(nvl_distribution_moments(&b->times).sum, nvl_distribution_moments(&a->times).sum);
-    return order ? order : NVL_ORDER(a->first, b->first);
+        NVL_ORDER(nvl_distribution_moments(b->times).sum, nvl_distribution_moments(a->times).sum);
+    return order ? order : NVL_ORDER(a->number, b->number);
 }
 
 static struct nvl_cell sides_cell(char text[64], const uint64_t sides[3])
@@ -113,49 +162,48 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
 {
     struct kernels *kernels = context;
     const struct row *row = &kernels->rows.items[index];
-    const struct nvl_shape *shape = row->first->shape;
-    const char *model = kernels->gpu.devices.items[row->first->device].model;
+    const struct key *key = row->key;
     for (int i = 0; i < NAME; i++)
         if (i < METRICS || i == MODEL || kernels->shown_metrics >> (i - METRICS) & 1)
             cells[i] = NVL_UNKNOWN_CELL;
-    cells[TOTAL] = NVL_INTEGER_CELL(nvl_distribution_moments(&row->times).sum);
-    cells[COUNT] = NVL_INTEGER_CELL(nvl_distribution_moments(&row->times).count);
-    cells[MEDIAN] = NVL_REAL_CELL(nvl_distribution_median(&row->times));
-    cells[GRID] = sides_cell(kernels->sides[0], shape->grid);
-    cells[BLOCK] = sides_cell(kernels->sides[1], shape->block);
-    if (shape->registers)
-        cells[REGISTERS] = NVL_INTEGER_CELL((int64_t)shape->registers);
-    if (shape->registers || shape->static_shared || shape->dynamic_shared)
-        cells[SHARED] = NVL_INTEGER_CELL((int64_t)(shape->static_shared + shape->dynamic_shared));
+    cells[TOTAL] = NVL_INTEGER_CELL(nvl_distribution_moments(row->times).sum);
+    cells[COUNT] = NVL_INTEGER_CELL(nvl_distribution_moments(row->times).count);
+    cells[MEDIAN] = NVL_REAL_CELL(nvl_distribution_median(row->times));
+    cells[GRID] = sides_cell(kernels->sides[0], key->grid);
+    cells[BLOCK] = sides_cell(kernels->sides[1], key->block);
+    if (key->registers)
+        cells[REGISTERS] = NVL_INTEGER_CELL((int64_t)key->registers);
+    if (key->registers || key->static_shared || key->dynamic_shared)
+        cells[SHARED] = NVL_INTEGER_CELL((int64_t)(key->static_shared + key->dynamic_shared));
     if (!row->occupancy.unknown) {
         cells[OCCUPANCY] = NVL_REAL_CELL(100 * row->occupancy.share);
         cells[LIMIT] = NVL_TEXT_CELL(row->occupancy.limit);
         cells[WAVES] = NVL_REAL_CELL(row->occupancy.waves);
     }
-    if (nvl_distribution_moments(&row->latencies).count)
-        cells[LATENCY] = NVL_REAL_CELL(nvl_distribution_median(&row->latencies));
+    if (nvl_distribution_moments(row->latencies).count)
+        cells[LATENCY] = NVL_REAL_CELL(nvl_distribution_median(row->latencies));
     for (int i = 0; i < NVTXLITE_METRIC_COUNT; i++)
         if (row->weights[i])
             cells[METRICS + i] =
                 NVL_REAL_CELL(row->weighted[i] / row->weights[i] /
                               (columns[METRICS + i].unit == NVL_PERCENT ? 1e4 : 1));
-    if (model)
-        cells[MODEL] = NVL_TEXT_CELL(model);
-    cells[NAME] = NVL_TEXT_CELL(row->first->name);
+    if (key->model)
+        cells[MODEL] = NVL_TEXT_CELL(key->model);
+    cells[NAME] = NVL_TEXT_CELL(key->name);
 }
 
 int nvl_report_kernels(struct nvl_report_context *report)
 {
-    struct kernels kernels = {.budget = INT64_MAX,
+    struct kernels kernels = {&report->model, .groups.budget = NVL_EXACT_BUDGET,
                               .shown_metrics = nvl_is_human_format(report) ? 0 : UINT64_MAX};
-    struct nvl_gpu *gpu = &kernels.gpu;
-    int status = nvl_gpu_metrics_load(&gpu->samples, report->trace);
+    int status = nvl_gpu_metrics_load(&kernels.samples, report->trace);
     if (!status)
-        status = nvl_gpu_load(gpu, report, NVTXLITE_KIND_BIT(NVTXLITE_KERNEL));
-    for (size_t i = 0; i < gpu->operations.count && !status; i++)
-        if (nvl_gpu_keeps(gpu, &gpu->operations.items[i]))
-            status = add_kernel(&kernels, &gpu->operations.items[i]);
-    NVL_ARRAY_SORT(kernels.rows, longest_first);
+        status = nvl_model_need(&report->model, NVL_LAUNCHES);
+    nvl_note_untimed_work(report, NVTXLITE_KIND_BIT(NVTXLITE_KERNEL));
+    if (!status)
+        status = make_rows(&kernels);
+    if (!status)
+        NVL_ARRAY_SORT(kernels.rows, longest_first);
     const char *unknown = NULL;
     for (size_t i = 0; i < kernels.rows.count && !unknown; i++)
         unknown = kernels.rows.items[i].occupancy.unknown;
@@ -170,12 +218,9 @@ int nvl_report_kernels(struct nvl_report_context *report)
                               .context = &kernels};
     if (!status)
         status = nvl_table_print(report, &table);
-    for (size_t i = 0; i < kernels.rows.count; i++) {
-        nvl_distribution_free(&kernels.rows.items[i].times);
-        nvl_distribution_free(&kernels.rows.items[i].latencies);
-    }
+    nvl_groups_free(&kernels.groups);
     free(kernels.rows.items);
     nvl_dict_free(&kernels.keys);
-    nvl_gpu_free(gpu);
+    nvl_gpu_series_free(&kernels.samples);
     return status;
 }

@@ -29,9 +29,11 @@ static bool is_described(const union nvtxlite_fields *about)
            device->shared_per_sm <= MAX_BYTES;
 }
 
-struct nvl_occupancy nvl_occupancy(const struct nvl_device *device, const struct nvl_shape *shape)
+struct nvl_occupancy nvl_occupancy(const struct nvl_gpu_device *device,
+                                   const union nvtxlite_fields *kernel)
 {
     const __typeof__(device->about.device) *about = &device->about.device;
+    const __typeof__(kernel->gpu) *shape = &kernel->gpu;
     double threads = nvl_volume(shape->block);
     if (!is_described(&device->about))
         return (struct nvl_occupancy){"the trace does not give the limits of an NVIDIA device"};
@@ -89,9 +91,10 @@ struct nvl_occupancy nvl_occupancy(const struct nvl_device *device, const struct
 
 #else
 
-struct nvl_occupancy nvl_occupancy(const struct nvl_device *device, const struct nvl_shape *shape)
+struct nvl_occupancy nvl_occupancy(const struct nvl_gpu_device *device,
+                                   const union nvtxlite_fields *kernel)
 {
-    (void)device, (void)shape;
+    (void)device, (void)kernel;
     return (struct nvl_occupancy){
         "this build had no cuda_occupancy.h; install the CUDA Toolkit and build again"};
 }

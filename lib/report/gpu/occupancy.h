@@ -2,7 +2,7 @@
 #ifndef NVL_REPORT_GPU_OCCUPANCY_H
 #define NVL_REPORT_GPU_OCCUPANCY_H
 
-#include "report/gpu/gpu.h"
+#include "model/gpu_op.h"
 
 struct nvl_occupancy {
     const char *unknown; /* why the rest is not set, or NULL */
@@ -11,7 +11,8 @@ struct nvl_occupancy {
     const char *limit;   /* "registers", "shared memory", "block size", or "none" when it is full */
 };
 
-struct nvl_occupancy nvl_occupancy(const struct nvl_device *device, const struct nvl_shape *shape);
+struct nvl_occupancy nvl_occupancy(const struct nvl_gpu_device *device,
+                                   const union nvtxlite_fields *kernel);
 
 /* The product of a grid's or a block's sides. */
 static inline double nvl_volume(const uint64_t sides[3])

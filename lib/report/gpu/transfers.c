@@ -32,7 +32,7 @@ static int add_copy(void *context, const struct nvtxlite_event *event)
     const __typeof__(event->fields->gpu) *copy = &event->fields->gpu;
     if (!nvl_groups_timed(&transfers->groups, event))
         return 0;
-    uint64_t memory = nvl_host_memory(copy->copy_kind, copy->source_kind, copy->target_kind);
+    uint64_t memory = nvl_host_memory(event->fields);
     uint64_t size = copy->bytes > INT64_MAX ? UNSIZED : 0;
     for (uint64_t end = SMALLEST; size + 1 < UNSIZED && copy->bytes >= end; end *= 16)
         size++;

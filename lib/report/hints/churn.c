@@ -85,9 +85,10 @@ void nvl_rule_allocation_churn(struct nvl_hints *hints)
     if (nvtxlite_trace_totals(filter.trace, &totals) || totals->kinds[NVTXLITE_FREE] < BATCH)
         return;
     struct churn churn = {hints, .sites.symbolizer = nvl_symbolizer_new()};
-    hints->failed |=
-        !churn.sites.symbolizer ||
-        nvl_blocks_play(&filter, &(struct nvl_block_visitor){&churn, begin, .freed = freed});
+    nvl_hints_check(hints, !churn.sites.symbolizer
+                               ? -ENOMEM
+                               : nvl_blocks_play(&filter, &(struct nvl_block_visitor){
+                                                              &churn, begin, .freed = freed}));
     for (size_t i = 0; i < churn.batches.count; i++)
         if (churn.batches.items[i].subject && churn.batches.items[i].count)
             add_batch(hints, &churn.batches.items[i]);

@@ -33,33 +33,30 @@ static int find_contention(struct nvl_model *model, struct contention *contentio
 static void add_waits(struct nvl_hints *hints, const struct contention *contention)
 {
     const struct nvl_filter *filter = &hints->report->filter;
-    int64_t reached = 0;
-    for (size_t i = 0; i < contention->waits.count; i++) {
+    struct nvl_interval_union waited = {0};
+    for (size_t i = 0; i < contention->waits.count && !hints->status; i++) {
         const struct contended_wait *wait = NVL_ROW(contention->waits, i);
         const struct nvtxlite_thread *thread = nvtxlite_trace_thread(filter->trace, wait->thread);
         if (!i || wait->label != NVL_ROW(contention->waits, i - 1)->label)
-            reached = filter->from;
-        int64_t start = NVL_MAX(wait->start, reached), end = NVL_MIN(wait->end, filter->to);
+            waited = (struct nvl_interval_union){0};
         if (wait->start >= filter->to || wait->end <= filter->from)
             continue;
-        reached = NVL_MAX(reached, end);
+        int64_t saving = nvl_interval_union_add(&waited, NVL_MAX(wait->start, filter->from),
+                                                NVL_MIN(wait->end, filter->to));
         const char *domain, *name;
         nvtxlite_trace_label(filter->trace, wait->label, &domain, &name);
         uint32_t place =
             nvl_hints_place(hints, thread->process, thread->tid, wait->start, wait->end);
-        nvl_hints_add(
-            hints, name,
-            (struct nvl_evidence){start < end ? end - start : 0, wait->start, wait->end, place},
-            (double[3]){(double)(wait->end - wait->start)});
+        nvl_hints_add(hints, name, (struct nvl_evidence){saving, wait->start, wait->end, place},
+                      (double[3]){(double)(wait->end - wait->start)});
     }
 }
 
 void nvl_rule_contended_sync(struct nvl_hints *hints)
 {
     struct contention contention = {0};
-    hints->failed |= find_contention(&hints->report->model, &contention) != 0;
-    if (!hints->failed)
-        add_waits(hints, &contention);
+    nvl_hints_check(hints, find_contention(&hints->report->model, &contention));
+    add_waits(hints, &contention);
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, 1));)
         nvl_hints_tell(hints, found,
                        "Do less while holding it, or split what it guards so that threads take "

@@ -10,33 +10,40 @@
 #define LEAST_SAVING 1000000 /* ns */
 #define LEAST_SHARE 0.02
 
-struct nvl_piece {
-    int64_t saving;
+/* The part of a case's saving that is in one range path, and in none inside it. */
+struct nvl_path_saving {
+    double saving;
     uint32_t path, owner;
 };
 
-void nvl_hints_begin(struct nvl_hints *hints, const char *rule)
+void nvl_rule_state_clear(struct nvl_rule_state *rule)
 {
-    hints->rule = rule;
-    hints->cases.count = hints->pieces.count = hints->next_case = 0;
-    nvl_map_free(&hints->case_numbers);
+    free(rule->cases.items);
+    free(rule->savings.items);
+    nvl_map_free(&rule->case_numbers);
+    nvl_map_free(&rule->saving_numbers);
+    nvl_map_free(&rule->memo);
+    *rule = (struct nvl_rule_state){rule->name};
 }
 
 void nvl_hints_add(struct nvl_hints *hints, const char *subject, struct nvl_evidence evidence,
                    const double sums[3])
 {
+    struct nvl_rule_state *rule = hints->rule;
     struct nvl_case *found =
-        NVL_ARRAY_KEYED(hints->cases, &hints->case_numbers, (uintptr_t)subject, 0);
-    struct nvl_piece *piece = NVL_ARRAY_PUSH(hints->pieces);
-    if (!found || !piece) {
-        hints->failed = true;
+        NVL_ARRAY_KEYED(rule->cases, &rule->case_numbers, (uintptr_t)subject, 0);
+    uint32_t owner = found ? (uint32_t)(found - rule->cases.items) : 0;
+    uint32_t path =
+        evidence.place ? NVL_ROW(hints->report->model.ranges.places, evidence.place)->path : 0;
+    struct nvl_path_saving *part =
+        NVL_ARRAY_KEYED(rule->savings, &rule->saving_numbers, owner, path);
+    if (!found || !part) {
+        nvl_hints_check(hints, -ENOMEM);
         return;
     }
     if (!found->count)
         *found = (struct nvl_case){subject, .worst = evidence, evidence.start, evidence.end};
-    *piece = (struct nvl_piece){evidence.saving,
-                                evidence.place ? hints->places.all.items[evidence.place].path : 0,
-                                (uint32_t)(found - hints->cases.items)};
+    *part = (struct nvl_path_saving){part->saving + (double)evidence.saving, path, owner};
     found->saving = nvl_add_capped(found->saving, evidence.saving);
     found->count++;
     found->start = NVL_MIN(found->start, evidence.start);
@@ -55,8 +62,9 @@ static bool matters(const struct nvl_hints *hints, const struct nvl_case *found)
 
 struct nvl_case *nvl_hints_next(struct nvl_hints *hints, int64_t least)
 {
-    while (!hints->failed && hints->next_case < hints->cases.count) {
-        struct nvl_case *found = &hints->cases.items[hints->next_case++];
+    struct nvl_rule_state *rule = hints->rule;
+    while (!hints->status && rule->next_case < rule->cases.count) {
+        struct nvl_case *found = &rule->cases.items[rule->next_case++];
         if (found->count >= least && matters(hints, found))
             return found;
     }
@@ -67,15 +75,18 @@ struct nvl_case *nvl_hints_next(struct nvl_hints *hints, int64_t least)
  * largest part, if that is a quarter. */
 static const char *find_range(struct nvl_hints *hints, const struct nvl_case *found)
 {
-    const struct nvl_path_node *paths = hints->places.paths.items;
-    size_t count = hints->places.paths.count, best = 0;
+    const struct nvl_rule_state *rule = hints->rule;
+    const struct nvl_ranges *ranges = &hints->report->model.ranges;
+    const struct nvl_range_path *paths = ranges->paths.all.items;
+    size_t count = ranges->paths.all.count, best = 0;
     double *savings = calloc(count + 1, sizeof *savings);
-    hints->failed |= !savings;
-    if (!savings)
+    if (!savings) {
+        nvl_hints_check(hints, -ENOMEM);
         return NULL;
-    for (size_t i = 0; i < hints->pieces.count; i++)
-        if (hints->pieces.items[i].owner == found - hints->cases.items)
-            savings[hints->pieces.items[i].path] += (double)hints->pieces.items[i].saving;
+    }
+    for (size_t i = 0; i < rule->savings.count; i++)
+        if (rule->savings.items[i].owner == found - rule->cases.items)
+            savings[rule->savings.items[i].path] = rule->savings.items[i].saving;
     for (size_t i = count; i-- > 1;)
         savings[paths[i].parent] += savings[i];
     for (size_t i = 1; i < count; i++)
@@ -84,11 +95,11 @@ static const char *find_range(struct nvl_hints *hints, const struct nvl_case *fo
             best = i;
     struct nvl_buffer name = {0};
     if (best)
-        nvl_path_name(&hints->places, (uint32_t)best, &name);
+        nvl_range_path_name(ranges, (uint32_t)best, &name);
     if (best && savings[best] < 0.95 * savings[0])
         nvl_buffer_printf(&name, " (%.0f%% of it)", 100 * savings[best] / savings[0]);
     const char *text = name.size ? nvl_dict_intern(&hints->texts, (char *)name.data) : NULL;
-    hints->failed |= best && (name.failed || !text);
+    nvl_hints_check(hints, best && (name.failed || !text) ? -ENOMEM : 0);
     nvl_buffer_free(&name);
     free(savings);
     return text;
@@ -97,9 +108,9 @@ static const char *find_range(struct nvl_hints *hints, const struct nvl_case *fo
 /* The ranks of a job mostly have the same faults, so the device that gains most speaks for all. */
 static struct nvl_finding *find_twin(struct nvl_hints *hints, const struct nvl_case *found)
 {
-    for (size_t i = 0; hints->usage && i < hints->findings.count; i++) {
+    for (size_t i = 0; hints->device && i < hints->findings.count; i++) {
         struct nvl_finding *finding = &hints->findings.items[i];
-        if (finding->rule == hints->rule && finding->found.subject == found->subject)
+        if (finding->rule == hints->rule->name && finding->found.subject == found->subject)
             return finding;
     }
     return NULL;
@@ -120,16 +131,12 @@ void nvl_hints_tell(struct nvl_hints *hints, const struct nvl_case *found, const
     va_start(arguments, evidence);
     vsnprintf(text, sizeof text, evidence, arguments);
     va_end(arguments);
-    struct nvl_finding finding = {*found,
-                                  hints->rule,
-                                  nvl_dict_intern(&hints->texts, text),
-                                  remedy,
-                                  find_range(hints, found),
-                                  hints->usage ? hints->usage->device : NULL,
-                                  hints->span,
-                                  twin ? twin->others : 0};
+    struct nvl_finding finding = {
+        *found,      hints->rule->name,        nvl_dict_intern(&hints->texts, text),
+        remedy,      find_range(hints, found), hints->device ? hints->device->usage.device : NULL,
+        hints->span, twin ? twin->others : 0};
     struct nvl_finding *kept = twin ? twin : NVL_ARRAY_PUSH(hints->findings);
-    hints->failed |= !kept || !finding.evidence;
+    nvl_hints_check(hints, kept && finding.evidence ? 0 : -ENOMEM);
     if (kept)
         *kept = finding;
 }
@@ -137,28 +144,25 @@ void nvl_hints_tell(struct nvl_hints *hints, const struct nvl_case *found, const
 uint32_t nvl_hints_place(struct nvl_hints *hints, const struct nvtxlite_process *process,
                          int64_t tid, int64_t start, int64_t end)
 {
-    if (!hints->places.filter && nvl_places_load(&hints->places, &hints->report->filter))
-        hints->failed = true;
-    return hints->failed ? 0 : nvl_places_find(&hints->places, process, tid, start, end);
+    struct nvl_model *model = &hints->report->model;
+    if (!hints->status)
+        hints->status = nvl_model_need(model, NVL_RANGE_INDEX);
+    return hints->status ? 0
+                         : nvl_range_place_near(&model->ranges, &hints->causes.place_cursor,
+                                                nvl_thread_key(process, tid), start, end);
 }
 
-struct nvl_evidence nvl_hints_work(struct nvl_hints *hints, const struct nvl_operation *work,
+uint32_t nvl_hints_call_place(struct nvl_hints *hints, const struct nvl_api_call *call)
+{
+    return nvl_range_place_near(&hints->report->model.ranges, &hints->causes.place_cursor,
+                                call->thread, call->start, call->start);
+}
+
+struct nvl_evidence nvl_hints_work(struct nvl_hints *hints, const struct nvl_gpu_op *op,
                                    int64_t saving)
 {
-    const struct nvl_call *call = work->call;
     uint32_t place =
-        call ? nvl_hints_place(hints, call->process, call->tid, call->start, call->start) : 0;
-    return (struct nvl_evidence){saving, work->start, work->end, place, work};
-}
-
-const struct nvl_operation *nvl_hints_each(const struct nvl_hints *hints,
-                                           const struct nvl_operation *last)
-{
-    const struct nvl_utilisation *usage = hints->usage;
-    const struct nvl_operation *first = usage->device->operations;
-    for (const struct nvl_operation *at = last ? last + 1 : first;
-         at < first + usage->device->operation_count && at->start < usage->end; at++)
-        if (at->end > usage->start)
-            return at;
-    return NULL;
+        op->call ? nvl_hints_call_place(hints, NVL_ROW(hints->report->model.calls.all, op->call))
+                 : 0;
+    return (struct nvl_evidence){saving, op->start, op->end, place, op};
 }

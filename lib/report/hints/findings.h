@@ -7,13 +7,13 @@
 struct nvl_finding {
     struct nvl_case found;
     const char *rule, *evidence, *remedy;
-    const char *range;               /* or NULL */
-    const struct nvl_device *device; /* likewise */
+    const char *range;                   /* or NULL */
+    const struct nvl_gpu_device *device; /* likewise */
     int64_t span;
     uint64_t others; /* devices with the same finding, and a smaller saving */
 };
 
-/* Forgets the cases, before the next rule. */
-void nvl_hints_begin(struct nvl_hints *hints, const char *rule);
+/* Forgets all but its name. */
+void nvl_rule_state_clear(struct nvl_rule_state *rule);
 
 #endif

@@ -8,10 +8,10 @@
 #define LEAST_LAUNCHES 50
 #define LEAST_WAITS 3
 
-static struct nvl_evidence of_gap(const struct nvl_hints *hints, size_t i, int64_t saving)
+static struct nvl_evidence of_gap(struct nvl_hints *hints, const struct nvl_gap *gap,
+                                  int64_t saving)
 {
-    const struct nvl_gap *gap = &hints->usage->gaps.items[i];
-    return (struct nvl_evidence){saving, gap->start, gap->end, hints->blames[i].cause.place, gap};
+    return (struct nvl_evidence){saving, gap->start, gap->end, nvl_gap_place(&hints->causes, gap)};
 }
 
 static const char *idle_remedy(const struct nvl_case *found)
@@ -27,7 +27,8 @@ static const char *idle_remedy(const struct nvl_case *found)
     if (!call)
         return "Overlap this host work with the GPU's: do it in another thread, or launch the next "
                "work before it. Ranges round the host code will narrow it down.";
-    if (nvl_call_allocates(call) || nvl_call_frees(call) || strstr(call, "Create"))
+    struct nvl_cuda_function function = nvl_cuda_function_named(call);
+    if (function.allocates || function.frees || strstr(call, "Create"))
         return "Allocate, create streams and start up libraries before the part that matters. If "
                "this is set-up, leave it out with --from.";
     if (strstr(call, "Launch") || strstr(call, "Async"))
@@ -39,23 +40,26 @@ static const char *idle_remedy(const struct nvl_case *found)
 }
 
 /* The call that took most of what no other rule has claimed, or NULL for the host's own code. */
-static const char *idle_subject(const struct nvl_gap *gap, const struct nvl_blame *blame)
+static const char *idle_subject(struct nvl_hints *hints, const struct nvl_work *work)
 {
-    const struct nvl_cause *cause = &blame->cause;
-    int64_t in_call = cause->in_call - (cause->call == gap->after->call->name ? blame->copying : 0);
-    if (cause->call && (nvl_call_allocates(cause->call) || nvl_call_frees(cause->call)))
-        in_call -= blame->allocating;
-    return in_call > gap->end - gap->start - cause->in_calls ? cause->call : NULL;
+    const struct nvl_cause *cause = &work->blame.cause;
+    int64_t in_call = cause->in_call;
+    if (cause->call.name == nvl_cuda_function_of(&hints->causes, cause->launch).name)
+        in_call -= work->blame.copying;
+    if (cause->call.allocates || cause->call.frees)
+        in_call -= work->blame.allocating;
+    return in_call > work->gap.end - work->gap.start - cause->in_calls ? cause->call.name : NULL;
+}
+
+void nvl_observe_idle_gpu(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    if (work->blame.rest >= LEAST_IDLE)
+        nvl_hints_add(hints, idle_subject(hints, work), of_gap(hints, &work->gap, work->blame.rest),
+                      NULL);
 }
 
 void nvl_rule_idle_gpu(struct nvl_hints *hints)
 {
-    for (size_t i = 0; i < hints->usage->gaps.count; i++) {
-        const struct nvl_blame *blame = &hints->blames[i];
-        if (blame->rest >= LEAST_IDLE)
-            nvl_hints_add(hints, idle_subject(&hints->usage->gaps.items[i], blame),
-                          of_gap(hints, i, blame->rest), NULL);
-    }
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, 1));)
         nvl_hints_tell(
             hints, found, idle_remedy(found),
@@ -65,13 +69,15 @@ void nvl_rule_idle_gpu(struct nvl_hints *hints)
             found->subject ? "in " : "outside CUDA", found->subject ? found->subject : "");
 }
 
+void nvl_observe_launch_bound(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    if (work->blame.launching)
+        nvl_hints_add(hints, NULL, of_gap(hints, &work->gap, work->blame.launching),
+                      (double[3]){(double)nvl_gpu_op_time(work->op)});
+}
+
 void nvl_rule_launch_bound(struct nvl_hints *hints)
 {
-    for (size_t i = 0; i < hints->usage->gaps.count; i++)
-        if (hints->blames[i].launching)
-            nvl_hints_add(
-                hints, NULL, of_gap(hints, i, hints->blames[i].launching),
-                (double[3]){(double)nvl_operation_time(hints->usage->gaps.items[i].after)});
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, LEAST_LAUNCHES));)
         if ((double)found->saving > found->sums[0])
             nvl_hints_tell(hints, found,
@@ -83,17 +89,19 @@ void nvl_rule_launch_bound(struct nvl_hints *hints)
                            NVL_TIME_TEXT((double)found->saving / (double)found->count));
 }
 
+void nvl_observe_blocking_sync(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    const struct nvl_api_call *wait = work->blame.wait;
+    if (!work->blame.waiting)
+        return;
+    struct nvl_evidence evidence = {work->blame.waiting, wait->start, work->gap.end,
+                                    nvl_hints_call_place(hints, wait)};
+    nvl_hints_add(hints, nvl_cuda_function_of(&hints->causes, wait).name, evidence,
+                  (double[3]){(double)(wait->end - wait->start)});
+}
+
 void nvl_rule_blocking_sync(struct nvl_hints *hints)
 {
-    for (size_t i = 0; i < hints->usage->gaps.count; i++) {
-        const struct nvl_call *wait = hints->blames[i].wait;
-        if (!hints->blames[i].waiting)
-            continue;
-        struct nvl_evidence evidence = of_gap(hints, i, hints->blames[i].waiting);
-        evidence.start = wait->start;
-        evidence.place = nvl_hints_place(hints, wait->process, wait->tid, wait->start, wait->start);
-        nvl_hints_add(hints, wait->name, evidence, (double[3]){(double)(wait->end - wait->start)});
-    }
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, LEAST_WAITS));)
         nvl_hints_tell(hints, found,
                        strstr(found->subject, "Memcpy")
@@ -108,11 +116,14 @@ void nvl_rule_blocking_sync(struct nvl_hints *hints)
                        found->subject);
 }
 
+void nvl_observe_allocation_loop(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    if (work->blame.allocating)
+        nvl_hints_add(hints, NULL, of_gap(hints, &work->gap, work->blame.allocating), NULL);
+}
+
 void nvl_rule_allocation_loop(struct nvl_hints *hints)
 {
-    for (size_t i = 0; i < hints->usage->gaps.count; i++)
-        if (hints->blames[i].allocating)
-            nvl_hints_add(hints, NULL, of_gap(hints, i, hints->blames[i].allocating), NULL);
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, LEAST_WAITS));)
         nvl_hints_tell(
             hints, found,

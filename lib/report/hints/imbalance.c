@@ -4,6 +4,7 @@
  */
 #include "report/hints/rule.h"
 
+#include "base/keyed.h"
 #include "stats/distribution.h"
 
 #include <errno.h>
@@ -27,9 +28,12 @@ struct round {
 
 struct scan {
     struct nvl_filter *filter;
-    NVL_ARRAY(struct stretch) stretches;
-    struct nvl_map latest; /* thread and label -> stretch, plus 1 */
-    NVL_ARRAY(struct round) rounds;
+    NVL_ARRAY(struct stretch) latest; /* for each thread and label, the one that may still grow */
+    struct nvl_map latest_numbers;
+    NVL_ROWS(struct stretch) stretches;
+    NVL_ARRAY(struct stretch) parts; /* each thread's, of the present round */
+    NVL_ARRAY(uint32_t) part_of;     /* by thread, an index in `parts` if that part is its own */
+    NVL_ROWS(struct round) rounds;
 };
 
 static int leave(void *context, struct nvtxlite_range *range)
@@ -44,93 +48,132 @@ static int leave(void *context, struct nvtxlite_range *range)
         return (int)label;
     struct stretch next = {event->thread, (uint32_t)label, event->start, event->end,
                            event->end - event->start};
-    uint64_t number = nvl_map_get(&scan->latest, event->thread->index, next.label);
-    struct stretch *last = number ? &scan->stretches.items[number - 1] : NULL;
-    if (last && next.busy < GRAIN && next.start >= last->end && next.start - last->end < GRAIN) {
+    struct stretch *last =
+        NVL_ARRAY_KEYED(scan->latest, &scan->latest_numbers, event->thread->index, next.label);
+    if (!last)
+        return -ENOMEM;
+    if (last->thread && next.busy < GRAIN && next.start >= last->end &&
+        next.start - last->end < GRAIN) {
         last->end = next.end;
         last->busy += next.busy;
         return 0;
     }
-    if (!last || last->busy >= GRAIN) {
-        last = NVL_ARRAY_PUSH(scan->stretches);
-        if (!last ||
-            nvl_map_put(&scan->latest, event->thread->index, next.label, scan->stretches.count))
-            return -ENOMEM;
-    }
+    int status = last->busy >= GRAIN ? NVL_ROWS_ADD(scan->stretches, *last) : 0;
     *last = next;
+    return status;
+}
+
+struct nvtxlite_visitor nvl_visitor_thread_imbalance(struct nvl_filter *filter)
+{
+    struct scan *scan = calloc(1, sizeof *scan);
+    if (scan)
+        scan->filter = filter;
+    return (struct nvtxlite_visitor){scan, .leave = leave};
+}
+
+static uint64_t work_of(const struct stretch *stretch)
+{
+    return (uint64_t)stretch->thread->process->index << 32 | stretch->label;
+}
+
+static struct nvl_sort_key by_work(const void *row)
+{
+    const struct stretch *stretch = row;
+    return (struct nvl_sort_key){
+        {work_of(stretch), NVL_SORT_TIME(stretch->start), ~NVL_SORT_TIME(stretch->end)}};
+}
+
+static struct nvl_sort_key by_thread(const void *row)
+{
+    const struct stretch *busiest = &((const struct round *)row)->busiest;
+    return (struct nvl_sort_key){
+        {busiest->thread->index, NVL_SORT_TIME(busiest->start), ~NVL_SORT_TIME(busiest->end)}};
+}
+
+/* Ends the latest stretches, and sorts those of the work that several threads did. */
+static int sort_shared_work(struct scan *scan)
+{
+    struct nvl_map threads = {0}; /* how many did each work */
+    int status = 0;
+    for (size_t i = 0; i < scan->latest.count && !status; i++) {
+        uint64_t work = work_of(&scan->latest.items[i]);
+        status = nvl_map_put(&threads, work, 0, nvl_map_get(&threads, work, 0) + 1);
+        if (!status)
+            status = NVL_ROWS_ADD(scan->stretches, scan->latest.items[i]);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < scan->stretches.count; i++) {
+        struct stretch stretch = *NVL_ROW(scan->stretches, i);
+        if (nvl_map_get(&threads, work_of(&stretch), 0) > 1)
+            *NVL_ROW(scan->stretches, kept++) = stretch;
+    }
+    scan->stretches.count = kept;
+    nvl_map_free(&threads);
+    return status ? status : NVL_ROWS_SORT(scan->stretches, 0, by_work);
+}
+
+static int add_to_round(struct scan *scan, const struct stretch *stretch)
+{
+    uint32_t *index = NVL_ARRAY_AT(scan->part_of, stretch->thread->index);
+    if (!index)
+        return -ENOMEM;
+    if (*index >= scan->parts.count || scan->parts.items[*index].thread != stretch->thread) {
+        *index = (uint32_t)scan->parts.count;
+        return NVL_ARRAY_ADD(scan->parts, *stretch);
+    }
+    struct stretch *part = &scan->parts.items[*index];
+    if (stretch->end > part->end) { /* or else it is nested in itself */
+        part->busy = nvl_add_capped(part->busy, stretch->busy);
+        part->end = stretch->end;
+    }
     return 0;
 }
 
-static int order_times(const struct stretch *a, const struct stretch *b)
+static int judge_round(struct scan *scan, int64_t start, int64_t end)
 {
-    return a->start != b->start ? NVL_ORDER(a->start, b->start) : NVL_ORDER(b->end, a->end);
-}
-
-static int by_work(const void *left, const void *right)
-{
-    const struct stretch *a = left, *b = right;
-    if (a->thread->process != b->thread->process)
-        return NVL_ORDER(a->thread->process->index, b->thread->process->index);
-    return a->label != b->label ? NVL_ORDER(a->label, b->label) : order_times(a, b);
-}
-
-/* Also for rounds, which begin with a stretch. */
-static int by_thread(const void *left, const void *right)
-{
-    const struct stretch *a = left, *b = right;
-    return a->thread != b->thread ? NVL_ORDER(a->thread->index, b->thread->index)
-                                  : order_times(a, b);
-}
-
-static int judge_round(struct scan *scan, struct stretch *items, size_t count, int64_t end)
-{
-    int64_t start = items->start, sum = 0;
-    struct round round = {0};
-    qsort(items, count, sizeof *items, by_thread);
-    for (size_t i = 0; i < count; round.threads++) {
-        struct stretch part = items[i];
-        if ((double)(part.start - start) > MOST_LATENESS * (double)(end - start))
+    if (scan->parts.count < 2)
+        return 0;
+    struct round round = {scan->parts.items[0], .threads = (int64_t)scan->parts.count};
+    int64_t sum = 0;
+    for (size_t i = 0; i < scan->parts.count; i++) {
+        const struct stretch *part = &scan->parts.items[i];
+        if ((double)(part->start - start) > MOST_LATENESS * (double)(end - start))
             return 0;
-        for (i++; i < count && items[i].thread == part.thread; i++) {
-            if (items[i].end > part.end) /* or else it is nested in itself */
-                part.busy = nvl_add_capped(part.busy, items[i].busy);
-            part.end = NVL_MAX(part.end, items[i].end);
-        }
-        sum = nvl_add_capped(sum, part.busy);
-        if (part.busy > round.busiest.busy)
-            round.busiest = part;
+        sum = nvl_add_capped(sum, part->busy);
+        if (part->busy != round.busiest.busy ? part->busy > round.busiest.busy
+                                             : part->thread->index < round.busiest.thread->index)
+            round.busiest = *part;
     }
     round.mean = sum / round.threads;
-    if (round.threads < 2 || round.busiest.busy < GRAIN ||
-        (double)round.busiest.busy < LEAST_RATIO * (double)round.mean)
+    if (round.busiest.busy < GRAIN || (double)round.busiest.busy < LEAST_RATIO * (double)round.mean)
         return 0;
-    return NVL_ARRAY_ADD(scan->rounds, round);
+    return NVL_ROWS_ADD(scan->rounds, round);
 }
 
 static int find_rounds(struct scan *scan)
 {
-    NVL_ARRAY_SORT(scan->stretches, by_work);
-    struct stretch *items = scan->stretches.items;
-    int status = 0;
-    for (size_t first = 0, next; first < scan->stretches.count && !status; first = next) {
-        int64_t end = items[first].end;
-        for (next = first + 1;
-             next < scan->stretches.count && items[next].label == items[first].label &&
-             items[next].thread->process == items[first].thread->process && items[next].start < end;
-             next++)
-            end = NVL_MAX(end, items[next].end);
-        status = judge_round(scan, items + first, next - first, end);
+    int status = sort_shared_work(scan);
+    for (size_t next = 0; next < scan->stretches.count && !status;) {
+        const struct stretch *first = NVL_ROW(scan->stretches, next), *at = first;
+        int64_t end = first->end;
+        scan->parts.count = 0;
+        do {
+            status = add_to_round(scan, at);
+            end = NVL_MAX(end, at->end);
+            at = ++next < scan->stretches.count ? NVL_ROW(scan->stretches, next) : NULL;
+        } while (!status && at && work_of(at) == work_of(first) && at->start < end);
+        if (!status)
+            status = judge_round(scan, first->start, end);
     }
-    return status;
+    return status ? status : NVL_ROWS_SORT(scan->rounds, 0, by_thread);
 }
 
 /* What is nested in an uneven round is uneven for the same reason. */
-static void add_outermost(struct nvl_hints *hints, struct scan *scan)
+static void add_outermost(struct nvl_hints *hints, const struct scan *scan)
 {
-    NVL_ARRAY_SORT(scan->rounds, by_thread);
     const struct stretch *outer = NULL;
-    for (size_t i = 0; i < scan->rounds.count; i++) {
-        const struct round *round = &scan->rounds.items[i];
+    for (size_t i = 0; i < scan->rounds.count && !hints->status; i++) {
+        const struct round *round = NVL_ROW(scan->rounds, i);
         const struct stretch *busiest = &round->busiest;
         if (outer && outer->thread == busiest->thread && busiest->end <= outer->end)
             continue;
@@ -148,11 +191,10 @@ static void add_outermost(struct nvl_hints *hints, struct scan *scan)
 
 void nvl_rule_thread_imbalance(struct nvl_hints *hints)
 {
-    struct scan scan = {.filter = &hints->report->filter};
-    hints->failed |=
-        nvtxlite_trace_scan(hints->report->trace, &(struct nvtxlite_visitor){&scan, NULL, leave}) ||
-        find_rounds(&scan);
-    add_outermost(hints, &scan);
+    struct scan *scan = hints->rule->context;
+    if (!hints->status)
+        hints->status = find_rounds(scan);
+    add_outermost(hints, scan);
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, 1));) {
         const struct round *worst = found->worst.example;
         nvl_hints_tell(hints, found,
@@ -165,7 +207,11 @@ void nvl_rule_thread_imbalance(struct nvl_hints *hints)
                        (long long)worst->busiest.thread->tid, NVL_TIME_TEXT(worst->busiest.busy),
                        (long long)worst->threads, NVL_TIME_TEXT(worst->mean));
     }
-    free(scan.stretches.items);
-    free(scan.rounds.items);
-    nvl_map_free(&scan.latest);
+    free(scan->latest.items);
+    nvl_map_free(&scan->latest_numbers);
+    NVL_ROWS_FREE(scan->stretches);
+    free(scan->parts.items);
+    free(scan->part_of.items);
+    NVL_ROWS_FREE(scan->rounds);
+    free(scan);
 }

@@ -39,13 +39,19 @@ static void add_row(struct nvl_hints *hints, const struct nvl_derived_metrics_ro
                   NULL);
 }
 
+struct nvtxlite_visitor nvl_visitor_memory_bound(struct nvl_filter *filter)
+{
+    struct scan *scan = calloc(1, sizeof *scan);
+    if (scan)
+        scan->filter = filter;
+    return (struct nvtxlite_visitor){scan, .leave = leave};
+}
+
 void nvl_rule_memory_bound(struct nvl_hints *hints)
 {
-    struct scan scan = {.filter = &hints->report->filter};
-    hints->failed |= nvtxlite_trace_scan(hints->report->trace,
-                                         &(struct nvtxlite_visitor){&scan, NULL, leave}) != 0;
-    for (size_t i = 0; i < scan.figures.rows.count; i++)
-        add_row(hints, &scan.figures.rows.items[i]);
+    struct scan *scan = hints->rule->context;
+    for (size_t i = 0; i < scan->figures.rows.count; i++)
+        add_row(hints, &scan->figures.rows.items[i]);
     for (struct nvl_case *found; (found = nvl_hints_next(hints, 1));) {
         const struct nvl_derived_metrics_row *row = found->worst.example;
         struct nvl_cell cells[NVL_FIGURES];
@@ -62,5 +68,6 @@ void nvl_rule_memory_bound(struct nvl_hints *hints)
                        row->estimated ? "an estimated " : "", 100 * cells[NVL_MEMORY_BOUND].real,
                        100 * cells[NVL_RETIRING].real);
     }
-    nvl_derived_metrics_free(&scan.figures);
+    nvl_derived_metrics_free(&scan->figures);
+    free(scan);
 }

@@ -7,75 +7,66 @@
 #define PCIE_3 12.0
 #define PCIE_4 25.0
 
-static uint64_t host_memory(const struct nvl_operation *work)
+static uint64_t host_memory(const struct nvl_work *work)
 {
-    const struct nvl_shape *shape = work->shape;
+    uint64_t direction = work->fields->gpu.copy_kind;
     bool crosses =
-        work->kind == NVTXLITE_MEMCPY && shape->copy_kind && shape->copy_kind != NVTXLITE_COPY_HTOH;
-    return crosses ? nvl_host_memory(shape->copy_kind, shape->source_kind, shape->target_kind)
-                   : NVTXLITE_MEMORY_DEVICE;
+        work->op->kind == NVTXLITE_MEMCPY && direction && direction != NVTXLITE_COPY_HTOH;
+    return crosses ? nvl_host_memory(work->fields) : NVTXLITE_MEMORY_DEVICE;
 }
 
-bool nvl_copy_is_tiny(const struct nvl_operation *work)
+bool nvl_copy_is_tiny(const struct nvl_work *work)
 {
-    return host_memory(work) <= NVTXLITE_MEMORY_PINNED && work->bytes < TINY_COPY;
+    return host_memory(work) <= NVTXLITE_MEMORY_PINNED && work->op->bytes < TINY_COPY;
 }
 
-bool nvl_copy_is_pageable(const struct nvl_operation *work)
+bool nvl_copy_is_pageable(const struct nvl_work *work)
 {
-    return host_memory(work) == NVTXLITE_MEMORY_PAGEABLE && work->bytes >= TINY_COPY &&
-           work->bytes != NVTXLITE_UNKNOWN;
+    return host_memory(work) == NVTXLITE_MEMORY_PAGEABLE && work->op->bytes >= TINY_COPY &&
+           work->op->bytes != NVTXLITE_UNKNOWN;
 }
 
-static bool is_large_and_pinned(const struct nvl_operation *work)
+static bool is_large_and_pinned(const struct nvl_work *work)
 {
-    return host_memory(work) == NVTXLITE_MEMORY_PINNED && work->bytes >= TINY_COPY &&
-           work->bytes != NVTXLITE_UNKNOWN;
+    return host_memory(work) == NVTXLITE_MEMORY_PINNED && work->op->bytes >= TINY_COPY &&
+           work->op->bytes != NVTXLITE_UNKNOWN;
 }
 
 /* Its time with no compute running, less what the rule's earlier work has claimed. */
-static int64_t exposed(const struct nvl_utilisation *usage, const struct nvl_operation *work,
-                       int64_t *reached)
+static int64_t exposed(struct nvl_hints *hints, const struct nvl_work *work)
 {
-    int64_t start = NVL_MAX(work->start, *reached), end = NVL_MIN(work->end, usage->end);
-    *reached = NVL_MAX(*reached, end);
-    return start < end ? end - start - nvl_role_times_within(&usage->roles[NVL_COMPUTE], start, end)
-                       : 0;
+    int64_t time = nvl_interval_union_add(&hints->rule->claimed, work->start, work->end);
+    return time - nvl_interval_set_within(&hints->device->compute, work->end - time, work->end);
 }
 
-/* Adds the copies, each with the idle time that its call caused. Sums bytes, time and that. */
-static void add_copies(struct nvl_hints *hints, bool (*chosen)(const struct nvl_operation *work))
+/* Adds a copy, with the idle time that its call caused. Sums bytes, time and that idle time. */
+static void add_copy(struct nvl_hints *hints, const struct nvl_work *work)
 {
-    const struct nvl_utilisation *usage = hints->usage;
-    int64_t reached = usage->start;
-    size_t gap = 0;
-    for (const struct nvl_operation *at = NULL; (at = nvl_hints_each(hints, at));) {
-        while (gap < usage->gaps.count && usage->gaps.items[gap].after < at)
-            gap++;
-        int64_t calling = gap < usage->gaps.count && usage->gaps.items[gap].after == at
-                              ? hints->blames[gap].copying
-                              : 0;
-        if (chosen(at))
-            nvl_hints_add(
-                hints, NULL, nvl_hints_work(hints, at, exposed(usage, at, &reached) + calling),
-                (double[3]){(double)at->bytes, (double)nvl_operation_time(at), (double)calling});
-    }
+    const struct nvl_gpu_op *copy = work->op;
+    int64_t calling = work->blame.copying;
+    nvl_hints_add(hints, NULL, nvl_hints_work(hints, copy, exposed(hints, work) + calling),
+                  (double[3]){(double)copy->bytes, (double)nvl_gpu_op_time(copy), (double)calling});
+}
+
+void nvl_observe_pageable_copies(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    int64_t time = nvl_gpu_op_time(work->op);
+    if (nvl_copy_is_pageable(work))
+        add_copy(hints, work);
+    else if (is_large_and_pinned(work) && time)
+        hints->rule->best_rate =
+            NVL_MAX(hints->rule->best_rate, (double)work->op->bytes / (double)time);
 }
 
 void nvl_rule_pageable_copies(struct nvl_hints *hints)
 {
-    double seen = 0;
-    for (const struct nvl_operation *at = NULL; (at = nvl_hints_each(hints, at));)
-        if (is_large_and_pinned(at) && nvl_operation_time(at))
-            seen = NVL_MAX(seen, (double)at->bytes / (double)nvl_operation_time(at));
-    uint64_t major = hints->usage->device->about.device.major;
+    double seen = hints->rule->best_rate;
+    uint64_t major = hints->device->usage.device->about.device.major;
     double rate = seen ? seen : major && major < 8 ? PCIE_3 : PCIE_4;
-    add_copies(hints, nvl_copy_is_pageable);
     for (struct nvl_case *found; (found = nvl_hints_next(hints, 1));) {
-        /* Pinned copies still take time, of which only as much as there is compute can be hidden.
-         */
+        /* Pinned copies still take time, and compute can hide only as much as it lasts. */
         double pinned = NVL_MIN(found->sums[0] / rate, found->sums[1]);
-        double left = pinned - (double)nvl_role_times_total(&hints->usage->roles[NVL_COMPUTE]);
+        double left = pinned - (double)hints->device->compute.all.length;
         found->saving -= (int64_t)NVL_MIN(NVL_MAX(left, 0), (double)found->saving);
         nvl_hints_tell(
             hints, found,
@@ -90,9 +81,14 @@ void nvl_rule_pageable_copies(struct nvl_hints *hints)
     }
 }
 
+void nvl_observe_tiny_copies(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    if (nvl_copy_is_tiny(work))
+        add_copy(hints, work);
+}
+
 void nvl_rule_tiny_copies(struct nvl_hints *hints)
 {
-    add_copies(hints, nvl_copy_is_tiny);
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, LEAST_TINY_COPIES));)
         nvl_hints_tell(hints, found, "Gather them into one copy, or keep the data on the GPU.",
                        "%s copies to or from the host moved %s on average, and each kept the GPU "
@@ -102,18 +98,21 @@ void nvl_rule_tiny_copies(struct nvl_hints *hints)
                        NVL_TIME_TEXT((double)found->saving / (double)found->count));
 }
 
+void nvl_observe_no_overlap(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    if (is_large_and_pinned(work))
+        add_copy(hints, work);
+}
+
 void nvl_rule_no_overlap(struct nvl_hints *hints)
 {
-    int64_t compute = nvl_role_times_total(&hints->usage->roles[NVL_COMPUTE]);
-    add_copies(hints, is_large_and_pinned);
+    int64_t compute = hints->device->compute.all.length;
     for (struct nvl_case *found; (found = nvl_hints_next(hints, 1));) {
         /* A pipeline that works still has a first and a last copy in the open. */
         int64_t open = found->saving;
         found->saving = NVL_MIN(open, compute);
         if (2 * (double)open > found->sums[1] &&
-            2 * nvl_role_times_shared(&hints->usage->roles[NVL_COPY],
-                                      &hints->usage->roles[NVL_COMPUTE]) <
-                compute)
+            2 * nvl_hidden_time(&hints->device->usage, NVL_COPY) < compute)
             nvl_hints_tell(hints, found,
                            "Copy the next part in a second stream, with cudaMemcpyAsync, while "
                            "kernels work on this one.",
@@ -125,14 +124,14 @@ void nvl_rule_no_overlap(struct nvl_hints *hints)
     }
 }
 
+void nvl_observe_exposed_communication(struct nvl_hints *hints, const struct nvl_work *work)
+{
+    if (work->op->role == NVL_COMMUNICATION)
+        nvl_hints_add(hints, NULL, nvl_hints_work(hints, work->op, exposed(hints, work)), NULL);
+}
+
 void nvl_rule_exposed_communication(struct nvl_hints *hints)
 {
-    const struct nvl_utilisation *usage = hints->usage;
-    int64_t reached = usage->start;
-    for (const struct nvl_operation *at = NULL; (at = nvl_hints_each(hints, at));)
-        if (at->role == NVL_COMMUNICATION)
-            nvl_hints_add(hints, NULL, nvl_hints_work(hints, at, exposed(usage, at, &reached)),
-                          NULL);
     for (const struct nvl_case *found; (found = nvl_hints_next(hints, 1));)
         nvl_hints_tell(
             hints, found,
@@ -144,6 +143,6 @@ void nvl_rule_exposed_communication(struct nvl_hints *hints)
             nvl_format_count((uint64_t)found->count, "communication kernel",
                              "communication kernels")
                 .text,
-            NVL_TIME_TEXT(nvl_role_times_total(&usage->roles[NVL_COMMUNICATION])),
+            NVL_TIME_TEXT(hints->device->usage.roles[NVL_COMMUNICATION].length),
             NVL_TIME_TEXT(found->saving), NVL_TIME_TEXT(found->worst.saving));
 }
