@@ -13,6 +13,8 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         parts |= NVL_API_CALLS | NVL_RANGE_INDEX;
     if (parts & NVL_LAUNCHES)
         parts |= NVL_API_CALLS | NVL_GPU_OPS;
+    if (parts & NVL_SAMPLE_NAMES)
+        parts |= NVL_SAMPLES;
     if (parts & NVL_RANGE_INDEX)
         parts |= NVL_RANGES;
     parts &= ~model->built;
@@ -30,6 +32,14 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
     nvl_shared_scan_free(scan);
     if (!status && parts & NVL_RANGE_INDEX)
         status = nvl_ranges_index(&model->ranges, model->filter);
+    if (!status && parts & NVL_MARKS)
+        status = nvl_marks_load(&model->marks, model->filter->trace);
+    if (!status && parts & NVL_EVENT_ARGS)
+        status = nvl_event_args_load(&model->args, model->filter->trace);
+    if (!status && parts & NVL_THREADS)
+        status = nvl_known_threads_load(&model->threads, model->filter->trace);
+    if (!status && parts & NVL_TOTALS)
+        status = nvl_filter_origin(model->filter, &model->origin);
     if (!status && parts & NVL_API_CALLS)
         status = nvl_api_calls_finish(&model->calls);
     if (!status && parts & NVL_GPU_OPS)
@@ -44,12 +54,18 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         status = nvl_samples_load(&model->samples, model->filter->trace);
     if (!status && parts & NVL_SAMPLE_RANGES)
         nvl_samples_place(&model->samples, &model->ranges);
+    if (!status && parts & NVL_SAMPLE_NAMES)
+        status = nvl_sample_names_load(&model->sample_names, &model->samples);
     return status;
 }
 
 void nvl_model_free(struct nvl_model *model)
 {
     nvl_waits_free(&model->waits);
+    NVL_ROWS_FREE(model->threads.all);
+    NVL_ROWS_FREE(model->marks.all);
+    nvl_sample_names_free(&model->sample_names);
+    nvl_event_args_free(&model->args);
     nvl_ranges_free(&model->ranges);
     nvl_api_calls_free(&model->calls);
     nvl_gpu_ops_free(&model->gpu);

@@ -8,9 +8,13 @@
 #define NVL_MODEL_MODEL_H
 
 #include "model/api_call.h"
+#include "model/arg.h"
 #include "model/gpu_op.h"
+#include "model/mark.h"
 #include "model/range.h"
 #include "model/sample.h"
+#include "model/sample_names.h"
+#include "model/thread.h"
 #include "model/wait.h"
 
 enum nvl_model_part {
@@ -21,8 +25,13 @@ enum nvl_model_part {
     NVL_LAUNCHES = 1 << 4,    /* an operation's `call`, and a call's `launched` */
     NVL_CALL_RANGES = 1 << 5, /* a call's `place` */
     NVL_SYNC_WAITS = 1 << 10,
+    NVL_MARKS = 1 << 12,
+    NVL_EVENT_ARGS = 1 << 13,
+    NVL_THREADS = 1 << 14,
+    NVL_TOTALS = 1 << 15, /* `origin`, and what the reader knows after a full scan */
     NVL_SAMPLES = 1 << 16,
     NVL_SAMPLE_RANGES = 1 << 17, /* a sample's `place` */
+    NVL_SAMPLE_NAMES = 1 << 18,
 };
 
 /* Zeroed but for `filter`, which must outlive it. */
@@ -30,6 +39,11 @@ struct nvl_model {
     struct nvl_filter *filter;
     unsigned built; /* of enum nvl_model_part */
     struct nvl_waits waits;
+    int64_t origin; /* the time of the first event */
+    struct nvl_known_threads threads;
+    struct nvl_marks marks;
+    struct nvl_sample_names sample_names;
+    struct nvl_event_args args;
     struct nvl_ranges ranges;
     struct nvl_api_calls calls;
     struct nvl_gpu_ops gpu;

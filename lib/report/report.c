@@ -212,6 +212,30 @@ static int finish(struct nvl_report_context *report, int status, struct nvtxlite
     return status;
 }
 
+static int begin_run(struct nvl_report_context *report, const struct nvl_query *query,
+                     struct nvl_sharing sharing)
+{
+    int status = nvl_filter_open(&report->filter, report->trace, query);
+    report->model.filter = &report->filter;
+    report->filter.sharing = sharing;
+    report->filter.sharing.restore_tree = nvl_tree_restore;
+    if (report->format == NVL_FORMAT_TABLE)
+        report->width = nvl_terminal_width(report->out);
+    if (report->format == NVL_FORMAT_JSON)
+        begin_json_document(report);
+    return status;
+}
+
+int nvl_report_run_unlisted(struct nvl_report_context *report, const char *name,
+                            int (*print)(struct nvl_report_context *report),
+                            struct nvtxlite_error *error)
+{
+    int status = begin_run(report, NULL, (struct nvl_sharing){0});
+    if (!status)
+        status = print_report(report, &(struct report_kind){name, .print = print});
+    return finish(report, status ? status : print_ending(report), error);
+}
+
 int nvl_reports_run(struct nvl_report_context *report, const char *names,
                     const struct nvl_query *query, struct nvl_sharing sharing,
                     struct nvtxlite_error *error)
@@ -221,14 +245,7 @@ int nvl_reports_run(struct nvl_report_context *report, const char *names,
         status = nvl_query_check(query, error);
     if (status)
         return status;
-    status = nvl_filter_open(&report->filter, report->trace, query);
-    report->model.filter = &report->filter;
-    report->filter.sharing = sharing;
-    report->filter.sharing.restore_tree = nvl_tree_restore;
-    if (report->format == NVL_FORMAT_TABLE)
-        report->width = nvl_terminal_width(report->out);
-    if (report->format == NVL_FORMAT_JSON)
-        begin_json_document(report);
+    status = begin_run(report, query, sharing);
     while (names && !status) {
         const struct report_kind *kind;
         next_report(&names, &kind, NULL);

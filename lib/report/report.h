@@ -35,6 +35,11 @@ int nvl_reports_run(struct nvl_report_context *report, const char *names,
                     const struct nvl_query *query, struct nvl_sharing sharing,
                     struct nvtxlite_error *error);
 
+/* The same for one report that is not in reports.def. */
+int nvl_report_run_unlisted(struct nvl_report_context *report, const char *name,
+                            int (*print)(struct nvl_report_context *report),
+                            struct nvtxlite_error *error);
+
 /* For one report that is about no single trace: begin a report that has its `out` and `format`,
  * print tables and notes, and end it, which frees it. `status` is that of the printing, and is
  * returned if it is an error. `members` are what JSON gets beside "reports", and are freed. */

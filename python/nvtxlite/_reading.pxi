@@ -131,6 +131,9 @@ cdef extern from "report/report.h" nogil:
     int nvl_reports_check(const char *, nvtxlite_error *)
     int nvl_reports_run(nvl_report_context *, const char *, const nvl_query *, nvl_sharing, nvtxlite_error *)
 
+cdef extern from "sql/sql.h" nogil:
+    int nvl_sql_run(const nvl_report_context *, const char *, nvtxlite_error *)
+
 cdef extern from "export/arrow/frame.h" nogil:
     enum nvl_vector_type:
         NVL_VECTOR_NAME

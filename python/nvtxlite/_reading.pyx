@@ -308,6 +308,18 @@ cdef class Reader:
         page.sink, page.format = &sink, NVL_FORMAT_CSV
         self.run(job, query, &page)
 
+    def sql(self, Job job not None, query):
+        cdef Words words = Words([query])
+        cdef nvl_sink sink = nvl_sink(context=<void *>job, table=on_table, remark=on_remark)
+        cdef nvl_report_context page
+        cdef int status
+        memset(&page, 0, sizeof(page))
+        page.trace, page.sink, page.format = self.trace, &sink, NVL_FORMAT_CSV
+        self.begin(job)
+        with nogil:
+            status = nvl_sql_run(&page, words.items[0], &job.error)
+        job.check(status)
+
     def text(self, Job job not None, Query query not None, int format):
         cdef char *text = NULL
         cdef size_t size = 0

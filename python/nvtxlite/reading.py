@@ -134,6 +134,15 @@ class Trace:
         """Takes the options of `nvtxlite report`, as in `top=10, min_duration="50us"`."""
         return Report(name, make_query(name, options), self._reader)
 
+    def sql(self, query: str) -> pa.Table:
+        """The rows of one query on the tables that `nvtxlite sql` lists."""
+        batches: list[pa.RecordBatch] = []
+        job = Job(lambda raw: batches.append(_batches.record_batch(raw)), _batches.ROWS)
+        with self._reader(job) as reader:
+            reader.sql(job, query)
+        table = _batches.table(batches)
+        return table.remove_column(table.num_columns - 1)  # a report's `estimated`
+
     def events(
         self,
         kinds: Names = None,

@@ -1,7 +1,7 @@
 nvl_sources(sources .)
 add_executable(nvtxlite_cli ${sources})
 set_target_properties(nvtxlite_cli PROPERTIES OUTPUT_NAME nvtxlite)
-target_link_libraries(nvtxlite_cli PRIVATE nvl_view)
+target_link_libraries(nvtxlite_cli PRIVATE nvl_sql nvl_view)
 install(TARGETS nvtxlite_cli)
 
 # The command writes its own man page.

@@ -34,6 +34,7 @@ struct cli_syntax {
     const char *about;
     const struct cli_flag *flags; /* ends with an entry whose name is NULL; or NULL */
     bool stop_at_operand;         /* what follows the first operand is not ours to parse */
+    void (*more_help)(void);      /* prints what follows the options in --help; or NULL */
 };
 
 /* Sets the flags' values, and returns the index in argv of the first operand, with the rest

@@ -82,6 +82,8 @@ static int print_help(const struct parser *parser)
         printf("%*s%.*s\n", NVL_MAX(HELP_COLUMN - used, 0), "", (int)help.size, (char *)help.data);
         nvl_buffer_free(&help);
     }
+    if (syntax->more_help)
+        syntax->more_help();
     return fflush(stdout) ? cli_error("cannot write the help: %m") : 0;
 }
 

@@ -1,6 +1,7 @@
 /* man.c - the man page, nvtxlite(1), in roff. */
 #include "describe.h"
 
+#include "model/catalog.h"
 #include "shm/options.h"
 
 #include <string.h>
@@ -83,6 +84,18 @@ static void put_description(void)
              "variables that stand in brackets under `run`.");
 }
 
+static void put_sql_tables(void)
+{
+    puts(".SH SQL TABLES");
+    for (size_t i = 0; i < NVL_TABLE_COUNT; i++) {
+        const struct nvl_model_table *table = &nvl_model_tables[i];
+        printf(".SS %s\n", table->name);
+        put_line(table->help);
+        for (size_t column = 0; column < table->column_count; column++)
+            put_item(table->columns[column].name, table->columns[column].help);
+    }
+}
+
 static void put_ending(void)
 {
     puts(".SH ENVIRONMENT");
@@ -98,6 +111,8 @@ static void put_ending(void)
     puts(".SH EXAMPLES");
     put_item("nvtxlite -o run ./app", "Record, print the tables, and keep the trace in run.nvtl.");
     put_item("nvtxlite report -r nvtx_sum -f csv run.nvtl", "Print a table as nsys does.");
+    put_item("nvtxlite sql 'SELECT name, sum(duration) FROM gpu_ops GROUP BY 1' run.nvtl",
+             "Add up the GPU's time by name.");
     put_item("nvtxlite export -o run.html run.nvtl", "Put the viewer and the trace in one file.");
     puts(".SH SEE ALSO");
     put_line("The manual, in share/doc/nvtxlite under the installation's prefix.");
@@ -120,6 +135,7 @@ int cli_man(void)
     puts(".SH REPORTS");
 #define NVL_REPORT(name, alias, kinds, description) put_item(#name, description);
 #include "report/reports.def"
+    put_sql_tables();
     put_ending();
     return 0;
 }

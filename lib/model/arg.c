@@ -1,0 +1,70 @@
+#include "model/arg.h"
+
+#include "base/number.h"
+
+/* It numbers ranges as range.c does, and marks as mark.c does, so it needs neither table. */
+struct loader {
+    struct nvl_event_args *args;
+    uint32_t ranges, marks; /* so far */
+    struct nvl_event_arg owner;
+};
+
+static int add_field(void *context, const struct nvtxlite_field *field)
+{
+    struct loader *loader = context;
+    struct nvl_event_args *args = loader->args;
+    int64_t name = nvl_dict_add(&args->names, 0, field->name, strlen(field->name));
+    if (name < 0)
+        return -ENOMEM;
+    if (args->all.count == UINT32_MAX)
+        return -EOVERFLOW;
+    struct nvl_event_arg arg = {field->number, loader->owner.range, loader->owner.mark,
+                                (uint32_t)name, field->type};
+    int status = 0;
+    /* Neither SQL nor a frame has an integer for the upper half of the unsigned ones. */
+    if (field->type == NVTXLITE_FIELD_TEXT ||
+        (field->type == NVTXLITE_FIELD_UNSIGNED && field->number > INT64_MAX)) {
+        char room[NVL_NUMBER_ROOM];
+        arg.type = NVTXLITE_FIELD_TEXT;
+        status = nvl_text_pool_add(&args->texts, nvl_field_text(field, room), &arg.value);
+    }
+    return status ? status : NVL_ROWS_ADD(args->all, arg);
+}
+
+static int enter(void *context, struct nvtxlite_range *range)
+{
+    range->user[0].number = ++((struct loader *)context)->ranges;
+    return 0;
+}
+
+static int leave(void *context, struct nvtxlite_range *range)
+{
+    struct loader *loader = context;
+    if (range->event.kind != NVTXLITE_PUSH)
+        enter(loader, range);
+    loader->owner = (struct nvl_event_arg){.range = (uint32_t)range->user[0].number};
+    return nvtxlite_event_fields(&range->event, range->end_fields, add_field, loader);
+}
+
+static int visit_mark(void *context, const struct nvtxlite_event *event)
+{
+    struct loader *loader = context;
+    loader->owner = (struct nvl_event_arg){.mark = ++loader->marks};
+    return nvtxlite_event_fields(event, NULL, add_field, loader);
+}
+
+int nvl_event_args_load(struct nvl_event_args *args, struct nvtxlite_trace *trace)
+{
+    struct loader loader = {args};
+    struct nvtxlite_visitor visitor = {&loader, enter, leave, visit_mark,
+                                       NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
+    int status = NVL_ROWS_ADD(args->all, {0});
+    return status ? status : nvtxlite_trace_scan(trace, &visitor);
+}
+
+void nvl_event_args_free(struct nvl_event_args *args)
+{
+    NVL_ROWS_FREE(args->all);
+    NVL_ROWS_FREE(args->texts.words);
+    nvl_dict_free(&args->names);
+}

@@ -1,0 +1,344 @@
+#include "model/catalog.h"
+
+#include "base/cuda_names.h"
+#include "trace/trace.h"
+
+#define NONE ((struct nvl_value){NVL_VALUE_NULL})
+
+static struct nvl_value integer(int64_t value)
+{
+    return (struct nvl_value){NVL_VALUE_INTEGER, .integer = value};
+}
+
+static struct nvl_value integer_if(bool applies, int64_t value)
+{
+    return applies ? integer(value) : NONE;
+}
+
+static struct nvl_value known(uint64_t value)
+{
+    return integer_if(value <= INT64_MAX, (int64_t)value);
+}
+
+static struct nvl_value nonzero(uint64_t value)
+{
+    return value ? known(value) : NONE;
+}
+
+static struct nvl_value text(const char *value)
+{
+    return value ? (struct nvl_value){NVL_VALUE_TEXT, .text = value} : NONE;
+}
+
+static struct nvl_value text_if(bool applies, const char *value)
+{
+    return applies ? text(value) : NONE;
+}
+
+static struct nvl_value nonempty(const char *value)
+{
+    return text_if(value && *value, value);
+}
+
+static const char *name_of(const struct nvl_model *model, uint32_t label)
+{
+    const char *domain, *name;
+    nvtxlite_trace_label(model->filter->trace, label, &domain, &name);
+    return name;
+}
+
+static const char *domain_of(const struct nvl_model *model, uint32_t label)
+{
+    const char *domain, *name;
+    nvtxlite_trace_label(model->filter->trace, label, &domain, &name);
+    return domain;
+}
+
+static const struct nvtxlite_process *process_of(const struct nvl_model *model, uint64_t thread)
+{
+    return nvtxlite_trace_process(model->filter->trace, (uint32_t)(thread >> 32));
+}
+
+static uint64_t thread_key(const struct nvl_model *model, uint32_t index)
+{
+    const struct nvtxlite_thread *thread = nvtxlite_trace_thread(model->filter->trace, index);
+    return nvl_thread_key(thread->process, thread->tid);
+}
+
+static struct nvl_value category_name(const struct nvl_model *model, uint32_t thread,
+                                      uint32_t label, uint32_t category)
+{
+    return text(nvtxlite_trace_object_name(
+        model->filter->trace, process_of(model, thread_key(model, thread)),
+        NVTXLITE_OBJECT_CATEGORY, domain_of(model, label), category));
+}
+
+static struct nvl_value range_of(const struct nvl_model *model, uint32_t place)
+{
+    return nonzero(NVL_ROW(model->ranges.places, place)->range);
+}
+
+static struct nvl_value range_at(const struct nvl_model *model, uint64_t thread, int64_t time)
+{
+    return range_of(model, nvl_range_place_at(&model->ranges, thread, time, time));
+}
+
+/* Each list has X(name, type, parts, value, help). A value may use `model`, `id` and `row`. */
+#define DESCRIBE(name, type, parts, value, help) {#name, NVL_COLUMN_##type, parts, help},
+#define CHOOSE(name, type, parts, value, help)                                                     \
+    if (!column--)                                                                                 \
+        return value;
+
+#define ID_COLUMN(X) X(id, ID, 0, integer(id), "The row's number, from 1")
+
+#define START_COLUMN(X, time)                                                                      \
+    X(start, START, NVL_TOTALS, integer((time)-model->origin), "Time since the first event")
+
+#define SPAN_COLUMNS(X, ended, remark)                                                             \
+    START_COLUMN(X, row->start)                                                                    \
+    X(duration, INTEGER, 0, integer_if(ended, row->end - row->start), "How long it took" remark)   \
+    X(end, END, NVL_TOTALS, integer_if(ended, row->end - model->origin), "start + duration")
+
+#define THREAD_COLUMNS(X, key)                                                                     \
+    X(process_id, INTEGER, 0, integer((int64_t)((key) >> 32) + 1), "Its row in processes")         \
+    X(tid, INTEGER, 0, nonzero((uint32_t)(key)), "The system's id of its thread")
+
+#define NVTX_COLUMNS(X)                                                                            \
+    X(domain, TEXT, 0, nonempty(domain_of(model, row->label)), "NVTX domain, unless the default")  \
+    X(category, INTEGER, 0, nonzero(row->category), "NVTX category")                               \
+    X(category_name, TEXT, NVL_TOTALS,                                                             \
+      category_name(model, row->thread, row->label, row->category), "The name given to that")      \
+    THREAD_COLUMNS(X, thread_key(model, row->thread))
+
+/* Defines the columns and functions of a table whose rows are `rows`. */
+#define DEFINE_TABLE(table, rows, COLUMNS)                                                         \
+    static const struct nvl_model_column table##_columns[] = {COLUMNS(DESCRIBE)};                  \
+    static size_t table##_end(const struct nvl_model *model)                                       \
+    {                                                                                              \
+        return (rows).count;                                                                       \
+    }                                                                                              \
+    static struct nvl_value table##_value(struct nvl_model *model, uint32_t id, size_t column)     \
+    {                                                                                              \
+        const __typeof__(*(rows).unaccounted) *row = NVL_ROW(rows, id);                            \
+        COLUMNS(CHOOSE)                                                                            \
+        return NONE;                                                                               \
+    }
+
+static const char *const range_states[] = {[NVTXLITE_RANGE_CLOSED] = "closed",
+                                           [NVTXLITE_RANGE_OPEN] = "open",
+                                           [NVTXLITE_RANGE_LOST] = "end_lost",
+                                           [NVTXLITE_RANGE_CLIPPED] = "clipped"};
+
+#define RANGE_COLUMNS(X)                                                                           \
+    ID_COLUMN(X)                                                                                   \
+    X(parent_id, LINK, 0, nonzero(row->parent), "The push/pop range round this push/pop range")    \
+    X(name, TEXT, 0, text(name_of(model, row->label)), "Its message")                              \
+    SPAN_COLUMNS(X, row->state == NVTXLITE_RANGE_CLOSED, "; NULL unless it is closed")             \
+    X(self, INTEGER, 0, integer_if(row->state == NVTXLITE_RANGE_CLOSED, row->self),                \
+      "The part of its duration that is in no child")                                              \
+    X(depth, INTEGER, 0, integer(row->depth), "How many ranges were round it")                     \
+    X(kind, TEXT, 0, text(row->kind == NVTXLITE_PUSH ? "push/pop" : "start/end"),                  \
+      "push/pop or start/end")                                                                     \
+    X(state, TEXT, 0, text(range_states[row->state]), "closed, open, end_lost or clipped")         \
+    NVTX_COLUMNS(X)
+DEFINE_TABLE(ranges, model->ranges.all, RANGE_COLUMNS)
+
+#define MARK_COLUMNS(X)                                                                            \
+    ID_COLUMN(X)                                                                                   \
+    X(range_id, LINK, NVL_RANGE_INDEX, range_at(model, thread_key(model, row->thread), row->time), \
+      "The innermost range on its thread")                                                         \
+    X(name, TEXT, 0, text(name_of(model, row->label)), "Its message")                              \
+    START_COLUMN(X, row->time)                                                                     \
+    NVTX_COLUMNS(X)
+DEFINE_TABLE(marks, model->marks.all, MARK_COLUMNS)
+
+#define CALL_COLUMNS(X)                                                                            \
+    ID_COLUMN(X)                                                                                   \
+    X(range_id, LINK, NVL_CALL_RANGES, range_of(model, row->place),                                \
+      "The innermost range on its thread when it began")                                           \
+    X(name, TEXT, 0, text(name_of(model, row->label)), "The function")                             \
+    SPAN_COLUMNS(X, true, "")                                                                      \
+    X(parent_id, LINK, 0, nonzero(row->outer),                                                     \
+      "The outermost call round it, as a runtime call is round the driver's")                      \
+    X(correlation, LINK, 0, nonzero(row->correlation), "CUPTI's id, within the process")           \
+    THREAD_COLUMNS(X, row->thread)
+DEFINE_TABLE(calls, model->calls.all, CALL_COLUMNS)
+
+static const char *operation_kind(unsigned kind)
+{
+    return kind == NVTXLITE_KERNEL   ? "kernel"
+           : kind == NVTXLITE_MEMCPY ? "memcpy"
+           : kind == NVTXLITE_MEMSET ? "memset"
+                                     : "graph";
+}
+
+#define GPU(member) nvl_gpu_op_fields(&model->gpu, row)->gpu.member
+#define IS(what) (row->kind == NVTXLITE_##what)
+#define GPU_OP_COLUMNS(X)                                                                          \
+    ID_COLUMN(X)                                                                                   \
+    X(kind, TEXT, 0, text(operation_kind(row->kind)),                                              \
+      "kernel, memcpy, memset, or graph for one whose nodes were not traced")                      \
+    X(name, TEXT, 0, text(nvl_filter_operation_name(model->filter, row->name)),                    \
+      "As in the reports; short_name(name) shortens it")                                           \
+    SPAN_COLUMNS(X, true, "")                                                                      \
+    X(call_id, LINK, NVL_LAUNCHES, nonzero(row->call), "The outermost call that launched it")      \
+    X(range_id, LINK, NVL_LAUNCHES | NVL_CALL_RANGES,                                              \
+      range_of(model, NVL_ROW(model->calls.all, row->call)->place),                                \
+      "The innermost range on the launching thread at the launch")                                 \
+    X(process_id, INTEGER, 0, integer(row->process + 1), "Its row in processes")                   \
+    X(device_id, INTEGER, 0, integer(row->device + 1), "Its row in devices")                       \
+    X(device, INTEGER, 0, known(GPU(device)), "The GPU's number in its process")                   \
+    X(stream, INTEGER, 0, known(GPU(stream)), "CUPTI's id of the stream")                          \
+    X(correlation, LINK, 0, nonzero(row->correlation), "CUPTI's id, within the process")           \
+    X(graph, INTEGER, 0, nonzero(GPU(graph)), "CUPTI's id of the graph that it is part of")        \
+    X(bytes, INTEGER, 0, IS(MEMCPY) || IS(MEMSET) ? known(row->bytes) : NONE,                      \
+      "Size of a copy or memset")                                                                  \
+    X(source, TEXT, 0, text_if(GPU(source_kind), nvl_memory_name(GPU(source_kind))),               \
+      "The memory that a copy reads: Pageable, Pinned, Device...")                                 \
+    X(target, TEXT, 0, text_if(GPU(target_kind), nvl_memory_name(GPU(target_kind))),               \
+      "The memory that a copy or memset writes")                                                   \
+    X(grid_x, INTEGER, 0, nonzero(GPU(grid[0])), "A kernel's blocks along x")                      \
+    X(grid_y, INTEGER, 0, nonzero(GPU(grid[1])), "Along y")                                        \
+    X(grid_z, INTEGER, 0, nonzero(GPU(grid[2])), "Along z")                                        \
+    X(block_x, INTEGER, 0, nonzero(GPU(block[0])), "A block's threads along x")                    \
+    X(block_y, INTEGER, 0, nonzero(GPU(block[1])), "Along y")                                      \
+    X(block_z, INTEGER, 0, nonzero(GPU(block[2])), "Along z")                                      \
+    X(registers, INTEGER, 0, nonzero(GPU(registers)), "Registers of each thread")                  \
+    X(shared_bytes, INTEGER, 0,                                                                    \
+      GPU(registers) ? known(GPU(static_shared) + GPU(dynamic_shared)) : NONE,                     \
+      "Static and dynamic shared memory of each block")
+DEFINE_TABLE(gpu_ops, model->gpu.all, GPU_OP_COLUMNS)
+
+#define SAMPLE_COLUMNS(X)                                                                          \
+    ID_COLUMN(X)                                                                                   \
+    X(range_id, LINK, NVL_SAMPLE_RANGES, range_of(model, row->place),                              \
+      "The innermost range on its thread")                                                         \
+    X(name, TEXT, NVL_SAMPLE_NAMES, text(nvl_sample_function(&model->sample_names, row)),          \
+      "The function that was running")                                                             \
+    START_COLUMN(X, row->time)                                                                     \
+    X(weight, INTEGER, 0, integer(row->weight), "The CPU time that it stands for")                 \
+    X(stack, TEXT, NVL_SAMPLE_NAMES, text(nvl_sample_stack(&model->sample_names, row)),            \
+      "Every function, as in main;solve;exp")                                                      \
+    THREAD_COLUMNS(X, row->thread)
+DEFINE_TABLE(samples, model->samples.all, SAMPLE_COLUMNS)
+
+static struct nvl_value arg_value(const struct nvl_model *model, const struct nvl_event_arg *arg)
+{
+    struct nvtxlite_field field = {.number = arg->value};
+    if (arg->type == NVTXLITE_FIELD_TEXT)
+        return text(nvl_text_pool_at(&model->args.texts, arg->value));
+    return arg->type == NVTXLITE_FIELD_REAL ? (struct nvl_value){NVL_VALUE_REAL, .real = field.real}
+                                            : integer(field.integer);
+}
+
+#define ARG_COLUMNS(X)                                                                             \
+    ID_COLUMN(X)                                                                                   \
+    X(range_id, LINK, 0, nonzero(row->range), "The range that has it")                             \
+    X(mark_id, LINK, 0, nonzero(row->mark), "Or the mark")                                         \
+    X(name, TEXT, 0, text(nvl_dict_text(&model->args.names, row->name)),                           \
+      "The field's name; a plain NVTX payload is called payload")                                  \
+    X(value, ANY, 0, arg_value(model, row), "A number or text; an integer from 2^63 up is text")
+DEFINE_TABLE(args, model->args.all, ARG_COLUMNS)
+
+static const char *wait_kind(const struct nvl_wait *wait)
+{
+    return nvl_is_hold(wait) ? "hold" : wait->kind == NVTXLITE_SYNC_FAILED ? "failed" : "wait";
+}
+
+#define WAIT_COLUMNS(X)                                                                            \
+    ID_COLUMN(X)                                                                                   \
+    X(range_id, LINK, NVL_RANGE_INDEX,                                                             \
+      range_at(model, thread_key(model, row->thread), row->start),                                 \
+      "The innermost range on its thread when it began")                                           \
+    X(kind, TEXT, 0, text(wait_kind(row)), "wait, hold, or failed for a wait that gave up")        \
+    X(name, TEXT, 0, text(name_of(model, nvl_wait_label(&model->waits, row))),                     \
+      "The object's name")                                                                         \
+    SPAN_COLUMNS(X, row->state == NVTXLITE_RANGE_CLOSED && !row->implied,                          \
+                 "; NULL unless both ends were recorded")                                          \
+    X(state, TEXT, 0, text(range_states[row->state]), "As a range's")                              \
+    X(object, LINK, 0, integer(row->object), "Tells objects with one name apart")                  \
+    X(holder_tid, INTEGER, 0,                                                                      \
+      row->holder == NVL_NO_THREAD ? NONE : nonzero((uint32_t)thread_key(model, row->holder)),     \
+      "A thread that held the object during a wait")                                               \
+    THREAD_COLUMNS(X, thread_key(model, row->thread))
+DEFINE_TABLE(waits, model->waits.all, WAIT_COLUMNS)
+
+#define KNOWN_THREAD_COLUMNS(X)                                                                    \
+    ID_COLUMN(X)                                                                                   \
+    THREAD_COLUMNS(X, row->thread)                                                                 \
+    X(name, TEXT, 0, nonempty(row->name), "NVTX's name for it, or else the system's")
+DEFINE_TABLE(threads, model->threads.all, KNOWN_THREAD_COLUMNS)
+
+#define PROCESS_COLUMNS(X)                                                                         \
+    ID_COLUMN(X)                                                                                   \
+    X(pid, INTEGER, 0, integer(row->pid), "The system's id")                                       \
+    X(rank, INTEGER, 0, integer_if(row->rank >= 0, row->rank), "In a parallel job")                \
+    X(name, TEXT, 0, nonempty(row->name), "The program")                                           \
+    X(host, TEXT, 0, nonempty(row->host), "The machine")
+static const struct nvl_model_column processes_columns[] = {PROCESS_COLUMNS(DESCRIBE)};
+
+static size_t processes_end(const struct nvl_model *model)
+{
+    return model->filter->trace->processes.count + 1;
+}
+
+static struct nvl_value processes_value(struct nvl_model *model, uint32_t id, size_t column)
+{
+    const struct nvtxlite_process *row = nvtxlite_trace_process(model->filter->trace, id - 1);
+    PROCESS_COLUMNS(CHOOSE)
+    return NONE;
+}
+
+static bool is_silent(const struct nvl_model *model, uint32_t id)
+{
+    return nvtxlite_trace_process(model->filter->trace, id - 1)->silent;
+}
+
+#define DEVICE_COLUMNS(X)                                                                          \
+    ID_COLUMN(X)                                                                                   \
+    X(process_id, INTEGER, 0, integer(row->process->index + 1), "The first process to use it")     \
+    X(device, INTEGER, 0, known(row->id), "Its number")                                            \
+    X(name, TEXT, 0, nonempty(row->model), "The model")                                            \
+    X(uuid, TEXT, 0, nonempty(row->about.device.uuid), "Without it, each process has its own row") \
+    X(sms, INTEGER, 0, nonzero(row->about.device.multiprocessors), "How many multiprocessors")     \
+    X(memory_bytes, INTEGER, 0, nonzero(row->about.device.memory), "Size of its memory")
+static const struct nvl_model_column devices_columns[] = {DEVICE_COLUMNS(DESCRIBE)};
+
+static size_t devices_end(const struct nvl_model *model)
+{
+    return model->gpu.devices.count + 1;
+}
+
+static struct nvl_value devices_value(struct nvl_model *model, uint32_t id, size_t column)
+{
+    const struct nvl_gpu_device *row = &model->gpu.devices.items[id - 1];
+    DEVICE_COLUMNS(CHOOSE)
+    return NONE;
+}
+
+static bool is_unused(const struct nvl_model *model, uint32_t id)
+{
+    return !model->gpu.devices.items[id - 1].first_op;
+}
+
+#define TABLE(name, parts, help)                                                                   \
+    NAME_OF(name), help, parts, name##_columns, NVL_COUNT(name##_columns), name##_end, name##_value
+#define NAME_OF(name) #name
+
+const struct nvl_model_table nvl_model_tables[] = {
+    [NVL_TABLE_RANGES] = {TABLE(ranges, NVL_RANGES,
+                                "NVTX ranges, and the operators of an imported profile")},
+    [NVL_TABLE_MARKS] = {TABLE(marks, NVL_MARKS, "NVTX marks, and imported instants")},
+    [NVL_TABLE_CALLS] = {TABLE(calls, NVL_API_CALLS, "Calls of CUDA's runtime and driver")},
+    [NVL_TABLE_GPU_OPS] = {TABLE(gpu_ops, NVL_GPU_OPS, "Work that ran on a GPU")},
+    [NVL_TABLE_SAMPLES] = {TABLE(samples, NVL_SAMPLES, "CPU samples")},
+    [NVL_TABLE_ARGS] = {TABLE(args, NVL_EVENT_ARGS, "NVTX payload fields, and imported arguments")},
+    [NVL_TABLE_WAITS] = {TABLE(waits, NVL_SYNC_WAITS,
+                               "Waits for NVTX's sync objects, and holds of them")},
+    [NVL_TABLE_PROCESSES] = {TABLE(processes, NVL_TOTALS, "Processes; an exec starts another"),
+                             is_silent, .small = true},
+    [NVL_TABLE_THREADS] = {TABLE(threads, NVL_THREADS, "Threads; join USING (process_id, tid)"),
+                           .small = true},
+    [NVL_TABLE_DEVICES] = {TABLE(devices, NVL_GPU_OPS, "GPUs that ran something"), is_unused,
+                           .small = true},
+};

@@ -1,0 +1,13 @@
+/* result.h - the rows of a statement, as a report's table. */
+#ifndef NVL_SQL_RESULT_H
+#define NVL_SQL_RESULT_H
+
+#include "report/table/table.h"
+
+#include <sqlite3.h>
+
+/* Runs the statement and prints its rows. Returns 0, SQLite's result code if the statement fails,
+ * or a negative errno. */
+int nvl_sql_result_print(struct nvl_report_context *report, sqlite3_stmt *statement);
+
+#endif

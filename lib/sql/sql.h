@@ -1,0 +1,16 @@
+/* sql.h - one read-only SQL query on the tables of model/catalog.h. */
+#ifndef NVL_SQL_SQL_H
+#define NVL_SQL_SQL_H
+
+#include "report/table/table.h"
+
+/* Finds what is wrong with a query without a trace. Returns 0, or a negative errno with `error`
+ * set: -EINVAL for a wrong query. */
+int nvl_sql_check(const char *query, struct nvtxlite_error *error);
+
+/* Prints the query's rows as a report, on a context that has its `trace`, `format`, and `out` or
+ * `sink`. The trace's `progress` can cancel it. Returns as above. */
+int nvl_sql_run(const struct nvl_report_context *report, const char *query,
+                struct nvtxlite_error *error);
+
+#endif

@@ -1,0 +1,17 @@
+/* virtual_table.h - the tables of model/catalog.h as read-only tables of SQLite. */
+#ifndef NVL_SQL_VIRTUAL_TABLE_H
+#define NVL_SQL_VIRTUAL_TABLE_H
+
+#include "model/model.h"
+
+#include <sqlite3.h>
+
+struct nvl_table_source {
+    struct nvl_model *model; /* needed to run a statement, and not to prepare one */
+    int status;              /* the negative errno for which a table failed a statement */
+};
+
+/* `source` must outlive the connection. Returns a result code of SQLite. */
+int nvl_virtual_tables_create(sqlite3 *db, struct nvl_table_source *source);
+
+#endif
