@@ -1,4 +1,4 @@
-"""Reports from our trace against `nsys stats` from its SQLite, on a real profile made longer."""
+"""How long a user with an nsys file waits for each report, against `nsys stats` on that file."""
 
 import math
 import os
@@ -13,16 +13,19 @@ from bench.peers.nsys import find_nsys
 from bench.session import Failure, Session, Skipped, output_of
 from bench.table import Metric, Table
 
-OURS = Metric("CPU, s", 2)
-THEIRS = Metric("nsys CPU, s", 1)
-SHARE = Metric("Ours / nsys", 3, target=0.1)
+OURS = Metric("Elapsed, s", 2)
+THEIRS = Metric("nsys, s", 2)
+SHARE = Metric("Ours / nsys", 2, target=0.5)
+CPU_SHARE = Metric("In CPU time", 2, spread=False)
 MEMORY = Metric("Peak MiB", 0, summary=max, spread=False)
+TRACE_SHARE = Metric("From .nvtl, in CPU time", 3, target=0.1, spread=False)
 
 PROFILE = "nsys/mfu_2gpu_after.sqlite"
-REPORTS = ["nvtx_sum", "cuda_gpu_sum", "nvtx_gpu_proj_sum"]
+FORMATS = {"table": "column", "csv": "csv"}  # ours, and what nsys calls it
+SAME_ROWS = ["nvtx_sum", "cuda_gpu_sum", "nvtx_gpu_proj_sum"]  # are compared with nsys's
 CUDA_TABLES = ["RUNTIME", "KERNEL", "MEMCPY", "MEMSET"]
 TABLES = ["NVTX_EVENTS", *(f"CUPTI_ACTIVITY_KIND_{name}" for name in CUDA_TABLES)]
-PAIRS_PER_EVENT = 4  # the usual --pairs gives 5 million events
+PAIRS_PER_EVENT = 2.5  # the usual --pairs gives 8 million events
 
 
 def lengthen(path: Path, wanted: int) -> int:
@@ -48,10 +51,42 @@ def lengthen(path: Path, wanted: int) -> int:
         return sum(over(TABLES, "count(*)"))
 
 
+def name_gpus(path: Path) -> None:
+    """The profile lacks the table of GPUs, without which nsys skips cuda_gpu_trace."""
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(
+            "CREATE TABLE TARGET_INFO_GPU AS SELECT DISTINCT deviceId AS id, 'GPU' AS name"
+            " FROM CUPTI_ACTIVITY_KIND_KERNEL"
+        )
+
+
+def measure(table: Table, session: Session, nsys: Path, report: str, database: Path) -> None:
+    for ours_format, their_format in FORMATS.items():
+        row = f"{report}, {ours_format}"
+        command = [session.nvtxlite, "report", "-r", report, "-f", ours_format]
+        ours = processes.run([*command, database], {})
+        theirs = processes.run(
+            [nsys, "stats", "-q", "-r", report, "-f", their_format, database], {}
+        )
+        table.add(row, OURS, ours.elapsed_ns / 1e9)
+        table.add(row, THEIRS, theirs.elapsed_ns / 1e9)
+        table.add(row, SHARE, ours.elapsed_ns / theirs.elapsed_ns)
+        table.add(row, CPU_SHARE, ours.cpu_ns / theirs.cpu_ns)
+        table.add(row, MEMORY, ours.peak_bytes / 2**20)
+        trace = processes.run([*command, database.with_suffix(".nvtl")], {})
+        table.add(row, TRACE_SHARE, trace.cpu_ns / theirs.cpu_ns)
+        if ours_format != "csv" or report not in SAME_ROWS:
+            table.exempt.add((row, TRACE_SHARE))
+        elif sorted(ours.stdout.strip().splitlines()) != sorted(theirs.stdout.strip().splitlines()):
+            raise Failure(f"{report}: nsys printed another table")
+        if ours.stdout != trace.stdout:
+            raise Failure(f"{row}: the imported trace gave another table")
+
+
 def run(session: Session) -> Table:
     table = Table(
-        f"Reports against nsys stats: median (lowest-highest) of {session.rounds}.",
-        [OURS, THEIRS, SHARE, MEMORY],
+        f"An nsys file, against nsys stats: median (lowest-highest) of {session.rounds}.",
+        [OURS, THEIRS, SHARE, CPU_SHARE, MEMORY, TRACE_SHARE],
     )
     try:
         nsys = find_nsys()
@@ -60,26 +95,19 @@ def run(session: Session) -> Table:
     except Skipped as remedy:
         table.notes.append(f"Not run: it needs nsys and a real profile; {remedy}.")
         return table
-    reports = [report for report in REPORTS if session.only in report]
+    listing = output_of(session.nvtxlite, "report", "-r", "list").splitlines()
+    reports = [line.split()[0] for line in listing if "as in nsys" in line]
+    reports = [report for report in reports if session.only in report]
     if not reports:
         raise Failure(f"no case has '{session.only}' in its label; try 'nvtx_sum'")
-    database, trace = session.folder / "long.sqlite", session.folder / "long.nvtl"
+    database = session.folder / "long.sqlite"
     shutil.copyfile(Path(os.environ["NVTXLITE_TEST_DATA"]) / PROFILE, database)
     events = lengthen(database, math.ceil(session.pairs / PAIRS_PER_EVENT))
-    output_of(session.nvtxlite, "import", "--force", "-o", trace, database)
-    table.notes.append(f"{events:,} events. Both printed the same rows.")
+    name_gpus(database)
+    output_of(session.nvtxlite, "import", "--force", "-o", database.with_suffix(".nvtl"), database)
+    table.notes.append(f"{events:,} events.")
     for number in range(session.rounds):
         for report in reports:
             print(f"stats: {report}, round {number + 1} of {session.rounds}", file=sys.stderr)
-            words = ["-f", "csv", "-r", report]
-            ours = processes.run([session.nvtxlite, "report", *words, trace], {})
-            theirs = processes.run([nsys, "stats", "-q", *words, database], {})
-            if sorted(ours.stdout.strip().splitlines()) != sorted(
-                theirs.stdout.strip().splitlines()
-            ):
-                raise Failure(f"{report}: nsys printed another table")
-            table.add(report, OURS, ours.cpu_ns / 1e9)
-            table.add(report, THEIRS, theirs.cpu_ns / 1e9)
-            table.add(report, SHARE, ours.cpu_ns / theirs.cpu_ns)
-            table.add(report, MEMORY, ours.peak_bytes / 2**20)
+            measure(table, session, nsys, report, database)
     return table

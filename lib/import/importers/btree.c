@@ -11,28 +11,20 @@
 #define LEAF_PAGE 13
 #define MAX_DEPTH 20               /* as in SQLite */
 #define WINDOW ((size_t)128 << 10) /* read at once; it stays in the cache */
-#define SLACK 32                   /* after a buffer, for numbers that begin inside it */
+#define SLACK 1024                 /* after it, for a damaged row's header to run into */
 
-static uint32_t get16(const uint8_t *at)
-{
-    return (uint32_t)at[0] << 8 | at[1];
-}
+const uint8_t nvl_record_sizes[128] = {
+    0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0, /* NULL, six integers, a real, 0, 1, and two unused */
+    /* A blob and a text of each size. */
+    0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7, 8, 8, 9, 9, 10, 10, 11, 11, 12, 12, 13, 13, 14,
+    14, 15, 15, 16, 16, 17, 17, 18, 18, 19, 19, 20, 20, 21, 21, 22, 22, 23, 23, 24, 24, 25, 25, 26,
+    26, 27, 27, 28, 28, 29, 29, 30, 30, 31, 31, 32, 32, 33, 33, 34, 34, 35, 35, 36, 36, 37, 37, 38,
+    38, 39, 39, 40, 40, 41, 41, 42, 42, 43, 43, 44, 44, 45, 45, 46, 46, 47, 47, 48, 48, 49, 49, 50,
+    50, 51, 51, 52, 52, 53, 53, 54, 54, 55, 55, 56, 56, 57, 57};
 
 static uint32_t get32(const uint8_t *at)
 {
-    return get16(at) << 16 | get16(at + 2);
-}
-
-NVL_INLINE uint64_t take_varint(const uint8_t **at)
-{
-    uint64_t value = 0;
-    for (int i = 0; i < 8; i++) {
-        uint8_t byte = *(*at)++;
-        value = value << 7 | (byte & 0x7f);
-        if (NVL_LIKELY(byte < 0x80))
-            return value;
-    }
-    return value << 8 | *(*at)++;
+    return nvl_btree_get16(at) << 16 | nvl_btree_get16(at + 2);
 }
 
 /* Page 1 belongs to the schema, so no table has it. */
@@ -53,12 +45,12 @@ static int descend(struct nvl_btree *tree, uint8_t *page, uint64_t pages_in_file
     for (size_t i = 0; i < parents.count && !status; i++) {
         if ((status = read_pages(tree, parents.items[i], 1, page)))
             break;
-        size_t cells = get16(page + 3);
+        size_t cells = nvl_btree_get16(page + 3);
         if (page[0] != INTERIOR_PAGE || 12 + 2 * cells > tree->usable_size ||
             tree->leaves.count + cells >= pages_in_file)
             status = -EBADMSG;
         for (size_t cell = 0; cell <= cells && !status; cell++) {
-            uint32_t at = cell < cells ? get16(page + 12 + 2 * cell) : 8;
+            uint32_t at = cell < cells ? nvl_btree_get16(page + 12 + 2 * cell) : 8;
             status = at + 4 > tree->usable_size ? -EBADMSG
                                                 : NVL_ARRAY_ADD(tree->leaves, get32(page + at));
         }
@@ -74,7 +66,8 @@ int nvl_btree_open(struct nvl_btree *tree, int fd, uint64_t root)
     *tree = (struct nvl_btree){fd};
     if (fstat(fd, &st) || nvl_read_at(fd, header, sizeof header, 0) != sizeof header)
         return -EBADMSG;
-    tree->page_size = get16(header + 16) == 1 ? NVL_BTREE_MAX_PAGE : get16(header + 16);
+    tree->page_size =
+        nvl_btree_get16(header + 16) == 1 ? NVL_BTREE_MAX_PAGE : nvl_btree_get16(header + 16);
     tree->usable_size = tree->page_size - header[20];
     if (tree->page_size < 512 || root > UINT32_MAX)
         return -EBADMSG;
@@ -95,66 +88,23 @@ int nvl_btree_open(struct nvl_btree *tree, int fd, uint64_t root)
     return status;
 }
 
-/* Finds the type and the place of each value, in a record of `size` bytes. */
-NVL_INLINE void split(struct nvl_record *record, size_t size, unsigned columns)
-{
-    static const uint8_t number_sizes[12] = {0, 1, 2, 3, 4, 6, 8, 8};
-    const uint8_t *at = record->bytes;
-    uint64_t offset = take_varint(&at);
-    const uint8_t *end = record->bytes + (offset <= size ? offset : 0);
-    unsigned count = 0;
-    for (; count < columns && at < end; count++) {
-        uint64_t type = NVL_LIKELY(*at < 0x80) ? *at++ : take_varint(&at);
-        record->types[count] = (uint32_t)type;
-        record->offsets[count] = (uint32_t)offset;
-        offset += type < 12 ? number_sizes[type] : (type - 12) / 2;
-        if (offset > size)
-            break;
-    }
-    record->count = count;
-}
-
-static int scan_leaf(const struct nvl_btree *tree, const uint8_t *page, unsigned columns,
-                     int (*each)(void *context, const struct nvl_record *record), void *context)
-{
-    size_t cells = get16(page + 3), usable = tree->usable_size, first_cell = 8 + 2 * cells;
-    if (page[0] != LEAF_PAGE || first_cell > usable)
-        return -EBADMSG;
-    struct nvl_record record;
-    int status = 0;
-    for (size_t cell = 0; cell < cells && !status; cell++) {
-        size_t offset = get16(page + 8 + 2 * cell);
-        if (offset < first_cell || offset >= usable)
-            return -EBADMSG;
-        const uint8_t *at = page + offset;
-        uint64_t size = take_varint(&at);
-        record.rowid = (int64_t)take_varint(&at);
-        record.bytes = at;
-        if (size > usable - 35) /* it goes on in overflow pages */
-            record.count = 0;
-        else if ((size_t)(at - page) + size > usable)
-            return -EBADMSG;
-        else
-            split(&record, size, columns);
-        status = each(context, &record);
-    }
-    return status;
-}
-
-int nvl_btree_scan(const struct nvl_btree *tree, size_t first, size_t end, unsigned columns,
-                   int (*each)(void *context, const struct nvl_record *record), void *context)
+int nvl_btree_scan(const struct nvl_btree *tree, size_t first, size_t end,
+                   int (*each)(void *context, const struct nvl_leaf *leaf), void *context)
 {
     const uint32_t *leaves = tree->leaves.items;
     uint8_t *window = calloc(1, WINDOW + SLACK);
     int status = window ? 0 : -ENOMEM;
-    columns = NVL_MIN(columns, NVL_RECORD_MAX_COLUMNS);
     for (size_t count; first < end && !status; first += count) {
         size_t most = NVL_MIN(end - first, WINDOW / tree->page_size);
         for (count = 1; count < most && leaves[first + count] == leaves[first] + count;)
             count++;
         status = read_pages(tree, leaves[first], count, window);
-        for (size_t i = 0; i < count && !status; i++)
-            status = scan_leaf(tree, window + i * tree->page_size, columns, each, context);
+        for (size_t i = 0; i < count && !status; i++) {
+            const uint8_t *page = window + i * tree->page_size;
+            struct nvl_leaf leaf = {page, nvl_btree_get16(page + 3), tree->usable_size};
+            bool sound = page[0] == LEAF_PAGE && 8 + 2 * leaf.rows <= leaf.size;
+            status = sound ? each(context, &leaf) : -EBADMSG;
+        }
     }
     free(window);
     return status;

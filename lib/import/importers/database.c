@@ -161,9 +161,8 @@ struct reading {
 };
 
 /* `record` is NULL for a row that the statement is on. */
-static int read_row(void *context, const struct nvl_record *record)
+static void read_row(struct reading *reading, const struct nvl_record *record)
 {
-    struct reading *reading = context;
     struct nvl_database *database = reading->database;
     static const struct nvl_record undecoded;
     database->record = record ? record : &undecoded;
@@ -172,7 +171,20 @@ static int read_row(void *context, const struct nvl_record *record)
     if (++reading->rows % 16384 == 0)
         nvl_trace_builder_progress(database->builder, (double)database->leaves_read /
                                                           (double)(database->leaf_count + 1));
-    return database->builder->status;
+}
+
+/* Decodes only as far as the last column that has been asked for. */
+static int read_leaf(void *context, const struct nvl_leaf *leaf)
+{
+    struct reading *reading = context;
+    struct nvl_database *database = reading->database;
+    struct nvl_record record;
+    int status = 0;
+    for (size_t i = 0; i < leaf->rows && !status && !database->builder->status; i++)
+        if (!(status = nvl_leaf_record(leaf, i, NVL_MIN(database->width, NVL_RECORD_MAX_COLUMNS),
+                                       &record)))
+            read_row(reading, &record);
+    return status;
 }
 
 /* Reads the skim's rows, or all of them if it is NULL or has failed. */
@@ -183,7 +195,8 @@ static void read_rows(struct nvl_database *database, const struct table *table,
     const struct nvl_btree *tree = &table->tree;
     database->row = table->query;
     database->rowid_column = tree->leaves.count ? table->rowid_column : -1;
-    nvl_map_clear(&database->places);
+    memset(database->places, 0, sizeof database->places);
+    database->width = 0;
     if (skim && skim->done) {
         struct nvl_record record = {0};
         for (size_t i = 0; i < skim->rowids.count && !database->builder->status; i++) {
@@ -196,8 +209,7 @@ static void read_rows(struct nvl_database *database, const struct table *table,
     } else {
         for (size_t at = 0, end; at < tree->leaves.count && !database->builder->status; at = end) {
             end = NVL_MIN(at + PROGRESS_LEAVES, tree->leaves.count);
-            check_pages(database,
-                        nvl_btree_scan(tree, at, end, NVL_RECORD_MAX_COLUMNS, read_row, &reading));
+            check_pages(database, nvl_btree_scan(tree, at, end, read_leaf, &reading));
             database->leaves_read = NVL_MIN(database->leaves_read + end - at, database->leaf_count);
         }
     }
@@ -237,15 +249,19 @@ void nvl_database_read(struct nvl_database *database, const struct nvl_table_rea
     free(database->texts);
 }
 
-static int place(struct nvl_database *database, const char *column)
+/* The place of a column in the row. Readers ask for fewer columns than there are entries. */
+NVL_INLINE int place(struct nvl_database *database, const char *column)
 {
-    uint64_t known = nvl_map_get(&database->places, (uintptr_t)column, 0);
-    if (known)
-        return (int)known - 2;
-    int at = find_column(database->row, column);
-    nvl_trace_builder_check(database->builder,
-                            nvl_map_put(&database->places, (uintptr_t)column, 0, (uint64_t)at + 2));
-    return at;
+    for (size_t i = (uintptr_t)column / 4;; i++) {
+        struct nvl_column_place *known = &database->places[i % NVL_COUNT(database->places)];
+        if (NVL_LIKELY(known->name == column))
+            return known->at;
+        if (!known->name) {
+            *known = (struct nvl_column_place){column, find_column(database->row, column)};
+            database->width = NVL_MAX(database->width, (unsigned)(known->at + 1));
+            return known->at;
+        }
+    }
 }
 
 /* The present row as SQLite reads it, for a value that btree.h does not decode. */
@@ -341,9 +357,10 @@ void nvl_row_keep_string(struct nvl_database *database, const char *id_column)
 
 const char *nvl_row_string(struct nvl_database *database, const char *column)
 {
-    return nvl_row_has(database, column)
-               ? nvl_map_pointer(&database->strings, nvl_row_number(database, column), 0)
-               : NULL;
+    int64_t id;
+    return get_number(database, place(database, column), &id) == SQLITE_NULL
+               ? NULL
+               : nvl_map_pointer(&database->strings, (uint64_t)id, 0);
 }
 
 void nvl_row_slots(struct nvl_database *database, const struct nvl_slot_name *columns,
@@ -357,9 +374,14 @@ struct nvtxlite_event nvl_row_gpu(struct nvl_database *database, enum nvtxlite_k
                                   union nvtxlite_fields *fields)
 {
     memset(fields, 0, sizeof *fields);
-    nvl_row_slots(database, nvl_gpu_columns, fields);
-    if (kind == NVTXLITE_KERNEL)
-        nvl_row_slots(database, nvl_kernel_columns, fields);
+    if (kind == NVTXLITE_KERNEL && !nvl_wants_details(database)) {
+        fields->gpu.device = nvl_row_number(database, "deviceId");
+        fields->gpu.correlation = nvl_row_number(database, "correlationId");
+    } else {
+        nvl_row_slots(database, nvl_gpu_columns, fields);
+        if (kind == NVTXLITE_KERNEL)
+            nvl_row_slots(database, nvl_kernel_columns, fields);
+    }
     if (kind == NVTXLITE_MEMCPY || kind == NVTXLITE_MEMSET) {
         nvl_row_slots(database, kind == NVTXLITE_MEMCPY ? nvl_copy_columns : nvl_memset_columns,
                       fields);
@@ -466,7 +488,6 @@ void nvl_database_import(struct nvl_trace_builder *builder, const char *path)
     sqlite3_close(database.handle);
     if (database.fd >= 0)
         close(database.fd);
-    nvl_map_free(&database.places);
     nvl_map_free(&database.strings);
     nvl_map_free(&database.facts);
     nvl_dict_free(&database.tables);

@@ -15,6 +15,10 @@ struct nvl_database {
     struct nvl_map strings; /* an id -> its text */
     struct nvl_map facts;   /* for the importer: what it learns in one table for another */
     struct nvl_dict tables; /* those that have been read */
+    struct nvl_recent_thread {
+        uint64_t id;
+        uint32_t index;               /* in the builder; 0 while it is unused */
+    } threads[16];                    /* for the importer */
     uint64_t leaves_read, leaf_count; /* for progress */
 
     /* The present row. What `record` lacks comes from `row`, once that is `fetched`. */
@@ -22,9 +26,18 @@ struct nvl_database {
     sqlite3_stmt *row;
     bool fetched;
     int rowid_column;
-    struct nvl_map places; /* the address of a column's name -> its place in the row, plus 2 */
-    char *texts;           /* copies of the record's texts */
+    struct nvl_column_place {
+        const char *name; /* compared by address */
+        int at;
+    } places[256];
+    unsigned width; /* 1 more than the highest of those */
+    char *texts;    /* copies of the record's texts */
 };
+
+static inline bool nvl_wants_details(const struct nvl_database *database)
+{
+    return database->builder->kinds & NVL_DETAILS;
+}
 
 /* Opens a file without writing to it or beside it. Returns SQLite's code. Close it either way. */
 int nvl_database_open(const char *path, sqlite3 **handle);

@@ -1,5 +1,6 @@
 /* from_nsys.c - the SQLite export of Nsight Systems. */
 #include "base/cuda_names.h"
+#include "base/hash.h"
 #include "base/schema.h"
 #include "import/importers/database.h"
 
@@ -16,7 +17,12 @@ static uint32_t thread_of(struct nvl_trace_builder *builder, uint64_t global)
 
 static uint32_t row_thread(struct nvl_database *database, const char *column)
 {
-    return thread_of(database->builder, nvl_row_number(database, column));
+    uint64_t global = nvl_row_number(database, column);
+    struct nvl_recent_thread *recent =
+        &database->threads[nvl_hash_pair(global, 0) % NVL_COUNT(database->threads)];
+    if (!recent->index || recent->id != global)
+        *recent = (struct nvl_recent_thread){global, thread_of(database->builder, global)};
+    return recent->index;
 }
 
 static void read_string(struct nvl_database *database)
@@ -159,22 +165,24 @@ static void read_nvtx(struct nvl_database *database)
 {
     struct nvl_trace_builder *builder = database->builder;
     uint64_t global = nvl_row_number(database, "globalTid");
-    uint32_t thread = thread_of(builder, global);
+    uint32_t thread = row_thread(database, "globalTid");
     union nvtxlite_fields fields = {0};
     uint64_t type = nvl_row_number(database, "eventType");
     struct nvtxlite_event event = {
         .kind = nvtx_kind(type),
-        .flags = nvl_row_has(database, "color") ? NVTXLITE_HAS_COLOR : 0,
-        .payload_type = read_payload(database, &fields.range.payload),
         .category = (uint32_t)nvl_row_number(database, "category"),
-        .color = (uint32_t)nvl_row_number(database, "color"),
         .name = nvtx_text(database),
         .domain = nvl_map_pointer(&database->facts, global >> NVL_NSYS_ID_BITS,
                                   nvl_row_number(database, "domainId")),
         .start = nvl_row_time(database, "start"),
         .end = nvl_row_has(database, "end") ? nvl_row_time(database, "end") : NVL_STILL_OPEN,
-        .fields = &fields,
     };
+    if (nvl_wants_details(database)) {
+        event.flags = nvl_row_has(database, "color") ? NVTXLITE_HAS_COLOR : 0;
+        event.color = (uint32_t)nvl_row_number(database, "color");
+        event.payload_type = read_payload(database, &fields.range.payload);
+        event.fields = &fields;
+    }
     switch (type) {
     case NVL_NSYS_CATEGORY:
     case NVL_NSYS_TEXT_CATEGORY:
@@ -257,8 +265,10 @@ static void read_gpu(struct nvl_database *database, enum nvtxlite_kind kind)
     if (kind == NVTXLITE_KERNEL) {
         const char *readable = nvl_row_string(database, "demangledName");
         fields.gpu.spelling = readable ? readable : nvl_row_string(database, "shortName");
-        event.name = nvl_row_string(database, "mangledName");
-        event.name = event.name ? event.name : fields.gpu.spelling;
+        if (nvl_wants_details(database) || !fields.gpu.spelling || !*fields.gpu.spelling) {
+            event.name = nvl_row_string(database, "mangledName");
+            event.name = event.name ? event.name : fields.gpu.spelling;
+        }
     } else if (kind == NVTXLITE_GPU_SYNC) {
         event.name = nvl_sync_name(sync_type(database, &fields));
     } else if (kind != NVTXLITE_CUDA_EVENT) {

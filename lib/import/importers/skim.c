@@ -13,6 +13,7 @@
 #define PART_BYTES ((size_t)8 << 20)
 #define MAX_KEPT 32768 /* of one part; beyond that, looking rows up is slower than reading all */
 #define MAX_THREADS 16
+#define RECENT 64
 
 /* The rows of one thread and kind. */
 struct group {
@@ -35,8 +36,10 @@ struct skimming {
     struct part *part;
     NVL_ARRAY(struct group) groups;
     struct nvl_map numbers; /* (thread, kind) to a group's index, plus 1 */
-    struct group *group;    /* of the previous row, which had the next two */
-    int64_t thread, type;
+    struct recent {
+        int64_t thread, type;
+        uint64_t number; /* as in `numbers`; 0 while it is unused */
+    } recent[RECENT];
 };
 
 /* A push that does not nest is imported as a start/end range. */
@@ -51,7 +54,8 @@ static int keep(struct part *part, int64_t rowid)
 }
 
 /* A new group's first row is kept, so that threads are numbered as in a whole import. */
-static int find_group(struct skimming *skimming, int64_t thread, int64_t type, int64_t rowid)
+static int find_group(struct skimming *skimming, int64_t thread, int64_t type, int64_t rowid,
+                      struct recent *found)
 {
     const struct nvl_skim *rule = &skimming->rule;
     enum nvtxlite_kind kind = rule->kind_of ? rule->kind_of((uint64_t)type) : rule->kind;
@@ -65,14 +69,12 @@ static int find_group(struct skimming *skimming, int64_t thread, int64_t type, i
             return -ENOMEM;
         status = keep(skimming->part, rowid);
     }
-    skimming->group = &skimming->groups.items[number - 1];
-    skimming->thread = thread;
-    skimming->type = type;
+    *found = (struct recent){thread, type, number};
     return status;
 }
 
 /* Fails unless a thread's pushes come in order of start, and each lies within those open. */
-static int check_nesting(struct group *group, int64_t start, int64_t end)
+NVL_INLINE int check_nesting(struct group *group, int64_t start, int64_t end)
 {
     size_t depth = group->open_ends.count;
     while (depth && group->open_ends.items[depth - 1] <= start)
@@ -81,7 +83,10 @@ static int check_nesting(struct group *group, int64_t start, int64_t end)
         return -ENOTSUP;
     group->previous_start = start;
     group->open_ends.count = depth;
-    return NVL_ARRAY_ADD(group->open_ends, end);
+    if (depth == group->open_ends.capacity)
+        return NVL_ARRAY_ADD(group->open_ends, end);
+    group->open_ends.items[group->open_ends.count++] = end;
+    return 0;
 }
 
 /* Reads NULL as 0, as the importers do. */
@@ -90,18 +95,21 @@ NVL_INLINE bool get_id(const struct nvl_record *record, int column, int64_t *id)
     return nvl_record_integer(record, column, id) || nvl_record_is_null(record, column);
 }
 
-static int skim_row(void *context, const struct nvl_record *record)
+NVL_INLINE int skim_row(struct skimming *skimming, const struct nvl_skim *rule,
+                        const struct nvl_record *record)
 {
-    struct skimming *skimming = context;
-    const struct nvl_skim *rule = &skimming->rule;
     int64_t thread, type, start, end, end_thread;
     int status;
     if (!get_id(record, rule->thread, &thread) || !get_id(record, rule->type, &type))
         return checks_nesting(rule) ? -ENOTSUP : keep(skimming->part, record->rowid);
-    if ((!skimming->group || thread != skimming->thread || type != skimming->type) &&
-        (status = find_group(skimming, thread, type, record->rowid)))
+    /* A thread's id may have its process's in higher bits. */
+    struct recent *recent =
+        &skimming
+             ->recent[((uint64_t)thread + ((uint64_t)thread >> 23) + 8 * (uint64_t)type) % RECENT];
+    if ((!recent->number || thread != recent->thread || type != recent->type) &&
+        (status = find_group(skimming, thread, type, record->rowid, recent)))
         return status;
-    struct group *group = skimming->group;
+    struct group *group = &skimming->groups.items[recent->number - 1];
     if (group->kind == NVTXLITE_CUDA_EVENT) /* is imported without a time */
         return 0;
 
@@ -134,14 +142,27 @@ static int skim_row(void *context, const struct nvl_record *record)
     return 0;
 }
 
+static int skim_leaf(void *context, const struct nvl_leaf *leaf)
+{
+    struct skimming *skimming = context;
+    const struct nvl_skim rule = skimming->rule;
+    int last = NVL_MAX(NVL_MAX(rule.start, rule.end), NVL_MAX(rule.thread, rule.type));
+    unsigned columns =
+        NVL_MIN((unsigned)(NVL_MAX(last, rule.end_thread) + 1), NVL_RECORD_MAX_COLUMNS);
+    struct nvl_record record;
+    int status = 0;
+    for (size_t i = 0; i < leaf->rows && !status; i++)
+        if (!(status = nvl_leaf_record(leaf, i, columns, &record)))
+            status = skim_row(skimming, &rule, &record);
+    return status;
+}
+
 static void skim_part(struct part *part)
 {
     struct skimming skimming = {*part->skim, part};
     struct nvl_skim *rule = &skimming.rule;
     rule->wanted |= NVTXLITE_KIND_BIT(NVTXLITE_NAME);
-    int last = NVL_MAX(NVL_MAX(rule->start, rule->end), NVL_MAX(rule->thread, rule->type));
-    unsigned columns = (unsigned)(NVL_MAX(last, rule->end_thread) + 1);
-    int status = nvl_btree_scan(rule->tree, part->first, part->end, columns, skim_row, &skimming);
+    int status = nvl_btree_scan(rule->tree, part->first, part->end, skim_leaf, &skimming);
     for (size_t i = 0; i < skimming.groups.count; i++) {
         struct group *group = &skimming.groups.items[i];
         if (!status && !(status = keep(part, group->earliest_row)))
