@@ -18,7 +18,7 @@ type Facts = Map<string, string>;
 function factsOf(details: Details | undefined, texts: Slices["texts"]): Facts {
   const facts: Facts = new Map();
   for (const [id, value] of details?.args ?? []) {
-    const size = typeof value === "string" && texts[id].endsWith("bytes") && Number(value) >= 1000;
+    const size = typeof value === "string" && texts[id].endsWith("bytes") && Number(value) >= 1024;
     const text = typeof value === "number" ? texts[value] : value;
     facts.set(texts[id], size ? `${text} (${showBytes(Number(value))})` : text);
   }

@@ -1,10 +1,10 @@
-// Numbers for people.
+// Numbers for people, spelled as lib/base/units.c spells them; tests/test_units.py compares the two.
 import { format } from "d3-format";
 
 const TIME_UNITS = [
   [1e9, "s"],
   [1e6, "ms"],
-  [1e3, "µs"],
+  [1e3, "us"],
   [1, "ns"],
 ] as const;
 
@@ -20,12 +20,25 @@ function unitOf(ns: number): (typeof TIME_UNITS)[number] {
   return TIME_UNITS.find(([size]) => Math.abs(ns) >= size * 0.9995) ?? TIME_UNITS[3];
 }
 
-/** To three digits. */
-export function showTime(ns: number): string {
-  const [size, unit] = unitOf(ns);
-  const whole = size === 1 || Math.abs(ns) >= 1e12;
-  return `${format(whole ? ",.0f" : ".3r")(ns / size)} ${unit}`;
+/** As printf() does it, which rounds an exact half to even. */
+function toFixed(value: number, decimals: number): string {
+  const half = (value * 2 ** (decimals + 1)) % 2 === 1;
+  const shift = 10 ** decimals;
+  return (half ? (2 * Math.round((value * shift) / 2)) / shift : value).toFixed(decimals);
 }
+
+/** Three significant digits, in the largest unit that leaves one before the point. */
+function scale(value: number, step: number, units: string[]): string {
+  let [size, unit] = [Math.abs(value), 0];
+  for (; unit + 1 < units.length && size >= step - 0.5; unit++) size /= step;
+  const decimals = !unit || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  return `${value < 0 ? "-" : ""}${toFixed(size, decimals)} ${units[unit]}`;
+}
+
+export const showTime = (ns: number) => scale(ns, 1000, ["ns", "us", "ms", "s"]);
+export const showBytes = (bytes: number) => scale(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+export const showRate = (rate: number) =>
+  scale(rate, 1000, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
 
 /** With the digits that tell apart times which are `step` apart. */
 export function showInstant(ns: number, step = 1, largest = ns): string {
@@ -34,14 +47,10 @@ export function showInstant(ns: number, step = 1, largest = ns): string {
   return `${format(`,.${decimals}f`)(ns / size)} ${unit}`;
 }
 
-export function showBytes(bytes: number): string {
-  return format(".3~s")(bytes).replace(/(?<=\d)([a-zA-Z]?)$/, " $1B");
-}
-
 /** By the unit that ends a column's heading. */
 export function showValue(heading: string, value: number): string {
   if (/^(Start|End|(Worst )?(From|To)) \(ns\)$/.test(heading)) return showInstant(value);
-  if (heading.endsWith("(bytes/s)")) return `${showBytes(value)}/s`;
+  if (heading.endsWith("(bytes/s)")) return showRate(value);
   if (heading.endsWith("(ns)")) return showTime(value);
   if (heading.endsWith("(bytes)")) return showBytes(value);
   if (heading.endsWith("(%)")) return showPercent(value / 100);
@@ -60,6 +69,6 @@ export function plural(count: number, noun: string): string {
 export function parseTime(text: string): number {
   const [, number, unit] = /^\s*([\d.]+)\s*(s|ms|[uµ]s|ns)\s*$/.exec(text) ?? [];
   return (
-    Number(number) * (TIME_UNITS.find(([, own]) => own === unit?.replace("u", "µ"))?.[0] ?? NaN)
+    Number(number) * (TIME_UNITS.find(([, own]) => own === unit?.replace("µ", "u"))?.[0] ?? NaN)
   );
 }
