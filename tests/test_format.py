@@ -189,3 +189,12 @@ def test_the_manuals_program_prints_what_it_shows(nv):
     source.write_text(re.search(r"```c\n(.*?)```", manual, re.DOTALL)[1])
     shown = re.search(r"\./a\.out\n(.*?)```", manual, re.DOTALL)[1]
     assert execute([nv.build(source, "-Wall", "-Werror", "-lnvtxlite-trace")]).stdout == shown
+
+
+def test_every_kind_of_event_is_in_the_table_of_kinds():
+    header = (ROOT / "include/nvtxlite/event.h").read_text()
+    declared = re.findall(
+        r"NVTXLITE_(\w+) = ", header.split("enum nvtxlite_kind {")[1].split("};")[0]
+    )
+    listed = re.findall(r"^NVL_KIND\((\w+)", (ROOT / "lib/base/event_kinds.def").read_text(), re.M)
+    assert "KERNEL" in declared and sorted(listed) == sorted(declared)

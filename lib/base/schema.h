@@ -1,4 +1,4 @@
-/* schema.h - which kinds of event and which times are valid, and which slots hold text. */
+/* schema.h - valid times, and what event_kinds.def says of each kind of event. */
 #ifndef NVL_SCHEMA_H
 #define NVL_SCHEMA_H
 
@@ -11,8 +11,8 @@
 /* The mask bit for a member of union nvtxlite_fields, such as NVL_SLOT(range.stack). */
 #define NVL_SLOT(member) (UINT32_C(1) << (offsetof(union nvtxlite_fields, member) / 8))
 
-/* Programs set up their arrays before the part that is recorded. Blocks this large are noted even
- * then, so that sampled addresses find their objects. */
+/* Allocations this large are recorded even while recording is off: programs allocate their arrays
+ * before the part that they profile, and sampled addresses must be traced to those arrays. */
 #define NVL_OBJECT_BYTES ((size_t)256 << 10)
 
 /* An ellipsis, which ends a text that was cut to a limit. */
@@ -25,44 +25,73 @@ static inline bool nvl_time_valid(int64_t time)
     return time > -NVL_MAX_TIME && time < NVL_MAX_TIME;
 }
 
+enum nvl_kind_trait {
+    /* It happened at its time, so it is left out while recording is off. Other instants describe
+     * things, and other spans may have happened before recording stopped. */
+    NVL_IS_ACTIVITY = 1,
+    NVL_IS_GPU_WORK = 2,   /* it ran on a stream; without its times it counts as lost */
+    NVL_HAS_GPU = 4,       /* gpu.device says which, and --device selects by it */
+    NVL_HAS_TID = 8,       /* slot 1 names its thread, since another thread delivers it */
+    NVL_HAS_NO_THREAD = 16 /* it belongs to its process */
+};
+
+/* Masks of kinds. */
+enum {
+    NVL_KNOWN_KINDS = 0
+#define NVL_KIND(kind, ...) | NVTXLITE_KIND_BIT(NVTXLITE_##kind)
+#include "base/event_kinds.def"
+        ,
+    NVL_GPU_WORK = 0
+#define NVL_KIND(kind, traits, ...) | (uint64_t)(((traits)&NVL_IS_GPU_WORK) != 0) << NVTXLITE_##kind
+#include "base/event_kinds.def"
+};
+
 static inline bool nvl_kind_known(unsigned kind)
 {
-    return kind == NVTXLITE_EARLIER || kind <= NVTXLITE_FREE ||
-           (kind >= NVTXLITE_STALL && kind <= NVTXLITE_CUDA_EVENT);
+    return kind < NVTXLITE_KIND_LIMIT && NVL_KNOWN_KINDS >> kind & 1;
 }
 
-/* Work that ran on a GPU. Without its times it counts as lost. */
-static inline bool nvl_kind_is_gpu_work(unsigned kind)
+/* Whether the kind has any of the traits. */
+static inline bool nvl_kind_has(unsigned kind, unsigned traits)
 {
-    return (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_MEMSET) || kind == NVTXLITE_GRAPH;
+    static const uint8_t table[NVTXLITE_KIND_LIMIT] = {
+#define NVL_KIND(kind, traits, ...) [NVTXLITE_##kind] = (traits),
+#include "base/event_kinds.def"
+    };
+    return kind < NVTXLITE_KIND_LIMIT && table[kind] & traits;
 }
 
-/* Something that happened at its time, which a stop leaves out. Other instants describe things, and
- * other spans may have happened before the stop. */
-static inline bool nvl_kind_is_activity(unsigned kind)
-{
-    return kind <= NVTXLITE_END || kind == NVTXLITE_TRACK ||
-           (kind >= NVTXLITE_SYNC_ACQUIRE && kind <= NVTXLITE_SYNC_RELEASE);
-}
+enum nvl_slot_type {
+    NVL_SLOT_NUMBER,
+    NVL_SLOT_MEMORY_KIND,
+    NVL_SLOT_TEXT, /* this and the next hold a pointer to text */
+    NVL_SLOT_STACK,
+};
 
+/* The slots that hold text. */
 static inline uint32_t nvl_kind_texts(unsigned kind)
 {
-    if (kind <= NVTXLITE_SYNC_DESTROY)
-        return NVL_SLOT(range.stack) | NVL_SLOT(range.counter_names) | NVL_SLOT(range.layout) |
-               NVL_SLOT(range.packed_rest);
-    if (kind == NVTXLITE_EARLIER)
-        return NVL_SLOT(earlier.times);
-    if (kind == NVTXLITE_TRACK)
-        return NVL_SLOT(track.unit);
-    if (kind >= NVTXLITE_KERNEL && kind <= NVTXLITE_GRAPH)
-        return NVL_SLOT(gpu.spelling);
-    if (kind == NVTXLITE_CPU_SAMPLE || kind == NVTXLITE_ACCESS)
-        return NVL_SLOT(sample.stack);
-    if (kind == NVTXLITE_ALLOC)
-        return NVL_SLOT(block.stack);
-    if (kind == NVTXLITE_CUDA_API)
-        return NVL_SLOT(api.spelling);
-    return kind == NVTXLITE_DEVICE ? NVL_SLOT(device.uuid) : 0;
+    static const uint32_t table[NVTXLITE_KIND_LIMIT] = {
+#define NVL_FIELD(type, member, ...) | (NVL_SLOT_##type >= NVL_SLOT_TEXT ? NVL_SLOT(member) : 0)
+#define NVL_KIND(kind, traits, key, label, category, row, fields) [NVTXLITE_##kind] = 0 fields,
+#include "base/event_kinds.def"
+    };
+    return kind < NVTXLITE_KIND_LIMIT ? table[kind] : 0;
+}
+
+/* Either may be NULL. */
+struct nvl_kind_names {
+    const char *category, *row;
+};
+
+/* `kind` is below NVTXLITE_KIND_LIMIT. */
+static inline struct nvl_kind_names nvl_kind_names(unsigned kind)
+{
+    static const struct nvl_kind_names table[NVTXLITE_KIND_LIMIT] = {
+#define NVL_KIND(kind, traits, key, label, category, row, ...) [NVTXLITE_##kind] = {category, row},
+#include "base/event_kinds.def"
+    };
+    return table[kind];
 }
 
 static inline bool nvl_seen_from_outside(const struct nvtxlite_process *process)
@@ -78,9 +107,5 @@ static inline uint32_t nvl_fields_present(const union nvtxlite_fields *fields)
         present |= (uint32_t)(fields->slot[i] != 0) << i;
     return present;
 }
-
-#define NVL_GPU_WORK                                                                               \
-    (NVTXLITE_KIND_BIT(NVTXLITE_KERNEL) | NVTXLITE_KIND_BIT(NVTXLITE_MEMCPY) |                     \
-     NVTXLITE_KIND_BIT(NVTXLITE_MEMSET) | NVTXLITE_KIND_BIT(NVTXLITE_GRAPH))
 
 #endif

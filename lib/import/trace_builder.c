@@ -220,7 +220,7 @@ static void add(struct nvl_trace_builder *builder, struct nvl_built_event *event
     if (!span || event->start || event->end)
         cover(process, event->start);
     else
-        builder->untimed_work += nvl_kind_is_gpu_work(event->kind);
+        builder->untimed_work += nvl_kind_has(event->kind, NVL_IS_GPU_WORK);
     process->kinds |= NVTXLITE_KIND_BIT(event->kind);
 
     if (range && !open && end_thread != event->thread &&

@@ -103,7 +103,7 @@ bool nvl_filter_covers(struct nvl_filter *filter, const struct nvtxlite_event *e
     filter->applied |= BIT(from) | BIT(to);
     bool kept =
         event->start < filter->to && (event->end > filter->from || event->start >= filter->from);
-    if (NVTXLITE_KIND_BIT(event->kind) & NVL_GPU_WORK || event->kind == NVTXLITE_GPU_MEMORY)
+    if (nvl_kind_has(event->kind, NVL_HAS_GPU))
         return nvl_filter_keeps_device(filter, event->fields->gpu.device) && kept;
     if (event->kind == NVTXLITE_CUDA_API || event->kind == NVTXLITE_OS_CALL)
         return kept;

@@ -101,7 +101,7 @@ bool nvl_select(struct nvl_thread *thread, struct nvl_pending_event *pending, in
     if (kind == NVTXLITE_END)
         return clip(pending, off && !(gate & NVL_GATE_EXCLUDED));
     if (kind > NVTXLITE_END)
-        return !off || !nvl_kind_is_activity(kind);
+        return !off || !nvl_kind_has(kind, NVL_IS_ACTIVITY);
     if (selective)
         return kind == NVTXLITE_POP ? select_pop(thread, pending, off, result)
                                     : select_begin(thread, pending, result);

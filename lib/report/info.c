@@ -13,12 +13,12 @@ static const struct {
     enum nvtxlite_kind kind;
     const char *key, *label;
 } counted[] = {
-    {NVTXLITE_MARK, "marks", "Marks"},
-    {NVTXLITE_KERNEL, "kernels", "Kernels"},
-    {NVTXLITE_MEMCPY, "memcpys", "Memcpys"},
-    {NVTXLITE_MEMSET, "memsets", "Memsets"},
-    {NVTXLITE_CUDA_API, "cuda_calls", "CUDA calls"},
+#define NVL_KIND(kind, traits, key, label, ...) {NVTXLITE_##kind, key, label},
+#include "base/event_kinds.def"
 };
+
+#define BIT(kind) NVTXLITE_KIND_BIT(NVTXLITE_##kind)
+#define SHOWN_IF_ZERO (BIT(MARK) | BIT(KERNEL) | BIT(MEMCPY) | BIT(MEMSET) | BIT(CUDA_API))
 
 static const struct nvtxlite_process *next_listed(struct nvtxlite_trace *trace, uint32_t *next)
 {
@@ -37,7 +37,8 @@ void nvl_info_json(struct nvl_buffer *out, struct nvtxlite_trace *trace,
     nvl_json_put_int(out, "duration_ns", totals->end - totals->start);
     nvl_json_put_uint(out, "ranges", totals->ranges);
     for (size_t i = 0; i < NVL_COUNT(counted); i++)
-        nvl_json_put_uint(out, counted[i].key, totals->kinds[counted[i].kind]);
+        if (counted[i].key)
+            nvl_json_put_uint(out, counted[i].key, totals->kinds[counted[i].kind]);
     nvl_completeness_json(out, totals);
     nvl_json_line(out, false);
     nvl_json_begin_array(out, "process_list");
@@ -74,8 +75,10 @@ void nvl_info_text(struct nvl_buffer *out, struct nvtxlite_trace *trace,
                       nvl_format_time((double)(totals->end - totals->start)).text,
                       nvl_format_integer((int64_t)totals->ranges).text);
     for (size_t i = 0; i < NVL_COUNT(counted); i++)
-        nvl_buffer_printf(out, "%-12s%s\n", counted[i].label,
-                          nvl_format_integer((int64_t)totals->kinds[counted[i].kind]).text);
+        if (counted[i].label &&
+            (totals->kinds[counted[i].kind] || SHOWN_IF_ZERO >> counted[i].kind & 1))
+            nvl_buffer_printf(out, "%-12s%s\n", counted[i].label,
+                              nvl_format_integer((int64_t)totals->kinds[counted[i].kind]).text);
     const struct nvtxlite_process *process;
     uint32_t next = 0;
     for (uint32_t i = 0; i < MAX_LISTED && (process = next_listed(trace, &next)); i++) {

@@ -8,10 +8,8 @@ from . import _arrow as pa
 from . import _batches, _reading
 
 KINDS = (
-    *("push/pop", "start/end", "mark", "sync", "sample", "note", "nvtxlite"),
-    *("kernel", "gpu_memcpy", "gpu_memset", "gpu_graph"),
-    *("cuda_runtime", "cuda_driver", "cuda_sync", "cuda_event", "cuda_overhead", "cuda_memory"),
-    *("osrt", "cpu_sample", "off_cpu"),
+    *("push/pop", "start/end", "mark", "sync", "sample", "note", "cuda_driver"),
+    *_reading.categories(),
 )
 GROUPS = {
     "ranges": "push/pop,start/end",

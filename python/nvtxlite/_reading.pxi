@@ -5,6 +5,12 @@ from libc.stdio cimport FILE
 cdef extern from "<errno.h>":
     enum: ECANCELED
 
+cdef extern from "base/schema.h" nogil:
+    enum: NVTXLITE_KIND_LIMIT
+    struct kind_names "nvl_kind_names":
+        const char *category
+    kind_names nvl_kind_names(unsigned)
+
 cdef extern from "base/text.h" nogil:
     struct nvl_buffer:
         uint8_t *data

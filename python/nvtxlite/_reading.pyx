@@ -386,6 +386,16 @@ def no_events(Job job not None, fields):
     frame_events(NULL, job, None, fields, False)
 
 
+def categories():
+    cdef const char *name
+    found = {}
+    for kind in range(NVTXLITE_KIND_LIMIT):
+        name = nvl_kind_names(kind).category
+        if name:
+            found[name.decode()] = None
+    return list(found)
+
+
 def formats():
     cdef size_t i = 0
     suffixes = {}

@@ -1,4 +1,5 @@
 /* describe.c - what an event is called on the timeline, and the arguments shown with it. */
+#include "base/schema.h"
 #include "base/units.h"
 #include "export/timeline/layout.h"
 #include "model/sample_bins.h"
@@ -81,7 +82,9 @@ static const char *sample_name(struct nvl_layout *layout, const union nvtxlite_f
 void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *event,
                        struct nvl_item *item)
 {
-    const char *name = event->name, *category = *event->domain ? event->domain : "NVTX";
+    const char *name = event->name, *category = nvl_kind_names(event->kind).category;
+    if (!category)
+        category = *event->domain ? event->domain : "NVTX";
     switch (event->kind) {
     case NVTXLITE_SYNC_ACQUIRE:
         name = sync_name(layout, name, WAIT_NAME, "wait for");
@@ -97,55 +100,22 @@ void nvl_describe_name(struct nvl_layout *layout, const struct nvtxlite_event *e
         break;
     case NVTXLITE_LOSS:
         name = "events lost";
-        category = "nvtxlite";
-        break;
-    case NVTXLITE_OS_CALL:
-        category = "osrt";
-        break;
-    case NVTXLITE_STALL:
-        category = "nvtxlite";
         break;
     case NVTXLITE_CUDA_API:
-        category = event->fields->api.driver ? "cuda_driver" : "cuda_runtime";
-        break;
-    case NVTXLITE_KERNEL:
-        name = operation_name(layout, event);
-        category = "kernel";
-        break;
-    case NVTXLITE_MEMCPY:
-        name = operation_name(layout, event);
-        category = "gpu_memcpy";
-        break;
-    case NVTXLITE_MEMSET:
-        name = operation_name(layout, event);
-        category = "gpu_memset";
-        break;
-    case NVTXLITE_GRAPH:
-        name = operation_name(layout, event);
-        category = "gpu_graph";
-        break;
-    case NVTXLITE_GPU_SYNC:
-        category = "cuda_sync";
+        category = event->fields->api.driver ? "cuda_driver" : category;
         break;
     case NVTXLITE_CUDA_EVENT:
         name = "Event record";
-        category = "cuda_event";
-        break;
-    case NVTXLITE_CUDA_OVERHEAD:
-        category = "cuda_overhead";
         break;
     case NVTXLITE_CPU_SAMPLE:
         name = sample_name(layout, event->fields);
-        category = "cpu_sample";
         break;
     case NVTXLITE_OFF_CPU:
         name = event->fields->off_cpu.why == NVTXLITE_OFF_PREEMPTED ? "preempted" : "blocked";
-        category = "off_cpu";
-        break;
-    case NVTXLITE_GPU_MEMORY:
-        category = "cuda_memory";
         break;
     default:
+        if (nvl_kind_has(event->kind, NVL_IS_GPU_WORK))
+            name = operation_name(layout, event);
         break;
     }
     item->name = *name ? name : "(unnamed)";
@@ -302,20 +272,6 @@ static void add_fields(struct nvl_layout *layout, const struct nvtxlite_event *e
     add_if_set(item, "fields_left_out", args.left_out);
 }
 
-static void add_kernel(const union nvtxlite_fields *fields, struct nvl_item *item)
-{
-    static const char *const grid[] = {"grid_x", "grid_y", "grid_z"};
-    static const char *const block[] = {"block_x", "block_y", "block_z"};
-    for (size_t i = 0; i < NVL_COUNT(grid); i++)
-        add_if_set(item, grid[i], fields->gpu.grid[i]);
-    for (size_t i = 0; i < NVL_COUNT(block); i++)
-        add_if_set(item, block[i], fields->gpu.block[i]);
-    add_if_set(item, "registers", fields->gpu.registers);
-    add_if_set(item, "static_shared_bytes", fields->gpu.static_shared);
-    add_if_set(item, "dynamic_shared_bytes", fields->gpu.dynamic_shared);
-    add_if_set(item, "local_bytes", fields->gpu.local_per_thread);
-}
-
 static void add_percent(struct nvl_item *item, const char *name, double share)
 {
     item->args[item->arg_count++] =
@@ -340,53 +296,42 @@ static void add_occupancy(const struct nvl_layout *layout, const struct nvtxlite
     }
 }
 
-static void add_memory_kind(struct nvl_item *item, const char *name, uint64_t kind)
+static void add_slot(struct nvl_layout *layout, struct nvl_item *item, const char *name,
+                     enum nvl_slot_type type, const union nvtxlite_fields *fields, size_t slot)
 {
-    add_text(item, name, nvl_memory_kind_name(kind));
+    if (type == NVL_SLOT_NUMBER)
+        add_count(item, name, fields->slot[slot]);
+    else if (type == NVL_SLOT_MEMORY_KIND)
+        add_text(item, name, nvl_memory_kind_name(fields->slot[slot]));
+    else if (fields->text[slot])
+        add_text(item, name,
+                 type == NVL_SLOT_TEXT ? fields->text[slot]
+                                       : stack_text(layout, fields->text[slot], SAMPLE_TEXT));
 }
 
-static void add_gpu(const struct nvtxlite_event *event, struct nvl_item *item)
+static void add_slots(struct nvl_layout *layout, const struct nvtxlite_event *event,
+                      struct nvl_item *item)
 {
     const union nvtxlite_fields *fields = event->fields;
-    add_if_set(item, "correlation", fields->gpu.correlation);
-    add_if_set(item, "context", fields->gpu.context);
-    if (event->kind != NVTXLITE_GPU_SYNC)
-        add_count(item, "device", fields->gpu.device);
-    /* CUPTI's mark for a synchronisation that involves no stream. */
-    if (fields->gpu.stream != UINT32_MAX)
-        add_count(item, "stream", fields->gpu.stream);
-    add_if_set(item, "graph", fields->gpu.graph);
-    add_if_set(item, "graph_node", fields->gpu.graph_node);
-    if (event->kind == NVTXLITE_KERNEL)
-        add_kernel(fields, item);
-    if (event->kind == NVTXLITE_MEMCPY || event->kind == NVTXLITE_MEMSET) {
-        add_count(item, "bytes", fields->gpu.bytes);
-        add_memory_kind(item, "to", fields->gpu.target_kind);
-    }
-    if (event->kind == NVTXLITE_GPU_MEMORY) {
-        add_if_set(item, "bytes", fields->gpu.bytes);
-        add_memory_kind(item, "memory", fields->gpu.target_kind);
-        add_count(item, "address", fields->gpu.value);
-    }
-    if ((event->kind == NVTXLITE_GPU_SYNC || event->kind == NVTXLITE_CUDA_EVENT) &&
-        fields->gpu.value != NVTXLITE_UNKNOWN) {
-        add_if_set(item, "event_id", fields->gpu.value);
-        add_if_set(item, "sync_id", fields->gpu.sync_id);
-    }
-    if (event->kind == NVTXLITE_MEMSET)
-        add_count(item, "value", fields->gpu.value);
-    if (event->kind == NVTXLITE_MEMCPY)
-        add_memory_kind(item, "from", fields->gpu.source_kind);
-    if (event->kind == NVTXLITE_MEMCPY && fields->gpu.copy_kind == NVTXLITE_COPY_PTOP) {
-        add_count(item, "from_device", fields->gpu.source_device);
-        add_count(item, "to_device", fields->gpu.target_device);
+    switch (event->kind) {
+#define NVL_FIELD(type, member, name, shown)                                                       \
+    if (shown)                                                                                     \
+        add_slot(layout, item, name, NVL_SLOT_##type, fields, __builtin_ctz(NVL_SLOT(member)));
+#define NVL_KIND(kind, traits, key, label, category, row, slots)                                   \
+    case NVTXLITE_##kind:                                                                          \
+        slots break;
+#include "base/event_kinds.def"
+    default:
+        break;
     }
 }
 
 void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_event *event,
                             const struct nvl_outcome *outcome, struct nvl_item *item)
 {
-    const union nvtxlite_fields *fields = event->fields;
+    if (event->kind == NVTXLITE_LOSS)
+        add_text(item, "cause", event->name);
+    add_slots(layout, event, item);
     switch (event->kind) {
     case NVTXLITE_PUSH:
     case NVTXLITE_START:
@@ -401,34 +346,8 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
         add_attributes(layout, event, item);
         add_fields(layout, event, NULL, item);
         break;
-    case NVTXLITE_OS_CALL:
-        add_if_set(item, "object", fields->os_call.object);
-        break;
-    case NVTXLITE_CPU_SAMPLE:
-        add_count(item, "cpu_ns", fields->sample.weight);
-        if (fields->sample.stack)
-            add_text(item, "stack", stack_text(layout, fields->sample.stack, SAMPLE_TEXT));
-        break;
-    case NVTXLITE_LOSS:
-        add_text(item, "cause", event->name);
-        add_count(item, "count", fields->loss.count);
-        add_if_set(item, "ends", fields->loss.ends);
-        break;
-    case NVTXLITE_CUDA_API:
-    case NVTXLITE_CUDA_OVERHEAD:
-        add_if_set(item, "correlation", fields->api.correlation);
-        add_if_set(item, "error", fields->api.result);
-        break;
     case NVTXLITE_KERNEL:
-    case NVTXLITE_MEMCPY:
-    case NVTXLITE_MEMSET:
-    case NVTXLITE_GRAPH:
-    case NVTXLITE_GPU_SYNC:
-    case NVTXLITE_GPU_MEMORY:
-    case NVTXLITE_CUDA_EVENT:
-        add_gpu(event, item);
-        if (event->kind == NVTXLITE_KERNEL)
-            add_occupancy(layout, event, item);
+        add_occupancy(layout, event, item);
         break;
     default:
         break;

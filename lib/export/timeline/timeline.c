@@ -1,6 +1,7 @@
 /* timeline.c - the passes over a trace that lay it out. */
 #include "base/error.h"
 #include "base/number.h"
+#include "base/schema.h"
 #include "base/scratch.h"
 #include "export/timeline/layout.h"
 #include "symbols/symbolizer.h"
@@ -109,7 +110,7 @@ void nvl_span_copy(struct nvl_span *span, const struct nvtxlite_event *event)
     span->event = *event;
     span->event.fields = NULL;
     /* A range's running totals are of no further use, and would not pack well. */
-    bool has_totals = event->kind < NVTXLITE_FIRST_SPAN;
+    bool has_totals = event->kind <= NVTXLITE_SYNC_DESTROY;
     memcpy(&span->fields, event->fields,
            has_totals ? offsetof(union nvtxlite_fields, range.counters) : sizeof span->fields);
 }
@@ -207,11 +208,6 @@ static int visit(void *context, const struct nvtxlite_event *event)
         if (event->fields->sample.tid)
             nvl_layout_queue(layout, &span);
         break;
-    case NVTXLITE_STALL:
-    case NVTXLITE_OS_CALL:
-    case NVTXLITE_GPU_SYNC:
-    case NVTXLITE_GPU_MEMORY:
-    case NVTXLITE_CUDA_OVERHEAD:
     case NVTXLITE_TRACK:
         nvl_span_copy(&span, event);
         nvl_layout_queue(layout, &span);
@@ -225,6 +221,10 @@ static int visit(void *context, const struct nvtxlite_event *event)
         nvl_cuda_event_queue(layout, event);
         break;
     default:
+        if (nvl_kind_names(event->kind).row) {
+            nvl_span_copy(&span, event);
+            nvl_layout_queue(layout, &span);
+        }
         break;
     }
     return check(layout);

@@ -5,6 +5,7 @@
  */
 #include "base/hash.h"
 #include "base/heap.h"
+#include "base/schema.h"
 #include "export/timeline/layout.h"
 #include "import/columns.h"
 
@@ -21,10 +22,10 @@ enum row_type {
     ROW_SYNC,
     ROW_RUNTIME,
     ROW_DRIVER,
-    ROW_OVERHEAD,
+    ROW_OVERHEAD, /* and other kinds that name their thread */
     ROW_SAMPLES,
     ROW_OFF_CPU,
-    ROW_OS_CALLS,
+    ROW_OS_CALLS, /* and other kinds that their own thread records */
     ROW_STALLS,
     ROW_WARNINGS,
     ROW_OTHER_THREAD, /* owner: a process; detail: the id of a thread known only by its calls */
@@ -34,7 +35,7 @@ enum row_type {
     ROW_OTHER_SAMPLES,
     ROW_OTHER_OFF_CPU,
     ROW_STREAM,  /* owner: a process; detail: a device and a stream */
-    ROW_CUDA,    /* owner: a process; detail: the kind of event */
+    ROW_PROCESS, /* owner: a process; detail: the kind of event */
     ROW_COUNTER, /* owner: a process; detail: a hash of what makes the track */
     ROW_NOTES,
     ROW_TYPES,
@@ -210,15 +211,15 @@ static const struct nvl_track *thread_track(struct nvl_layout *layout,
 static struct nvl_row *thread_row(struct nvl_layout *layout, const struct nvtxlite_thread *thread,
                                   enum row_type type, const char *domain, const char *title)
 {
-    struct nvl_row *row = find_row(layout, type, thread->index, (uintptr_t)domain);
+    uintptr_t detail = (uintptr_t)(domain ? domain : title);
+    struct nvl_row *row = find_row(layout, type, thread->index, detail);
     if (row)
         return row;
     const char *name = domain && *domain ? domain : "";
     name = nvl_layout_text(layout, "%s%s%s", name, *name && *title ? " " : "", title);
     if (thread->tid)
         name = nvl_layout_text(layout, "%s: %s", thread_name(layout, thread), name);
-    return add_row(layout, type, thread->index, (uintptr_t)domain, thread_track(layout, thread),
-                   name);
+    return add_row(layout, type, thread->index, detail, thread_track(layout, thread), name);
 }
 
 const struct nvl_track *nvl_track_of_instant(struct nvl_layout *layout,
@@ -272,7 +273,8 @@ static struct nvl_row *tid_row(struct nvl_layout *layout, const struct nvl_span 
 
     /* The thread never called NVTX. It still gets a track, so that its calls belong to it. */
     enum row_type type = ROW_OTHER_RUNTIME + (beside - ROW_RUNTIME);
-    struct nvl_row *row = find_row(layout, type, process->index, tid);
+    uint64_t detail = tid ^ (uint64_t)span->event.kind << 56;
+    struct nvl_row *row = find_row(layout, type, process->index, detail);
     if (row)
         return row;
     const char *name =
@@ -288,7 +290,7 @@ static struct nvl_row *tid_row(struct nvl_layout *layout, const struct nvl_span 
         own->model.tid = claim_id(layout, TIDS, (int64_t)tid);
         own->model.order = FIRST_GPU_ORDER / 2 + (uint32_t)layout->rows.count * ROW_TYPES;
     }
-    return add_row(layout, type, process->index, tid, only_lane(layout, own),
+    return add_row(layout, type, process->index, detail, only_lane(layout, own),
                    nvl_layout_text(layout, "%s: %s", name, title));
 }
 
@@ -324,15 +326,15 @@ static struct nvl_row *stream_row(struct nvl_layout *layout, const struct nvl_sp
     return row;
 }
 
-/* For CUDA's events that need have no thread, device or stream: one row for each kind. */
-static struct nvl_row *cuda_row(struct nvl_layout *layout, const struct nvl_span *span,
-                                const char *name)
+/* For events that have no thread or stream: one row for each kind. */
+static struct nvl_row *process_row(struct nvl_layout *layout, const struct nvl_span *span,
+                                   const char *name)
 {
     const struct nvtxlite_process *process = span->event.thread->process;
-    struct nvl_row *row = find_row(layout, ROW_CUDA, process->index, span->event.kind);
+    struct nvl_row *row = find_row(layout, ROW_PROCESS, process->index, span->event.kind);
     if (row)
         return row;
-    row = add_row(layout, ROW_CUDA, process->index, span->event.kind,
+    row = add_row(layout, ROW_PROCESS, process->index, span->event.kind,
                   process_track(layout, process), name);
     if (row)
         row->model.order = FIRST_GPU_ORDER - 1;
@@ -342,35 +344,32 @@ static struct nvl_row *cuda_row(struct nvl_layout *layout, const struct nvl_span
 static struct nvl_row *span_row(struct nvl_layout *layout, const struct nvl_span *span)
 {
     const struct nvtxlite_thread *thread = span->event.thread;
-    switch (span->event.kind) {
+    unsigned kind = span->event.kind;
+    const char *title = nvl_kind_names(kind).row;
+    switch (kind) {
     case NVTXLITE_START:
         return thread_row(layout, thread, ROW_START_END, span->event.domain, "start/end");
     case NVTXLITE_SYNC_ACQUIRE:
     case NVTXLITE_SYNC_FAILED:
     case NVTXLITE_SYNC_ACQUIRED:
         return thread_row(layout, thread, ROW_SYNC, NULL, "sync");
-    case NVTXLITE_OS_CALL:
-        return thread_row(layout, thread, ROW_OS_CALLS, NULL, "OS runtime");
     case NVTXLITE_STALL:
-        return thread_row(layout, thread, ROW_STALLS, NULL, "recorder stalls");
+        return thread_row(layout, thread, ROW_STALLS, NULL, title);
     case NVTXLITE_CUDA_API:
         return span->fields.api.driver ? tid_row(layout, span, ROW_DRIVER, "CUDA driver API")
-                                       : tid_row(layout, span, ROW_RUNTIME, "CUDA API");
+                                       : tid_row(layout, span, ROW_RUNTIME, title);
     case NVTXLITE_CPU_SAMPLE:
-        return tid_row(layout, span, ROW_SAMPLES, "CPU samples");
+        return tid_row(layout, span, ROW_SAMPLES, title);
     case NVTXLITE_OFF_CPU:
-        return tid_row(layout, span, ROW_OFF_CPU, "off the CPU");
-    case NVTXLITE_CUDA_OVERHEAD:
-        return span->fields.api.tid ? tid_row(layout, span, ROW_OVERHEAD, "CUDA overhead")
-                                    : cuda_row(layout, span, "CUDA overhead");
-    case NVTXLITE_CUDA_EVENT:
-        return cuda_row(layout, span, "CUDA events");
-    case NVTXLITE_GPU_SYNC:
-        return cuda_row(layout, span, "GPU synchronisation");
-    case NVTXLITE_GPU_MEMORY:
-        return cuda_row(layout, span, "GPU memory");
+        return tid_row(layout, span, ROW_OFF_CPU, title);
     default:
-        return stream_row(layout, span);
+        if (nvl_kind_has(kind, NVL_IS_GPU_WORK))
+            return stream_row(layout, span);
+        if (nvl_kind_has(kind, NVL_HAS_TID) && span->fields.api.tid)
+            return tid_row(layout, span, ROW_OVERHEAD, title);
+        return nvl_kind_has(kind, NVL_HAS_TID | NVL_HAS_NO_THREAD)
+                   ? process_row(layout, span, title)
+                   : thread_row(layout, thread, ROW_OS_CALLS, NULL, title);
     }
 }
 
