@@ -59,7 +59,7 @@ static int join_event(void *context, const struct nvtxlite_event *event)
     struct cut *cut = context;
     bool inside = (event->start || event->end) && overlaps(cut, event);
     if (event->kind != NVTXLITE_CUDA_API)
-        return inside ? nvl_gpu_join_work(&cut->join, event, 0) : 0;
+        return inside ? nvl_gpu_join_work(&cut->join, event) : 0;
     uint64_t id = event->fields->api.correlation;
     return inside && id && nvl_map_put(&cut->calls, event->thread->process->index, id, 1)
                ? -ENOMEM

@@ -1,6 +1,7 @@
 #include "model/api_call.h"
 
 #include "base/search.h"
+#include "stats/gpu_join.h"
 
 static int add_call(void *context, const struct nvtxlite_event *event)
 {
@@ -17,8 +18,7 @@ static int add_call(void *context, const struct nvtxlite_event *event)
 static struct nvl_sort_key outermost_first(const void *row)
 {
     const struct nvl_api_call *call = row;
-    return (struct nvl_sort_key){
-        {call->thread, NVL_SORT_TIME(call->start), ~NVL_SORT_TIME(call->end)}};
+    return nvl_call_order(call->thread, call->start, call->end);
 }
 
 static bool encloses(const struct nvl_api_call *outer, const struct nvl_api_call *later)

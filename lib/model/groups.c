@@ -20,17 +20,22 @@ bool nvl_groups_timed(struct nvl_groups *groups, const struct nvtxlite_event *sp
     return timed;
 }
 
-struct nvl_group *nvl_groups_of_work(struct nvl_groups *groups, const struct nvtxlite_event *work)
+struct nvl_group *nvl_groups_of_operation(struct nvl_groups *groups, uint32_t kind, size_t name)
 {
-    int64_t key = nvl_filter_operation(groups->filter, work);
-    struct nvl_group *group = key < 0 ? NULL : nvl_groups_at(groups, (size_t)key);
+    struct nvl_group *group = nvl_groups_at(groups, name);
     if (group && !group->name) {
-        group->name = nvl_filter_operation_name(groups->filter, (size_t)key);
-        group->kind = work->kind == NVTXLITE_KERNEL  ? "CUDA_KERNEL"
-                      : work->kind == NVTXLITE_GRAPH ? "CUDA_GRAPH"
-                                                     : "MEMORY_OPER";
+        group->name = nvl_filter_operation_name(groups->filter, name);
+        group->kind = kind == NVTXLITE_KERNEL  ? "CUDA_KERNEL"
+                      : kind == NVTXLITE_GRAPH ? "CUDA_GRAPH"
+                                               : "MEMORY_OPER";
     }
     return group;
+}
+
+struct nvl_group *nvl_groups_of_work(struct nvl_groups *groups, const struct nvtxlite_event *work)
+{
+    int64_t name = nvl_filter_operation(groups->filter, work);
+    return name < 0 ? NULL : nvl_groups_of_operation(groups, work->kind, (size_t)name);
 }
 
 int nvl_groups_add_gpu(void *context, const struct nvtxlite_event *event)

@@ -66,6 +66,9 @@ int nvl_groups_add_gpu(void *context, const struct nvtxlite_event *event);
 /* The group of a kernel, copy, memset or graph. NULL without memory. */
 struct nvl_group *nvl_groups_of_work(struct nvl_groups *groups, const struct nvtxlite_event *work);
 
+/* The same by its kind and the number of its name. */
+struct nvl_group *nvl_groups_of_operation(struct nvl_groups *groups, uint32_t kind, size_t name);
+
 /* The group of a range's name and style. NULL without memory. */
 NVL_INLINE struct nvl_group *nvl_groups_of_range(struct nvl_groups *groups, uint32_t label,
                                                  bool pushed)

@@ -7,6 +7,9 @@ int nvl_model_need(struct nvl_model *model, unsigned parts)
 
 int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_scan *scan)
 {
+    bool ordered = parts & NVL_LAUNCH_ORDER;
+    if (ordered)
+        parts |= NVL_LAUNCHES;
     if (parts & NVL_SAMPLE_RANGES)
         parts |= NVL_SAMPLES | NVL_RANGE_INDEX;
     if (parts & NVL_CALL_RANGES)
@@ -56,6 +59,12 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         nvl_samples_place(&model->samples, &model->ranges);
     if (!status && parts & NVL_SAMPLE_NAMES)
         status = nvl_sample_names_load(&model->sample_names, &model->samples);
+    if (!status && parts & NVL_LAUNCH_ORDER)
+        status =
+            nvl_launch_order_load(&model->launch_order, &model->gpu, &model->calls, model->filter);
+    /* These filters apply to each report that uses the table, whichever built it. */
+    if (ordered && model->gpu.all.count > 1)
+        model->filter->applied |= NVL_WINDOW_FILTERS | 1U << NVL_QUERY_device;
     return status;
 }
 
@@ -70,5 +79,6 @@ void nvl_model_free(struct nvl_model *model)
     nvl_api_calls_free(&model->calls);
     nvl_gpu_ops_free(&model->gpu);
     NVL_ROWS_FREE(model->samples.all);
+    nvl_launch_order_free(&model->launch_order);
     model->built = 0;
 }

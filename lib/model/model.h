@@ -10,6 +10,7 @@
 #include "model/api_call.h"
 #include "model/arg.h"
 #include "model/gpu_op.h"
+#include "model/launch_order.h"
 #include "model/mark.h"
 #include "model/range.h"
 #include "model/sample.h"
@@ -32,6 +33,7 @@ enum nvl_model_part {
     NVL_SAMPLES = 1 << 16,
     NVL_SAMPLE_RANGES = 1 << 17, /* a sample's `place` */
     NVL_SAMPLE_NAMES = 1 << 18,
+    NVL_LAUNCH_ORDER = 1 << 24,
 };
 
 /* Zeroed but for `filter`, which must outlive it. */
@@ -48,6 +50,7 @@ struct nvl_model {
     struct nvl_api_calls calls;
     struct nvl_gpu_ops gpu;
     struct nvl_samples samples;
+    struct nvl_launch_order launch_order;
 };
 
 /* Builds those parts, with what they need. Returns 0 or a negative errno; after a failure the model

@@ -2,6 +2,7 @@
 
 #include "base/keyed.h"
 #include "base/schema.h"
+#include "model/range_tree_gpu.h"
 #include "model/rollup.h"
 
 #include <errno.h>
@@ -10,41 +11,11 @@
 
 #define BUDGET (32 << 20) /* bytes of durations; past it, percentiles are estimated */
 
-static uint32_t look_up(struct nvl_tree *tree, uint32_t parent, uint32_t label)
-{
-    /* A first child mostly follows its parent, so recursion needs no map. */
-    const struct nvl_node *next = &tree->nodes.items[parent + 1];
-    if (parent >= NVL_ROOTS && parent + 1 < tree->nodes.count && next->parent == parent &&
-        next->label == label)
-        return parent + 1;
-    uint32_t *recent = NVL_ARRAY_AT(tree->recent, label);
-    if (!recent)
-        return 0;
-    if (*recent) {
-        struct nvl_node *ousted = &tree->nodes.items[*recent];
-        if (!ousted->mapped && nvl_map_put(&tree->children, ousted->parent, label, *recent))
-            return 0;
-        ousted->mapped = 1;
-        *recent = (uint32_t)nvl_map_get(&tree->children, parent, label);
-        if (*recent)
-            return *recent;
-    }
-    struct nvl_node *node = NVL_ARRAY_PUSH(tree->nodes);
-    if (!node)
-        return 0;
-    node->label = label;
-    node->parent = parent;
-    node->depth = parent < NVL_ROOTS ? 0 : tree->nodes.items[parent].depth + 1;
-    *recent = (uint32_t)tree->nodes.count - 1;
-    return *recent;
-}
-
 /* Returns the child with that label, adding it if it is new; 0 without memory. */
 static inline uint32_t child(struct nvl_tree *tree, uint32_t parent, uint32_t label)
 {
-    uint32_t recent = label < tree->recent.count ? tree->recent.items[label] : 0;
-    return recent && tree->nodes.items[recent].parent == parent ? recent
-                                                                : look_up(tree, parent, label);
+    uint32_t node = nvl_range_path_child(&tree->paths, parent, label);
+    return NVL_LIKELY(node < tree->nodes.count) || NVL_ARRAY_PUSH(tree->nodes) ? node : 0;
 }
 
 uint32_t nvl_tree_child(struct nvl_tree *tree, uint32_t parent, uint32_t label)
@@ -83,15 +54,13 @@ int64_t nvl_tree_counter(const struct nvl_tree *tree, uint32_t node, uint32_t co
     return nvl_count_value(tree->sums.items[number - 1].count);
 }
 
-static uint32_t node_of(const struct nvtxlite_range *pushed)
-{
-    return pushed ? (uint32_t)pushed->user[0].number : NVL_ROOT_PUSHED;
-}
-
 static int enter(void *context, struct nvtxlite_range *range)
 {
-    range->user[0].number = child(context, node_of(range->parent), range->event.label);
-    return range->user[0].number ? 0 : -ENOMEM;
+    struct nvl_tree *tree = context;
+    range->user[0].number = child(tree, nvl_tree_node_of(range->parent), range->event.label);
+    if (!range->user[0].number)
+        return -ENOMEM;
+    return tree->charging ? nvl_tree_gpu_enter(tree->charging, range) : 0;
 }
 
 int nvl_tree_add_unfinished(struct nvl_tree *tree, uint32_t number, struct nvl_unfinished more)
@@ -112,13 +81,14 @@ static int leave(void *context, struct nvtxlite_range *range)
 {
     struct nvl_tree *tree = context;
     const struct nvtxlite_event *event = &range->event;
-    uint32_t number =
-        event->kind == NVTXLITE_PUSH ? node_of(range) : child(tree, NVL_ROOT_STARTED, event->label);
-    /* A root takes the work of ranges that are left out, which is then not unattributed. */
-    bool kept = nvl_filter_keeps(tree->filter, event);
-    if (!number ||
-        (tree->join.work.count && nvl_gpu_join_claim(&tree->join, kept ? number : 0, event)))
+    uint32_t number = event->kind == NVTXLITE_PUSH ? nvl_tree_node_of(range)
+                                                   : child(tree, NVL_ROOT_STARTED, event->label);
+    if (!number)
         return -ENOMEM;
+    bool kept = nvl_filter_keeps(tree->filter, event);
+    int status = tree->charging ? nvl_tree_gpu_leave(tree->charging, range, number, kept) : 0;
+    if (status)
+        return status;
     if (range->state != NVTXLITE_RANGE_CLOSED || !kept)
         return nvl_tree_add_unfinished(tree, number,
                                        (struct nvl_unfinished){kept, event->end - event->start});
@@ -133,7 +103,7 @@ static int add_leaves(void *context, const struct nvl_leaves *leaves)
 {
     struct nvl_tree *tree = context;
     for (size_t i = 0, count; i < leaves->count; i += count) {
-        uint32_t number = child(tree, node_of(leaves->parent), leaves->labels[i]);
+        uint32_t number = child(tree, nvl_tree_node_of(leaves->parent), leaves->labels[i]);
         struct nvl_node *node = &tree->nodes.items[number];
         int64_t before = nvl_distribution_moments(&node->times).sum;
         count = nvl_leaves_alike(leaves, i);
@@ -142,6 +112,10 @@ static int add_leaves(void *context, const struct nvl_leaves *leaves)
             return -ENOMEM;
         node->self =
             nvl_add_capped(node->self, nvl_distribution_moments(&node->times).sum - before);
+        int status =
+            tree->charging ? nvl_tree_gpu_leaves(tree->charging, leaves, i, count, number) : 0;
+        if (status)
+            return status;
     }
     return 0;
 }
@@ -154,11 +128,24 @@ static int add_mark(void *context, const struct nvtxlite_event *event)
     return number ? 0 : -ENOMEM;
 }
 
-static int add_operation(void *context, const struct nvtxlite_event *work, const char *name)
+static int add_operations(struct nvl_tree *tree, const struct nvl_launch_order *launches)
 {
-    struct nvl_tree *tree = context;
-    return nvl_filter_passes(tree->filter, work, name) ? nvl_groups_add_gpu(&tree->operations, work)
-                                                       : 0;
+    struct nvl_filter *filter = tree->filter;
+    for (size_t row = 0; row < launches->all.count; row++) {
+        const struct nvl_launched_op *op = NVL_ROW(launches->all, row);
+        int64_t time = op->end - op->start;
+        tree->gpu_sum = nvl_add_capped(tree->gpu_sum, time);
+        if (filter->filters) {
+            bool kept = nvl_filter_keeps_duration(filter, time);
+            if (!nvl_filter_keeps_name(filter, nvl_filter_operation_name(filter, op->name)) ||
+                !kept)
+                continue;
+        }
+        struct nvl_group *group = nvl_groups_of_operation(&tree->operations, op->kind, op->name);
+        if (!group || nvl_groups_add(&tree->operations, group, time))
+            return -ENOMEM;
+    }
+    return 0;
 }
 
 static int add_earlier(void *context, const struct nvtxlite_event *like,
@@ -204,12 +191,7 @@ static int add_earlier(void *context, const struct nvtxlite_event *like,
 static int settle_gpu(struct nvl_tree *tree)
 {
     tree->gpu = calloc(tree->nodes.count, sizeof *tree->gpu);
-    int status =
-        tree->gpu ? nvl_gpu_join_settle(&tree->join, tree->gpu, &tree->unattributed, &tree->all_gpu)
-                  : -ENOMEM;
-    for (size_t i = 0; i < tree->join.work.count; i++)
-        tree->gpu_sum = nvl_add_capped(tree->gpu_sum, tree->join.work.items[i].end -
-                                                          tree->join.work.items[i].start);
+    int status = !tree->gpu ? -ENOMEM : tree->charging ? nvl_tree_gpu_settle(tree->charging) : 0;
     for (size_t i = 0; i < tree->earlier_gpu.count && !status; i++) {
         int64_t *busy = i ? &tree->gpu[i] : &tree->unattributed.busy,
                 more = tree->earlier_gpu.items[i];
@@ -220,34 +202,41 @@ static int settle_gpu(struct nvl_tree *tree)
     return status;
 }
 
-static int scan(struct nvl_tree *tree, struct nvl_filter *filter)
+static int scan(struct nvl_tree *tree, struct nvl_model *model)
 {
-    int status =
-        nvl_launches_join(&tree->join, &tree->operations, NVL_GPU_WORK, add_operation, tree);
+    struct nvl_filter *filter = model->filter;
+    struct nvl_launch_order *launches = &model->launch_order;
+    int status = nvl_model_need(model, NVL_LAUNCH_ORDER);
+    if (!status)
+        status = add_operations(tree, launches);
     if (status)
         return status;
+    tree->operations.untimed = model->gpu.untimed;
+    if (launches->all.count && !(tree->charging = nvl_tree_gpu_new(tree, launches)))
+        return -ENOMEM;
 
     struct nvtxlite_visitor visitor = {tree, enter, leave, add_mark,
                                        NVTXLITE_KIND_BIT(NVTXLITE_MARK)};
-    status = nvl_scan_filtered(filter, &visitor, tree->join.work.count ? NULL : add_leaves);
+    status = nvl_scan_filtered(filter, &visitor, add_leaves);
     if (!status)
         status = nvl_rollup_scan(filter, add_earlier, tree);
     return status;
 }
 
-int nvl_tree_build(struct nvl_tree *tree, struct nvl_filter *filter)
+int nvl_tree_build(struct nvl_tree *tree, struct nvl_model *model)
 {
+    struct nvl_filter *filter = model->filter;
     tree->budget = tree->operations.budget = filter->sharing.into ? NVL_SHARING_BUDGET : BUDGET;
     tree->filter = tree->operations.filter = filter;
     struct nvl_node *last_root = NVL_ARRAY_AT(tree->nodes, NVL_ROOTS - 1);
-    if (!last_root)
+    if (!last_root || nvl_range_paths_open(&tree->paths, NVL_ROOTS))
         return -ENOMEM;
-    int status = filter->sharing.from ? filter->sharing.restore_tree(tree) : scan(tree, filter);
+    int status = filter->sharing.from ? filter->sharing.restore_tree(tree) : scan(tree, model);
     nvl_groups_sort(&tree->operations);
-    free(tree->recent.items);
-    nvl_map_free(&tree->children);
-    if (!status && !tree->gpu && (tree->join.work.count || tree->operations.all.count))
+    if (!status && !tree->gpu && (tree->charging || tree->operations.all.count))
         status = settle_gpu(tree);
+    nvl_tree_gpu_free(tree->charging);
+    tree->charging = NULL;
     return status ? status : nvl_tree_order(tree);
 }
 
@@ -265,5 +254,5 @@ void nvl_tree_free(struct nvl_tree *tree)
     nvl_map_free(&tree->by_counter);
     nvl_groups_free(&tree->operations);
     nvl_counters_free(&tree->counters);
-    nvl_gpu_join_free(&tree->join);
+    nvl_range_paths_free(&tree->paths);
 }

@@ -5,7 +5,8 @@
 
 #include "model/counters.h"
 #include "model/groups.h"
-#include "model/launches.h"
+#include "model/model.h"
+#include "stats/gpu_join.h"
 
 /* The first nodes stand for no range. Their children are the outermost of each style. */
 enum nvl_root {
@@ -22,9 +23,7 @@ struct nvl_node {
         int64_t self;
         int64_t marks; /* under NVL_ROOT_MARKS, where nothing takes time */
     };
-    uint32_t label, parent;
     uint32_t unfinished; /* in the tree's array of that name, plus 1 */
-    uint32_t depth : 31, mapped : 1;
 };
 
 /* A node's ranges that are open or clipped, or lost their end. `time` includes those that a filter
@@ -39,7 +38,8 @@ struct nvl_counter_sum {
 };
 
 struct nvl_tree {
-    NVL_ARRAY(struct nvl_node) nodes;
+    struct nvl_range_paths paths;
+    NVL_ARRAY(struct nvl_node) nodes; /* by path */
     NVL_ARRAY(struct nvl_unfinished) unfinished;
     uint32_t *order; /* of nodes, depth first and heaviest first, roots included */
     size_t shown;    /* how many: a filter leaves out those that lead to nothing that it keeps */
@@ -51,18 +51,21 @@ struct nvl_tree {
     NVL_ARRAY(uint32_t) earlier_nodes; /* by a flight recorder's path */
     NVL_ARRAY(int64_t) earlier_gpu;    /* by node; the first has what was unattributed */
 
-    /* The first two last only for the scan. */
-    NVL_ARRAY(uint32_t) recent; /* by label, the node that it last led to */
-    struct nvl_map children;    /* (parent, label) to each node that has been ousted from there */
-    struct nvl_map by_counter;  /* (node, counter) to sum, plus 1 */
+    struct nvl_map by_counter; /* (node, counter) to sum, plus 1 */
     NVL_ARRAY(struct nvl_counter_sum) sums;
-    struct nvl_gpu_join join;
+    struct nvl_tree_gpu *charging; /* during the scan, if there is GPU work */
     struct nvl_filter *filter;
     int64_t budget;
 };
 
 /* Fills a zeroed tree, which must be freed even on failure. Returns 0 or a negative errno. */
-int nvl_tree_build(struct nvl_tree *tree, struct nvl_filter *filter);
+int nvl_tree_build(struct nvl_tree *tree, struct nvl_model *model);
+
+/* The node of a push, which a scan keeps in user[0]; or the root, for NULL. */
+static inline uint32_t nvl_tree_node_of(const struct nvtxlite_range *pushed)
+{
+    return pushed ? (uint32_t)pushed->user[0].number : NVL_ROOT_PUSHED;
+}
 
 /* The last step of that: sets `order` and `shown`. Returns 0 or -ENOMEM. */
 int nvl_tree_order(struct nvl_tree *tree);

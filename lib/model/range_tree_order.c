@@ -12,7 +12,7 @@
 int64_t nvl_tree_weight(const struct nvl_tree *tree, uint32_t number)
 {
     const struct nvl_node *node = &tree->nodes.items[number];
-    if (node->parent == NVL_ROOT_MARKS)
+    if (tree->paths.all.items[number].parent == NVL_ROOT_MARKS)
         return node->marks;
     return nvl_add_capped(nvl_distribution_moments(&node->times).sum,
                           node->unfinished ? tree->unfinished.items[node->unfinished - 1].time : 0);
@@ -47,7 +47,7 @@ static uint32_t *sort_by_weight(const struct nvl_tree *tree, uint32_t *from, uin
 
 static int arrange(struct nvl_tree *tree)
 {
-    struct nvl_node *nodes = tree->nodes.items;
+    const struct nvl_range_path *paths = tree->paths.all.items;
     size_t count = tree->nodes.count, placed = 0;
     uint32_t *order = tree->order = calloc(count, sizeof *order);
     uint32_t *children = calloc(2 * count, sizeof *children);
@@ -61,14 +61,14 @@ static int arrange(struct nvl_tree *tree)
     if (sort_by_weight(tree, order, siblings, count - NVL_ROOTS) != order)
         memcpy(order, siblings, count * sizeof *order);
     for (size_t i = 0; i < count - NVL_ROOTS; i++) {
-        siblings[order[i]] = children[nodes[order[i]].parent];
-        children[nodes[order[i]].parent] = order[i];
+        siblings[order[i]] = children[paths[order[i]].parent];
+        children[paths[order[i]].parent] = order[i];
     }
     for (uint32_t root = 0; root < NVL_ROOTS; root++) {
         order[placed++] = root;
         for (uint32_t at = children[root], next; at; at = next) {
             order[placed++] = at;
-            for (next = children[at]; !next && at != root; at = nodes[at].parent)
+            for (next = children[at]; !next && at != root; at = paths[at].parent)
                 next = siblings[at];
         }
     }
@@ -83,10 +83,11 @@ static int prune(struct nvl_tree *tree)
         return -ENOMEM;
     for (size_t i = tree->nodes.count; i--;) {
         const struct nvl_node *node = &tree->nodes.items[i];
-        wanted[i] |= i < NVL_ROOTS || node->parent == NVL_ROOT_MARKS ||
+        uint32_t parent = tree->paths.all.items[i].parent;
+        wanted[i] |= i < NVL_ROOTS || parent == NVL_ROOT_MARKS ||
                      nvl_distribution_moments(&node->times).count ||
                      (node->unfinished && tree->unfinished.items[node->unfinished - 1].count);
-        wanted[node->parent] |= wanted[i];
+        wanted[parent] |= wanted[i];
     }
     tree->shown = 0;
     for (size_t i = 0; i < tree->nodes.count; i++)

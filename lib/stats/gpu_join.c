@@ -1,11 +1,12 @@
 #include "stats/gpu_join.h"
 
+#include "base/search.h"
 #include "stats/distribution.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work, uint32_t tag)
+int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work)
 {
     uint32_t process = work->thread->process->index;
     uint64_t id = work->fields->gpu.correlation, launch = nvl_map_get(&join->by_id, process, id);
@@ -21,7 +22,7 @@ int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *wo
         return -ENOMEM;
     *item = (struct nvl_gpu_work){
         {NVL_NO_LAUNCHER}, work->start, work->end, process, (uint32_t)work->fields->gpu.device,
-        (uint32_t)launch,  tag};
+        (uint32_t)launch};
     return 0;
 }
 
@@ -31,11 +32,11 @@ int nvl_gpu_join_call(struct nvl_gpu_join *join, const struct nvtxlite_event *ca
         nvl_map_get(&join->by_id, call->thread->process->index, call->fields->api.correlation);
     if (!number || (!call->start && !call->end))
         return 0;
-    /* A runtime call may share its id with the driver call inside it. The outer one launched. */
     struct nvl_gpu_launch *launch = &join->launches.items[number - 1];
-    if (launch->tid == NVL_NO_LAUNCHER || call->start < launch->time)
-        *launch = (struct nvl_gpu_launch){join->across_threads ? 0 : (int64_t)call->fields->api.tid,
-                                          call->start};
+    struct nvl_sort_key known = nvl_call_order((uint64_t)launch->tid, launch->time, call->end),
+                        found = nvl_call_order(call->fields->api.tid, call->start, call->end);
+    if (launch->tid == NVL_NO_LAUNCHER || nvl_sort_key_order(&found, &known) < 0)
+        *launch = (struct nvl_gpu_launch){(int64_t)call->fields->api.tid, call->start};
     return 0;
 }
 
@@ -60,17 +61,8 @@ void nvl_gpu_join_seal(struct nvl_gpu_join *join)
 static size_t find(const struct nvl_gpu_join *join, const struct nvtxlite_thread *thread,
                    int64_t time)
 {
-    struct nvl_gpu_work key = {{join->across_threads ? 0 : thread->tid, time},
-                               .process = thread->process->index};
-    size_t low = 0, high = join->work.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_launch(&join->work.items[middle], &key) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    struct nvl_gpu_work key = {{thread->tid, time}, .process = thread->process->index};
+    return NVL_PARTITION_POINT(i, 0, join->work.count, by_launch(&join->work.items[i], &key) < 0);
 }
 
 struct nvl_gpu_claim nvl_gpu_join_find(const struct nvl_gpu_join *join,
@@ -98,11 +90,6 @@ static int by_owner(const void *left, const void *right)
 {
     const struct nvl_gpu_claim *a = left, *b = right;
     return a->owner != b->owner ? NVL_ORDER(a->owner, b->owner) : NVL_ORDER(a->first, b->first);
-}
-
-void nvl_gpu_join_sort_claims(struct nvl_gpu_join *join)
-{
-    NVL_ARRAY_SORT(join->claims, by_owner);
 }
 
 static int by_device(const void *left, const void *right)
@@ -137,7 +124,7 @@ int nvl_gpu_join_settle(struct nvl_gpu_join *join, int64_t *busy, struct nvl_gpu
     struct nvl_gpu_claim *claims = join->claims.items;
     if (!chosen)
         return -ENOMEM;
-    nvl_gpu_join_sort_claims(join);
+    NVL_ARRAY_SORT(join->claims, by_owner);
     size_t count = 0, next = 0;
     for (size_t i = 0; i < join->claims.count; i++) {
         /* An owner's claims may overlap; `next` takes each piece of work once. */

@@ -1,5 +1,8 @@
 /* gpu_join.h - crediting GPU work to the ranges that launched it. A zeroed join is empty.
  *
+ * It is in memory, for the small windows of live totals, flight recorders and cuts. Reports use the
+ * model.
+ *
  * Work joins its launch by process and correlation id, never by time. Give all work, then all
  * calls, seal, let ranges claim, then settle. Functions that return int give 0 or -ENOMEM.
  */
@@ -7,6 +10,7 @@
 #define NVL_STATS_GPU_JOIN_H
 
 #include "base/buffer.h"
+#include "base/external_sort.h"
 #include "base/map.h"
 
 #include <nvtxlite/event.h>
@@ -14,6 +18,13 @@
 #include <stdbool.h>
 
 #define NVL_NO_LAUNCHER (-1)
+
+/* Puts a thread's calls outermost first. Of calls that share a correlation id, as a runtime call
+ * may with the driver call inside it, the first in this order launched the work. */
+static inline struct nvl_sort_key nvl_call_order(uint64_t thread, int64_t start, int64_t end)
+{
+    return (struct nvl_sort_key){{thread, NVL_SORT_TIME(start), ~NVL_SORT_TIME(end)}};
+}
 
 struct nvl_gpu_launch {
     int64_t tid, time;
@@ -24,7 +35,7 @@ struct nvl_gpu_work {
     int64_t start, end;
     uint32_t process, device;
     uint32_t launch; /* plus 1 */
-    uint32_t tag : 31, claimed : 1;
+    bool claimed;
 };
 
 /* The work that a range launched. */
@@ -34,7 +45,6 @@ struct nvl_gpu_claim {
 };
 
 struct nvl_gpu_join {
-    bool across_threads;                 /* set first, to treat the threads of a process as one */
     NVL_ARRAY(struct nvl_gpu_work) work; /* once sealed: by process, launching thread and time */
     NVL_ARRAY(struct nvl_gpu_launch) launches;
     NVL_ARRAY(struct nvl_gpu_claim) claims;
@@ -46,8 +56,7 @@ struct nvl_gpu_share {
     int64_t busy, count;
 };
 
-/* `tag` is the caller's. */
-int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work, uint32_t tag);
+int nvl_gpu_join_work(struct nvl_gpu_join *join, const struct nvtxlite_event *work);
 int nvl_gpu_join_call(struct nvl_gpu_join *join, const struct nvtxlite_event *call);
 void nvl_gpu_join_seal(struct nvl_gpu_join *join);
 
@@ -58,9 +67,6 @@ struct nvl_gpu_claim nvl_gpu_join_find(const struct nvl_gpu_join *join,
 /* Credits `owner` with that. */
 int nvl_gpu_join_claim(struct nvl_gpu_join *join, uint32_t owner,
                        const struct nvtxlite_event *range);
-
-/* Orders the claims by owner, then by their first work. */
-void nvl_gpu_join_sort_claims(struct nvl_gpu_join *join);
 
 /* Sets busy[owner] for each owner that has work, and the shares of unclaimed and of all work. */
 int nvl_gpu_join_settle(struct nvl_gpu_join *join, int64_t *busy, struct nvl_gpu_share *unclaimed,

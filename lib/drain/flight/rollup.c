@@ -164,7 +164,7 @@ static int join_event(void *context, const struct nvtxlite_event *event)
     struct ledger *ledger = context;
     if (event->kind == NVTXLITE_CUDA_API)
         return nvl_gpu_join_call(&ledger->own, event) | nvl_gpu_join_call(&ledger->ahead, event);
-    return event->start || event->end ? nvl_gpu_join_work(ledger->filling, event, 0) : 0;
+    return event->start || event->end ? nvl_gpu_join_work(ledger->filling, event) : 0;
 }
 
 int nvl_shelves_feed(struct nvl_feed *scan, const struct nvl_shelf *shelves, size_t count,

@@ -130,13 +130,14 @@ static int add_nodes(struct adding *adding, const struct nvl_tree *tree)
     for (size_t i = 0; i < tree->shown && !status; i++) {
         uint32_t at = tree->order[i];
         const struct nvl_node *node = &tree->nodes.items[at];
+        const struct nvl_range_path *path = &tree->paths.all.items[at];
         if (at < NVL_ROOTS) {
             root = at;
             continue;
         }
         const char *domain, *name;
-        nvtxlite_trace_label(adding->filter.trace, node->label, &domain, &name);
-        numbers[at] = match(adding->comparison, root, numbers[node->parent], domain, name);
+        nvtxlite_trace_label(adding->filter.trace, path->label, &domain, &name);
+        numbers[at] = match(adding->comparison, root, numbers[path->parent], domain, name);
         status = numbers[at] ? add_times(adding, numbers[at], &node->times) : -ENOMEM;
         if (status)
             break;
@@ -322,9 +323,11 @@ int nvl_comparison_add(struct nvl_comparison *comparison, enum nvl_side side,
     adding.run->name = name;
     comparison->run_counts[side]++;
     struct nvl_tree tree = {0};
+    struct nvl_model model = {&adding.filter};
     int status = nvl_filter_open(&adding.filter, trace, query);
     if (!status)
-        status = nvl_tree_build(&tree, &adding.filter);
+        status = nvl_tree_build(&tree, &model);
+    nvl_model_free(&model);
     if (!status)
         status = add_nodes(&adding, &tree);
     nvl_tree_free(&tree);

@@ -1,11 +1,12 @@
 /* nvtx_gpu_proj_sum.c - each range from the start of the first GPU work that it launched to the
  * end of the last. */
-#include "model/launches.h"
 #include "report/group_by_name.h"
 #include "report/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+#define BLOCK 128 /* launches in a leaf of the segment tree */
 
 struct extent {
     int64_t start, end;
@@ -17,10 +18,10 @@ struct row {
 };
 
 struct projection {
-    struct nvl_gpu_join join;
+    struct nvl_launch_order *launches;
     struct nvl_groups groups;
     NVL_ARRAY(struct row) rows; /* numbered as the groups are */
-    /* A segment tree over the work, so that nested ranges do not each walk all of it. */
+    /* A segment tree over the launches, so that nested ranges do not each walk them all. */
     struct extent *extents;
     struct nvl_buffer label;
 };
@@ -30,29 +31,42 @@ static struct extent unite(struct extent a, struct extent b)
     return (struct extent){NVL_MIN(a.start, b.start), NVL_MAX(a.end, b.end)};
 }
 
+static struct extent unite_rows(const struct projection *projection, size_t first, size_t end)
+{
+    struct extent all = {INT64_MAX, INT64_MIN};
+    for (size_t row = first; row < end; row++) {
+        const struct nvl_launched_op *op = NVL_ROW(projection->launches->all, row);
+        all = unite(all, (struct extent){op->start, op->end});
+    }
+    return all;
+}
+
 static int index_work(struct projection *projection)
 {
-    const struct nvl_gpu_work *work = projection->join.work.items;
-    size_t count = projection->join.work.count;
-    struct extent *extents = projection->extents = calloc(2 * count, sizeof *extents);
-    for (size_t i = 2 * count; extents && --i;)
-        extents[i] = i >= count ? (struct extent){work[i - count].start, work[i - count].end}
-                                : unite(extents[2 * i], extents[2 * i + 1]);
+    size_t blocks = projection->launches->all.count / BLOCK;
+    struct extent *extents = projection->extents = calloc(2 * blocks + 1, sizeof *extents);
+    for (size_t i = 0; extents && i < blocks; i++)
+        extents[blocks + i] = unite_rows(projection, i * BLOCK, (i + 1) * BLOCK);
+    for (size_t i = blocks; extents && i-- > 1;)
+        extents[i] = unite(extents[2 * i], extents[2 * i + 1]);
     return extents ? 0 : -ENOMEM;
 }
 
-static int64_t project(const struct projection *projection, struct nvl_gpu_claim claim)
+static struct extent project(const struct projection *projection, struct nvl_launch_run run)
 {
-    struct extent all = {INT64_MAX, INT64_MIN};
-    size_t count = projection->join.work.count;
-    for (size_t low = claim.first + count, high = claim.end + count; low < high;
-         low /= 2, high /= 2) {
+    size_t blocks = projection->launches->all.count / BLOCK;
+    size_t low = ((size_t)run.first + BLOCK - 1) / BLOCK, high = run.end / BLOCK;
+    if (low >= high)
+        return unite_rows(projection, run.first, run.end);
+    struct extent all = unite(unite_rows(projection, run.first, low * BLOCK),
+                              unite_rows(projection, high * BLOCK, run.end));
+    for (low += blocks, high += blocks; low < high; low /= 2, high /= 2) {
         if (low & 1)
             all = unite(all, projection->extents[low++]);
         if (high & 1)
             all = unite(all, projection->extents[--high]);
     }
-    return all.end - all.start;
+    return all;
 }
 
 static int add_range(void *context, struct nvtxlite_range *range)
@@ -60,24 +74,39 @@ static int add_range(void *context, struct nvtxlite_range *range)
     struct projection *projection = context;
     struct nvl_groups *groups = &projection->groups;
     const struct nvtxlite_event *event = &range->event;
-    struct nvl_gpu_claim claim = nvl_gpu_join_find(&projection->join, event);
+    struct nvl_launch_run run =
+        nvl_launches_between(projection->launches, event->thread, event->start, event->end);
     if (range->parent)
-        range->parent->user[0].number += claim.first < claim.end; /* nsys counts no others */
+        range->parent->user[0].number += run.first < run.end; /* nsys counts no others */
     if (!nvl_filter_keeps(groups->filter, event))
         return 0;
-    groups->unfinished += range->state != NVTXLITE_RANGE_CLOSED;
-    if (range->end_thread != event->thread || claim.first == claim.end)
+    groups->unfinished += range->state != NVTXLITE_RANGE_CLOSED && !groups->replaying;
+    if (range->end_thread != event->thread || run.first == run.end)
         return 0;
     struct nvl_group *group =
         nvl_groups_of_range(groups, event->label, event->kind == NVTXLITE_PUSH);
     struct row *row = group ? NVL_ARRAY_AT(projection->rows, group - groups->all.items) : NULL;
     if (!row)
         return -ENOMEM;
-    row->range_time = nvl_add_capped(row->range_time, event->end - event->start);
-    row->operations += (int64_t)(claim.end - claim.first);
-    row->levels += range->depth;
-    row->children += (int64_t)range->user[0].number;
-    return nvl_groups_add(groups, group, project(projection, claim));
+    if (!groups->replaying) {
+        row->range_time = nvl_add_capped(row->range_time, event->end - event->start);
+        row->operations += run.end - run.first;
+        row->levels += range->depth;
+        row->children += (int64_t)range->user[0].number;
+    }
+    struct extent extent = project(projection, run);
+    return nvl_groups_add(groups, group, extent.end - extent.start);
+}
+
+static int add_ranges(struct projection *projection)
+{
+    /* A range that is left out still counts as a child. */
+    struct nvtxlite_visitor visitor = {projection, nvl_filter_every_range, add_range};
+    int status;
+    do
+        status = nvl_scan_filtered(projection->groups.filter, &visitor, NULL);
+    while (!status && (status = nvl_groups_need_replay(&projection->groups)) > 0);
+    return status;
 }
 
 static int longest_first(const void *left, const void *right)
@@ -120,14 +149,14 @@ int nvl_report_nvtx_gpu_proj_sum(struct nvl_report_context *report)
         {"Avg Range Lvl", NVL_NUMBER, .spare = 6},
         {"Avg Num Child", NVL_NUMBER, .spare = 6},
     };
-    struct projection projection = {.groups = {.filter = &report->filter, .budget = INT64_MAX}};
-    /* A range that is left out still counts as a child. */
-    struct nvtxlite_visitor visitor = {&projection, nvl_filter_every_range, add_range};
-    int status = nvl_launches_join(&projection.join, &projection.groups, NVL_GPU_WORK, NULL, NULL);
-    if (!status && projection.join.work.count)
+    struct projection projection = {&report->model.launch_order,
+                                    {.filter = &report->filter, .budget = NVL_EXACT_BUDGET}};
+    int status = nvl_model_need(&report->model, NVL_LAUNCH_ORDER);
+    projection.groups.untimed = report->model.gpu.untimed;
+    if (!status)
         status = index_work(&projection);
-    if (!status && projection.join.work.count)
-        status = nvl_scan_filtered(&report->filter, &visitor, NULL);
+    if (!status && projection.launches->all.count)
+        status = add_ranges(&projection);
     for (size_t i = 0; i < projection.rows.count; i++)
         projection.rows.items[i].group = &projection.groups.all.items[i];
     NVL_ARRAY_SORT(projection.rows, longest_first);
@@ -143,7 +172,6 @@ int nvl_report_nvtx_gpu_proj_sum(struct nvl_report_context *report)
         status = nvl_table_print(report, &table);
     if (projection.label.failed)
         status = -ENOMEM;
-    nvl_gpu_join_free(&projection.join);
     nvl_groups_free(&projection.groups);
     free(projection.rows.items);
     free(projection.extents);

@@ -1,6 +1,6 @@
 /* nvtx_kern_sum.c - kernels by name, under each range that was open at their launch. */
+#include "base/heap.h"
 #include "base/keyed.h"
-#include "model/launches.h"
 #include "report/group_by_name.h"
 #include "report/report.h"
 
@@ -20,16 +20,27 @@ struct owner {
 struct row {
     uint32_t owner;
     const char *kernel;
-    struct nvl_distribution times;
+    const struct nvl_distribution *times; /* set once all are added */
     int64_t ranges;
-    const struct nvl_gpu_claim *last; /* that `ranges` has counted */
+    size_t counted; /* claims before this one had begun by its last kernel */
+};
+
+/* The claims of one owner that hold the current launch. They are numbered from `base` in order of
+ * their starts, and the numbering begins again whenever none is left. */
+struct open_claims {
+    size_t base;
+    struct nvl_heap ends;      /* a claim's end in the upper half, and its number in the lower */
+    NVL_ROWS(uint32_t) counts; /* a Fenwick tree that has 1 for each number that is still open */
 };
 
 struct sum {
-    struct nvl_gpu_join join;
-    struct nvl_groups groups; /* for the filter, the budget and what is left out */
+    struct nvl_launch_order *launches;
+    struct nvl_groups groups; /* numbered as the rows are, until those are sorted */
     NVL_ARRAY(struct owner) owners;
     NVL_ARRAY(struct row) rows;
+    NVL_ROWS(struct nvl_launch_claim) claims;
+    struct open_claims open;
+    uint8_t *claimed; /* a bit for each launch */
     struct nvl_map owner_of, row_of;
     struct nvl_buffer label;
 };
@@ -53,61 +64,139 @@ static int add_range(void *context, struct nvtxlite_range *range)
 {
     struct sum *sum = context;
     const struct nvtxlite_event *event = &range->event;
-    struct nvl_gpu_claim claim = nvl_gpu_join_find(&sum->join, event);
+    struct nvl_launch_run run =
+        nvl_launches_between(sum->launches, event->thread, event->start, event->end);
     sum->groups.unfinished += range->state != NVTXLITE_RANGE_CLOSED;
-    if (range->end_thread != event->thread || claim.first == claim.end)
+    if (range->end_thread != event->thread || run.first == run.end)
         return 0;
     struct owner owner = {event->thread->process, event->thread->tid, event->domain, event->name,
                           event->kind == NVTXLITE_PUSH};
     uint32_t number = find_owner(sum, owner, (uint64_t)event->label * 2 + owner.pushed);
-    return number ? nvl_gpu_join_claim(&sum->join, number, event) : -ENOMEM;
+    return number ? NVL_ROWS_ADD(sum->claims, {number, run}) : -ENOMEM;
 }
 
-/* A range inside another of its name is one more instance, but brings no new kernel. */
-static int add_kernel(struct sum *sum, const struct nvl_gpu_claim *claim,
-                      const struct nvl_gpu_work *work, bool is_new)
+static bool is_less(const void *context, uint64_t a, uint64_t b)
 {
-    uint32_t owner = claim ? claim->owner : 0;
-    if (!claim && work->from.tid != NVL_NO_LAUNCHER) {
-        const struct nvtxlite_process *process =
-            nvtxlite_trace_process(sum->groups.filter->trace, work->process);
-        owner = find_owner(sum, (struct owner){process, work->from.tid}, UINT64_MAX);
-        if (!owner)
-            return -ENOMEM;
-    }
-    struct row *row = NVL_ARRAY_KEYED(sum->rows, &sum->row_of, owner, work->tag);
-    if (!row)
+    (void)context;
+    return a < b;
+}
+
+/* How many of the first `count` numbers are open. */
+static uint32_t open_among(const struct open_claims *open, size_t count)
+{
+    uint32_t total = 0;
+    for (; count; count &= count - 1)
+        total += *NVL_ROW(open->counts, count - 1);
+    return total;
+}
+
+static int open_claim(struct open_claims *open, uint32_t end)
+{
+    size_t number = open->counts.count;
+    uint32_t total = 1;
+    for (size_t bit = 1; number & bit; bit *= 2)
+        total += *NVL_ROW(open->counts, number - bit);
+    int status = NVL_ROWS_ADD(open->counts, total);
+    return status ? status
+                  : nvl_heap_push(&open->ends, (uint64_t)end << 32 | number, is_less, NULL);
+}
+
+static void close_claims(struct open_claims *open, uint32_t row)
+{
+    while (open->ends.values.count && open->ends.values.items[0] >> 32 <= row)
+        for (size_t i = (uint32_t)nvl_heap_pop(&open->ends, is_less, NULL); i < open->counts.count;
+             i |= i + 1)
+            --*NVL_ROW(open->counts, i);
+}
+
+/* A kernel counts once for its owner. Each open range that began since the last kernel of its name
+ * is one more instance. */
+static int add_kernel(struct sum *sum, uint32_t owner, const struct nvl_launched_op *op)
+{
+    struct row *row = NVL_ARRAY_KEYED(sum->rows, &sum->row_of, owner, op->name);
+    struct nvl_group *group =
+        row ? nvl_groups_at(&sum->groups, (size_t)(row - sum->rows.items)) : NULL;
+    if (!group)
         return -ENOMEM;
-    row->owner = owner;
-    row->kernel = nvl_filter_operation_name(sum->groups.filter, work->tag);
-    row->ranges += row->last != claim;
-    row->last = claim;
-    return is_new ? nvl_distribution_add(&row->times, work->end - work->start, &sum->groups.budget)
-                  : 0;
+    if (!row->kernel)
+        *row = (struct row){owner, nvl_filter_operation_name(sum->groups.filter, op->name)};
+    const struct open_claims *open = &sum->open;
+    if (open->ends.values.count && !sum->groups.replaying) {
+        size_t counted = NVL_MAX(row->counted, open->base) - open->base;
+        row->ranges += (int64_t)open->ends.values.count - open_among(open, counted);
+        row->counted = open->base + open->counts.count;
+    }
+    return nvl_groups_add(&sum->groups, group, op->end - op->start);
+}
+
+/* Adds the kernels of claim *next, and of all of its owner's that overlap without a break. */
+static int add_overlapping(struct sum *sum, size_t *next)
+{
+    struct nvl_launch_claim first = *NVL_ROW(sum->claims, *next);
+    sum->open.base = *next;
+    sum->open.counts.count = 0;
+    int status = 0;
+    uint32_t row = first.run.first;
+    do {
+        for (; *next < sum->claims.count && !status; ++*next) {
+            const struct nvl_launch_claim *claim = NVL_ROW(sum->claims, *next);
+            if (claim->owner != first.owner || claim->run.first != row)
+                break;
+            status = open_claim(&sum->open, claim->run.end);
+        }
+        const struct nvl_launched_op *op = NVL_ROW(sum->launches->all, row);
+        sum->claimed[row / 8] |= 1U << row % 8;
+        if (!status && op->kind == NVTXLITE_KERNEL)
+            status = add_kernel(sum, (uint32_t)first.owner, op);
+        close_claims(&sum->open, ++row);
+    } while (sum->open.ends.values.count && !status);
+    return status;
+}
+
+static int add_unclaimed(struct sum *sum, const struct nvl_launched_op *op)
+{
+    uint32_t tid = (uint32_t)op->thread;
+    if (tid == NVL_UNKNOWN_TID)
+        return add_kernel(sum, 0, op);
+    const struct nvtxlite_process *process =
+        nvtxlite_trace_process(sum->groups.filter->trace, (uint32_t)(op->thread >> 32));
+    uint32_t owner = find_owner(sum, (struct owner){process, tid}, UINT64_MAX);
+    return owner ? add_kernel(sum, owner, op) : -ENOMEM;
 }
 
 static int add_kernels(struct sum *sum)
 {
-    struct nvl_gpu_work *work = sum->join.work.items;
     int status = 0;
-    nvl_gpu_join_sort_claims(&sum->join);
-    for (size_t i = 0, reached = 0; i < sum->join.claims.count; i++) {
-        const struct nvl_gpu_claim *claim = &sum->join.claims.items[i];
-        if (i && claim->owner != claim[-1].owner)
-            reached = 0;
-        for (size_t at = claim->first; at < claim->end && !status; at++) {
-            work[at].claimed = true;
-            status = add_kernel(sum, claim, &work[at], at >= reached);
-        }
-        reached = NVL_MAX(reached, claim->end);
-    }
+    for (size_t next = 0; next < sum->claims.count && !status;)
+        status = add_overlapping(sum, &next);
     /* With a filter on ranges, the rest would not be the kernels that have none. */
     const struct nvl_query *query = &sum->groups.filter->query;
     if (query->name || query->domain || query->category || query->min_duration ||
         query->max_duration)
         return status;
-    for (size_t at = 0; at < sum->join.work.count && !status; at++)
-        status = work[at].claimed ? 0 : add_kernel(sum, NULL, &work[at], true);
+    for (size_t row = 0; row < sum->launches->all.count && !status; row++)
+        if (!(sum->claimed[row / 8] >> row % 8 & 1) &&
+            NVL_ROW(sum->launches->all, row)->kind == NVTXLITE_KERNEL)
+            status = add_unclaimed(sum, NVL_ROW(sum->launches->all, row));
+    return status;
+}
+
+static int gather(struct sum *sum)
+{
+    sum->claimed = calloc(sum->launches->all.count / 8 + 1, 1);
+    if (!sum->claimed || !NVL_ARRAY_PUSH(sum->owners))
+        return -ENOMEM;
+    int status = nvl_scan_filtered(sum->groups.filter,
+                                   &(struct nvtxlite_visitor){sum, .leave = add_range}, NULL);
+    if (!status)
+        status = NVL_ROWS_SORT(sum->claims, 0, nvl_launch_claim_key);
+    if (status)
+        return status;
+    do
+        status = add_kernels(sum);
+    while (!status && (status = nvl_groups_need_replay(&sum->groups)) > 0);
+    for (size_t i = 0; i < sum->rows.count && !status; i++)
+        sum->rows.items[i].times = &sum->groups.all.items[i].times;
     return status;
 }
 
@@ -122,15 +211,15 @@ static int by_range(const void *left, const void *right, void *context)
         order = a->process->pid != b->process->pid ? NVL_ORDER(a->process->pid, b->process->pid)
                                                    : NVL_ORDER(a->tid, b->tid);
     if (!order)
-        order = NVL_ORDER(nvl_distribution_moments(&y->times).sum,
-                          nvl_distribution_moments(&x->times).sum);
+        order = NVL_ORDER(nvl_distribution_moments(y->times).sum,
+                          nvl_distribution_moments(x->times).sum);
     order = order ? order : strcmp(x->kernel, y->kernel);
     return order ? order : NVL_ORDER(a, b);
 }
 
 static int64_t weigh(void *context, size_t index)
 {
-    return nvl_distribution_moments(&((struct sum *)context)->rows.items[index].times).sum;
+    return nvl_distribution_moments(((struct sum *)context)->rows.items[index].times).sum;
 }
 
 static void fill(void *context, size_t index, struct nvl_cell *cells)
@@ -147,9 +236,9 @@ static void fill(void *context, size_t index, struct nvl_cell *cells)
     if (owner->tid)
         cells[3] = NVL_INTEGER_CELL(owner->tid);
     cells[4] = NVL_INTEGER_CELL(row->ranges);
-    cells[5] = NVL_INTEGER_CELL(nvl_distribution_moments(&row->times).count);
+    cells[5] = NVL_INTEGER_CELL(nvl_distribution_moments(row->times).count);
     cells[6] = NVL_INTEGER_CELL(weigh(sum, index));
-    nvl_fill_statistics(&row->times, cells + 7);
+    nvl_fill_statistics(row->times, cells + 7);
     cells[12] = NVL_TEXT_CELL(row->kernel);
 }
 
@@ -170,16 +259,12 @@ int nvl_report_nvtx_kern_sum(struct nvl_report_context *report)
         {"StdDev", NVL_TIME, .spare = 5},
         {"Kernel Name", NVL_TEXT},
     };
-    struct sum sum = {.groups = {.filter = &report->filter, .budget = INT64_MAX}};
-    int status = NVL_ARRAY_PUSH(sum.owners) ? 0 : -ENOMEM;
-    if (!status)
-        status = nvl_launches_join(&sum.join, &sum.groups, NVTXLITE_KIND_BIT(NVTXLITE_KERNEL), NULL,
-                                   NULL);
-    if (!status && sum.join.work.count)
-        status = nvl_scan_filtered(&report->filter,
-                                   &(struct nvtxlite_visitor){&sum, .leave = add_range}, NULL);
-    if (!status)
-        status = add_kernels(&sum);
+    struct sum sum = {&report->model.launch_order,
+                      {.filter = &report->filter, .budget = NVL_EXACT_BUDGET}};
+    int status = nvl_model_need(&report->model, NVL_LAUNCH_ORDER);
+    sum.groups.untimed = report->model.gpu.untimed_by_kind[NVTXLITE_KERNEL];
+    if (!status && sum.launches->kernels)
+        status = gather(&sum);
     if (!status) {
         if (sum.rows.count)
             qsort_r(sum.rows.items, sum.rows.count, sizeof(struct row), by_range, sum.owners.items);
@@ -196,13 +281,15 @@ int nvl_report_nvtx_kern_sum(struct nvl_report_context *report)
     }
     if (sum.label.failed)
         status = -ENOMEM;
-    for (size_t i = 0; i < sum.rows.count; i++)
-        nvl_distribution_free(&sum.rows.items[i].times);
+    nvl_groups_free(&sum.groups);
     free(sum.rows.items);
     free(sum.owners.items);
     nvl_map_free(&sum.owner_of);
     nvl_map_free(&sum.row_of);
-    nvl_gpu_join_free(&sum.join);
+    NVL_ROWS_FREE(sum.claims);
+    NVL_ROWS_FREE(sum.open.counts);
+    free(sum.open.ends.values.items);
+    free(sum.claimed);
     nvl_buffer_free(&sum.label);
     return status;
 }

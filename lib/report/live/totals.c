@@ -210,7 +210,7 @@ static int give_retained(const struct nvl_live_totals *follower, struct nvl_gpu_
         } else {
             fields.gpu.correlation = item->correlation;
             fields.gpu.device = item->detail;
-            status = nvl_gpu_join_work(join, &event, 0);
+            status = nvl_gpu_join_work(join, &event);
         }
     }
     return status;

@@ -12,10 +12,10 @@ struct walk {
 
 static int enter(void *context, struct nvtxlite_range *range)
 {
-    uint64_t parent = range->parent ? range->parent->user[0].number : NVL_ROOT_PUSHED;
+    struct nvl_range_paths *paths = &((struct walk *)context)->parts->tree->paths;
     range->user[0].number =
-        nvl_map_get(&((struct walk *)context)->parts->nodes, parent, range->event.label);
-    return 0;
+        nvl_range_path_child(paths, nvl_tree_node_of(range->parent), range->event.label);
+    return range->user[0].number ? 0 : -ENOMEM;
 }
 
 static int leave(void *context, struct nvtxlite_range *range)
@@ -23,26 +23,23 @@ static int leave(void *context, struct nvtxlite_range *range)
     const struct walk *walk = context;
     const struct nvtxlite_event *event = &range->event;
     bool pushed = event->kind == NVTXLITE_PUSH;
-    uint64_t node = pushed ? range->user[0].number
-                           : nvl_map_get(&walk->parts->nodes, NVL_ROOT_STARTED, event->label);
+    uint32_t node =
+        pushed ? nvl_tree_node_of(range)
+               : nvl_range_path_child(&walk->parts->tree->paths, NVL_ROOT_STARTED, event->label);
     struct nvl_instance instance = {event->thread,
                                     event->start,
                                     event->end,
-                                    (uint32_t)node,
+                                    node,
                                     pushed ? range->depth + 1 : 0,
                                     range->state == NVTXLITE_RANGE_OPEN};
-    return walk->visit(walk->context, range, &instance);
+    return node ? walk->visit(walk->context, range, &instance) : -ENOMEM;
 }
 
 int nvl_breakdown_each_instance(struct nvl_breakdown *parts, nvl_instance_callback *visit,
                                 void *context)
 {
-    const struct nvl_tree *tree = parts->tree;
-    for (size_t i = NVL_ROOTS + parts->nodes.count; i < tree->nodes.count; i++)
-        if (nvl_map_put(&parts->nodes, tree->nodes.items[i].parent, tree->nodes.items[i].label, i))
-            return -ENOMEM;
     struct nvtxlite_visitor visitor = {&(struct walk){parts, visit, context}, enter, leave};
-    return nvl_scan_filtered(tree->filter, &visitor, NULL);
+    return nvl_scan_filtered(parts->tree->filter, &visitor, NULL);
 }
 
 int nvl_breakdown_add(struct nvl_breakdown *parts, const struct nvl_instance *instance)
@@ -174,18 +171,16 @@ static int add_span(void *context, const struct nvtxlite_event *event)
 static int begin_subject(struct nvl_breakdown *parts, uint32_t subject)
 {
     const struct nvl_instance *instance = &parts->subjects.items[subject].instance;
-    const struct nvl_gpu_join *join = &parts->tree->join;
     int status = credit(
         parts, (struct nvl_part){subject, NVL_PART_OWN, .time = instance->end - instance->start});
-    struct nvl_gpu_claim claim = nvl_gpu_join_find(
-        join, &(struct nvtxlite_event){
-                  .start = instance->start, .end = instance->end, .thread = instance->thread});
-    for (size_t i = claim.first; i < claim.end && !status; i++) {
-        const struct nvl_gpu_work *work = &join->work.items[i];
-        status = credit(parts,
-                        (struct nvl_part){subject, NVL_PART_GPU, 0,
-                                          nvl_filter_operation_name(parts->tree->filter, work->tag),
-                                          1, work->end - work->start});
+    struct nvl_launch_run run =
+        nvl_launches_between(parts->launches, instance->thread, instance->start, instance->end);
+    for (size_t i = run.first; i < run.end && !status; i++) {
+        const struct nvl_launched_op *work = NVL_ROW(parts->launches->all, i);
+        status = credit(
+            parts, (struct nvl_part){subject, NVL_PART_GPU, 0,
+                                     nvl_filter_operation_name(parts->tree->filter, work->name), 1,
+                                     work->end - work->start});
     }
     return status;
 }
@@ -211,7 +206,6 @@ void nvl_breakdown_free(struct nvl_breakdown *parts)
 {
     free(parts->subjects.items);
     free(parts->all.items);
-    nvl_map_free(&parts->nodes);
     nvl_map_free(&parts->threads);
     nvl_map_free(&parts->numbers);
     nvl_map_free(&parts->sync_names);

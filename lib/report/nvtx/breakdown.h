@@ -39,12 +39,13 @@ struct nvl_subject {
     bool waiting;
 };
 
-/* Zeroed but for the first member. Functions that return int give 0 or a negative errno. */
+/* Zeroed but for the first two members. Functions that return int give 0 or a negative errno. */
 struct nvl_breakdown {
-    const struct nvl_tree *tree; /* built without filters */
+    struct nvl_tree *tree;             /* built without filters */
+    struct nvl_launch_order *launches; /* of its model */
     NVL_ARRAY(struct nvl_subject) subjects;
     NVL_ARRAY(struct nvl_part) all;
-    struct nvl_map nodes, threads, numbers, sync_names;
+    struct nvl_map threads, numbers, sync_names;
 };
 
 /* Scans the tree's trace, and gives `visit` each range that is over, as an instance of its node. */

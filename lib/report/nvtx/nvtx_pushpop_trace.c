@@ -5,73 +5,65 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* A range's id is its index plus 1. */
-struct range {
-    const struct nvtxlite_thread *thread;
-    int64_t start, end, in_children;
-    uint32_t label, depth, children, parent; /* an id, or 0 */
+/* What nsys has beyond the model's row of the same id. */
+struct push {
+    uint32_t number; /* among the pushes, from 1; nsys's RangeId */
+    uint32_t children;
+};
+
+struct row {
+    int64_t start;
+    uint64_t range;
 };
 
 struct listing {
     struct nvl_groups groups; /* for the filter and what is left out */
-    NVL_ARRAY(struct range) ranges;
-    NVL_ARRAY(uint32_t) rows; /* ids */
+    const struct nvl_ranges *ranges;
+    NVL_ROWS(struct push) pushes;
+    NVL_ROWS(struct row) rows;
     NVL_ARRAY(uint32_t) path;
     int64_t origin; /* people get the times that --from takes */
     struct nvl_buffer label, stack, tree;
 };
 
-static int enter(void *context, struct nvtxlite_range *range)
+static int add_row(struct listing *listing, uint32_t id)
 {
-    struct listing *listing = context;
-    struct range *kept =
-        listing->ranges.count < UINT32_MAX ? NVL_ARRAY_PUSH(listing->ranges) : NULL;
-    if (!kept)
+    const struct nvl_range *range = NVL_ROW(listing->ranges->all, id);
+    struct nvtxlite_event event;
+    if (nvl_range_event(range, listing->groups.filter, &event))
         return -ENOMEM;
-    *kept = (struct range){range->event.thread, range->event.start, .label = range->event.label,
-                           .depth = range->depth,
-                           .parent = range->parent ? (uint32_t)range->parent->user[0].number : 0};
-    range->user[0].number = listing->ranges.count;
-    return 0;
-}
-
-static int leave(void *context, struct nvtxlite_range *range)
-{
-    struct listing *listing = context;
-    if (range->event.kind != NVTXLITE_PUSH)
+    if (!nvl_filter_keeps(listing->groups.filter, &event))
         return 0;
-    struct range *kept = &listing->ranges.items[range->user[0].number - 1];
     bool closed = range->state == NVTXLITE_RANGE_CLOSED;
-    kept->end = range->event.end;
-    kept->in_children = kept->end - kept->start - range->self;
-    if (kept->parent)
-        listing->ranges.items[kept->parent - 1].children++;
-    if (!nvl_filter_keeps(listing->groups.filter, &range->event))
-        return 0;
     listing->groups.unfinished += !closed;
-    uint32_t *row = closed ? NVL_ARRAY_PUSH(listing->rows) : NULL;
-    if (row)
-        *row = (uint32_t)range->user[0].number;
-    return closed && !row ? -ENOMEM : 0;
+    return closed ? NVL_ROWS_ADD(listing->rows, {range->start, id}) : 0;
 }
 
-static int by_start(const void *left, const void *right, void *context)
+static struct nvl_sort_key by_start(const void *row)
 {
-    const struct range *ranges = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    int order = NVL_ORDER(ranges[a - 1].start, ranges[b - 1].start);
-    return order ? order : NVL_ORDER(a, b);
+    return (struct nvl_sort_key){{NVL_SORT_TIME(((const struct row *)row)->start)}};
+}
+
+static int list_rows(struct listing *listing)
+{
+    int status = NVL_ROWS_ADD(listing->pushes, {0});
+    for (uint32_t id = 1, number = 0; id < listing->ranges->all.count && !status; id++) {
+        const struct nvl_range *range = NVL_ROW(listing->ranges->all, id);
+        bool pushed = range->kind == NVTXLITE_PUSH;
+        NVL_ROW(listing->pushes, range->parent)->children++;
+        status = NVL_ROWS_ADD(listing->pushes, {number += pushed});
+        if (!status && pushed)
+            status = add_row(listing, id);
+    }
+    return status ? status : NVL_ROWS_SORT(listing->rows, 0, by_start);
 }
 
 static struct nvl_cell stack_cell(struct listing *listing, uint32_t id)
 {
     listing->path.count = listing->stack.size = 0;
-    for (; id; id = listing->ranges.items[id - 1].parent) {
-        uint32_t *step = NVL_ARRAY_PUSH(listing->path);
-        if (step)
-            *step = id;
-        listing->stack.failed |= !step;
-    }
+    for (; id; id = NVL_ROW(listing->ranges->all, id)->parent)
+        listing->stack.failed |=
+            NVL_ARRAY_ADD(listing->path, NVL_ROW(listing->pushes, id)->number) != 0;
     for (size_t i = listing->path.count; i--;)
         nvl_buffer_printf(&listing->stack, ":%u", listing->path.items[i]);
     return NVL_TEXT_CELL(listing->stack.size ? (char *)listing->stack.data : "");
@@ -80,23 +72,26 @@ static struct nvl_cell stack_cell(struct listing *listing, uint32_t id)
 static void fill(void *context, size_t row, struct nvl_cell *cells)
 {
     struct listing *listing = context;
-    uint32_t id = listing->rows.items[row];
-    const struct range *range = &listing->ranges.items[id - 1];
-    const char *domain, *name;
-    nvtxlite_trace_label(listing->groups.filter->trace, range->label, &domain, &name);
+    uint32_t id = (uint32_t)NVL_ROW(listing->rows, row)->range;
+    const struct nvl_range *range = NVL_ROW(listing->ranges->all, id);
+    struct nvtxlite_event event;
+    if (nvl_range_event(range, listing->groups.filter, &event)) {
+        listing->label.failed = true;
+        return;
+    }
     cells[0] = NVL_INTEGER_CELL(range->start - listing->origin);
     cells[1] = NVL_INTEGER_CELL(range->end - listing->origin);
     cells[2] = NVL_INTEGER_CELL(range->end - range->start);
-    cells[3] = NVL_INTEGER_CELL(range->in_children);
-    cells[4] = NVL_INTEGER_CELL(range->end - range->start - range->in_children);
-    cells[5] = nvl_label_cell(&listing->label, domain, name);
-    cells[6] = NVL_INTEGER_CELL(range->thread->process->pid);
-    cells[7] = NVL_INTEGER_CELL(range->thread->tid);
+    cells[3] = NVL_INTEGER_CELL(range->end - range->start - range->self);
+    cells[4] = NVL_INTEGER_CELL(range->self);
+    cells[5] = nvl_label_cell(&listing->label, event.domain, event.name);
+    cells[6] = NVL_INTEGER_CELL(event.thread->process->pid);
+    cells[7] = NVL_INTEGER_CELL(event.thread->tid);
     cells[8] = NVL_INTEGER_CELL(range->depth);
-    cells[9] = NVL_INTEGER_CELL(range->children);
-    cells[10] = NVL_INTEGER_CELL(id);
+    cells[9] = NVL_INTEGER_CELL(NVL_ROW(listing->pushes, id)->children);
+    cells[10] = NVL_INTEGER_CELL(NVL_ROW(listing->pushes, id)->number);
     if (range->parent)
-        cells[11] = NVL_INTEGER_CELL(range->parent);
+        cells[11] = NVL_INTEGER_CELL(NVL_ROW(listing->pushes, range->parent)->number);
     cells[12] = stack_cell(listing, id);
     listing->tree.size = 0;
     for (uint32_t i = 0; i < range->depth; i++)
@@ -123,14 +118,12 @@ int nvl_report_nvtx_pushpop_trace(struct nvl_report_context *report)
         {"RangeStack", NVL_TEXT, NVL_FOR_PROGRAMS},
         {"NameTree", NVL_TEXT},
     };
-    struct listing listing = {.groups = {.filter = &report->filter}};
-    int status = nvl_scan_filtered(&report->filter,
-                                   &(struct nvtxlite_visitor){&listing, enter, leave}, NULL);
+    struct listing listing = {{.filter = &report->filter}, &report->model.ranges};
+    int status = nvl_model_need(&report->model, NVL_RANGES);
+    if (!status)
+        status = list_rows(&listing);
     if (!status && nvl_is_human_format(report))
         status = nvl_filter_origin(&report->filter, &listing.origin);
-    if (listing.rows.count)
-        qsort_r(listing.rows.items, listing.rows.count, sizeof(uint32_t), by_start,
-                listing.ranges.items);
     nvl_groups_note(&listing.groups, report);
     struct nvl_table table = {"Push/pop ranges",
                               "The trace has no finished push/pop ranges.",
@@ -143,8 +136,8 @@ int nvl_report_nvtx_pushpop_trace(struct nvl_report_context *report)
         status = nvl_table_print(report, &table);
     if (listing.label.failed || listing.stack.failed || listing.tree.failed)
         status = -ENOMEM;
-    free(listing.ranges.items);
-    free(listing.rows.items);
+    NVL_ROWS_FREE(listing.pushes);
+    NVL_ROWS_FREE(listing.rows);
     free(listing.path.items);
     nvl_buffer_free(&listing.label);
     nvl_buffer_free(&listing.stack);

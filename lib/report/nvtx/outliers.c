@@ -62,6 +62,7 @@ struct row {
 struct outliers {
     struct nvl_report_context *report;
     struct nvl_filter whole; /* the report's, without its filters */
+    struct nvl_model model;  /* of that */
     struct nvl_tree tree;
     struct nvl_breakdown parts;
     struct path *paths; /* by node */
@@ -214,7 +215,7 @@ static int list_rows(struct outliers *outliers)
 /* The end of a node's path, as far as it lies below `top`. */
 static struct nvl_cell spell(struct outliers *outliers, uint32_t node, uint32_t top)
 {
-    const struct nvl_node *nodes = outliers->tree.nodes.items;
+    const struct nvl_range_path *nodes = outliers->tree.paths.all.items;
     for (bool room = true; room && node >= NVL_ROOTS && node != top; node = nodes[node].parent) {
         const char *domain, *name;
         nvtxlite_trace_label(outliers->report->trace, nodes[node].label, &domain, &name);
@@ -270,15 +271,16 @@ static void fill(void *context, size_t number, struct nvl_cell *cells)
 int nvl_report_outliers(struct nvl_report_context *report)
 {
     const struct nvl_query *query = &report->filter.query;
-    struct outliers outliers = {report, .parts.tree = &outliers.tree, .least = -1,
-                                .wanted =
-                                    query->top ? NVL_MIN(query->top, MAX_COUNT) : USUAL_COUNT};
+    struct outliers outliers = {
+        report, .model.filter = &outliers.whole,
+        .parts = {&outliers.tree, &outliers.model.launch_order}, .least = -1,
+        .wanted = query->top ? NVL_MIN(query->top, MAX_COUNT) : USUAL_COUNT};
     struct nvl_query naming = {.short_names = query->short_names,
                                .fold = query->fold,
                                .across_threads = query->across_threads};
     int status = nvl_filter_open(&outliers.whole, report->trace, &naming);
     if (!status)
-        status = nvl_tree_build(&outliers.tree, &outliers.whole);
+        status = nvl_tree_build(&outliers.tree, &outliers.model);
     if (!status)
         status = nvl_filter_origin(&outliers.whole, &outliers.origin);
     if (!status)
@@ -308,6 +310,7 @@ int nvl_report_outliers(struct nvl_report_context *report)
     free(outliers.paths);
     nvl_breakdown_free(&outliers.parts);
     nvl_tree_free(&outliers.tree);
+    nvl_model_free(&outliers.model);
     nvl_filter_free(&outliers.whole);
     return status;
 }

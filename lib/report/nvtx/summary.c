@@ -59,20 +59,21 @@ static void fill_times(const struct nvl_distribution *times, struct nvl_cell *ce
     }
 }
 
-static void fill_name(struct summary *summary, const struct nvl_node *node, struct nvl_cell *cells)
+static void fill_name(struct summary *summary, const struct nvl_range_path *path,
+                      struct nvl_cell *cells)
 {
     const char *domain, *name;
-    nvtxlite_trace_label(summary->report->trace, node->label, &domain, &name);
+    nvtxlite_trace_label(summary->report->trace, path->label, &domain, &name);
     if (nvl_is_human_format(summary->report)) {
         summary->label.size = 0;
         nvl_buffer_printf(&summary->label, "%s%s%s", domain, *domain ? ":" : "",
                           *name ? name : "(no name)");
         name = summary->label.size ? (char *)summary->label.data : name;
     }
-    cells[DEPTH] = NVL_INTEGER_CELL(node->depth);
+    cells[DEPTH] = NVL_INTEGER_CELL(path->depth);
     cells[DOMAIN] = NVL_TEXT_CELL(domain);
     cells[NAME] = NVL_TEXT_CELL(name);
-    cells[NAME].depth = node->depth;
+    cells[NAME].depth = path->depth;
 }
 
 static void fill_node(void *context, size_t row, struct nvl_cell *cells)
@@ -89,7 +90,7 @@ static void fill_node(void *context, size_t row, struct nvl_cell *cells)
     uint32_t number = summary->rows[row];
     struct nvl_node *node = &tree->nodes.items[number];
     cells[KIND] = NVL_TEXT_CELL(kinds[summary->root]);
-    fill_name(summary, node, cells);
+    fill_name(summary, &tree->paths.all.items[number], cells);
     int64_t count = nvl_distribution_moments(&node->times).count;
     int64_t unfinished = node->unfinished ? tree->unfinished.items[node->unfinished - 1].count : 0;
     if (count || unfinished || summary->root == NVL_ROOT_MARKS)
@@ -169,7 +170,7 @@ static void note_gpu(const struct nvl_tree *tree, struct nvl_report_context *rep
 int nvl_report_summary(struct nvl_report_context *report)
 {
     struct summary summary = {.report = report};
-    int status = nvl_tree_build(&summary.tree, &report->filter);
+    int status = nvl_tree_build(&summary.tree, &report->model);
     const struct nvl_dict *counters = &summary.tree.counters.names;
     size_t fixed = GPU + (summary.tree.gpu != NULL), count = fixed + nvl_dict_count(counters);
     struct nvl_column *columns = calloc(count, sizeof *columns);

@@ -64,11 +64,12 @@ static int save_node(const struct nvl_tree *tree, uint32_t index, uint32_t *numb
 {
     struct nvl_partial *partial = tree->filter->sharing.into;
     const struct nvl_node *node = &tree->nodes.items[index];
-    struct nvl_record_name name = {numbers[node->parent], NVL_SHARED_NODE};
+    const struct nvl_range_path *path = &tree->paths.all.items[index];
+    struct nvl_record_name name = {numbers[path->parent], NVL_SHARED_NODE};
     struct nvl_unfinished unfinished = node->unfinished
                                            ? tree->unfinished.items[node->unfinished - 1]
                                            : (struct nvl_unfinished){0};
-    nvtxlite_trace_label(tree->filter->trace, node->label, &name.first, &name.second);
+    nvtxlite_trace_label(tree->filter->trace, path->label, &name.first, &name.second);
     uint32_t number = numbers[index] = nvl_partial_add(
         partial, name,
         SUMS(node->self, unfinished.count, unfinished.time, tree->gpu ? tree->gpu[index] : 0));

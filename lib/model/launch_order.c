@@ -1,0 +1,79 @@
+#include "model/launch_order.h"
+
+#include "base/search.h"
+
+static bool is_covered(struct nvl_filter *filter, const struct nvl_gpu_ops *gpu,
+                       const struct nvl_gpu_op *op)
+{
+    return !filter->filters || nvl_filter_covers(filter, &(struct nvtxlite_event){
+                                                             .kind = op->kind,
+                                                             .start = op->start,
+                                                             .end = op->end,
+                                                             .fields = nvl_gpu_op_fields(gpu, op)});
+}
+
+static struct nvl_sort_key by_launch(const void *row)
+{
+    const struct nvl_launched_op *op = row;
+    return (struct nvl_sort_key){{op->thread, NVL_SORT_TIME(op->launched)}};
+}
+
+int nvl_launch_order_load(struct nvl_launch_order *order, const struct nvl_gpu_ops *gpu,
+                          const struct nvl_api_calls *calls, struct nvl_filter *filter)
+{
+    order->across_threads = filter->query.across_threads;
+    int status = 0;
+    for (uint32_t id = 1; id < gpu->all.count && !status; id++) {
+        const struct nvl_gpu_op *op = NVL_ROW(gpu->all, id);
+        if (!is_covered(filter, gpu, op))
+            continue;
+        const struct nvl_api_call *call = NVL_ROW(calls->all, op->call);
+        uint32_t tid = !op->call               ? NVL_UNKNOWN_TID
+                       : order->across_threads ? 0
+                                               : (uint32_t)call->thread;
+        order->kernels += op->kind == NVTXLITE_KERNEL;
+        status = NVL_ROWS_ADD(order->all, {(uint64_t)op->process << 32 | tid, call->start,
+                                           op->start, op->end, op->device, op->kind, op->name});
+    }
+    return status ? status : NVL_ROWS_SORT(order->all, 0, by_launch);
+}
+
+static bool is_before(const struct nvl_launched_op *op, uint64_t thread, int64_t time)
+{
+    return op->thread != thread ? op->thread < thread : op->launched < time;
+}
+
+static int64_t launch_time(const struct nvl_launch_order *order, size_t row, uint64_t thread,
+                           int64_t otherwise)
+{
+    const struct nvl_launched_op *op = row < order->all.count ? NVL_ROW(order->all, row) : NULL;
+    return op && op->thread == thread ? op->launched : otherwise;
+}
+
+uint32_t nvl_launch_search(struct nvl_launch_order *order, const struct nvtxlite_thread *thread,
+                           int64_t time)
+{
+    uint64_t key = nvl_thread_key(thread->process, order->across_threads ? 0 : thread->tid);
+    /* Without memory for a cursor, the answer is only slower. */
+    struct nvl_launch_cursor *cursor = NVL_ARRAY_AT(order->cursors, thread->index);
+    size_t row = NVL_PARTITION_POINT_NEAR(i, 0, order->all.count, cursor ? cursor->row : 0,
+                                          is_before(NVL_ROW(order->all, i), key, time));
+    if (cursor)
+        *cursor =
+            (struct nvl_launch_cursor){launch_time(order, row - 1, key, INT64_MIN),
+                                       launch_time(order, row, key, INT64_MAX), (uint32_t)row};
+    return (uint32_t)row;
+}
+
+struct nvl_sort_key nvl_launch_claim_key(const void *claim)
+{
+    const struct nvl_launch_claim *of = claim;
+    return (struct nvl_sort_key){{of->owner, of->run.first}};
+}
+
+void nvl_launch_order_free(struct nvl_launch_order *order)
+{
+    NVL_ROWS_FREE(order->all);
+    free(order->cursors.items);
+    *order = (struct nvl_launch_order){0};
+}
