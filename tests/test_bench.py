@@ -93,6 +93,13 @@ def test_reports_on_gpu_work_are_measured(nv):
     assert "| gpu_util" in bench(nv.prefix, "gpu_util", 0, name="large_gpu").stdout
 
 
+def test_growth_is_measured(nv):
+    assert (
+        "| nvtx_kern_sum, overlapping"
+        in bench(nv.prefix, "overlapping", None, name="growth").stdout
+    )
+
+
 def test_importing_is_measured(nv):
     assert "Every target is met" in bench(nv.prefix, "repeated", 0, name="importing").stdout
 

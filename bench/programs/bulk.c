@@ -56,6 +56,15 @@ static void unpopped(uint64_t step)
     kernels(step);
 }
 
+/* Request n lasts until step 2n, so ever more of them overlap. */
+static void overlapping(uint64_t step)
+{
+    instant(NVTXLITE_START, 0, "request", FIELDS(.range.id = step));
+    launch(step);
+    if (step % 2 == 0)
+        instant(NVTXLITE_END, 500, "", FIELDS(.range.id = step / 2));
+}
+
 static void locks(uint64_t step)
 {
     const union nvtxlite_fields *lock = FIELDS(.range.id = 1 + step % 4);
@@ -121,11 +130,17 @@ static const struct {
     const char *name;
     void (*write_step)(uint64_t step);
 } sorts[] = {
-    {"kernels", kernels},   {"unpopped", unpopped},
-    {"locks", locks},       {"switches", switches},
-    {"leaks", leaks},       {"allocations", allocations},
-    {"regions", regions},   {"leaked_regions", leaked_regions},
-    {"os_calls", os_calls}, {"counters", counters},
+    {"kernels", kernels},
+    {"unpopped", unpopped},
+    {"locks", locks},
+    {"switches", switches},
+    {"leaks", leaks},
+    {"allocations", allocations},
+    {"regions", regions},
+    {"leaked_regions", leaked_regions},
+    {"os_calls", os_calls},
+    {"counters", counters},
+    {"overlapping", overlapping},
 };
 
 int main(int argc, char **argv)
