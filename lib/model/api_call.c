@@ -104,9 +104,18 @@ static bool launcher_is_before(const struct nvl_launcher *launcher, uint32_t pro
 uint32_t nvl_launching_call(const struct nvl_api_calls *calls, uint32_t process,
                             uint64_t correlation)
 {
+    return nvl_launching_call_near(calls, &(size_t){0}, process, correlation);
+}
+
+uint32_t nvl_launching_call_near(const struct nvl_api_calls *calls, size_t *cursor,
+                                 uint32_t process, uint64_t correlation)
+{
+    if (!correlation)
+        return 0;
     size_t count = calls->launchers.count;
-    size_t at = NVL_PARTITION_POINT(
-        i, 0, count, launcher_is_before(NVL_ROW(calls->launchers, i), process, correlation));
+    size_t at = *cursor = NVL_PARTITION_POINT_NEAR(
+        i, 0, count, *cursor,
+        launcher_is_before(NVL_ROW(calls->launchers, i), process, correlation));
     const struct nvl_launcher *found = at < count ? NVL_ROW(calls->launchers, at) : NULL;
     return found && found->process == process && found->correlation == correlation ? found->call
                                                                                    : 0;

@@ -36,6 +36,10 @@ uint32_t nvl_api_call_id(const struct nvl_api_calls *calls, const struct nvtxlit
 uint32_t nvl_launching_call(const struct nvl_api_calls *calls, uint32_t process,
                             uint64_t correlation);
 
+/* The same, and quick when the id is near that of the last call with this `cursor`. */
+uint32_t nvl_launching_call_near(const struct nvl_api_calls *calls, size_t *cursor,
+                                 uint32_t process, uint64_t correlation);
+
 /* For model.c, which runs the scan between the first two. They return 0 or a negative errno. */
 int nvl_api_calls_begin(struct nvl_api_calls *calls, struct nvl_shared_scan *scan);
 int nvl_api_calls_finish(struct nvl_api_calls *calls);

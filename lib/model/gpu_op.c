@@ -121,9 +121,10 @@ bool nvl_gpu_op_is_kept(const struct nvl_gpu_ops *gpu, const struct nvl_gpu_op *
 int nvl_gpu_ops_join(struct nvl_gpu_ops *gpu, struct nvl_api_calls *calls)
 {
     int status = nvl_api_calls_index(calls);
+    size_t cursor = 0;
     for (uint32_t id = 1; id < gpu->all.count && !status; id++) {
         struct nvl_gpu_op *op = NVL_ROW(gpu->all, id);
-        op->call = nvl_launching_call(calls, op->process, op->correlation);
+        op->call = nvl_launching_call_near(calls, &cursor, op->process, op->correlation);
         if (op->call)
             NVL_ROW(calls->all, op->call)->launched++;
     }

@@ -1,8 +1,6 @@
 /* idle_causes.c - sharing out each gap among its causes. */
 #include "report/hints/rule.h"
 
-#include "base/search.h"
-
 #define LAUNCH_GAP 200000  /* ns; a longer gap is not the cost of one launch */
 #define SHORT_KERNEL 50000 /* ns */
 #define LEAST_CYCLES 5     /* of freeing, launching and allocating, that make a loop */
@@ -14,10 +12,8 @@ static const struct nvl_api_call *find_wait(struct nvl_hints *hints, uint32_t fi
     if (!first)
         return NULL;
     uint64_t thread = NVL_ROW(calls->all, first)->thread;
-    size_t next = NVL_PARTITION_POINT_NEAR(i, first + 1, calls->all.count, first + 1,
-                                           NVL_ROW(calls->all, i)->thread == thread &&
-                                               NVL_ROW(calls->all, i)->start < time);
-    const struct nvl_api_call *call = NVL_ROW(calls->all, next - 1);
+    uint32_t next = nvl_api_call_from(calls, thread, time, first + 1);
+    const struct nvl_api_call *call = NVL_ROW(calls->all, NVL_MAX(next - 1, first));
     if (call->outer)
         call = NVL_ROW(calls->all, call->outer);
     bool blocked = call->start < time && call->end >= time &&
@@ -27,8 +23,7 @@ static const struct nvl_api_call *find_wait(struct nvl_hints *hints, uint32_t fi
 
 static size_t first_call_of(const struct nvl_api_calls *calls, uint64_t process)
 {
-    return NVL_PARTITION_POINT(i, 1, calls->all.count,
-                               NVL_ROW(calls->all, i)->thread >> 32 < process);
+    return nvl_api_call_from(calls, process << 32, INT64_MIN, 1);
 }
 
 /* A program that allocates much at its start and frees it at its end has no such cycles. */
