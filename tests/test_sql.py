@@ -52,6 +52,7 @@ def trace(script):
     main.kernel(1045, 1095, "_Z4gemmPf", correlation=2, stream=7, grid=(4, 1, 1))
     main.memcpy(1100, 1110, correlation=3, bytes=64, copy_kind=1, source_kind=1, target_kind=3)
     main.memset(1160, 1170, correlation=4, bytes=UNKNOWN).kernel(1180, 1190, "orphan")
+    main.event(37, {"correlation": 0}, 1150, 1154, "Context sync", correlation=4)
     main.cpu_sample(1015, 7, 100).cpu_sample(1110, 7, 200, kernel=1)
     return script.write()
 

@@ -209,6 +209,33 @@ static const char *operation_kind(unsigned kind)
       "Static and dynamic shared memory of each block")
 DEFINE_TABLE(gpu_ops, model->gpu.all, GPU_OP_COLUMNS)
 
+static const char *const dependency_kinds[] = {[NVL_EVENT_SYNC] = "event_sync",
+                                               [NVL_STREAM_WAIT_EVENT] = "stream_wait_event",
+                                               [NVL_STREAM_SYNC] = "stream_sync",
+                                               [NVL_CONTEXT_SYNC] = "context_sync"};
+
+#define DEPENDENCY_COLUMNS(X)                                                                      \
+    ID_COLUMN(X)                                                                                   \
+    X(kind, TEXT, 0, text(dependency_kinds[row->kind]),                                            \
+      "stream_wait_event, or the host's event_sync, stream_sync or context_sync")                  \
+    SPAN_COLUMNS(X, true, ", on the host")                                                         \
+    X(call_id, LINK, 0, nonzero(row->call), "The call that waited, or made a stream wait")         \
+    X(range_id, LINK, NVL_CALL_RANGES,                                                             \
+      range_of(model, NVL_ROW(model->calls.all, row->call)->place),                                \
+      "The innermost range round that call")                                                       \
+    X(process_id, INTEGER, 0, integer(row->process + 1), "Its row in processes")                   \
+    X(stream, INTEGER, 0,                                                                          \
+      known(row->kind == NVL_STREAM_WAIT_EVENT ? row->stream : NVTXLITE_UNKNOWN),                  \
+      "The stream that waited; NULL if the host did")                                              \
+    X(event, INTEGER, 0, known(row->event), "CUPTI's id of the CUDA event that it awaited")        \
+    X(record_call_id, LINK, 0, nonzero(row->record_call), "The call that recorded that event")     \
+    X(awaited_stream, INTEGER, 0, known(row->awaited_stream), "The stream whose work it awaited")  \
+    X(awaited_op_id, LINK, 0, nonzero(row->awaited_op),                                            \
+      "The last to end of the work that it awaited, which may have ended already")                 \
+    X(blocked_op_id, LINK, 0, nonzero(row->blocked_op),                                            \
+      "The next work that was launched into the stream that waited")
+DEFINE_TABLE(dependencies, model->dependencies.all, DEPENDENCY_COLUMNS)
+
 #define SAMPLE_COLUMNS(X)                                                                          \
     ID_COLUMN(X)                                                                                   \
     X(range_id, LINK, NVL_SAMPLE_RANGES, range_of(model, row->place),                              \
@@ -331,6 +358,8 @@ const struct nvl_model_table nvl_model_tables[] = {
     [NVL_TABLE_MARKS] = {TABLE(marks, NVL_MARKS, "NVTX marks, and imported instants")},
     [NVL_TABLE_CALLS] = {TABLE(calls, NVL_API_CALLS, "Calls of CUDA's runtime and driver")},
     [NVL_TABLE_GPU_OPS] = {TABLE(gpu_ops, NVL_GPU_OPS, "Work that ran on a GPU")},
+    [NVL_TABLE_DEPENDENCIES] = {TABLE(dependencies, NVL_DEPENDENCIES,
+                                      "Waits of a stream or the host for GPU work")},
     [NVL_TABLE_SAMPLES] = {TABLE(samples, NVL_SAMPLES, "CPU samples")},
     [NVL_TABLE_ARGS] = {TABLE(args, NVL_EVENT_ARGS, "NVTX payload fields, and imported arguments")},
     [NVL_TABLE_WAITS] = {TABLE(waits, NVL_SYNC_WAITS,

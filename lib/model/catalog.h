@@ -60,6 +60,7 @@ enum nvl_model_table_number {
     NVL_TABLE_MARKS,
     NVL_TABLE_CALLS,
     NVL_TABLE_GPU_OPS,
+    NVL_TABLE_DEPENDENCIES,
     NVL_TABLE_SAMPLES,
     NVL_TABLE_ARGS,
     NVL_TABLE_WAITS,

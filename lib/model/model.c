@@ -14,6 +14,8 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         parts |= NVL_SAMPLES | NVL_RANGE_INDEX;
     if (parts & NVL_CALL_RANGES)
         parts |= NVL_API_CALLS | NVL_RANGE_INDEX;
+    if (parts & NVL_DEPENDENCIES)
+        parts |= NVL_LAUNCHES;
     if (parts & NVL_LAUNCHES)
         parts |= NVL_API_CALLS | NVL_GPU_OPS;
     if (parts & NVL_SAMPLE_NAMES)
@@ -49,6 +51,8 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         status = nvl_gpu_ops_finish(&model->gpu);
     if (!status && parts & NVL_LAUNCHES)
         status = nvl_gpu_ops_join(&model->gpu, &model->calls);
+    if (!status && parts & NVL_DEPENDENCIES)
+        status = nvl_dependencies_load(&model->dependencies, &model->gpu, &model->calls);
     if (!status && parts & NVL_CALL_RANGES)
         nvl_api_calls_place(&model->calls, &model->ranges);
     if (!status && parts & NVL_SYNC_WAITS)
@@ -78,6 +82,7 @@ void nvl_model_free(struct nvl_model *model)
     nvl_ranges_free(&model->ranges);
     nvl_api_calls_free(&model->calls);
     nvl_gpu_ops_free(&model->gpu);
+    NVL_ROWS_FREE(model->dependencies.all);
     NVL_ROWS_FREE(model->samples.all);
     nvl_launch_order_free(&model->launch_order);
     model->built = 0;

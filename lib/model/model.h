@@ -9,6 +9,7 @@
 
 #include "model/api_call.h"
 #include "model/arg.h"
+#include "model/dependency.h"
 #include "model/gpu_op.h"
 #include "model/launch_order.h"
 #include "model/mark.h"
@@ -25,6 +26,7 @@ enum nvl_model_part {
     NVL_GPU_OPS = 1 << 3,
     NVL_LAUNCHES = 1 << 4,    /* an operation's `call`, and a call's `launched` */
     NVL_CALL_RANGES = 1 << 5, /* a call's `place` */
+    NVL_DEPENDENCIES = 1 << 6,
     NVL_SYNC_WAITS = 1 << 10,
     NVL_MARKS = 1 << 12,
     NVL_EVENT_ARGS = 1 << 13,
@@ -49,6 +51,7 @@ struct nvl_model {
     struct nvl_ranges ranges;
     struct nvl_api_calls calls;
     struct nvl_gpu_ops gpu;
+    struct nvl_dependencies dependencies;
     struct nvl_samples samples;
     struct nvl_launch_order launch_order;
 };
