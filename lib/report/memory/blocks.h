@@ -1,7 +1,8 @@
 /* blocks.h - the heap of each process, played in time order, with the sampled addresses in it.
  *
- * Any thread may free a block and addresses are reused, so the events are sorted first. Memory
- * then grows only with the blocks that are live at once, and with the allocation sites.
+ * Any thread may free a block and addresses are reused, so the events are sorted by address to pair
+ * them, and then by time. Memory grows only with the allocation sites, and with the live blocks and
+ * regions in which a sampled address may be looked up.
  */
 #ifndef NVL_REPORT_MEMORY_BLOCKS_H
 #define NVL_REPORT_MEMORY_BLOCKS_H

@@ -21,24 +21,22 @@ int nvl_live_add(struct nvl_live *live, const struct nvl_block *block)
     live->slots.items[number - 1] = *block;
     unsigned order = order_of(block);
     live->orders |= UINT64_C(1) << order;
-    if (live->searchable && nvl_map_put(&live->places, block->address >> order, order, number))
+    if (nvl_map_put(&live->places, block->address >> order, order, number))
         return -ENOMEM;
     return nvl_map_put(&live->places, block->address, BY_START, number);
 }
 
-bool nvl_live_remove(struct nvl_live *live, uint64_t address, struct nvl_block *block)
+void nvl_live_remove(struct nvl_live *live, uint64_t address)
 {
     uint64_t number = nvl_map_get(&live->places, address, BY_START);
     if (!number)
-        return false;
-    *block = live->slots.items[number - 1];
-    unsigned order = order_of(block);
-    if (live->searchable && nvl_map_get(&live->places, address >> order, order) == number)
+        return;
+    unsigned order = order_of(&live->slots.items[number - 1]);
+    if (nvl_map_get(&live->places, address >> order, order) == number)
         nvl_map_remove(&live->places, address >> order, order);
     nvl_map_remove(&live->places, address, BY_START);
     live->slots.items[number - 1].size = live->spare;
     live->spare = number;
-    return true;
 }
 
 /* Blocks overlap after all where a free was lost, and then the younger is right. */

@@ -5,7 +5,6 @@
 #include "report/memory/blocks.h"
 
 struct nvl_live {
-    bool searchable;                   /* nvl_live_find() will be called; set it while empty */
     NVL_ARRAY(struct nvl_block) slots; /* a spare one's size is the next spare, plus 1 */
     uint64_t spare;
     struct nvl_map places; /* to a slot, plus 1 */
@@ -15,8 +14,8 @@ struct nvl_live {
 /* No block may begin at that address already. Returns 0 or -ENOMEM. */
 int nvl_live_add(struct nvl_live *live, const struct nvl_block *block);
 
-/* Takes out the block that begins at `address`. Returns whether there was one. */
-bool nvl_live_remove(struct nvl_live *live, uint64_t address, struct nvl_block *block);
+/* Takes out the block that begins at `address`, if there is one. */
+void nvl_live_remove(struct nvl_live *live, uint64_t address);
 
 /* The block that holds `address`, valid until the set changes; or NULL. */
 const struct nvl_block *nvl_live_find(const struct nvl_live *live, uint64_t address);
