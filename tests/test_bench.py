@@ -120,3 +120,8 @@ def test_python_ranges_are_measured(nv, python, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(python.folder))
     result = bench(nv.prefix, "decorator", None, name="python_ranges")
     assert re.search(r"\| decorator +\| \d", result.stdout), result.stderr
+
+
+def test_bulk_measures_each_report_on_its_own_events(nv):
+    text = bench(nv.prefix, "_", 0, "bulk", pairs=1000).stdout
+    assert re.search(r"sync_sum: locks +\| +\d", text) and "region_sum: leaked_regions" in text

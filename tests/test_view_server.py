@@ -1,16 +1,20 @@
 """`nvtxlite view` without a browser: whom it answers, and what its index says."""
 
+import base64
 import itertools
 import json
 import os
 import random
+import re
 import shutil
 import socket
 import time
+import zlib
 from pathlib import Path
 
 import pytest
 from harness import execute
+from scripted import Script
 from viewing import MS, require_viewer, serve, training
 
 
@@ -195,3 +199,56 @@ def test_reports_are_those_of_the_command(nv, script):
         window = {"from": f"{30 * MS}ns", "to": "60ms"}
         printed = nv("report", "-f", "json", "--from", "30ms", "--to", "60ms", trace).stdout
         assert server.get("report", report="summary", **window) == json.loads(printed)
+
+
+def answers_in_page(nv, trace):
+    require_viewer()
+    nv("export", "-o", "page.html", trace)
+    packed = re.search(r'zlib">([^<]*)</script>\n$', Path("page.html").read_text())[1]
+    return zlib.decompress(base64.b64decode(packed + "=="))
+
+
+def test_a_page_grows_linearly_when_each_step_lacks_a_pop(nv):
+    sizes = []
+    for steps in 500, 2000:
+        script = Script(nv)
+        thread = script.process().thread(1)
+        for step in range(1, steps + 1):
+            at = 100 * step
+            thread.push(at, "step").range(at + 10, at + 50, "forward").launch(at + 20, step)
+            thread.kernel(at + 30, at + 40, "gemm", correlation=step)
+        answers = answers_in_page(nv, script.write(f"{steps}.nvtl"))
+        sizes.append(len(answers))
+    assert sizes[1] < 4.5 * sizes[0]
+    rows = json.loads(answers)["reports"]["nvtx_pushpop_trace"]["reports"][0]["tables"][0]["rows"]
+    assert [row["RangeStack"] for row in (rows[1], rows[-1])] == [":1:3:4", "...:3999:4000"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_projection_spans_the_work_launched_in_its_range(nv, script, seed):
+    rng, thread = random.Random(seed), script.process().thread(1).mark(1, "origin")
+    ranges = {f"r{n}": sorted(rng.sample(range(10, 7000), 2)) for n in range(12)}
+    edges = [(time, n) for n, span in enumerate(ranges.values()) for time in span]
+    for time, n in sorted(edges):
+        if time == ranges[f"r{n}"][0]:
+            thread.start(time, n + 1, f"r{n}")
+        else:
+            thread.end(time, n + 1)
+    expected = {}
+    for call in range(10, 7000, 10):
+        thread.launch(call, call)
+        for _ in range(rng.randrange(3)):
+            stream, start = rng.randrange(3), call + rng.randrange(500)
+            thread.kernel(start, start + 5, "k", correlation=call, stream=stream)
+            for name in (name for name, span in ranges.items() if span[0] <= call < span[1]):
+                expected.setdefault((name, f"GPU 0 stream {stream}"), []).append(start - 1)
+    answers = json.loads(answers_in_page(nv, script.write()))
+    rows, slices = answers["overview"]["rows"], answers["slices"]
+    found = {
+        (slices["styles"][str(style)]["name"], rows[row["parent"]]["name"]): (start, start + length)
+        for row in rows
+        if row["kind"] == "projected"
+        for lane in row["lanes"]
+        for start, length, _, _, style, _ in slices["lanes"][str(lane)]
+    }
+    assert found == {key: (min(starts), max(starts) + 5) for key, starts in expected.items()}

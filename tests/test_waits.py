@@ -23,7 +23,9 @@ def random_semaphore(nv, seed):
 
 def outermost(slices):
     return [
-        a for a in slices if not any(b.track.name == a.track.name and encloses(b, a) for b in slices)
+        a
+        for a in slices
+        if not any(b.track.name == a.track.name and encloses(b, a) for b in slices)
     ]
 
 

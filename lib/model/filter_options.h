@@ -39,6 +39,7 @@ struct nvl_query {
     int64_t min_duration, max_duration;            /* ns; a maximum of 0 is none */
     int64_t from, to;                              /* ns after the first event; likewise */
     bool short_names, fold, across_threads;
+    bool short_stacks; /* no option: the viewer abridges the ancestors of very deep ranges */
 };
 
 struct nvl_query_help {

@@ -93,7 +93,9 @@ int nvl_answer_report(struct nvtxlite_trace *trace, const char *name, const stru
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
         return nvl_fail(error, -ENOMEM, "out of memory");
-    status = nvl_reports_print(trace, name, query, NVL_FORMAT_JSON, stream, error);
+    struct nvl_query abridged = *query;
+    abridged.short_stacks = true;
+    status = nvl_reports_print(trace, name, &abridged, NVL_FORMAT_JSON, stream, error);
     bool failed = ferror(stream);
     if (fclose(stream) || failed)
         status = nvl_fail(error, -ENOMEM, "out of memory");

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#define DEEPEST_SPELT 256 /* with the query's `short_stacks` */
+
 /* What nsys has beyond the model's row of the same id. */
 struct push {
     uint32_t number; /* among the pushes, from 1; nsys's RangeId */
@@ -92,10 +94,19 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
     cells[10] = NVL_INTEGER_CELL(NVL_ROW(listing->pushes, id)->number);
     if (range->parent)
         cells[11] = NVL_INTEGER_CELL(NVL_ROW(listing->pushes, range->parent)->number);
-    cells[12] = stack_cell(listing, id);
     listing->tree.size = 0;
-    for (uint32_t i = 0; i < range->depth; i++)
-        nvl_buffer_append(&listing->tree, "--", 2);
+    if (range->depth > DEEPEST_SPELT && listing->groups.filter->query.short_stacks) {
+        listing->stack.size = 0;
+        nvl_buffer_printf(&listing->stack, "...:%u:%u",
+                          NVL_ROW(listing->pushes, range->parent)->number,
+                          NVL_ROW(listing->pushes, id)->number);
+        cells[12] = NVL_TEXT_CELL(listing->stack.failed ? "" : (char *)listing->stack.data);
+        nvl_buffer_append(&listing->tree, "...", 3);
+    } else {
+        cells[12] = stack_cell(listing, id);
+        for (uint32_t i = 0; i < range->depth; i++)
+            nvl_buffer_append(&listing->tree, "--", 2);
+    }
     nvl_buffer_printf(&listing->tree, "%s", cells[5].text);
     cells[13] = NVL_TEXT_CELL(listing->tree.failed ? "" : (char *)listing->tree.data);
 }
