@@ -1,4 +1,4 @@
-/* layout.h - the shared memory of a capture. docs/architecture.md explains the protocols.
+/* layout.h - the shared memory of a capture. docs/recorder-design.md has the protocols.
  *
  * One arena serves a whole process tree. It holds no pointers, and no lock that a killed process
  * could leave taken. The host may scribble on any of it, so the drainer checks what it reads.
