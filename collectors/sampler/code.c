@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/io.h"
+#include "base/search.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -119,15 +120,7 @@ static uint64_t bias_of(const struct nvl_code_file *file, const struct nvl_mappe
 /* The index of the first mapping that ends after `address`. */
 static size_t search(const struct nvl_code *code, uint64_t address)
 {
-    size_t low = 0, high = code->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (code->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return NVL_PARTITION_POINT(i, 0, code->mappings.count, code->mappings.items[i].end <= address);
 }
 
 void nvl_code_add(struct nvl_code *code, struct nvl_code_files *files, pid_t pid,

@@ -1,5 +1,7 @@
 #include "windows.h"
 
+#include "base/search.h"
+
 void nvl_windows_turn(struct nvl_windows *windows, int64_t time, bool on)
 {
     struct nvl_window *last =
@@ -35,13 +37,5 @@ bool nvl_windows_update(struct nvl_windows *windows, struct nvl_watching *watchi
 
 size_t nvl_windows_after(const struct nvl_windows *windows, int64_t time)
 {
-    size_t low = 0, high = windows->all.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (windows->all.items[middle].end <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return NVL_PARTITION_POINT(i, 0, windows->all.count, windows->all.items[i].end <= time);
 }

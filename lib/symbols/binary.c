@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/search.h"
 #include "symbols/locate.h"
 
 #include <dwarf.h>
@@ -68,18 +69,11 @@ static int by_start(const void *left, const void *right)
 static struct interval *index_find(struct index *index, uint64_t address)
 {
     struct interval *items = index->intervals.items;
-    size_t low = 0, high = index->intervals.count;
-    if (!index->sorted && high)
-        qsort(items, high, sizeof *items, by_start);
+    if (!index->sorted)
+        NVL_ARRAY_SORT(index->intervals, by_start);
     index->sorted = true;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address < items[low - 1].end ? &items[low - 1] : NULL;
+    size_t after = NVL_PARTITION_POINT(i, 0, index->intervals.count, items[i].start <= address);
+    return after && address < items[after - 1].end ? &items[after - 1] : NULL;
 }
 
 /* Returns whether the file has a table of that type. */
