@@ -112,9 +112,9 @@ static void offer_presets(struct nvl_nearest *nearest, struct nvl_dict *kept)
 
 static void offer_groups(struct nvl_nearest *nearest, const struct nvl_asker *asker)
 {
-    for (const struct nvl_counter_group *recipe = nvl_counter_groups;
-         asker->groups && recipe->group; recipe++)
-        nvl_nearest_offer(nearest, recipe->group);
+    for (const struct nvl_counter_group *variant = nvl_counter_groups;
+         asker->groups && variant->group; variant++)
+        nvl_nearest_offer(nearest, variant->group);
 }
 
 /* Asks the libpfm that PAPI uses, which knows the perf:: events on any CPU. A structure of PAPI's

@@ -29,7 +29,7 @@ int nvl_papi_explain_event(const char *name, int status, const struct nvl_asker 
 int nvl_papi_explain(const struct nvl_events *events, int index, int status,
                      struct nvtxlite_error *reason);
 
-/* Why a group has no recipe here. */
+/* Why a group has no variant here. */
 const char *nvl_papi_explain_absence(void);
 
 #endif

@@ -49,14 +49,14 @@ static int add_event(struct nvl_events *events, const char *name, const char *gr
     return 0;
 }
 
-/* The PMU here that the recipe is for, "" if any will do, or NULL. */
-static const char *find_pmu(const struct nvl_counter_group *recipe)
+/* The PMU here that the variant is for, "" if any will do, or NULL. */
+static const char *find_pmu(const struct nvl_counter_group *variant)
 {
-    if (!recipe->pmus)
+    if (!variant->pmus)
         return "";
     const PAPI_component_info_t *cpu = nvl_sets_init(NULL) ? NULL : PAPI_get_component_info(0);
     for (int i = 0; cpu && i < PAPI_PMU_MAX && cpu->pmu_names[i]; i++)
-        if (nvl_counter_group_suits(recipe, cpu->pmu_names[i], strlen(cpu->pmu_names[i])))
+        if (nvl_counter_group_suits(variant, cpu->pmu_names[i], strlen(cpu->pmu_names[i])))
             return cpu->pmu_names[i];
     return NULL;
 }
@@ -68,20 +68,20 @@ static int add_group(struct nvl_events *events, const struct nvl_counter_group *
         events->reserved = first->essential;
         return events->count + events->reserved > NVTXLITE_MAX_COUNTERS ? too_many("os", error) : 0;
     }
-    for (const struct nvl_counter_group *recipe = first;
-         recipe->group && !strcmp(recipe->group, first->group); recipe++) {
-        const char *pmu = find_pmu(recipe);
+    for (const struct nvl_counter_group *variant = first;
+         variant->group && !strcmp(variant->group, first->group); variant++) {
+        const char *pmu = find_pmu(variant);
         if (!pmu)
             continue;
         int status = 0;
-        for (int i = 0; !status && recipe->events[i]; i++) {
-            if (nvl_counter_group_is_for_smt(recipe, i)
+        for (int i = 0; !status && variant->events[i]; i++) {
+            if (nvl_counter_group_is_for_smt(variant, i)
                     ? !has_smt()
-                    : i >= recipe->essential && !events->multiplex)
+                    : i >= variant->essential && !events->multiplex)
                 continue;
             char name[NVL_EVENT_NAME_SIZE];
-            nvl_counter_group_event(recipe, i, pmu, strlen(pmu), name, sizeof name);
-            status = add_event(events, name, recipe->group, error);
+            nvl_counter_group_event(variant, i, pmu, strlen(pmu), name, sizeof name);
+            status = add_event(events, name, variant->group, error);
         }
         return status;
     }
@@ -102,10 +102,11 @@ int nvl_events_parse(struct nvl_events *events, const char *list, bool multiplex
                             "commas",
                             list, sizeof name - 1);
         memcpy(name, list, length);
-        const struct nvl_counter_group *recipe = nvl_counter_groups;
-        while (recipe->group && strcmp(recipe->group, name) != 0)
-            recipe++;
-        if (recipe->group ? add_group(events, recipe, error) : add_event(events, name, NULL, error))
+        const struct nvl_counter_group *variant = nvl_counter_groups;
+        while (variant->group && strcmp(variant->group, name) != 0)
+            variant++;
+        if (variant->group ? add_group(events, variant, error)
+                           : add_event(events, name, NULL, error))
             return -EINVAL;
     }
     return events->count || events->reserved || events->absent

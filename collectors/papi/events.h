@@ -13,7 +13,7 @@ struct nvl_events {
     uint32_t software_defined; /* a bit for each event that is read through libsde */
     char names[NVTXLITE_MAX_COUNTERS][NVL_EVENT_NAME_SIZE];
     const char *groups[NVTXLITE_MAX_COUNTERS]; /* that brought the event in, or NULL */
-    uint32_t absent; /* a bit for the first recipe of each group that has none for this CPU */
+    uint32_t absent; /* a bit for the first variant of each group that has none for this CPU */
     bool multiplex;
     /* A multiplexed event is recorded unscaled, with its time running, so that reports can scale
      * any range by its own times. Where no slot is left for that, it is scaled read by read. The

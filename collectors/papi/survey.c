@@ -57,11 +57,11 @@ static void list_item(struct nvl_buffer *text, const char **heading, const char 
 static void list_what_counts(struct nvl_buffer *text, bool hardware)
 {
     const char *heading = ". Groups:";
-    for (const struct nvl_counter_group *recipe = nvl_counter_groups; hardware && recipe->group;
-         recipe++)
-        if ((recipe == nvl_counter_groups || strcmp(recipe->group, recipe[-1].group) != 0) &&
-            counts(recipe->group, true))
-            list_item(text, &heading, recipe->group);
+    for (const struct nvl_counter_group *variant = nvl_counter_groups; hardware && variant->group;
+         variant++)
+        if ((variant == nvl_counter_groups || strcmp(variant->group, variant[-1].group) != 0) &&
+            counts(variant->group, true))
+            list_item(text, &heading, variant->group);
     heading = ". Software:";
     for (size_t i = 0; i < NVL_COUNT(nvl_software_events); i++)
         if (counts(nvl_software_events[i], false))

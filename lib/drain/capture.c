@@ -166,7 +166,7 @@ static void skip_snapshots(const struct request *request)
 static int replace(struct request *request, bool keep)
 {
     char pending[NVL_PARTIAL_SIZE], kept[NVL_PARTIAL_SIZE];
-    int fd = nvl_output_draft(pending, request->path);
+    int fd = nvl_output_open_partial(pending, request->path);
     if (fd < 0)
         return nvl_output_fail(request->error, fd, request->path);
     int status = create(request, fd, &(struct nvl_file_header){0}, 0);

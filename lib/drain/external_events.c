@@ -13,7 +13,7 @@
 #include <stdlib.h>
 
 #define SOURCE "sampler"
-#define GUEST_SERIAL (UINT64_C(1) << 62) /* no thread of the process has it */
+#define EXTERNAL_SERIAL (UINT64_C(1) << 62) /* no thread of the process has it */
 #define WORTH_WAKING ((size_t)1 << 20)
 #define MAX_WAITING ((size_t)64 << 20)
 #define KEPT_SLOTS 8
@@ -26,7 +26,7 @@ struct entry {
     uint32_t kind, size;
 };
 
-struct guest {
+struct sampled_process {
     struct nvl_image_name image;
     struct nvtxlite_process process;
     struct nvl_lane lane;
@@ -44,7 +44,7 @@ struct nvl_external_events {
 
     struct nvl_buffer taken; /* the drainer's, like the rest */
     size_t added;            /* bytes of it */
-    struct nvl_map lanes;    /* id -> struct guest, while `taken` is being added */
+    struct nvl_map lanes;    /* id -> struct sampled_process, while `taken` is being added */
 };
 
 static void enqueue(void *context, const struct nvl_image_name *image,
@@ -151,36 +151,37 @@ uint64_t nvl_external_events_identify(struct nvl_drainer *drainer,
 static struct nvl_lane *lane_of(struct nvl_drainer *drainer, const struct nvl_image_name *image)
 {
     struct nvl_map *lanes = &drainer->external->lanes;
-    struct guest *guest = nvl_map_pointer(lanes, image->id, 0);
-    if (guest)
-        return &guest->lane;
-    guest = malloc(sizeof *guest);
-    if (!guest || nvl_map_put(lanes, image->id, 0, (uintptr_t)guest)) {
-        free(guest);
+    struct sampled_process *sampled = nvl_map_pointer(lanes, image->id, 0);
+    if (sampled)
+        return &sampled->lane;
+    sampled = malloc(sizeof *sampled);
+    if (!sampled || nvl_map_put(lanes, image->id, 0, (uintptr_t)sampled)) {
+        free(sampled);
         return NULL;
     }
-    *guest = (struct guest){*image,
-                            {.id = image->id,
-                             .pid = image->pid,
-                             .parent = image->parent,
-                             .rank = -1,
-                             .start = image->start,
-                             .wall_offset = drainer->wall_offset,
-                             .name = guest->image.name,
-                             .host = drainer->host,
-                             .clock = NVTXLITE_OUTSIDE_CLOCK},
-                            {&guest->process, GUEST_SERIAL, .floor = image->start}};
-    return &guest->lane;
+    *sampled =
+        (struct sampled_process){*image,
+                                 {.id = image->id,
+                                  .pid = image->pid,
+                                  .parent = image->parent,
+                                  .rank = -1,
+                                  .start = image->start,
+                                  .wall_offset = drainer->wall_offset,
+                                  .name = sampled->image.name,
+                                  .host = drainer->host,
+                                  .clock = NVTXLITE_OUTSIDE_CLOCK},
+                                 {&sampled->process, EXTERNAL_SERIAL, .floor = image->start}};
+    return &sampled->lane;
 }
 
 static void release_lanes(struct nvl_drainer *drainer)
 {
     struct nvl_map *lanes = &drainer->external->lanes;
     for (size_t i = 0; i < lanes->capacity; i++) {
-        struct guest *guest = lanes->slots[i].pointer;
-        if (guest)
-            nvl_encoder_release(&drainer->transcoder.encoder, &guest->lane);
-        free(guest);
+        struct sampled_process *sampled = lanes->slots[i].pointer;
+        if (sampled)
+            nvl_encoder_release(&drainer->transcoder.encoder, &sampled->lane);
+        free(sampled);
     }
     nvl_map_free(lanes);
 }

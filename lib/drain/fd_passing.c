@@ -74,21 +74,22 @@ int nvl_arena_fd_listen(uint64_t launch)
 
 /* Returns a connection, or -1 once `stop` can be read. Under gVisor, shutdown() would not wake a
  * thread that waits in accept(). */
-static int next_visitor(int door, int stop)
+static int next_client(int socket_fd, int stop)
 {
-    struct pollfd waits[] = {{stop, POLLIN}, {door, POLLIN}};
+    struct pollfd waits[] = {{stop, POLLIN}, {socket_fd, POLLIN}};
     while (poll(waits, 2, -1) < 0 && errno == EINTR)
         continue;
-    return waits[0].revents || !waits[1].revents ? -1 : accept4(door, NULL, NULL, SOCK_CLOEXEC);
+    return waits[0].revents || !waits[1].revents ? -1
+                                                 : accept4(socket_fd, NULL, NULL, SOCK_CLOEXEC);
 }
 
-void nvl_arena_fd_serve(int door, int stop, const struct nvl_arena *arena)
+void nvl_arena_fd_serve(int socket_fd, int stop, const struct nvl_arena *arena)
 {
     int fd = nvl_arena_reopen(arena);
     if (fd < 0)
         return;
-    for (int visitor; (visitor = next_visitor(door, stop)) >= 0; close(visitor)) {
-        struct ucred peer = peer_of(visitor);
+    for (int client; (client = next_client(socket_fd, stop)) >= 0; close(client)) {
+        struct ucred peer = peer_of(client);
         if (!descendant(peer.pid))
             continue;
         struct parcel parcel;
@@ -98,11 +99,11 @@ void nvl_arena_fd_serve(int door, int stop, const struct nvl_arena *arena)
         header->cmsg_type = SCM_RIGHTS;
         memcpy(CMSG_DATA(header), &fd, sizeof fd);
         uint64_t capture = parcel.capture = arena->header->capture;
-        /* A segment has no descriptor, so the visitor owns it until it has attached and hung up. */
+        /* A segment has no descriptor, so the client owns it until it has attached and hung up. */
         bool lent = arena->segment && !nvl_segment_set_owner(capture, peer.uid);
-        sendmsg(visitor, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT);
+        sendmsg(client, &parcel.message, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (lent) {
-            poll(&(struct pollfd){visitor, POLLIN}, 1, PATIENCE_SECONDS * 1000);
+            poll(&(struct pollfd){client, POLLIN}, 1, PATIENCE_SECONDS * 1000);
             nvl_segment_set_owner(capture, geteuid());
         }
     }
@@ -111,17 +112,17 @@ void nvl_arena_fd_serve(int door, int stop, const struct nvl_arena *arena)
 
 int nvl_request_arena_fd(uint64_t launch, struct nvl_arena *arena)
 {
-    int door = reach(launch, false), fd, status = -EPERM;
-    if (door < 0)
-        return door;
+    int socket_fd = reach(launch, false), fd, status = -EPERM;
+    if (socket_fd < 0)
+        return socket_fd;
     struct parcel parcel;
     struct cmsghdr *header = wrap(&parcel);
-    if (peer_of(door).uid == 0 && recvmsg(door, &parcel.message, MSG_CMSG_CLOEXEC) > 0 &&
+    if (peer_of(socket_fd).uid == 0 && recvmsg(socket_fd, &parcel.message, MSG_CMSG_CLOEXEC) > 0 &&
         parcel.message.msg_controllen && header->cmsg_type == SCM_RIGHTS) {
         memcpy(&fd, CMSG_DATA(header), sizeof fd);
         status = nvl_arena_adopt(arena, fd, parcel.capture);
         close(fd);
     }
-    close(door);
+    close(socket_fd);
     return status;
 }

@@ -11,8 +11,8 @@
 /* Returns a listening socket for the launch, or a negative errno. */
 int nvl_arena_fd_listen(uint64_t launch);
 
-/* Lets this process's descendants in, until the descriptor `stop` can be read. */
-void nvl_arena_fd_serve(int door, int stop, const struct nvl_arena *arena);
+/* Hands the arena to each descendant that connects, until the descriptor `stop` can be read. */
+void nvl_arena_fd_serve(int socket_fd, int stop, const struct nvl_arena *arena);
 
 /* Maps the launch's arena. Returns 0 or a negative errno. */
 int nvl_request_arena_fd(uint64_t launch, struct nvl_arena *arena);

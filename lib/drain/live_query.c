@@ -15,21 +15,21 @@
 #define UNSETTLED_TIME (2 * NVL_SECOND)
 #define UNSETTLED_CHUNKS 64
 
-/* The ledger of all that lies before `folded` in the file with that shift. */
+/* The rollup of all that lies before `folded` in the file with that shift. */
 static struct memory {
     _Atomic pid_t user;
     bool busy;
     uint64_t shift, folded;
-    struct nvl_buffer ledger;
+    struct nvl_buffer rollup;
 } memory;
 
-static int fold_into(struct nvl_buffer *out, struct nvl_shelf part, struct nvl_shelf ahead)
+static int fold_into(struct nvl_buffer *out, struct nvl_chunk_run part, struct nvl_chunk_run ahead)
 {
     struct nvl_rollup_file before;
-    int status = nvl_rollup_spread(&before, &memory.ledger);
-    if (!status && (part.count || before.shelf.count))
-        status = nvl_rollup_fold(&(struct nvl_fold){{before.shelf, part}, ahead}, out);
-    nvl_rollup_put_away(&before);
+    int status = nvl_rollup_open(&before, &memory.rollup);
+    if (!status && (part.count || before.run.count))
+        status = nvl_rollup_fold(&(struct nvl_fold){{before.run, part}, ahead}, out);
+    nvl_rollup_close(&before);
     return status;
 }
 
@@ -64,18 +64,17 @@ static int add_path(void *context, const struct nvtxlite_event *event)
     return status;
 }
 
-static int look_up(const struct nvl_buffer *ledger, struct question *question)
+static int look_up(const struct nvl_buffer *rollup, struct question *question)
 {
-    struct nvl_rollup_file spread;
+    struct nvl_rollup_file opened;
     struct nvtxlite_visitor visitor = {question, .event = add_path,
                                        .kinds = NVTXLITE_KIND_BIT(NVTXLITE_EARLIER)};
     struct nvtxlite_trace *trace = nvtxlite_trace_new();
     struct nvl_feed *feed = trace ? nvl_feed_new(trace, &visitor, NULL) : NULL;
-    int status = nvl_rollup_spread(&spread, ledger);
-    for (size_t i = 0; i < spread.shelf.count && !status; i++)
-        status =
-            feed ? nvl_feed_chunk(feed, spread.shelf.fd, spread.shelf.chunks[i].offset) : -ENOMEM;
-    nvl_rollup_put_away(&spread);
+    int status = nvl_rollup_open(&opened, rollup);
+    for (size_t i = 0; i < opened.run.count && !status; i++)
+        status = feed ? nvl_feed_chunk(feed, opened.run.fd, opened.run.chunks[i].offset) : -ENOMEM;
+    nvl_rollup_close(&opened);
     nvl_feed_free(feed);
     nvtxlite_trace_free(trace);
     free(question->inside.items);
@@ -85,9 +84,9 @@ static int look_up(const struct nvl_buffer *ledger, struct question *question)
 static int answer_from(int fd, bool gpu, struct question *question)
 {
     uint64_t shift = nvl_origin_read(fd).shift;
-    if (shift != memory.shift) { /* the file was rotated, and begins with a ledger of its own */
+    if (shift != memory.shift) { /* the file was rotated, and begins with a rollup of its own */
         memory.shift = shift;
-        memory.folded = memory.ledger.size = 0;
+        memory.folded = memory.rollup.size = 0;
     }
     struct nvl_chunks chunks = {.end = memory.folded};
     int status = nvl_chunks_extend(&chunks, fd, (uint64_t)lseek(fd, 0, SEEK_END));
@@ -96,20 +95,20 @@ static int answer_from(int fd, bool gpu, struct question *question)
     while (gpu && settled && count - settled < UNSETTLED_CHUNKS &&
            all[settled - 1].last > nvl_clock_now() - UNSETTLED_TIME)
         settled--;
-    struct nvl_shelf recent = {fd, count ? all + settled : NULL, count - settled};
-    struct nvl_buffer ledger = {0};
+    struct nvl_chunk_run recent = {fd, count ? all + settled : NULL, count - settled};
+    struct nvl_buffer rollup = {0};
     if (!status && settled &&
-        !(status = fold_into(&ledger, (struct nvl_shelf){fd, all, settled}, recent))) {
-        nvl_buffer_free(&memory.ledger);
-        memory.ledger = ledger;
+        !(status = fold_into(&rollup, (struct nvl_chunk_run){fd, all, settled}, recent))) {
+        nvl_buffer_free(&memory.rollup);
+        memory.rollup = rollup;
         memory.folded = all[settled - 1].end;
-        ledger = (struct nvl_buffer){0};
+        rollup = (struct nvl_buffer){0};
     }
     if (!status && recent.count)
-        status = fold_into(&ledger, recent, (struct nvl_shelf){0});
+        status = fold_into(&rollup, recent, (struct nvl_chunk_run){0});
     if (!status)
-        status = look_up(recent.count ? &ledger : &memory.ledger, question);
-    nvl_buffer_free(&ledger);
+        status = look_up(recent.count ? &rollup : &memory.rollup, question);
+    nvl_buffer_free(&rollup);
     free(chunks.all.items);
     return status;
 }
@@ -131,14 +130,14 @@ static void release_memory(void)
     memory.user = 0;
 }
 
-void nvl_live_query_since(const struct nvl_subtrace *excerpt)
+void nvl_live_query_since(const struct nvl_subtrace *subtrace)
 {
     take_memory();
-    memory.shift = excerpt->shift;
-    memory.folded = excerpt->from;
-    nvl_buffer_clear(&memory.ledger);
-    if (excerpt->lead.size)
-        nvl_buffer_append(&memory.ledger, excerpt->lead.data, excerpt->lead.size);
+    memory.shift = subtrace->shift;
+    memory.folded = subtrace->from;
+    nvl_buffer_clear(&memory.rollup);
+    if (subtrace->lead.size)
+        nvl_buffer_append(&memory.rollup, subtrace->lead.data, subtrace->lead.size);
     release_memory();
 }
 

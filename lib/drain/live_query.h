@@ -12,7 +12,7 @@
 int nvl_live_query(const struct nvl_arena *arena, const char *domain, const char *name, bool gpu,
                    struct nvtxlite_range_totals *totals);
 
-/* Makes this process's answers count only from where the excerpt begins. */
-void nvl_live_query_since(const struct nvl_subtrace *excerpt);
+/* Makes this process's answers count only from where the subtrace begins. */
+void nvl_live_query_since(const struct nvl_subtrace *subtrace);
 
 #endif

@@ -25,8 +25,8 @@ static const char *const causes[NVL_DROP_CAUSES] = {
     [NVL_DROP_END] = NVL_FULL_CAUSE,
 };
 
-static void remark(struct nvl_drainer *drainer, struct nvl_member *member, int64_t time,
-                   struct nvtxlite_event event)
+static void add_metadata(struct nvl_drainer *drainer, struct nvl_member *member, int64_t time,
+                         struct nvtxlite_event event)
 {
     uint64_t ticks = nvl_timebase_ticks(&drainer->timebase, NVL_MAX(time, member->process.start));
     nvl_encoder_select(&drainer->transcoder.encoder, &member->lane);
@@ -40,7 +40,7 @@ static void add_loss(struct nvl_drainer *drainer, struct nvl_member *member, con
     union nvtxlite_fields fields = {0};
     fields.loss.count = count;
     fields.loss.ends = ends;
-    remark(
+    add_metadata(
         drainer, member, member->watch.seen,
         (struct nvtxlite_event){NVTXLITE_LOSS, .name = cause, .domain = "nvtx", .fields = &fields});
 }
@@ -50,9 +50,9 @@ static void add_withheld(struct nvl_drainer *drainer, struct nvl_member *member)
 {
     union nvtxlite_fields fields = {0};
     fields.loss.count = NVTXLITE_UNKNOWN;
-    remark(drainer, member, member->watch.seen,
-           (struct nvtxlite_event){NVTXLITE_LOSS, .name = WITHHELD_CAUSE, .domain = "cuda",
-                                   .fields = &fields});
+    add_metadata(drainer, member, member->watch.seen,
+                 (struct nvtxlite_event){NVTXLITE_LOSS, .name = WITHHELD_CAUSE, .domain = "cuda",
+                                         .fields = &fields});
     nvl_note_post(drainer->arena, "cuda", NVTXLITE_WARNING,
                   "GPU work is missing: " WITHHELD_CAUSE "; let it exit normally, or have it "
                   "synchronise and call nvtxlite_flush() before it is killed");
@@ -78,8 +78,8 @@ static void describe_process(struct nvl_drainer *drainer, struct nvl_member *mem
     union nvtxlite_fields fields = {0};
     fields.ending.how = member->told.ending = ending;
     fields.ending.code = (uint64_t)slot->ending_code;
-    remark(drainer, member, slot->ending_time,
-           (struct nvtxlite_event){NVTXLITE_PROCESS_END, .fields = &fields});
+    add_metadata(drainer, member, slot->ending_time,
+                 (struct nvtxlite_event){NVTXLITE_PROCESS_END, .fields = &fields});
 }
 
 static void add_note(struct nvl_drainer *drainer, struct nvl_member *launch, const char *source,
@@ -87,7 +87,7 @@ static void add_note(struct nvl_drainer *drainer, struct nvl_member *launch, con
 {
     union nvtxlite_fields fields = {0};
     fields.note.severity = severity;
-    remark(
+    add_metadata(
         drainer, launch, launch->watch.seen,
         (struct nvtxlite_event){NVTXLITE_NOTE, .name = text, .domain = source, .fields = &fields});
 }

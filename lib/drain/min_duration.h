@@ -1,7 +1,7 @@
 /* min_duration.h - finding the ranges that --min-duration leaves out, by looking ahead in the ring.
  *
- * The end of such a range is struck out where it lies. The decision thus needs no memory, and a
- * drainer that takes over makes it again with the same result.
+ * The end record of such a range is marked as deleted in the ring. So no other state is needed,
+ * and a drainer that takes over reaches the same decision.
  */
 #ifndef NVL_DRAIN_MIN_DURATION_H
 #define NVL_DRAIN_MIN_DURATION_H

@@ -126,7 +126,7 @@ void nvl_output_partial(char partial[NVL_PARTIAL_SIZE], const char *path)
     snprintf(partial, NVL_PARTIAL_SIZE, "%s.%" PRIx64 ".part", path, nvl_random());
 }
 
-int nvl_output_draft(char partial[NVL_PARTIAL_SIZE], const char *path)
+int nvl_output_open_partial(char partial[NVL_PARTIAL_SIZE], const char *path)
 {
     struct stat old;
     bool exists = !lstat(path, &old) && S_ISREG(old.st_mode);

@@ -39,7 +39,7 @@ void nvl_output_partial(char partial[NVL_PARTIAL_SIZE], const char *path);
 
 /* Creates a file under such a name, with the permissions of the one that it will replace. Returns
  * a descriptor or a negative errno. */
-int nvl_output_draft(char partial[NVL_PARTIAL_SIZE], const char *path);
+int nvl_output_open_partial(char partial[NVL_PARTIAL_SIZE], const char *path);
 
 /* Gives a file that is about to be replaced the first free name of PATH.1, PATH.2 and so on, which
  * neither *.nvtl nor reading its folder takes in. Returns 0 or a negative errno. */

@@ -11,7 +11,7 @@
 struct replay {
     struct nvl_drainer *drainer;
     struct nvl_decoder decoder;
-    struct nvl_map followers; /* by process and serial */
+    struct nvl_map readers; /* by process and serial */
 };
 
 static int replay_run(struct replay *replay, struct nvl_run *run, struct nvl_ring_reader *reader)
@@ -43,26 +43,26 @@ static int replay_run(struct replay *replay, struct nvl_run *run, struct nvl_rin
     return nvl_run_end(decoder, *run);
 }
 
-/* Where in the file it is. The open ranges of one that has been folded away are in the ledger. */
+/* Where in the file it is. The open ranges of one that has been folded away are in the rollup. */
 static uint64_t last_chunk(const struct nvl_drainer *drainer, const struct nvl_ring_reader *reader)
 {
     uint64_t offset = reader->place.chunk - drainer->origin.shift;
-    return (int64_t)offset < (int64_t)drainer->origin.ledger_end ? NVL_ROLLUP_START : offset;
+    return (int64_t)offset < (int64_t)drainer->origin.rollup_end ? NVL_ROLLUP_START : offset;
 }
 
 static void replay_chunk(struct replay *replay, uint64_t offset)
 {
-    bool in_ledger = offset < replay->drainer->origin.ledger_end;
+    bool in_rollup = offset < replay->drainer->origin.rollup_end;
     struct nvl_decoder *decoder = &replay->decoder;
     struct nvl_run run;
     int status = nvl_decoder_load(decoder, replay->drainer->trace.fd, offset);
     while (!status && nvl_run_begin(decoder, &run) > 0) {
         const struct nvl_chunk_thread *thread = &decoder->threads.items[run.thread];
         struct nvl_ring_reader *reader = nvl_map_pointer(
-            &replay->followers, decoder->processes.items[thread->process].id, thread->serial);
+            &replay->readers, decoder->processes.items[thread->process].id, thread->serial);
         status = replay_run(replay, &run,
                             reader && last_chunk(replay->drainer, reader) ==
-                                          (in_ledger ? NVL_ROLLUP_START : offset)
+                                          (in_rollup ? NVL_ROLLUP_START : offset)
                                 ? reader
                                 : NULL);
     }
@@ -80,8 +80,7 @@ void nvl_resume(struct nvl_drainer *drainer)
             continue;
         if (!replay && !(replay = calloc(1, sizeof *replay)))
             return;
-        nvl_map_put(&replay->followers, reader->process->id, reader->place.serial,
-                    (uintptr_t)reader);
+        nvl_map_put(&replay->readers, reader->process->id, reader->place.serial, (uintptr_t)reader);
         nvl_map_put(&chunks, last_chunk(drainer, reader), 0, 1);
     }
     if (!replay)
@@ -89,15 +88,15 @@ void nvl_resume(struct nvl_drainer *drainer)
     replay->drainer = drainer;
     drainer->transcoder.encoder.line = NVL_IDENTITY_LINE;
     for (size_t i = 0; i < chunks.capacity; i++)
-        if (chunks.slots[i].number && chunks.slots[i].a >= drainer->origin.ledger_end)
+        if (chunks.slots[i].number && chunks.slots[i].a >= drainer->origin.rollup_end)
             replay_chunk(replay, chunks.slots[i].a);
-    struct nvl_chunks ledger = {0};
-    nvl_chunks_extend(&ledger, drainer->trace.fd, drainer->origin.ledger_end);
-    for (size_t i = 0; i < ledger.all.count; i++)
-        replay_chunk(replay, ledger.all.items[i].offset);
-    free(ledger.all.items);
+    struct nvl_chunks rollup = {0};
+    nvl_chunks_extend(&rollup, drainer->trace.fd, drainer->origin.rollup_end);
+    for (size_t i = 0; i < rollup.all.count; i++)
+        replay_chunk(replay, rollup.all.items[i].offset);
+    free(rollup.all.items);
     nvl_map_free(&chunks);
-    nvl_map_free(&replay->followers);
+    nvl_map_free(&replay->readers);
     nvl_decoder_free(&replay->decoder);
     free(replay);
 }

@@ -1,4 +1,4 @@
-/* sites.h - the sites of the present chunk, by the words of the records that have them.
+/* sites.h - a cache from a ring record's fixed words to its site in the current chunk.
  *
  * A zeroed one is empty. Only the entries in use are ever touched.
  */

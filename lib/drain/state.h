@@ -15,7 +15,7 @@
 struct nvl_member {
     struct nvtxlite_process process;
     char name[sizeof(((struct nvl_process_slot *)0)->name)];
-    struct nvl_lane lane; /* for remarks on the process */
+    struct nvl_lane lane; /* for metadata events on the process */
     struct nvl_liveness watch;
     struct nvl_process_told told;
     uint64_t ticks;   /* of its last event */

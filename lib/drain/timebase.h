@@ -1,4 +1,4 @@
-/* timebase.h - the line that turns a chunk's ticks into time, from pairs taken along the way. */
+/* timebase.h - the linear map from a chunk's ticks to nanoseconds, from readings of both clocks. */
 #ifndef NVL_TIMEBASE_H
 #define NVL_TIMEBASE_H
 

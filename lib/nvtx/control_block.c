@@ -1,7 +1,7 @@
-/* control_block.c - stretches of a program that get traces of their own; see nvtxlite/control.h.
+/* control_block.c - sections of a program that get traces of their own; see nvtxlite/control.h.
  *
  * A process has one capture for life, since NVTX callers keep its handles. A block's trace is the
- * excerpt of that capture between two flushes.
+ * subtrace of that capture between two flushes.
  */
 #include <nvtxlite/control.h>
 
@@ -26,7 +26,7 @@
 
 struct block {
     struct nvtxlite_block public;
-    struct nvl_subtrace excerpt;
+    struct nvl_subtrace subtrace;
     struct nvl_buffer missed;
     pid_t pid;
     char path[NVL_PATH_SIZE];
@@ -39,7 +39,7 @@ static void discard(struct block *block)
 {
     if (!block)
         return;
-    nvl_buffer_free(&block->excerpt.lead);
+    nvl_buffer_free(&block->subtrace.lead);
     nvl_buffer_free(&block->missed);
     free(block);
 }
@@ -108,11 +108,11 @@ static int begin(struct block *block, const char *output, struct nvtxlite_error 
     int status = output ? choose_name(block->path, output, error) : 0;
     if (status || (status = flush(error)))
         return status;
-    if ((status = nvl_subtrace_advance(&block->excerpt, arena, now)))
+    if ((status = nvl_subtrace_advance(&block->subtrace, arena, now)))
         return nvl_fail(error, status, "cannot read %s: %s; it must stay until the program ends",
                         arena->header->path, strerror(-status));
-    if (lstat(block->path, &block->excerpt.replaced))
-        block->excerpt.replaced.st_mode = 0;
+    if (lstat(block->path, &block->subtrace.replaced))
+        block->subtrace.replaced.st_mode = 0;
     if (output && (status = link_name(block->path, error)))
         return status;
 
@@ -123,7 +123,7 @@ static int begin(struct block *block, const char *output, struct nvtxlite_error 
     block->public.missed = block->missed.size ? (char *)block->missed.data : "";
     block->public.spooled = (int)arena->header->spooled;
     if (arena->header->spooled && !arena->header->blocks)
-        nvl_live_query_since(&block->excerpt);
+        nvl_live_query_since(&block->subtrace);
     nvl_control_open_block(arena);
     nvl_hooks_follow();
     return 0;
@@ -179,7 +179,7 @@ int nvtxlite_block_snapshot(const struct nvtxlite_block *handle, const char *nam
     if (!status)
         status = flush(error);
     if (!status)
-        status = nvl_snapshot_subtrace(&nvl_session.arena, &block->excerpt, path, error);
+        status = nvl_snapshot_subtrace(&nvl_session.arena, &block->subtrace, path, error);
     nvl_api_end(begun);
     return status;
 }
@@ -194,7 +194,7 @@ int nvtxlite_block_end(struct nvtxlite_block *handle, struct nvtxlite_error *err
         nvl_control_close_block(arena);
         nvl_hooks_follow();
         if (*block->path && !(status = flush(error)))
-            status = nvl_snapshot_subtrace(arena, &block->excerpt, block->path, error);
+            status = nvl_snapshot_subtrace(arena, &block->subtrace, block->path, error);
         /* The link still leads to the events, so the file must outlast the process. */
         if (status)
             arena->header->unsaved = 1;

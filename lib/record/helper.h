@@ -1,4 +1,4 @@
-/* helper.h - starting nvtxlite-drain, the helper process, so that the program cannot tell. */
+/* helper.h - starting nvtxlite-drain, the helper process, without the program noticing. */
 #ifndef NVL_HELPER_H
 #define NVL_HELPER_H
 

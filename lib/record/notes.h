@@ -1,4 +1,4 @@
-/* notes.h - telling the user something from inside the host. */
+/* notes.h - notes and warnings for the user, from inside the recorded program. */
 #ifndef NVL_NOTES_H
 #define NVL_NOTES_H
 

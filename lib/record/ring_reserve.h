@@ -1,5 +1,6 @@
 /* ring_reserve.h - making room in the calling thread's ring: opening it, growing it, waiting for
- * it, and mending it after a gap. For a thread that is marked busy. Signal-safe; keeps errno. */
+ * it, and restoring its nesting after a loss. For a thread that is marked busy. Signal-safe; keeps
+ * errno. */
 #ifndef NVL_RECORD_RING_RESERVE_H
 #define NVL_RECORD_RING_RESERVE_H
 

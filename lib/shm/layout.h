@@ -1,7 +1,7 @@
 /* layout.h - the shared memory of a capture. docs/recorder-design.md has the protocols.
  *
  * One arena serves a whole process tree. It holds no pointers, and no lock that a killed process
- * could leave taken. The host may scribble on any of it, so the drainer checks what it reads.
+ * could leave taken. The host may overwrite any of it, so the drainer checks what it reads.
  * Tables are sparse: an entry has backing only once its `used` count covers it.
  */
 #ifndef NVL_SHM_LAYOUT_H

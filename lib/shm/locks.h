@@ -1,4 +1,5 @@
-/* locks.h - who is alive, who drains, and who is joining or leaving. Signal-safe.
+/* locks.h - locks that show which processes are alive, drain, or are joining or leaving.
+ * Signal-safe.
  *
  * Functions that return int give 0 or a negative errno.
  */

@@ -185,18 +185,19 @@ const struct nvl_counter_group nvl_counter_groups[] = {
 };
 // clang-format on
 
-bool nvl_counter_group_suits(const struct nvl_counter_group *recipe, const char *pmu, size_t length)
+bool nvl_counter_group_suits(const struct nvl_counter_group *variant, const char *pmu,
+                             size_t length)
 {
-    for (const char *at = recipe->pmus; at && *at; at = strchr(at, ' ') + 1)
+    for (const char *at = variant->pmus; at && *at; at = strchr(at, ' ') + 1)
         if (strcspn(at, " ") == length && !strncmp(at, pmu, length))
             return true;
-    return !recipe->pmus;
+    return !variant->pmus;
 }
 
-void nvl_counter_group_event(const struct nvl_counter_group *recipe, int index, const char *pmu,
+void nvl_counter_group_event(const struct nvl_counter_group *variant, int index, const char *pmu,
                              size_t length, char *name, size_t size)
 {
-    const char *event = recipe->events[index];
+    const char *event = variant->events[index];
     if (strstr(event, "::"))
         snprintf(name, size, "%s", event);
     else

@@ -59,21 +59,21 @@ struct nvl_counter_group {
     int smt; /* the events from this one on are counted only with hyper-threading; or 0 */
 };
 
-static inline bool nvl_counter_group_is_for_smt(const struct nvl_counter_group *recipe, int index)
+static inline bool nvl_counter_group_is_for_smt(const struct nvl_counter_group *variant, int index)
 {
-    return recipe->smt && index >= recipe->smt;
+    return variant->smt && index >= variant->smt;
 }
 
-/* Ends with an entry whose group is NULL. A group's recipes are next to each other. */
+/* Ends with an entry whose group is NULL. A group's variants are next to each other. */
 extern const struct nvl_counter_group nvl_counter_groups[];
 
 /* Whether it is meant for the PMU whose name is the first `length` bytes of `pmu`. */
-bool nvl_counter_group_suits(const struct nvl_counter_group *recipe, const char *pmu,
+bool nvl_counter_group_suits(const struct nvl_counter_group *variant, const char *pmu,
                              size_t length);
 
 /* Writes the name under which an event is counted and recorded. Most take the PMU's as a prefix,
- * so a trace says which recipe it was made with. */
-void nvl_counter_group_event(const struct nvl_counter_group *recipe, int index, const char *pmu,
+ * so a trace says which variant it was made with. */
+void nvl_counter_group_event(const struct nvl_counter_group *variant, int index, const char *pmu,
                              size_t length, char *name, size_t size);
 
 #endif

@@ -59,7 +59,7 @@ int nvl_origin_write(int fd, struct nvl_origin origin)
 {
     struct nvl_chunk_header header = {.type = NVL_CHUNK_ORIGIN,
                                       .first = (int64_t)origin.shift,
-                                      .last = (int64_t)origin.ledger_end};
+                                      .last = (int64_t)origin.rollup_end};
     nvl_chunk_header_seal(&header);
     return nvl_write_at(fd, &header, sizeof header, sizeof(struct nvl_file_header));
 }

@@ -22,11 +22,11 @@ int nvl_chunks_extend(struct nvl_chunks *chunks, int fd, uint64_t limit);
 /* Copies bytes [start, end) to `offset` in another file. Returns 0 or a negative errno. */
 int nvl_chunks_copy(int from, uint64_t start, uint64_t end, int to, uint64_t offset);
 
-/* A rotated file begins with this, and then the chunks of its ledger. Checkpoints count offsets
+/* A rotated file begins with this, and then the chunks of its rollup. Checkpoints count offsets
  * as if nothing had ever been taken out, so replacing the file needs no commit. */
 struct nvl_origin {
     uint64_t shift;      /* add to an offset in the file to get a checkpoint's; wraps */
-    uint64_t ledger_end; /* in the file */
+    uint64_t rollup_end; /* in the file */
 };
 
 #define NVL_ROLLUP_START (sizeof(struct nvl_file_header) + sizeof(struct nvl_chunk_header))

@@ -93,24 +93,24 @@ int nvl_axis_copy(struct nvl_axis *axis, const struct nvl_axis *from)
     return 0;
 }
 
-void nvl_axis_save(const struct nvl_axis *axis, struct nvl_merge_metadata *remark)
+void nvl_axis_save(const struct nvl_axis *axis, struct nvl_merge_metadata *metadata)
 {
-    nvl_merge_metadata_number(remark, axis->wall_offset);
-    nvl_merge_metadata_number(remark, (int64_t)axis->clocks.count);
-    nvl_merge_metadata_number(remark, (int64_t)axis->notes.count);
+    nvl_merge_metadata_number(metadata, axis->wall_offset);
+    nvl_merge_metadata_number(metadata, (int64_t)axis->clocks.count);
+    nvl_merge_metadata_number(metadata, (int64_t)axis->notes.count);
     for (size_t i = 0; i < axis->clocks.count; i++) {
         const struct nvl_axis_clock *clock = axis->clocks.items[i];
         const int64_t numbers[] = {clock->wall_offset, (int64_t)clock->capture,
                                    clock->rank,        clock->shift,
                                    clock->pivot,       clock->drift,
                                    clock->fitted};
-        nvl_merge_metadata_text(remark, clock->host);
+        nvl_merge_metadata_text(metadata, clock->host);
         for (size_t j = 0; j < NVL_COUNT(numbers); j++)
-            nvl_merge_metadata_number(remark, numbers[j]);
+            nvl_merge_metadata_number(metadata, numbers[j]);
     }
     for (size_t i = 0; i < axis->notes.count; i++) {
-        nvl_merge_metadata_number(remark, axis->notes.items[i].severity);
-        nvl_merge_metadata_text(remark, axis->notes.items[i].text);
+        nvl_merge_metadata_number(metadata, axis->notes.items[i].severity);
+        nvl_merge_metadata_text(metadata, axis->notes.items[i].text);
     }
 }
 

@@ -54,7 +54,7 @@ int nvl_axis_note(struct nvl_axis *axis, enum nvtxlite_severity severity, const 
 /* Adds the clocks of one to another that has none. */
 int nvl_axis_copy(struct nvl_axis *axis, const struct nvl_axis *from);
 
-void nvl_axis_save(const struct nvl_axis *axis, struct nvl_merge_metadata *remark);
+void nvl_axis_save(const struct nvl_axis *axis, struct nvl_merge_metadata *metadata);
 
 /* Adds what was saved and turns the axis on, unless it has one of those clocks already. Returns
  * -EBADMSG, adding nothing, for values that are out of range. */

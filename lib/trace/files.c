@@ -141,14 +141,14 @@ int nvl_files_note(struct nvtxlite_trace *trace)
 
 #define STATE_WORDS (sizeof(struct nvl_file_state) / sizeof(int64_t))
 
-void nvl_part_save(const struct nvl_trace_file *file, struct nvl_merge_metadata *remark)
+void nvl_part_save(const struct nvl_trace_file *file, struct nvl_merge_metadata *metadata)
 {
     int64_t words[STATE_WORDS];
     memcpy(words, &file->state, sizeof words);
-    nvl_merge_metadata_text(remark, file->own_name);
-    nvl_merge_metadata_number(remark, (int64_t)file->chunk_bytes);
+    nvl_merge_metadata_text(metadata, file->own_name);
+    nvl_merge_metadata_number(metadata, (int64_t)file->chunk_bytes);
     for (size_t i = 0; i < STATE_WORDS; i++)
-        nvl_merge_metadata_number(remark, words[i]);
+        nvl_merge_metadata_number(metadata, words[i]);
 }
 
 void nvl_part_load(struct nvl_cursor *sections, struct nvl_trace_file *file, uint64_t *extent)

@@ -50,8 +50,8 @@ void nvl_file_pass_over(struct nvl_trace_file *file, const char *holder);
 /* Notes what the files lack or repeat, and how clocks were fitted. Only the first call does. */
 int nvl_files_note(struct nvtxlite_trace *trace);
 
-/* The remark that introduces a part, whose chunks take the next `chunk_bytes`. */
-void nvl_part_save(const struct nvl_trace_file *file, struct nvl_merge_metadata *remark);
+/* The metadata chunk that introduces a part, whose chunks take the next `chunk_bytes`. */
+void nvl_part_save(const struct nvl_trace_file *file, struct nvl_merge_metadata *metadata);
 void nvl_part_load(struct nvl_cursor *sections, struct nvl_trace_file *file, uint64_t *extent);
 
 #endif

@@ -1,4 +1,4 @@
-/* leaves.h - ranges with nothing inside them, in bulk. */
+/* leaves.h - ranges that have no children, delivered in batches for speed. */
 #ifndef NVL_TRACE_LEAVES_H
 #define NVL_TRACE_LEAVES_H
 

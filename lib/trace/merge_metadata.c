@@ -10,23 +10,23 @@ enum {
     TEXTS
 };
 
-void nvl_merge_metadata_number(struct nvl_merge_metadata *remark, int64_t number)
+void nvl_merge_metadata_number(struct nvl_merge_metadata *metadata, int64_t number)
 {
-    nvl_buffer_varint(&remark->numbers, nvl_zigzag((uint64_t)number));
+    nvl_buffer_varint(&metadata->numbers, nvl_zigzag((uint64_t)number));
 }
 
-void nvl_merge_metadata_text(struct nvl_merge_metadata *remark, const char *text)
+void nvl_merge_metadata_text(struct nvl_merge_metadata *metadata, const char *text)
 {
-    nvl_buffer_append(&remark->texts, text, strlen(text) + 1);
+    nvl_buffer_append(&metadata->texts, text, strlen(text) + 1);
 }
 
-int nvl_merge_metadata_write(struct nvl_merge_metadata *remark, uint32_t type, int fd,
+int nvl_merge_metadata_write(struct nvl_merge_metadata *metadata, uint32_t type, int fd,
                              uint64_t *offset)
 {
     ZSTD_CCtx *zstd = NULL;
     struct nvl_buffer chunk = {0};
     struct nvl_buffer sections[NVL_SECTION_LIMIT] = {
-        [NUMBERS] = remark->numbers, [TEXTS] = remark->texts};
+        [NUMBERS] = metadata->numbers, [TEXTS] = metadata->texts};
     int status = nvl_pack_sections(&zstd, sections, (struct nvl_chunk_header){.last = -1}, &chunk);
     if (!status) {
         struct nvl_chunk_header *header = (struct nvl_chunk_header *)chunk.data;
@@ -37,8 +37,8 @@ int nvl_merge_metadata_write(struct nvl_merge_metadata *remark, uint32_t type, i
     }
     ZSTD_freeCCtx(zstd);
     nvl_buffer_free(&chunk);
-    nvl_buffer_free(&remark->numbers);
-    nvl_buffer_free(&remark->texts);
+    nvl_buffer_free(&metadata->numbers);
+    nvl_buffer_free(&metadata->texts);
     return status;
 }
 

@@ -11,12 +11,12 @@ struct nvl_merge_metadata {
     struct nvl_buffer numbers, texts;
 };
 
-void nvl_merge_metadata_number(struct nvl_merge_metadata *remark, int64_t number);
-void nvl_merge_metadata_text(struct nvl_merge_metadata *remark, const char *text);
+void nvl_merge_metadata_number(struct nvl_merge_metadata *metadata, int64_t number);
+void nvl_merge_metadata_text(struct nvl_merge_metadata *metadata, const char *text);
 
-/* Writes the chunk at *offset, moves that past it, and frees the remark. Returns as
+/* Writes the chunk at *offset, moves that past it, and frees the metadata. Returns as
  * nvl_write_at() does. */
-int nvl_merge_metadata_write(struct nvl_merge_metadata *remark, uint32_t type, int fd,
+int nvl_merge_metadata_write(struct nvl_merge_metadata *metadata, uint32_t type, int fd,
                              uint64_t *offset);
 
 /* Over what nvl_unpack_sections() gave. Past the end they give 0 and "". */

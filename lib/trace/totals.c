@@ -22,7 +22,7 @@ static void cover(struct nvtxlite_trace *trace, struct nvl_trace_process *proces
     process->public.last = NVL_MAX(process->public.last, end);
 }
 
-static int tally_name(struct nvtxlite_trace *trace, const struct nvl_trace_thread *thread,
+static int count_name(struct nvtxlite_trace *trace, const struct nvl_trace_thread *thread,
                       const struct nvtxlite_event *event)
 {
     uint64_t type = event->fields->object.type, id = event->fields->object.id;
@@ -39,7 +39,7 @@ static int tally_name(struct nvtxlite_trace *trace, const struct nvl_trace_threa
     return nvl_map_put(&trace->objects, key, id, (uintptr_t)event->name);
 }
 
-static int tally_loss(struct nvtxlite_trace *trace, const struct nvtxlite_event *event)
+static int count_loss(struct nvtxlite_trace *trace, const struct nvtxlite_event *event)
 {
     uint64_t count = event->fields->loss.count;
     trace->dropped_ends += event->fields->loss.ends;
@@ -101,7 +101,7 @@ int nvl_totals_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *thre
     case NVTXLITE_NOTE:
         return nvl_totals_note(trace, event);
     case NVTXLITE_LOSS:
-        return tally_loss(trace, event);
+        return count_loss(trace, event);
     case NVTXLITE_EARLIER:
         return 0;
     case NVTXLITE_STALL:
@@ -124,7 +124,7 @@ int nvl_totals_event(struct nvtxlite_trace *trace, struct nvl_trace_thread *thre
         break;
     }
     thread->active = true;
-    return event->kind == NVTXLITE_NAME ? tally_name(trace, thread, event) : 0;
+    return event->kind == NVTXLITE_NAME ? count_name(trace, thread, event) : 0;
 }
 
 /* A name goes to the life of that thread id that was running then, or else to the next. */
@@ -223,8 +223,9 @@ static int note_losses(struct nvtxlite_trace *trace)
     return status;
 }
 
-/* A process with only the recorder's remarks, such as the one that stands for the launch, says
- * something of its own if it ended badly and no other record of its pid tells of that ending. */
+/* A process with only the recorder's metadata events, such as the one that stands for the launch,
+ * says something of its own if it ended badly and no other record of its pid tells of that ending.
+ */
 static int settle_processes(struct nvtxlite_trace *trace)
 {
     struct nvl_map told = {0};

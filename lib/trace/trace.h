@@ -12,7 +12,7 @@
 
 struct nvl_trace_process {
     struct nvtxlite_process public;
-    bool active;                       /* it has more than the recorder's remarks */
+    bool active;                       /* it has more than the recorder's metadata events */
     bool live;                         /* a file that it is in is still being written */
     const struct nvl_trace_file *file; /* the first that it was seen in; NULL in a feed */
     int64_t files_first, files_last;   /* the span of all those */

@@ -1,7 +1,7 @@
 /* two_bit_deltas.h - the times column of a very dense chunk, at two bits for each common byte.
  *
- * Some CPUs' counters move in steps of 10 ns, so a tight loop has only a few distances. zstd takes
- * a quarter of the time over them in this form, and makes less of them.
+ * Some CPUs' counters move in steps of 10 ns, so a tight loop has only a few distinct deltas.
+ * This encoding compresses four times faster, and smaller.
  */
 #ifndef NVL_TRACE_TWO_BIT_DELTAS_H
 #define NVL_TRACE_TWO_BIT_DELTAS_H

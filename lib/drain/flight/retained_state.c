@@ -5,21 +5,22 @@
 
 #include <stdlib.h>
 
-/* Past this, further names and start/end ranges are not carried. Open pushes always are. */
-#define MAX_CARRIED 65536
+/* Past this, further names and start/end ranges are not retained. Open pushes always are. */
+#define MAX_RETAINED 65536
 
-struct nvl_carried {
+struct nvl_retained_entry {
     struct nvtxlite_event event;
     union nvtxlite_fields fields;
     size_t order;
 };
 
-static struct nvl_carried *append(struct nvl_retained *carry, const struct nvtxlite_event *event)
+static struct nvl_retained_entry *append(struct nvl_retained_state *retained,
+                                         const struct nvtxlite_event *event)
 {
-    struct nvl_carried *carried = NVL_ARRAY_PUSH(carry->events);
-    if (carried)
-        *carried = (struct nvl_carried){*event, *event->fields, carry->events.count};
-    return carried;
+    struct nvl_retained_entry *entry = NVL_ARRAY_PUSH(retained->events);
+    if (entry)
+        *entry = (struct nvl_retained_entry){*event, *event->fields, retained->events.count};
+    return entry;
 }
 
 /* What the event is about, within its process. A later one about the same replaces it. */
@@ -51,147 +52,150 @@ static bool of_the_capture(unsigned kind)
     return kind == NVTXLITE_NOTE || kind == NVTXLITE_LOSS;
 }
 
-int nvl_retained_event(struct nvl_retained *carry, const struct nvtxlite_event *event)
+int nvl_retained_event(struct nvl_retained_state *retained, const struct nvtxlite_event *event)
 {
     const struct nvtxlite_process *process = event->thread->process;
     if (event->kind == NVTXLITE_THREAD_END || event->kind == NVTXLITE_PROCESS_END)
-        return nvl_map_put(&carry->ended,
+        return nvl_map_put(&retained->ended,
                            event->kind == NVTXLITE_THREAD_END ? (uintptr_t)event->thread
                                                               : (uintptr_t)process,
                            0, 1);
     uint64_t about = subject(event), owner = of_the_capture(event->kind) ? 0 : process->id;
-    uint64_t place = about ? nvl_map_get(&carry->places, owner, about) : 0;
+    uint64_t place = about ? nvl_map_get(&retained->places, owner, about) : 0;
     bool withdraws = event->kind == NVTXLITE_SYNC_DESTROY || event->kind == NVTXLITE_UNNAME;
-    struct nvl_carried *carried = place ? &carry->events.items[place - 1] : NULL;
-    if (carried && event->kind == NVTXLITE_LOSS) {
-        uint64_t *count = &carried->fields.loss.count;
+    struct nvl_retained_entry *entry = place ? &retained->events.items[place - 1] : NULL;
+    if (entry && event->kind == NVTXLITE_LOSS) {
+        uint64_t *count = &entry->fields.loss.count;
         if (__builtin_add_overflow(*count, event->fields->loss.count, count))
             *count = NVTXLITE_UNKNOWN;
-        carried->fields.loss.ends += event->fields->loss.ends;
-    } else if (carried && withdraws) {
+        entry->fields.loss.ends += event->fields->loss.ends;
+    } else if (entry && withdraws) {
         /* The last takes its place, so that short-lived objects use no room. */
-        *carried = carry->events.items[--carry->events.count];
-        nvl_map_remove(&carry->places, owner, about);
-        carried->event.fields = &carried->fields;
-        if (place <= carry->events.count)
-            return nvl_map_put(
-                &carry->places,
-                of_the_capture(carried->event.kind) ? 0 : carried->event.thread->process->id,
-                subject(&carried->event), place);
-    } else if (carried) {
-        *carried = (struct nvl_carried){*event, *event->fields, carried->order};
-    } else if (about && !withdraws && (!owner || carry->events.count < MAX_CARRIED)) {
-        return append(carry, event) ? nvl_map_put(&carry->places, owner, about, carry->events.count)
-                                    : -ENOMEM;
+        *entry = retained->events.items[--retained->events.count];
+        nvl_map_remove(&retained->places, owner, about);
+        entry->event.fields = &entry->fields;
+        if (place <= retained->events.count)
+            return nvl_map_put(&retained->places,
+                               of_the_capture(entry->event.kind) ? 0
+                                                                 : entry->event.thread->process->id,
+                               subject(&entry->event), place);
+    } else if (entry) {
+        *entry = (struct nvl_retained_entry){*event, *event->fields, entry->order};
+    } else if (about && !withdraws && (!owner || retained->events.count < MAX_RETAINED)) {
+        return append(retained, event)
+                   ? nvl_map_put(&retained->places, owner, about, retained->events.count)
+                   : -ENOMEM;
     }
     return 0;
 }
 
-int nvl_retained_open(struct nvl_retained *carry, const struct nvtxlite_event *event)
+int nvl_retained_open(struct nvl_retained_state *retained, const struct nvtxlite_event *event)
 {
-    bool room = event->kind == NVTXLITE_PUSH || carry->events.count < 2 * (size_t)MAX_CARRIED;
-    return !room || append(carry, event) ? 0 : -ENOMEM;
+    bool room = event->kind == NVTXLITE_PUSH || retained->events.count < 2 * (size_t)MAX_RETAINED;
+    return !room || append(retained, event) ? 0 : -ENOMEM;
 }
 
-int nvl_retained_lost(struct nvl_retained *carry, const struct nvtxlite_event *event)
+int nvl_retained_lost(struct nvl_retained_state *retained, const struct nvtxlite_event *event)
 {
     union nvtxlite_fields fields = {.loss = {1}};
-    return nvl_retained_event(carry,
+    return nvl_retained_event(retained,
                               &(struct nvtxlite_event){NVTXLITE_LOSS, .label = UINT32_MAX,
                                                        .name = NVL_FULL_CAUSE, .domain = "nvtx",
                                                        .start = event->start, .end = event->start,
                                                        .thread = event->thread, .fields = &fields});
 }
 
-static int end_chunk(struct nvl_retained *carry)
+static int end_chunk(struct nvl_retained_state *retained)
 {
-    if (nvl_encoder_empty(&carry->encoder))
+    if (nvl_encoder_empty(&retained->encoder))
         return 0;
-    int status = nvl_encoder_pack(&carry->encoder, &carry->packed);
-    nvl_buffer_append(carry->out, carry->packed.data, carry->packed.size);
-    nvl_encoder_next(&carry->encoder, true);
-    return status ? status : carry->out->failed ? -ENOMEM : 0;
+    int status = nvl_encoder_pack(&retained->encoder, &retained->packed);
+    nvl_buffer_append(retained->out, retained->packed.data, retained->packed.size);
+    nvl_encoder_next(&retained->encoder, true);
+    return status ? status : retained->out->failed ? -ENOMEM : 0;
 }
 
-static void change_lane(struct nvl_retained *carry, struct nvl_lane lane)
+static void change_lane(struct nvl_retained_state *retained, struct nvl_lane lane)
 {
-    nvl_encoder_release(&carry->encoder, &carry->lane);
-    carry->lane = lane;
+    nvl_encoder_release(&retained->encoder, &retained->lane);
+    retained->lane = lane;
 }
 
-int nvl_retained_begin_writing(struct nvl_retained *carry, const struct nvtxlite_trace *trace,
-                               struct nvl_buffer *out)
+int nvl_retained_begin_writing(struct nvl_retained_state *retained,
+                               const struct nvtxlite_trace *trace, struct nvl_buffer *out)
 {
-    /* The first process of a capture is its launch, or has been the ledger's before. */
+    /* The first process of a capture is its launch, or has been the rollup's before. */
     const struct nvtxlite_process *first = nvtxlite_trace_process(trace, 0);
-    carry->trace = trace;
-    carry->out = out;
-    carry->encoder.line = NVL_IDENTITY_LINE;
-    change_lane(carry, (struct nvl_lane){.process = first});
+    retained->trace = trace;
+    retained->out = out;
+    retained->encoder.line = NVL_IDENTITY_LINE;
+    change_lane(retained, (struct nvl_lane){.process = first});
     return first ? 0 : -ENODATA;
 }
 
-int nvl_retained_write(struct nvl_retained *carry, const struct nvtxlite_event *event)
+int nvl_retained_write(struct nvl_retained_state *retained, const struct nvtxlite_event *event)
 {
-    nvl_encoder_select(&carry->encoder, &carry->lane);
-    nvl_encoder_event(&carry->encoder, event, (uint64_t)event->start + NVL_IDENTITY_LINE.ticks);
-    return nvl_encoder_full(&carry->encoder) ? end_chunk(carry) : 0;
+    nvl_encoder_select(&retained->encoder, &retained->lane);
+    nvl_encoder_event(&retained->encoder, event, (uint64_t)event->start + NVL_IDENTITY_LINE.ticks);
+    return nvl_encoder_full(&retained->encoder) ? end_chunk(retained) : 0;
 }
 
 static int by_thread_and_time(const void *left, const void *right)
 {
-    const struct nvl_carried *a = left, *b = right;
+    const struct nvl_retained_entry *a = left, *b = right;
     int order = NVL_ORDER(a->event.thread->index, b->event.thread->index);
     order = order ? order : NVL_ORDER(a->event.start, b->event.start);
     return order ? order : NVL_ORDER(a->order, b->order);
 }
 
-static bool outlived(const struct nvl_retained *carry, const struct nvl_carried *carried)
+static bool outlived(const struct nvl_retained_state *retained,
+                     const struct nvl_retained_entry *entry)
 {
-    const struct nvtxlite_thread *thread = carried->event.thread;
-    bool of_thread = carried->event.kind == NVTXLITE_PUSH ||
-                     (carried->event.kind == NVTXLITE_NAME &&
-                      carried->fields.object.type == NVTXLITE_OBJECT_THREAD &&
-                      carried->fields.object.id == (uint64_t)thread->tid);
-    return !of_the_capture(carried->event.kind) &&
-           (nvl_map_get(&carry->ended, (uintptr_t)thread->process, 0) ||
-            (of_thread && nvl_map_get(&carry->ended, (uintptr_t)thread, 0)));
+    const struct nvtxlite_thread *thread = entry->event.thread;
+    bool of_thread = entry->event.kind == NVTXLITE_PUSH ||
+                     (entry->event.kind == NVTXLITE_NAME &&
+                      entry->fields.object.type == NVTXLITE_OBJECT_THREAD &&
+                      entry->fields.object.id == (uint64_t)thread->tid);
+    return !of_the_capture(entry->event.kind) &&
+           (nvl_map_get(&retained->ended, (uintptr_t)thread->process, 0) ||
+            (of_thread && nvl_map_get(&retained->ended, (uintptr_t)thread, 0)));
 }
 
-int nvl_retained_finish(struct nvl_retained *carry)
+int nvl_retained_finish(struct nvl_retained_state *retained)
 {
     /* Only a range needs its true time. The rest should not stretch the trace back to its start. */
-    for (size_t i = 0; i < carry->events.count; i++) {
-        struct nvtxlite_event *event = &carry->events.items[i].event;
+    for (size_t i = 0; i < retained->events.count; i++) {
+        struct nvtxlite_event *event = &retained->events.items[i].event;
         if (event->kind > NVTXLITE_END)
             event->start = event->end =
-                NVL_MAX(NVL_MAX(event->start, event->thread->last), carry->not_before);
+                NVL_MAX(NVL_MAX(event->start, event->thread->last), retained->not_before);
     }
-    NVL_ARRAY_SORT(carry->events, by_thread_and_time);
+    NVL_ARRAY_SORT(retained->events, by_thread_and_time);
     const struct nvtxlite_thread *thread = NULL;
     int status = 0;
-    for (size_t i = 0; i < carry->events.count && !status; i++) {
-        struct nvl_carried *carried = &carry->events.items[i];
-        if (outlived(carry, carried))
+    for (size_t i = 0; i < retained->events.count && !status; i++) {
+        struct nvl_retained_entry *entry = &retained->events.items[i];
+        if (outlived(retained, entry))
             continue;
-        if (carried->event.thread != thread) {
-            thread = carried->event.thread;
-            change_lane(carry, (struct nvl_lane){thread->process,
-                                                 carry->trace->threads.items[thread->index]->serial,
-                                                 thread->tid, thread->name});
+        if (entry->event.thread != thread) {
+            thread = entry->event.thread;
+            change_lane(retained,
+                        (struct nvl_lane){thread->process,
+                                          retained->trace->threads.items[thread->index]->serial,
+                                          thread->tid, thread->name});
         }
-        carried->event.fields = &carried->fields;
-        status = nvl_retained_write(carry, &carried->event);
+        entry->event.fields = &entry->fields;
+        status = nvl_retained_write(retained, &entry->event);
     }
-    return status ? status : end_chunk(carry);
+    return status ? status : end_chunk(retained);
 }
 
-void nvl_retained_free(struct nvl_retained *carry)
+void nvl_retained_free(struct nvl_retained_state *retained)
 {
-    change_lane(carry, (struct nvl_lane){0});
-    nvl_encoder_free(&carry->encoder);
-    nvl_buffer_free(&carry->packed);
-    nvl_map_free(&carry->places);
-    nvl_map_free(&carry->ended);
-    free(carry->events.items);
+    change_lane(retained, (struct nvl_lane){0});
+    nvl_encoder_free(&retained->encoder);
+    nvl_buffer_free(&retained->packed);
+    nvl_map_free(&retained->places);
+    nvl_map_free(&retained->ended);
+    free(retained->events.items);
 }

@@ -52,22 +52,22 @@ static void *rewrite(void *argument)
     struct nvl_fold fold = {{{rotation->from, chunks->all.items, rotation->folded}},
                             {rotation->from, kept, ahead},
                             &rotation->cancelled};
-    struct nvl_buffer ledger = {0};
-    int status = nvl_rollup_fold(&fold, &ledger);
+    struct nvl_buffer rollup = {0};
+    int status = nvl_rollup_fold(&fold, &rollup);
     struct nvl_origin *origin = &rotation->origin;
-    origin->ledger_end = NVL_ROLLUP_START + ledger.size;
-    origin->shift += kept->offset - origin->ledger_end;
+    origin->rollup_end = NVL_ROLLUP_START + rollup.size;
+    origin->shift += kept->offset - origin->rollup_end;
     if (!status)
         status = nvl_origin_write(rotation->to, *origin);
     if (!status)
-        status = nvl_write_at(rotation->to, ledger.data, ledger.size, NVL_ROLLUP_START);
+        status = nvl_write_at(rotation->to, rollup.data, rollup.size, NVL_ROLLUP_START);
     for (const struct nvl_chunk *chunk = kept;
          chunk < chunks->all.items + chunks->all.count && !status; chunk++)
         status = rotation->cancelled
                      ? -ECANCELED
                      : nvl_chunks_copy(rotation->from, chunk->offset, chunk->end, rotation->to,
-                                       origin->ledger_end + (chunk->offset - kept->offset));
-    nvl_buffer_free(&ledger);
+                                       origin->rollup_end + (chunk->offset - kept->offset));
+    nvl_buffer_free(&rollup);
     rotation->status = status;
     rotation->done = true;
     return NULL;
@@ -137,7 +137,7 @@ static int step(struct nvl_rotation *rotation, const struct nvl_policy *policy,
         return -EAGAIN;
     int status = nvl_chunks_extend(chunks, trace->fd, trace->file->length);
     size_t overdue = status || !chunks->all.count ? 0 : outside(chunks, policy, 5);
-    if (!overdue || chunks->all.items[overdue - 1].end <= trace->origin->ledger_end)
+    if (!overdue || chunks->all.items[overdue - 1].end <= trace->origin->rollup_end)
         return status ? status : -EAGAIN;
     return start(rotation, trace, outside(chunks, policy, 4));
 }

@@ -1,6 +1,6 @@
 /* rotation.h - keeping a trace to its latest window.
  *
- * A thread folds the chunks that have left the window into a ledger, and writes that and the rest
+ * A thread folds the chunks that have left the window into a rollup, and writes that and the rest
  * to a second file. The drainer then adds what it has written meanwhile, and renames that file
  * over the trace. Until then nothing has changed, so either may die at any point.
  */

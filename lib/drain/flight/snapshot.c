@@ -14,30 +14,30 @@
 #include <unistd.h>
 
 /* Stops at a chunk that is still being written, and does not chase a busy drainer. */
-static int copy_chunks(int from, int to, const struct nvl_subtrace *excerpt,
+static int copy_chunks(int from, int to, const struct nvl_subtrace *subtrace,
                        struct nvl_file_header *file)
 {
-    /* Where --keep has let its beginning go, the file's ledger stands for that, and for more. */
+    /* Where --keep has let its beginning go, the file's rollup stands for that, and for more. */
     struct nvl_origin origin = nvl_origin_read(from);
-    uint64_t start = excerpt ? excerpt->from + excerpt->shift - origin.shift : 0;
-    if ((int64_t)start < (int64_t)origin.ledger_end) {
-        excerpt = NULL;
+    uint64_t start = subtrace ? subtrace->from + subtrace->shift - origin.shift : 0;
+    if ((int64_t)start < (int64_t)origin.rollup_end) {
+        subtrace = NULL;
         start = sizeof *file;
     }
-    size_t lead = excerpt ? excerpt->lead.size : 0;
+    size_t lead = subtrace ? subtrace->lead.size : 0;
     struct nvl_chunks chunks = {.end = start};
     int status = nvl_chunks_extend(&chunks, from, (uint64_t)lseek(from, 0, SEEK_END));
     free(chunks.all.items);
     if (!status && lead)
-        status = nvl_write_at(to, excerpt->lead.data, lead, sizeof *file);
+        status = nvl_write_at(to, subtrace->lead.data, lead, sizeof *file);
     if (!status)
         status = nvl_chunks_copy(from, start, chunks.end, to, sizeof *file + lead);
     file->length = sizeof *file + lead + (chunks.end - start);
     file->flags |= NVL_FILE_COMPLETE;
     file->launch = 0;
-    if (excerpt)
-        file->capture = excerpt->capture;
-    if (excerpt && excerpt->unwritten && !(file->unwritten -= excerpt->unwritten))
+    if (subtrace)
+        file->capture = subtrace->capture;
+    if (subtrace && subtrace->unwritten && !(file->unwritten -= subtrace->unwritten))
         file->write_error = 0;
     memset(file->arena, 0, sizeof file->arena);
     return status ? status : nvl_file_header_write(to, file);
@@ -54,16 +54,16 @@ bool nvl_trace_in_use(const char *path)
     return used;
 }
 
-static int save(int from, const struct nvl_subtrace *excerpt, struct nvl_file_header *file,
+static int save(int from, const struct nvl_subtrace *subtrace, struct nvl_file_header *file,
                 const char *path)
 {
     char partial[NVL_PARTIAL_SIZE];
-    int to = nvl_output_draft(partial, path);
+    int to = nvl_output_open_partial(partial, path);
     if (to < 0)
         return to;
-    if (excerpt && S_ISREG(excerpt->replaced.st_mode))
-        nvl_copy_access(to, &excerpt->replaced);
-    int status = copy_chunks(from, to, excerpt, file);
+    if (subtrace && S_ISREG(subtrace->replaced.st_mode))
+        nvl_copy_access(to, &subtrace->replaced);
+    int status = copy_chunks(from, to, subtrace, file);
     if ((close(to) || (!status && rename(partial, path))) && !status)
         status = -errno;
     if (status)
@@ -77,7 +77,7 @@ static int cannot_write(struct nvtxlite_error *error, int status, const char *pa
                     strerror(-status));
 }
 
-int nvl_snapshot_subtrace(const struct nvl_arena *arena, const struct nvl_subtrace *excerpt,
+int nvl_snapshot_subtrace(const struct nvl_arena *arena, const struct nvl_subtrace *subtrace,
                           const char *name, struct nvtxlite_error *error)
 {
     char path[NVL_PATH_SIZE];
@@ -91,7 +91,7 @@ int nvl_snapshot_subtrace(const struct nvl_arena *arena, const struct nvl_subtra
     if (from < 0 || nvl_file_header_read(from, &file) || file.capture != arena->header->capture)
         status = nvl_fail(error, from < 0 ? from : -ESTALE,
                           "cannot read %s, which may have been moved or deleted", trace);
-    else if ((status = save(from, excerpt, &file, path)))
+    else if ((status = save(from, subtrace, &file, path)))
         cannot_write(error, status, path);
     if (from >= 0)
         close(from);

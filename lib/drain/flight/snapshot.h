@@ -11,8 +11,8 @@
 int nvl_snapshot(const struct nvl_arena *arena, char path[NVL_PATH_SIZE],
                  struct nvtxlite_error *error);
 
-/* Likewise for an excerpt, or for all if that is NULL. It replaces even a trace in use. */
-int nvl_snapshot_subtrace(const struct nvl_arena *arena, const struct nvl_subtrace *excerpt,
+/* Likewise for a subtrace, or for all if that is NULL. It replaces even a trace in use. */
+int nvl_snapshot_subtrace(const struct nvl_arena *arena, const struct nvl_subtrace *subtrace,
                           const char *name, struct nvtxlite_error *error);
 
 /* Whether the file is a trace that is being written, or that awaits recovery. */

@@ -139,15 +139,15 @@ static int read_chunks(struct nvl_live_totals *follower, int fd, int64_t now)
 {
     struct nvl_origin origin = nvl_origin_read(fd);
     uint64_t offset = follower->position - origin.shift;
-    /* If a rotation let go of chunks that were not read, its ledger has what they held. */
-    bool afresh = !follower->feed || (int64_t)(offset - origin.ledger_end) < 0;
+    /* If a rotation let go of chunks that were not read, its rollup has what they held. */
+    bool afresh = !follower->feed || (int64_t)(offset - origin.rollup_end) < 0;
     struct nvl_chunks chunks = {.end = afresh ? 0 : offset};
     int status = nvl_chunks_extend(&chunks, fd, (uint64_t)lseek(fd, 0, SEEK_END));
     int64_t oldest = origin.shift ? now : INT64_MIN;
     uint64_t kinds = 0;
     for (size_t i = 0; i < chunks.all.count; i++) {
         const struct nvl_chunk *chunk = &chunks.all.items[i];
-        oldest = chunk->offset < origin.ledger_end ? oldest : NVL_MIN(oldest, chunk->last);
+        oldest = chunk->offset < origin.rollup_end ? oldest : NVL_MIN(oldest, chunk->last);
         kinds |= chunk->kinds;
     }
     if (!status && afresh)

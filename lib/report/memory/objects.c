@@ -7,7 +7,7 @@
 #define LEVELS (NVTXLITE_LEVEL_OTHER + 1)
 #define FAULT_BIT (UINT64_C(1) << NVTXLITE_ACCESS_FAULT)
 
-struct nvl_object {
+struct nvl_memory_object {
     struct nvl_block largest;
     bool tracked;
     size_t met; /* orders equals */
@@ -24,7 +24,7 @@ int nvl_objects_add(struct nvl_objects *objects, const struct nvl_block *block,
         return -ENOMEM;
     uint64_t a = block ? (uint64_t)(site + 1) << 32 | block->range : 0;
     uint64_t b = block ? (uintptr_t)block->region : 0;
-    struct nvl_object *object = NVL_ARRAY_KEYED(objects->all, &objects->numbers, a, b);
+    struct nvl_memory_object *object = NVL_ARRAY_KEYED(objects->all, &objects->numbers, a, b);
     if (!object)
         return -ENOMEM;
     if (block && block->size >= object->largest.size)
@@ -91,7 +91,7 @@ static const struct nvl_column columns[COLUMNS] = {
     {"Stack", NVL_TEXT, NVL_FOR_PROGRAMS},
 };
 
-static void fill_levels(const struct nvl_object *object, struct nvl_cell *cells)
+static void fill_levels(const struct nvl_memory_object *object, struct nvl_cell *cells)
 {
     double known = (double)(object->accesses - object->levels[NVTXLITE_LEVEL_UNKNOWN]);
     cells[LATENCY] =
@@ -105,7 +105,7 @@ static void fill_levels(const struct nvl_object *object, struct nvl_cell *cells)
 static void fill(void *context, size_t row, struct nvl_cell *cells)
 {
     struct nvl_objects *objects = context;
-    const struct nvl_object *object = &objects->all.items[row];
+    const struct nvl_memory_object *object = &objects->all.items[row];
     uint64_t weight = object->faults + object->accesses;
     cells[SHARE] = NVL_REAL_CELL(100 * (double)weight / objects->total);
     cells[SAMPLES] = nvl_unsigned_cell(object->samples);
@@ -135,7 +135,7 @@ static void fill(void *context, size_t row, struct nvl_cell *cells)
 /* What waited longest, where that is known. */
 static int costliest_first(const void *left, const void *right)
 {
-    const struct nvl_object *a = left, *b = right;
+    const struct nvl_memory_object *a = left, *b = right;
     int order = NVL_ORDER(b->cycles, a->cycles);
     order = order ? order : NVL_ORDER(b->faults + b->accesses, a->faults + a->accesses);
     return order ? order : NVL_ORDER(a->met, b->met);

@@ -12,7 +12,7 @@
 struct nvl_objects {
     struct nvl_sites *sites;
     const struct nvtxlite_trace *trace;
-    NVL_ARRAY(struct nvl_object) all;
+    NVL_ARRAY(struct nvl_memory_object) all;
     struct nvl_map numbers; /* to an index, plus 1 */
     uint64_t sources;       /* a bit for each that has been met */
     double total;
