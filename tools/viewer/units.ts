@@ -35,9 +35,10 @@ function scale(value: number, step: number, units: string[]): string {
   return `${value < 0 ? "-" : ""}${toFixed(size, decimals)} ${units[unit]}`;
 }
 
-export const showTime = (ns: number) => scale(ns, 1000, ["ns", "us", "ms", "s"]);
-export const showBytes = (bytes: number) => scale(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
-export const showRate = (rate: number) =>
+export const showTime = (ns: number): string => scale(ns, 1000, ["ns", "us", "ms", "s"]);
+export const showBytes = (bytes: number): string =>
+  scale(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+export const showRate = (rate: number): string =>
   scale(rate, 1000, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);
 
 /** With the digits that tell apart times which are `step` apart. */
