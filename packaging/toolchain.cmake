@@ -5,6 +5,7 @@ list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES NVL_BUNDLE_FROM)
 set(triplet ${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu)
 
 set(CMAKE_C_COMPILER ${NVL_BUNDLE_FROM}/bin/${triplet}-gcc)
+set(CMAKE_CXX_COMPILER ${NVL_BUNDLE_FROM}/bin/${triplet}-g++)
 set(NVTXLITE_NVCC_HOST ${NVL_BUNDLE_FROM}/bin/${triplet}-g++ CACHE STRING "nvcc's host compiler")
 set(CUDAToolkit_ROOT ${NVL_BUNDLE_FROM})
 

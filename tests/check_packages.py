@@ -296,7 +296,8 @@ def test_what_a_package_holds(pattern, form):
             assert all(path[0] == "$" for path in re.findall(r"PATH\).*\[(.*)\]", dynamic)), file
     (doc,) = Path("p").glob("**/share/doc/nvtxlite")
     notices = (doc / "copyright").read_text()
-    for name in "elfutils", "libmicrohttpd", "gnutls", "papi", "libunwind", "yajl", "zstd":
+    assert "\nlzo " not in notices  # it is under the GPL
+    for name in "elfutils libmicrohttpd gnutls papi libunwind simdjson libarchive zstd".split():
         assert re.search(rf"(?m)^{name} \d.*\n.*\n +http", notices)
         assert any((doc / "licenses" / name).iterdir())
     assert only(pattern).stat().st_size < 20 << 20

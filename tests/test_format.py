@@ -42,6 +42,11 @@ def agreed(trace):
     return events
 
 
+def text_slots(kind):
+    """CUDA calls and GPU work have their arguments in the last slot."""
+    return {*TEXT_SLOTS.get(kind, ()), *([31] if 33 <= kind <= 38 else [])}
+
+
 def random_trace(script, seed, count):
     """Every kind, slot and width of number, with some long names that end chunks early."""
     rng = random.Random(seed)
@@ -69,7 +74,7 @@ def random_trace(script, seed, count):
         if kind in (spec.PUSH, spec.POP):
             (domains.append if kind == spec.PUSH else domains.remove)(domain)
         fields = {
-            str(slot): text() if slot in TEXT_SLOTS.get(kind, ()) else number()
+            str(slot): text() if slot in text_slots(kind) else number()
             for slot in rng.sample(range(32), rng.choice([0, 0, 2, 32]))
         }
         fields.update(color=number() >> 32, category=number() >> 32, payload_type=step % 7)

@@ -180,7 +180,7 @@ def test_a_file_that_cannot_be_read_gets_one_line(nv):
         (b'<?xml version="1.0"?>\n<project/>', "nvprof -o"),
         (Path(database("other", [("notes", {"a": 1})])).read_bytes(), "tables of nsys or nvprof"),
         (whole[: len(whole) // 2], "copy or export it again"),
-        (gzip.compress(whole), "gunzip"),
+        (gzip.compress(whole)[:-200], "cut off"),
         (b"NVIDIA Tegra Profiler Report\n", "nsys export --type sqlite 'p.nvvp'"),
         (b"a,b\n1,2\n", "not an nvtxlite trace"),
     ]

@@ -3,7 +3,9 @@
 import gzip
 import json
 import random
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import foreign
@@ -195,6 +197,82 @@ def test_json_written_with_printf_is_read_with_a_warning(nv):
         assert json.loads(Path(form).read_bytes(), parse_constant=pytest.fail)
 
 
+def test_what_pytorch_has_written_for_values(nv):
+    args = b'{"Process Group Description": , "bandwidth": inf, "x": N/A, "y": [-nan,],}'
+    from_text(nv, b'[{"ph":"i","pid":1,"tid":1,"ts":1,"args":%s}]' % args)
+    assert fields(nv, "p.json") == [{"bandwidth": "inf", "x": "N/A", "y": "[-nan]"}]
+
+
+def fields(nv, path):
+    """Those of each range and mark, as the SQLite export gives them."""
+    nv("export", "--force", "-o", "out.sqlite", path)
+    with closing(sqlite3.connect("out.sqlite")) as database:
+        rows = database.execute("SELECT jsonText FROM NVTX_EVENTS ORDER BY start").fetchall()
+    return [json.loads(text or "{}") for (text,) in rows]
+
+
+def test_events_keep_their_arguments(nv):
+    plain = {"Input type": 'a\n"é😀', "Sequence number": 2**64 - 1, "d": -(2**63), "r": 0.25}
+    args = plain | {"Input Dims": [[2, 3], []], "in": {"ner": 0}, "on": True, "none": None}
+    events = [slice_("a", 1, 1, args=args), slice_("b", 3, 1, args={"payload": 7, "n": 1})]
+    events += [slice_("c", 5, 1, args={"long": "é" * 9000, "after": "it", "n": 1})]
+    Path("p.json").write_text(json.dumps(events, indent=1))
+    a, b, c = fields(nv, "p.json")
+    assert a == plain | {"Input Dims": "[[2, 3], []]", "in.ner": 0, "on": "true"}
+    assert b == {"payload": 7, "n": 1}
+    assert (set(c.pop("long")), c) == (set("é…"), {"after": "it", "n": 1})
+    Path("out.sqlite").rename("nsys.sqlite")  # which has them as nsys does, in jsonText
+    assert fields(nv, "nsys.sqlite")[:2] == [a, b]
+    assert "[[2, 3], []]" in nv("report", "-r", "nvtx_sum", "--by", "Input Dims", "p.json").stdout
+
+
+def test_gpu_work_and_calls_keep_their_arguments(nv):
+    document = foreign.kineto()
+    for event in document["traceEvents"]:
+        if event.get("cat") in ("kernel", "cuda_runtime"):
+            event["args"] |= {"External id": 987654, "Collective name": event["cat"] + "!"}
+    nv("export", "-o", "out.json", json_file(document))
+    args = [
+        event.get("args", {}) for event in json.loads(Path("out.json").read_text())["traceEvents"]
+    ]
+    kept = {each["Collective name"]: each["External id"] for each in args if "External id" in each}
+    assert kept == {"kernel!": 987654, "cuda_runtime!": 987654}
+
+
+def test_no_command_line_or_environment_is_imported(nv):
+    keys = "env", "Environment", "argv", "cmd", "command", "commandLine", "cmd_line", "job_env"
+    private = dict.fromkeys(keys, "SECRET")
+    args = private | {"in": private | {"kept": 1}, "list": [private | {"kept": 2}]}
+    found = fields(nv, json_file([slice_("a", 1, 1, args=args)]))
+    assert found == [{"in.kept": 1, "list": '[{"kept": 2}]'}]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_file_of_many_blocks_reads_as_python_reads_it(nv, seed):
+    """Its text and its inner arrays look like the places between two events."""
+    rng = random.Random(seed)
+    pieces = ["}, {", '"', "\\", "]", "é", "x" * 50, '"},{"']
+    events = [
+        slice_("".join(rng.choices(pieces, k=4)), i, 1, args={"l": [{"i": i}] * rng.randrange(4)})
+        for i in range(9000)
+    ]
+    frames = {str(i): {"name": "f" * 40} for i in range(20_000)}
+    document = {"stackFrames": frames, "traceEvents": events, "text": "t" * 10**6}
+    document["distributedInfo"] = {"rank": 3, "world_size": 4}
+    Path("p.json").write_text(json.dumps(document, indent=[None, 1, 0][seed], ensure_ascii=seed))
+    found = imported(nv, "p.json", PUSH)
+    assert [e["name"].encode("latin-1").decode() for e in found] == [e["name"] for e in events]
+    assert found[0]["process"][3] == 3
+    assert [json.loads(each["l"]) for each in fields(nv, "p.json")] == [
+        event["args"]["l"] for event in events
+    ]
+    lines = json.dumps(document, indent=1).split("\n")
+    line = lines.index('   "ts": 8000,')
+    lines[line] = '"ts": oops,'
+    Path("p.json").write_text("\n".join(lines))
+    assert f"line {line + 1};" in nv("info", "p.json", status=2).stderr
+
+
 def test_more_names_than_memory_holds(nv):
     names = [f"{i} " + "x" * 500_000 for i in range(40)]
     nv(
@@ -217,7 +295,6 @@ def test_more_names_than_memory_holds(nv):
         (b'[\n{"ph": "i", "ts": 1},\n{"ph": oops}]', "line 3"),
         (b'[{"ph": "i", "ts": 1}][{}]', "not valid JSON"),
         (b"[" * 100_000, "limit of 256"),
-        (b"[" + b"1" * 100_000, "number over the limit"),
         (b'[{"ph": "i", "ts": 1, "name": "' + b"x" * 2**21 + b'"}]', "limit of 1 MiB"),
         (gzip.compress(b'[{"ph": "i", "ts": 1}]')[:-8] + bytes(8), "copy it again"),
         ('[{"ph": "i"}]'.encode("utf-16"), "save it as UTF-8"),

@@ -286,6 +286,9 @@ union nvtxlite_fields {
         uint64_t metrics[NVTXLITE_METRIC_COUNT]; /* by enum nvtxlite_metric */
         /* Shared by one record of a CUDA event and the waits for it; 0 when the source has none. */
         uint64_t sync_id;
+        /* What else an imported profile said of it, which nvtxlite_event_fields() decodes. A CUDA
+         * call has its own in this slot too. */
+        const char *arguments;
     } gpu;
     /* Samples with one process, domain, name, unit and GPU make a track. */
     struct {

@@ -134,7 +134,8 @@ NVTXLITE_API const char *nvtxlite_trace_object_name(const struct nvtxlite_trace 
 /* Calls `each` for the fields of a mark or of a range's event, in order: a plain NVTX payload as
  * "payload", and the entries of extended ones by their names, such as "size" or "parts[2].x". Pass
  * a range's `end_fields` to get those of its pop or end too, else NULL. A field and its text are
- * valid during the call only. A nonzero result of `each` ends the list, and is returned. */
+ * valid during the call only. A nonzero result of `each` ends the list, and is returned.
+ * An imported event's arguments are its fields; so too for a CUDA call and for GPU work. */
 NVTXLITE_API int
 nvtxlite_event_fields(const struct nvtxlite_event *event, const union nvtxlite_fields *end_fields,
                       int (*each)(void *context, const struct nvtxlite_field *field),

@@ -1,9 +1,12 @@
 # Other tools' profiles to traces, and lists of files to one trace.
-pkg_check_modules(IMPORT REQUIRED IMPORTED_TARGET sqlite3 yajl zlib)
+pkg_check_modules(IMPORT REQUIRED IMPORTED_TARGET sqlite3 zlib)
 
 nvl_sources(sources . importers)
 add_library(nvl_import STATIC ${sources})
 target_link_libraries(nvl_import PUBLIC nvl_symbols PRIVATE PkgConfig::IMPORT)
+add_subdirectory(parsers)
+# The module is looked for beside libnvtxlite.so.
+add_dependencies(nvl_import nvl_parsers nvtxlite)
 
 # nvprof stores a CUDA call as a number. CUPTI's headers have the names.
 foreach(api runtime driver)

@@ -4,16 +4,14 @@
 #include "base/io.h"
 #include "base/pattern.h"
 #include "base/scratch.h"
+#include "import/file_list.h"
 #include "import/importers.h"
 #include "trace/format.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define NVL_IMPORTER(name, tools, patterns) {nvl_import_##name, tools},
 static const struct {
@@ -23,13 +21,39 @@ static const struct {
 #include "import/importers.def"
 };
 
-bool nvl_refuse_compressed(struct nvl_trace_builder *builder, const struct nvl_profile *profile)
+static void check_stream(struct nvl_trace_builder *builder, const struct nvl_stream *stream)
 {
-    bool compressed = !gzdirect(profile->file);
-    if (compressed)
-        nvl_trace_builder_fail(builder, -EINVAL, "%s is compressed; unpack it with gunzip",
-                               builder->path);
-    return compressed;
+    if (stream->status)
+        nvl_trace_builder_fail(builder, stream->status, "%s", stream->error.text);
+}
+
+/* Writes the whole content into `fd`. */
+static void unpack(struct nvl_trace_builder *builder, const struct nvl_profile *profile, int fd)
+{
+    uint64_t size = profile->head_size;
+    if (!nvl_trace_builder_check(builder, fd < 0 ? fd : nvl_write_at(fd, profile->head, size, 0)))
+        nvl_stream_copy(profile->stream, fd, &size);
+    check_stream(builder, profile->stream);
+}
+
+void nvl_profile_by_path(struct nvl_trace_builder *builder, const struct nvl_profile *profile,
+                         void (*read)(struct nvl_trace_builder *builder, const char *path))
+{
+    if (!profile->stream->archive && !profile->stream->input->spooled) {
+        read(builder, builder->path);
+        return;
+    }
+    char path[PATH_MAX];
+    int fd = nvl_scratch_named(path);
+    unpack(builder, profile, fd);
+    if (profile->stream->cut)
+        nvl_trace_builder_fail(builder, -EBADMSG, "%s is cut off; copy it again", builder->path);
+    if (!builder->status)
+        read(builder, path);
+    if (fd >= 0) {
+        unlink(path);
+        close(fd);
+    }
 }
 
 /* Says what a file that no importer reads seems to be. */
@@ -39,10 +63,10 @@ static void refuse(struct nvl_trace_builder *builder, const struct nvl_profile *
     char known[256] = "";
     for (size_t i = 0, used = 0; i < NVL_COUNT(importers); i++, used = strlen(known))
         snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", importers[i].tools);
-    if (nvl_begins(profile->head, NVL_FILE_MAGIC)) {
-        if (!nvl_refuse_compressed(builder, profile))
-            nvl_trace_builder_fail(builder, -EINVAL, "%s is a trace already; use it as it is",
-                                   path);
+    builder->empty = !profile->head_size;
+    if (builder->empty && profile->stream->cut) {
+        nvl_trace_builder_fail(builder, -ENOEXEC, "%s is cut off before any event; copy it again",
+                               path);
     } else if (profile->first == '<') {
         nvl_trace_builder_fail(
             builder, -ENOEXEC,
@@ -55,64 +79,8 @@ static void refuse(struct nvl_trace_builder *builder, const struct nvl_profile *
         nvl_trace_builder_fail(
             builder, -ENOEXEC,
             "%s is %s; record one with `nvtxlite run`, or name a profile from one of %s", path,
-            profile->size ? "not an nvtxlite trace" : "empty, so it is not a trace", known);
+            profile->head_size ? "not an nvtxlite trace" : "empty, so it is not a trace", known);
     }
-}
-
-static void dispatch(struct nvl_trace_builder *builder, gzFile file, uint64_t size)
-{
-    struct nvl_profile profile = {file, size};
-    if (gzread(file, profile.head, sizeof profile.head - 1) <= 0 && size) {
-        nvl_trace_builder_fail(builder, -EBADMSG, "%s is damaged, or holds nothing; copy it again",
-                               builder->path);
-        return;
-    }
-    gzrewind(file);
-    gzseek(file, nvl_begins(profile.head, "\xef\xbb\xbf") ? 3 : 0, SEEK_SET);
-    do
-        profile.first = gzgetc(file);
-    while (profile.first > 0 && strchr(" \t\r\n", profile.first));
-    for (size_t i = 0; i < NVL_COUNT(importers); i++)
-        if (importers[i].read(builder, &profile))
-            return;
-    refuse(builder, &profile);
-}
-
-static void read_profile(struct nvl_trace_builder *builder)
-{
-    struct stat st;
-    gzFile file = NULL;
-    int fd = nvl_open(builder->path, O_RDONLY | O_NONBLOCK, 0);
-    if (fd < 0)
-        nvl_trace_builder_fail(builder, fd, "cannot open %s: %s", builder->path, strerror(-fd));
-    else if (fstat(fd, &st) || !S_ISREG(st.st_mode))
-        nvl_trace_builder_fail(builder, -EINVAL, "%s is not a regular file; name a profile",
-                               builder->path);
-    else if (!(file = gzdopen(fd, "r")))
-        nvl_trace_builder_check(builder, -ENOMEM);
-    else
-        dispatch(builder, file, (uint64_t)st.st_size);
-    if (file)
-        gzclose(file);
-    else if (fd >= 0)
-        close(fd);
-}
-
-/* A trace's capture is made from the profile's content, so that the two count as one. */
-static int find_capture(const char *path, uint64_t *capture)
-{
-    unsigned char bytes[1 << 15];
-    uLong crc = crc32(0, NULL, 0), adler = adler32(0, NULL, 0);
-    gzFile file = gzopen(path, "re");
-    if (!file)
-        return errno ? -errno : -ENOMEM;
-    for (int size; (size = gzread(file, bytes, sizeof bytes)) > 0;) {
-        crc = crc32(crc, bytes, (uInt)size);
-        adler = adler32(adler, bytes, (uInt)size);
-    }
-    gzclose(file);
-    *capture = (uint64_t)crc << 32 | adler;
-    return 0;
 }
 
 static int stamp(int fd, uint64_t capture)
@@ -123,42 +91,99 @@ static int stamp(int fd, uint64_t capture)
     return status ? status : nvl_file_header_write(fd, &header);
 }
 
-static int import_kinds(const char *path, int fd, uint64_t kinds,
+static void convert(struct nvl_trace_builder *builder, struct nvl_profile *profile, int fd)
+{
+    struct nvl_stream *stream = profile->stream;
+    profile->text_start = nvl_begins(profile->head, "\xef\xbb\xbf") ? 3 : 0;
+    profile->text_start += strspn(profile->head + profile->text_start, " \t\r\n");
+    profile->first = (unsigned char)profile->head[profile->text_start];
+    size_t i = 0;
+    while (i < NVL_COUNT(importers) && !importers[i].read(builder, profile))
+        i++;
+    if (i == NVL_COUNT(importers))
+        refuse(builder, profile);
+
+    /* A trace's capture is made from the profile's content, so that the two count as one. */
+    if (!builder->status && builder->kinds == NVL_ALL_KINDS) {
+        nvl_stream_copy(stream, -1, NULL);
+        check_stream(builder, stream);
+        builder->capture = (uint64_t)stream->crc << 32 | stream->adler;
+    }
+    if (!builder->status)
+        nvl_trace_builder_write(builder, fd);
+    int status = builder->status ? 0 : stamp(fd, builder->capture);
+    if (status)
+        nvl_trace_builder_fail(builder, status, "cannot import %s: %s", builder->path,
+                               strerror(-status));
+}
+
+/* Writes the input into `fd` as a trace. One that is a trace already is unpacked, or refused. */
+static int import_input(struct nvl_input *input, int fd, uint64_t kinds,
                         const struct nvl_progress *progress, struct nvtxlite_error *error)
 {
     struct nvl_trace_builder builder = {
-        .path = path, .progress = progress, .error = error, .kinds = kinds};
-    if (!nvl_trace_builder_open(&builder))
-        read_profile(&builder);
-    int status =
-        builder.status || kinds != NVL_ALL_KINDS ? 0 : find_capture(path, &builder.capture);
-    if (!builder.status && !status)
-        nvl_trace_builder_write(&builder, fd);
+        .path = input->name, .progress = progress, .error = error, .kinds = kinds};
+    struct nvl_stream stream;
+    struct nvl_profile *profile = calloc(1, sizeof *profile);
+    if (!profile)
+        return nvl_scratch_fail(error, -ENOMEM);
+    profile->stream = &stream;
+    nvl_trace_builder_open(&builder);
+    nvl_stream_open(&stream, input);
+    profile->head_size = nvl_stream_read(&stream, profile->head, NVL_HEAD_SIZE);
+    check_stream(&builder, &stream);
+    bool is_trace = nvl_begins(profile->head, NVL_FILE_MAGIC);
+    if (stream.member)
+        nvl_trace_builder_fail(&builder, -ENOEXEC, "%s is an archive; name it by itself",
+                               input->name);
+    else if (is_trace && !stream.archive && !input->spooled)
+        nvl_trace_builder_fail(&builder, -EINVAL, "%s is a trace already; use it as it is",
+                               input->name);
+    if (!builder.status && is_trace)
+        unpack(&builder, profile, fd);
+    else if (!builder.status)
+        convert(&builder, profile, fd);
+    input->empty = builder.empty;
+    nvl_stream_close(&stream);
     nvl_trace_builder_close(&builder);
-    if (!builder.status && !status)
-        status = stamp(fd, builder.capture);
-    return status ? nvl_fail(error, status, "cannot import %s: %s", path, strerror(-status))
-                  : builder.status;
+    free(profile);
+    return builder.status;
 }
 
 int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
                struct nvtxlite_error *error)
 {
-    return import_kinds(path, fd, NVL_ALL_KINDS, progress, error);
+    if (nvl_is_folder(path))
+        return nvl_fail(error, -EINVAL, "%s is not a regular file; name a profile", path);
+    struct nvl_file_list files = {0};
+    int status = nvl_file_list_add(&files, path, error);
+    if (status >= 0 && files.all.count > 1)
+        status = nvl_fail(error, -EINVAL,
+                          "%s holds several files; `nvtxlite merge` makes one trace of them", path);
+    else if (status >= 0)
+        status = import_input(files.all.items, fd, NVL_ALL_KINDS, progress, error);
+    nvl_file_list_free(&files);
+    return status;
 }
 
-int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path, uint64_t kinds,
-                      const struct nvl_progress *progress, struct nvtxlite_error *error)
+int nvl_trace_add_input(struct nvtxlite_trace *trace, struct nvl_input *input, uint64_t kinds,
+                        const struct nvl_progress *progress, struct nvtxlite_error *error)
 {
-    int status = nvtxlite_trace_add(trace, path, error);
+    int status = input->spooled ? -ENOEXEC : nvtxlite_trace_add(trace, input->name, error);
     if (status != -ENOEXEC)
         return status;
     int fd = nvl_scratch_file();
     if (fd < 0)
         return nvl_scratch_fail(error, fd);
-    status = import_kinds(path, fd, kinds, progress, error);
+    status = import_input(input, fd, kinds, progress, error);
     if (!status)
-        status = nvtxlite_trace_add_fd(trace, fd, path, error);
+        status = nvtxlite_trace_add_fd(trace, fd, input->name, error);
     close(fd);
     return status;
+}
+
+int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path, uint64_t kinds,
+                      const struct nvl_progress *progress, struct nvtxlite_error *error)
+{
+    return nvl_trace_add_input(trace, &(struct nvl_input){path}, kinds, progress, error);
 }

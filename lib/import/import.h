@@ -28,4 +28,9 @@ int nvl_import(const char *path, int fd, const struct nvl_progress *progress,
 int nvl_trace_add_any(struct nvtxlite_trace *trace, const char *path, uint64_t kinds,
                       const struct nvl_progress *progress, struct nvtxlite_error *error);
 
+/* The same for a file of a list (file_list.h). */
+struct nvl_input;
+int nvl_trace_add_input(struct nvtxlite_trace *trace, struct nvl_input *input, uint64_t kinds,
+                        const struct nvl_progress *progress, struct nvtxlite_error *error);
+
 #endif

@@ -3,14 +3,18 @@
 #ifndef NVL_IMPORT_IMPORTERS_H
 #define NVL_IMPORT_IMPORTERS_H
 
+#include "import/stream.h"
 #include "import/trace_builder.h"
 
-/* The file at builder->path, as it reads through gzip if it is compressed. */
+#define NVL_HEAD_SIZE ((size_t)64 << 10)
+
+/* The content of the file that builder->path names. */
 struct nvl_profile {
-    struct gzFile_s *file; /* at no particular place */
-    uint64_t size;         /* as stored */
-    char head[64];         /* its first bytes, then NULs */
-    int first;             /* its first byte that is no white space or byte order mark, or -1 */
+    struct nvl_stream *stream; /* gives what follows the head */
+    size_t head_size;
+    size_t text_start;            /* after a byte order mark and white space */
+    int first;                    /* the byte there, or 0 */
+    char head[NVL_HEAD_SIZE + 1]; /* its first bytes, then a NUL */
 };
 
 /* Each returns false, having done nothing, if the content is not of its format. Otherwise it fills
@@ -20,8 +24,10 @@ struct nvl_profile {
 #include "import/importers.def"
 #undef NVL_IMPORTER
 
-/* For a format that is read by its path: fails the builder, and returns true, if it is compressed.
+/* For a format that is read by its path: calls `read` with that of the file, or of an unpacked
+ * copy.
  */
-bool nvl_refuse_compressed(struct nvl_trace_builder *builder, const struct nvl_profile *profile);
+void nvl_profile_by_path(struct nvl_trace_builder *builder, const struct nvl_profile *profile,
+                         void (*read)(struct nvl_trace_builder *builder, const char *path));
 
 #endif

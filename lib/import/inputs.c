@@ -5,22 +5,16 @@
 #include "base/pattern.h"
 #include "import/align.h"
 #include "import/exported.h"
+#include "import/file_list.h"
 #include "import/jobs.h"
 #include "import/repeats.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define TRACES "*.nvtl"
-#define NVL_IMPORTER(name, tools, patterns) "," patterns
-static const char readable[] = TRACES
-#include "import/importers.def"
-    ;
 
 int nvl_paths_add(struct nvl_paths *paths, const char *folder, const char *name)
 {
@@ -34,37 +28,15 @@ int nvl_paths_add(struct nvl_paths *paths, const char *folder, const char *name)
     return status;
 }
 
-static int is_readable(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.' && entry->d_type != DT_DIR &&
-           nvl_patterns_match(readable, entry->d_name);
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat st;
-    return !stat(path, &st) && S_ISDIR(st.st_mode);
-}
-
-/* Adds a folder's traces, and then its profiles. */
 static int list_folder(struct nvl_paths *paths, const char *folder, struct nvtxlite_error *error)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_readable, versionsort), status = 0;
-    if (count < 0)
-        return nvl_fail(error, -errno, "cannot read %s: %s", folder, strerror(errno));
-    for (int traces = 1; traces >= 0; traces--)
-        for (int i = 0; i < count && !status; i++)
-            if (nvl_patterns_match(TRACES, entries[i]->d_name) == traces)
-                status = nvl_paths_add(paths, folder, entries[i]->d_name);
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
-    return status || count ? status
-                           : nvl_fail(error, -ENOENT,
-                                      "the folder %s holds no .nvtl trace and no profile; name "
-                                      "the folder that has them, or the files",
-                                      folder);
+    struct nvl_file_list files = {0};
+    int status = nvl_file_list_add(&files, folder, error);
+    status = NVL_MIN(status, 0);
+    for (size_t i = 0; i < files.all.count && !status; i++)
+        status = nvl_paths_add(paths, "", files.all.items[i].name);
+    nvl_file_list_free(&files);
+    return status;
 }
 
 /* So that an export can be written again beside what it is made from, by a shell too. */
@@ -89,7 +61,7 @@ int nvl_inputs_list(const struct nvl_inputs *inputs, struct nvl_paths *paths,
     int status = 0;
     for (size_t i = 0; i < inputs->count && !status; i++) {
         size_t first = paths->all.count;
-        if (!is_folder(inputs->paths[i]))
+        if (!nvl_is_folder(inputs->paths[i]))
             status = nvl_paths_add(paths, "", inputs->paths[i]);
         else if (!(status = list_folder(paths, inputs->paths[i], error)))
             drop_outputs(paths, first);
@@ -105,8 +77,8 @@ void nvl_paths_free(struct nvl_paths *paths)
 }
 
 struct candidate {
-    const char *path;
-    size_t folder; /* the number of the argument that gave it, plus 1; 0 if it was named itself */
+    struct nvl_input input;
+    size_t folder; /* the number of the folder or archive that gave it; 0 if it was named itself */
     bool exported;
 };
 
@@ -114,7 +86,7 @@ struct opening {
     struct nvtxlite_trace *trace;
     const struct nvl_inputs *inputs;
     struct nvtxlite_error *error;
-    struct nvl_paths paths;
+    struct nvl_file_list files;
     NVL_ARRAY(struct candidate) candidates;
     size_t done;                 /* of those */
     NVL_ARRAY(uint64_t) batches; /* by source; see jobs.h */
@@ -124,16 +96,16 @@ struct opening {
 
 static int find_candidates(struct opening *opening)
 {
-    struct nvl_paths *paths = &opening->paths;
+    struct nvl_file_list *files = &opening->files;
     int status = 0;
     for (size_t i = 0; i < opening->inputs->count && !status; i++) {
-        const char *argument = opening->inputs->paths[i];
-        size_t folder = is_folder(argument) ? i + 1 : 0;
-        status = folder ? list_folder(paths, argument, opening->error)
-                        : nvl_paths_add(paths, "", argument);
-        while (!status && opening->candidates.count < paths->all.count) {
-            const char *path = paths->all.items[opening->candidates.count];
-            struct candidate found = {path, folder, nvl_is_export(path, NULL)};
+        status = nvl_file_list_add(files, opening->inputs->paths[i], opening->error);
+        size_t folder = status > 0 ? i + 1 : 0;
+        status = NVL_MIN(status, 0);
+        while (!status && opening->candidates.count < files->all.count) {
+            struct nvl_input input = files->all.items[opening->candidates.count];
+            struct candidate found = {input, folder,
+                                      !input.spooled && nvl_is_export(input.name, NULL)};
             status = NVL_ARRAY_ADD(opening->candidates, found);
         }
     }
@@ -148,24 +120,39 @@ static int report_progress(void *context, double fraction)
                          ((double)opening->done + fraction) / (double)opening->candidates.count);
 }
 
-/* Files that were probably named by one wildcard share a batch, as those of a folder do: they are
- * in one folder, and their names differ only in digits. */
-static uint64_t batch_of(const struct candidate *candidate)
+/* A hash of a path without the digits of its last part, which the files of a job's ranks share. */
+static uint64_t hash_without_digits(const char *path)
 {
-    if (candidate->folder)
-        return candidate->folder;
-    const char *name = basename(candidate->path);
-    uint64_t hash = nvl_hash_bytes(candidate->path, (size_t)(name - candidate->path), 0);
+    const char *name = basename(path);
+    uint64_t hash = nvl_hash_bytes(path, (size_t)(name - path), 0);
     for (; *name; name++)
         hash = isdigit((unsigned char)*name) ? hash : nvl_hash_bytes(name, 1, hash);
     return hash;
+}
+
+/* Files that were probably named by one wildcard share a batch, as those of a folder do. */
+static uint64_t batch_of(const struct candidate *candidate)
+{
+    return candidate->folder ? candidate->folder : hash_without_digits(candidate->input.name);
+}
+
+/* An empty file may also be the output that a shell has just made for this command. */
+static bool is_rank_file(const struct opening *opening, const struct candidate *candidate)
+{
+    uint64_t hash = hash_without_digits(candidate->input.name);
+    size_t alike = 0;
+    for (size_t i = 0; i < opening->candidates.count; i++)
+        alike += hash_without_digits(opening->candidates.items[i].input.name) == hash;
+    return alike > 1 || (candidate->folder &&
+                         nvl_patterns_match("*.pt.trace.json*,rank*,*_rank*,*-rank*,*.rank*",
+                                            basename(candidate->input.name)));
 }
 
 static int pass_over(struct opening *opening, const struct candidate *candidate,
                      enum nvtxlite_severity severity, const char *reason)
 {
     return nvl_trace_note(opening->trace, "file", severity, "%s is passed over: %s",
-                          candidate->path, reason);
+                          candidate->input.name, reason);
 }
 
 /* Returns 1 if the export is of files that count already, 0 if it is not, or a negative errno. */
@@ -173,7 +160,7 @@ static int is_of_known_files(struct opening *opening, const struct candidate *ex
 {
     struct nvtxlite_trace *trace = opening->trace;
     struct nvl_buffer sources = {0};
-    nvl_is_export(export->path, &sources);
+    nvl_is_export(export->input.name, &sources);
     const char *known = NULL;
     bool more = false;
     for (char *at = (char *)sources.data; sources.size && isxdigit((unsigned char)*at);
@@ -186,21 +173,24 @@ static int is_of_known_files(struct opening *opening, const struct candidate *ex
     if (!known)
         return 0;
     if (more)
-        return nvl_fail(opening->error, -EINVAL, NVL_PARTLY_REPEATS, export->path, known);
+        return nvl_fail(opening->error, -EINVAL, NVL_PARTLY_REPEATS, export->input.name, known);
     return nvl_trace_note(trace, "file", NVTXLITE_INFO, "%s repeats %s, and is counted once",
-                          export->path, known)
+                          export->input.name, known)
                ? -ENOMEM
                : 1;
 }
 
 /* Reading an .nsys-rep takes nsys, which exports it under the same name. */
-static bool has_sqlite_twin(const char *path)
+static bool has_sqlite_twin(const struct opening *opening, const char *path)
 {
-    char twin[PATH_MAX];
-    if (!nvl_patterns_match("*.nsys-rep", path))
-        return false;
-    snprintf(twin, sizeof twin, "%.*s.sqlite", (int)(strrchr(path, '.') - path), path);
-    return !access(twin, R_OK);
+    const char *suffix = strstr(basename(path), ".nsys-rep");
+    for (size_t i = 0; suffix && i < opening->candidates.count; i++) {
+        const char *other = opening->candidates.items[i].input.name;
+        if (!strncmp(other, path, (size_t)(suffix - path)) &&
+            nvl_begins(other + (suffix - path), ".sqlite"))
+            return true;
+    }
+    return false;
 }
 
 static int note_recorded(struct opening *opening, size_t first_file, bool *recorded)
@@ -218,17 +208,17 @@ static int note_recorded(struct opening *opening, size_t first_file, bool *recor
     return status;
 }
 
-static int add_candidate(struct opening *opening, const struct candidate *candidate)
+static int add_candidate(struct opening *opening, struct candidate *candidate)
 {
     struct nvtxlite_trace *trace = opening->trace;
     bool *recorded = NVL_ARRAY_AT(opening->recorded, candidate->folder);
     if (!recorded)
         return -ENOMEM;
-    bool found = candidate->folder && !nvl_patterns_match(TRACES, candidate->path);
+    bool found = candidate->folder && !nvl_has_trace_name(candidate->input.name);
     if (found && *recorded)
         return pass_over(opening, candidate, candidate->exported ? NVTXLITE_INFO : NVTXLITE_WARNING,
                          "its folder has recorded traces, and only those are counted");
-    if (found && has_sqlite_twin(candidate->path))
+    if (found && has_sqlite_twin(opening, candidate->input.name))
         return pass_over(opening, candidate, NVTXLITE_INFO, "its .sqlite is counted instead");
     int status = candidate->exported ? is_of_known_files(opening, candidate) : 0;
     if (status)
@@ -239,9 +229,17 @@ static int add_candidate(struct opening *opening, const struct candidate *candid
     /* Finding repeats and aligning clocks take every event. */
     const struct nvl_inputs *inputs = opening->inputs;
     bool whole = !inputs->kinds || inputs->align || opening->candidates.count > 1;
-    status = nvl_trace_add_any(trace, candidate->path, whole ? NVL_ALL_KINDS : inputs->kinds,
-                               inputs->progress ? &progress : NULL, opening->error);
-    if (status == -ENOEXEC && found)
+    status = nvl_trace_add_input(trace, &candidate->input, whole ? NVL_ALL_KINDS : inputs->kinds,
+                                 inputs->progress ? &progress : NULL, opening->error);
+    bool empty = status == -ENOEXEC && candidate->input.empty;
+    if (empty && is_rank_file(opening, candidate)) {
+        trace->dropped_unknown = true;
+        return nvl_trace_note(trace, "file", NVTXLITE_WARNING,
+                              "%s is empty or cut off before any event, so that rank's events are "
+                              "lost",
+                              candidate->input.name);
+    }
+    if (status == -ENOEXEC && (found || (empty && candidate->folder)))
         return pass_over(opening, candidate, candidate->exported ? NVTXLITE_INFO : NVTXLITE_WARNING,
                          "it holds no events that nvtxlite reads");
     if (!status && candidate->folder && !found)
@@ -304,7 +302,7 @@ static int add_files(struct nvtxlite_trace *trace, const struct nvl_inputs *inpu
         status = add_candidates(&opening);
     if (!status && trace->files.count > 1)
         status = compare_files(&opening);
-    nvl_paths_free(&opening.paths);
+    nvl_file_list_free(&opening.files);
     free(opening.candidates.items);
     free(opening.batches.items);
     free(opening.recorded.items);

@@ -4,7 +4,6 @@
 
 #include "base/cuda_names.h"
 #include "base/external_sort.h"
-#include "base/io.h"
 #include "base/schema.h"
 #include "base/scratch.h"
 
@@ -15,14 +14,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define SORT_BUDGET ((size_t)32 << 20)
-#define TEXT_BUDGET ((size_t)16 << 20)
-#define TEXT_COUNT_BUDGET ((size_t)1 << 18)
-/* The number of a text in the overflow file: this bit, its offset, and its size in the low bits. */
-#define IN_FILE (UINT64_C(1) << 63)
-#define SIZE_BITS 21
 #define READING_SHARE 0.7 /* of the whole import's progress */
 #define REMARKS 0
 #define MAX_DEVICES 1024
@@ -64,7 +57,7 @@ int nvl_trace_builder_progress(struct nvl_trace_builder *builder, double fractio
 
 int nvl_trace_builder_open(struct nvl_trace_builder *builder)
 {
-    builder->rank = builder->overflow = -1;
+    builder->rank = -1;
     builder->sorter = nvl_sorter_new(sizeof(struct nvl_built_event), SORT_BUDGET);
     bool ready =
         builder->sorter && NVL_ARRAY_PUSH(builder->processes) && NVL_ARRAY_PUSH(builder->threads);
@@ -89,46 +82,24 @@ const char *nvl_trace_builder_keep(struct nvl_trace_builder *builder, const char
     return nvl_trace_builder_check(builder, kept ? 0 : -ENOMEM) ? "" : kept;
 }
 
-/* Names such as "op 12345" never repeat, so only the first many are held in memory. */
-static uint64_t number_text(struct nvl_trace_builder *builder, const char *text)
+static uint64_t number_text(struct nvl_trace_builder *builder, const char *text,
+                            enum nvl_text_use use)
 {
-    size_t size = checked_length(builder, text);
-    if (!size)
-        return 0;
-    struct nvl_dict *texts = &builder->texts;
-    bool room = texts->bytes < TEXT_BUDGET && nvl_dict_count(texts) < TEXT_COUNT_BUDGET;
-    int64_t number =
-        room ? nvl_dict_add(texts, 0, text, size) : nvl_dict_find(texts, 0, text, size);
-    if (number >= 0 || room)
-        return nvl_trace_builder_check(builder, number < 0 ? -ENOMEM : 0) ? 0
-                                                                          : (uint64_t)number + 1;
-
-    if (builder->overflow < 0)
-        builder->overflow = nvl_scratch_file();
-    uint64_t offset = builder->overflow_size;
-    builder->overflow_size += size;
-    nvl_trace_builder_check(builder, builder->overflow < 0
-                                         ? builder->overflow
-                                         : nvl_write_at(builder->overflow, text, size, offset));
-    return IN_FILE | offset << SIZE_BITS | size;
+    uint64_t number = 0;
+    size_t size = text ? checked_length(builder, text) : 0;
+    if (size)
+        nvl_trace_builder_check(builder,
+                                nvl_text_store_add(&builder->texts, text, size, use, &number));
+    return number;
 }
 
 const char *nvl_trace_builder_text(struct nvl_trace_builder *builder, uint64_t number,
                                    struct nvl_buffer *room)
 {
-    if (!(number & IN_FILE))
-        return number ? nvl_dict_text(&builder->texts, number - 1) : NULL;
-    size_t size = number % (1 << SIZE_BITS);
-    ssize_t got =
-        nvl_buffer_reserve(room, size + 1)
-            ? nvl_read_at(builder->overflow, room->data, size, (number ^ IN_FILE) >> SIZE_BITS)
-            : -ENOMEM;
-    if (got < 0) {
-        nvl_trace_builder_check(builder, (int)got);
-        return NULL;
-    }
-    room->data[got] = 0;
-    return (const char *)room->data;
+    const char *text = NULL;
+    if (number)
+        nvl_trace_builder_check(builder, nvl_text_store_get(&builder->texts, number, room, &text));
+    return text;
 }
 
 uint32_t nvl_trace_builder_process(struct nvl_trace_builder *builder, uint64_t key, int64_t pid)
@@ -168,8 +139,8 @@ static void pack(struct nvl_trace_builder *builder, uint32_t thread,
     out->payload_type = event->payload_type;
     out->category = event->category;
     out->color = event->color;
-    out->name = number_text(builder, event->name);
-    out->domain = number_text(builder, event->domain);
+    out->name = number_text(builder, event->name, NVL_TEXT_NAME);
+    out->domain = number_text(builder, event->domain, NVL_TEXT_NAME);
     out->start = event->start;
     out->end = event->end;
     if (!event->fields)
@@ -177,7 +148,9 @@ static void pack(struct nvl_trace_builder *builder, uint32_t thread,
     out->fields = *event->fields;
     for (uint32_t slots = nvl_kind_texts(event->kind); slots; slots &= slots - 1) {
         int slot = __builtin_ctz(slots);
-        out->fields.slot[slot] = number_text(builder, event->fields->text[slot]);
+        out->fields.slot[slot] = number_text(
+            builder, event->fields->text[slot],
+            UINT32_C(1) << slot == NVL_SLOT(gpu.arguments) ? NVL_TEXT_UNIQUE : NVL_TEXT_VALUE);
     }
 }
 
@@ -413,8 +386,6 @@ void nvl_trace_builder_close(struct nvl_trace_builder *builder)
     nvl_map_free(&builder->process_keys);
     nvl_map_free(&builder->thread_keys);
     nvl_dict_free(&builder->kept);
-    nvl_dict_free(&builder->texts);
+    nvl_text_store_free(&builder->texts);
     nvl_sorter_free(builder->sorter);
-    if (builder->overflow >= 0)
-        close(builder->overflow);
 }

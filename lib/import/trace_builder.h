@@ -11,6 +11,7 @@
 #include "base/dict.h"
 #include "base/map.h"
 #include "import/import.h"
+#include "import/text_store.h"
 
 #define NVL_STILL_OPEN INT64_MAX /* as the end of a range */
 #define NVL_NO_TIME INT64_MIN    /* as the start of a name or a device */
@@ -54,6 +55,7 @@ struct nvl_trace_builder {
     const char *host;
     int64_t rank, ranks, wall_offset;
     int64_t shift;         /* added to every time */
+    bool empty;            /* the file ends before its first event */
     uint64_t unusable;     /* events with no time, or an impossible one; they count as lost */
     uint64_t untimed_work; /* GPU operations that are kept without times; likewise */
     NVL_ARRAY(struct nvl_built_process) processes;
@@ -65,9 +67,8 @@ struct nvl_trace_builder {
     struct nvl_sorter *sorter;
     uint64_t count, last_id, stray_ends;
     bool sealed;
-    struct nvl_dict kept, texts;
-    int overflow; /* the file that holds text once `texts` is full */
-    uint64_t overflow_size;
+    struct nvl_dict kept;
+    struct nvl_text_store texts;
 };
 
 /* Set the first four members first. Returns `status`. Close it in any case. */

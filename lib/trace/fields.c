@@ -237,11 +237,30 @@ static int decode(const union nvtxlite_fields *fields,
     return decoder.status;
 }
 
+/* The arguments of a call or of GPU work are a layout, an empty line, and the packed bytes. */
+static int decode_arguments(const char *arguments,
+                            int (*each)(void *context, const struct nvtxlite_field *field),
+                            void *context)
+{
+    const char *end = arguments ? strstr(arguments, "\n\n") : NULL;
+    if (!end || end - arguments > NVL_MAX_LAYOUT ||
+        strnlen(end + 2, NVL_MAX_PACKED + 1) > NVL_MAX_PACKED)
+        return 0;
+    char layout[NVL_MAX_LAYOUT + 1];
+    *(char *)mempcpy(layout, arguments, (size_t)(end - arguments)) = '\0';
+    struct decoder decoder = {end + 2, each, context};
+    decode_items(&decoder, layout, 0, 0);
+    nvl_buffer_free(&decoder.text);
+    return decoder.status;
+}
+
 int nvtxlite_event_fields(const struct nvtxlite_event *event,
                           const union nvtxlite_fields *end_fields,
                           int (*each)(void *context, const struct nvtxlite_field *field),
                           void *context)
 {
+    if (event->kind >= NVTXLITE_CUDA_API && event->kind <= NVTXLITE_GRAPH && event->fields)
+        return decode_arguments(event->fields->gpu.arguments, each, context);
     if (event->kind > NVTXLITE_SYNC_DESTROY)
         return 0;
     struct nvtxlite_field plain = {.name = "payload"};

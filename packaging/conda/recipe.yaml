@@ -20,7 +20,7 @@ build:
 requirements:
   build:
     - ${{ compiler("c") }}
-    - ${{ compiler("cxx") }} # for libstdc++'s demangler
+    - ${{ compiler("cxx") }} # for simdjson, and libstdc++'s demangler
     - ${{ stdlib("c") }}
     - cmake
     - ninja
@@ -35,7 +35,8 @@ requirements:
     - zstd
     - zlib
     - libsqlite
-    - yajl
+    - simdjson
+    - libarchive
     - elfutils
     - liblzma-devel # which libdw.pc names
     - libmicrohttpd

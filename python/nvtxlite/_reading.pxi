@@ -52,6 +52,9 @@ cdef extern from "trace/trace.h" nogil:
     int nvtxlite_trace_totals(nvtxlite_trace *, const nvtxlite_totals **)
     const char *nvl_scan_failure(int)
 
+cdef extern from "import/stream.h":
+    const char *nvl_parsers_libdir
+
 cdef extern from "import/inputs.h" nogil:
     struct nvl_inputs:
         size_t count

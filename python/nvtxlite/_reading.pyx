@@ -10,7 +10,12 @@ from posix.stdio cimport open_memstream
 
 import os
 
+from nvtxlite import installation
+
 include "_reading.pxi"
+
+cdef bytes libdir = os.fsencode(installation.library().parent)
+nvl_parsers_libdir = libdir
 
 
 cdef str text_of(const char *text):

@@ -3,6 +3,7 @@ get_filename_component(root ${CMAKE_CURRENT_LIST_DIR}/../../.deps/arm64 ABSOLUTE
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 set(CMAKE_SYSROOT ${root})
 set(CMAKE_CROSSCOMPILING_EMULATOR ${root}/../qemu/bin/qemu-execve-aarch64 -L ${root})
 

@@ -5,6 +5,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 function(nvl_add_fuzz_target name)
   add_executable(fuzz_${name} ${name}.c)
   target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  target_compile_definitions(fuzz_${name} PRIVATE
+                             NVL_BUILD_LIBDIR="${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}")
   if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   else()

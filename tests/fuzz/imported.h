@@ -6,6 +6,7 @@
 
 #include "export/export.h"
 #include "import/import.h"
+#include "import/stream.h"
 #include "view/exporters.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ static inline void check_import(const char *path, size_t size)
     struct nvtxlite_error error = {""};
     struct nvtxlite_trace *trace = nvtxlite_trace_new();
     REQUIRE(trace);
+    nvl_parsers_libdir = NVL_BUILD_LIBDIR;
     int status = nvl_trace_add_any(trace, path, NVL_ALL_KINDS, NULL, &error);
     REQUIRE(status != -ENOMEM && (!status || strstr(error.text, path)));
     const struct nvtxlite_totals *totals;

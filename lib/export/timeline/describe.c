@@ -348,8 +348,11 @@ void nvl_describe_arguments(struct nvl_layout *layout, const struct nvtxlite_eve
         break;
     case NVTXLITE_KERNEL:
         add_occupancy(layout, event, item);
+        add_fields(layout, event, NULL, item);
         break;
     default:
+        if (event->kind >= NVTXLITE_FIRST_SPAN)
+            add_fields(layout, event, NULL, item);
         break;
     }
 }

@@ -490,6 +490,7 @@ void nvl_database_import(struct nvl_trace_builder *builder, const char *path)
         close(database.fd);
     nvl_map_free(&database.strings);
     nvl_map_free(&database.facts);
+    nvl_arguments_free(&database.arguments);
     nvl_dict_free(&database.tables);
 }
 
@@ -497,7 +498,6 @@ bool nvl_import_database(struct nvl_trace_builder *builder, const struct nvl_pro
 {
     if (strcmp(profile->head, "SQLite format 3") != 0)
         return false;
-    if (!nvl_refuse_compressed(builder, profile))
-        nvl_database_import(builder, builder->path);
+    nvl_profile_by_path(builder, profile, nvl_database_import);
     return true;
 }

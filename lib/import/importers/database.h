@@ -4,6 +4,7 @@
 #define NVL_IMPORT_IMPORTERS_DATABASE_H
 
 #include "import/columns.h"
+#include "import/importers/arguments.h"
 #include "import/trace_builder.h"
 
 #include <sqlite3.h>
@@ -14,6 +15,7 @@ struct nvl_database {
     int fd;
     struct nvl_map strings; /* an id -> its text */
     struct nvl_map facts;   /* for the importer: what it learns in one table for another */
+    struct nvl_arguments arguments;
     struct nvl_dict tables; /* those that have been read */
     struct nvl_recent_thread {
         uint64_t id;

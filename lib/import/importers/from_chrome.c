@@ -173,6 +173,17 @@ static uint64_t async_key(const struct nvl_json *json, struct place place)
     return key;
 }
 
+/* Our own export's arguments are its description of the event, and not the program's. */
+static void keep_arguments(struct nvl_json_import *import, struct place place,
+                           struct nvtxlite_event *event, union nvtxlite_fields *fields)
+{
+    const struct nvl_json *json = &import->json;
+    const struct nvl_json_token *args = place.ours ? NULL : nvl_json_value(json, AT_ARGS);
+    if (args)
+        nvl_trace_builder_check(json->builder, nvl_arguments_store(&import->arguments, json->text,
+                                                                   args, event, fields));
+}
+
 static void read_range(struct nvl_json_import *import, struct place place, char phase,
                        struct nvtxlite_event *event, union nvtxlite_fields *fields)
 {
@@ -184,6 +195,7 @@ static void read_range(struct nvl_json_import *import, struct place place, char 
         event->payload_type = read_payload(text(json, AT_PAYLOAD), &fields->range.payload);
     if (place.ours)
         read_attributes(import, place, event);
+    keep_arguments(import, place, event, fields);
     uint32_t end_thread = place.thread;
     switch (phase) {
     case 'X':
@@ -221,6 +233,8 @@ static void read_cuda(struct nvl_json_import *import, struct place place,
 {
     const struct nvl_json *json = &import->json;
     struct nvl_trace_builder *builder = json->builder;
+    if (event->kind <= NVTXLITE_GRAPH)
+        keep_arguments(import, place, event, fields);
     if (event->kind == NVTXLITE_CUDA_API) {
         fields->api.correlation = nvl_json_count(json, AT_CORRELATION);
         fields->api.result = nvl_json_count(json, AT_ERROR);
@@ -284,7 +298,8 @@ static struct category classify(const struct nvl_json *json, struct place place,
         return (struct category){name, NVTXLITE_PUSH, strcmp(name, "NVTX") != 0 ? name : ""};
     for (size_t i = 0; i < NVL_COUNT(categories); i++) {
         bool needs_cuda = categories[i].kind != NVTXLITE_PUSH && categories[i].kind != NOT_AN_EVENT;
-        if (!strcmp(name, categories[i].name) && (cuda || !needs_cuda))
+        if (*name == *categories[i].name && !strcmp(name, categories[i].name) &&
+            (cuda || !needs_cuda))
             return categories[i];
     }
     return (struct category){name, NVTXLITE_PUSH, name};
@@ -294,7 +309,7 @@ static struct category classify(const struct nvl_json *json, struct place place,
 static bool is_bookkeeping(const struct nvl_json *json)
 {
     const char *pid = text(json, AT_PID);
-    return ((!strcmp(pid, "Spans") || !strcmp(pid, "Traces")) &&
+    return (*pid > '9' && (!strcmp(pid, "Spans") || !strcmp(pid, "Traces")) &&
             strstr(text(json, AT_TID), "Profiler")) ||
            (!*pid && !strcmp(text(json, AT_NAME), "Record Window End"));
 }

@@ -92,6 +92,7 @@ void nvl_kineto_wait(const struct nvl_json *json, uint32_t thread, union nvtxlit
         return;
     wait->gpu.sync_id = correlation;
     union nvtxlite_fields record = *wait;
+    record.gpu.arguments = NULL;
     record.gpu.correlation = correlation;
     record.gpu.stream = read_id(json, AT_KINETO_RECORD_STREAM);
     nvl_trace_builder_event(json->builder, thread,

@@ -89,7 +89,13 @@ bool nvl_import_json(struct nvl_trace_builder *builder, const struct nvl_profile
     };
     struct nvl_json_import import = {{builder, paths, NVL_COUNT(paths), read_record, &import}};
     const struct nvl_json *json = &import.json;
-    nvl_json_read(&import.json, profile->file, profile->size);
+    nvl_json_read(&import.json, profile);
+    /* A log or a configuration file need not be valid JSON, and is no profile that failed. */
+    bool like_trace = import.events || strstr(profile->head, "\"traceEvents\"") ||
+                      strstr(profile->head, "\"ph\"") ||
+                      strstr(profile->head, "\"deviceProperties\"");
+    if (builder->status == -EBADMSG && !like_trace && !profile->stream->status)
+        builder->status = -ENOEXEC;
     give_devices_away(&import);
     if (import.left_out)
         nvl_trace_builder_note(
@@ -100,6 +106,7 @@ bool nvl_import_json(struct nvl_trace_builder *builder, const struct nvl_profile
     bool empty = !json->cut && !builder->unusable &&
                  (has_member(json, "traceEvents") ||
                   (has_member(json, "kernels") && has_member(json, "device")));
+    builder->empty = json->cut && !import.events;
     if (!import.events && !empty)
         nvl_trace_builder_fail(
             builder, -ENOEXEC,
@@ -108,6 +115,7 @@ bool nvl_import_json(struct nvl_trace_builder *builder, const struct nvl_profile
                         "or a profile from RightNow",
             builder->path);
     nvl_dict_free(&import.json.members);
+    nvl_arguments_free(&import.arguments);
     nvl_dict_free(&import.words);
     nvl_map_free(&import.tracks);
     nvl_map_free(&import.categories);

@@ -2,6 +2,7 @@
 #ifndef NVL_IMPORT_IMPORTERS_FROM_JSON_H
 #define NVL_IMPORT_IMPORTERS_FROM_JSON_H
 
+#include "import/importers/arguments.h"
 #include "import/importers/json_records.h"
 #include "import/track_holds.h"
 
@@ -19,6 +20,7 @@ struct nvl_json_import {
     struct nvl_map tracks;     /* its (pid, tid) -> a thread, and what the track holds, plus 1 */
     struct nvl_map categories; /* a process and a word -> 1, once it has been named */
     struct nvl_map devices;    /* the pid that Kineto gave a device -> its process */
+    struct nvl_arguments arguments;
 };
 
 /* Each takes the present record. */

@@ -201,6 +201,11 @@ static void read_nvtx(struct nvl_database *database)
         if (event.kind == NVTXLITE_NAME)
             return;
     }
+    const char *json = nvl_row_has(database, "jsonTextId") ? nvl_row_string(database, "jsonTextId")
+                                                           : nvl_row_text(database, "jsonText");
+    if (json && !builder->status)
+        builder->status =
+            nvl_arguments_parse(&database->arguments, json, &event, &fields, builder->error);
     bool elsewhere = nvl_row_has(database, "endGlobalTid");
     nvl_trace_builder_handed_over(builder, thread, &event,
                                   elsewhere ? row_thread(database, "endGlobalTid") : thread);

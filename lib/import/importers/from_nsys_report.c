@@ -38,7 +38,7 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
     return remove(path);
 }
 
-static void import_report(struct nvl_trace_builder *builder)
+static void import_report(struct nvl_trace_builder *builder, const char *path)
 {
     char folder[PATH_MAX], real[PATH_MAX], said[512] = "";
     char report[PATH_MAX + 16], database[PATH_MAX + 16], log[PATH_MAX + 16];
@@ -49,7 +49,7 @@ static void import_report(struct nvl_trace_builder *builder)
     snprintf(report, sizeof report, "%s/in.nsys-rep", folder);
     snprintf(database, sizeof database, "%s/out.sqlite", folder);
     snprintf(log, sizeof log, "%s/log", folder);
-    bool linked = realpath(builder->path, real) && !symlink(real, report);
+    bool linked = realpath(path, real) && !symlink(real, report);
     int status =
         nvl_trace_builder_check(builder, linked ? 0 : -errno) ? 0 : run_nsys(report, database, log);
 
@@ -78,7 +78,6 @@ bool nvl_import_nsys_report(struct nvl_trace_builder *builder, const struct nvl_
 {
     if (!nvl_begins(profile->head, "NVIDIA Tegra Profiler Report"))
         return false;
-    if (!nvl_refuse_compressed(builder, profile))
-        import_report(builder);
+    nvl_profile_by_path(builder, profile, import_report);
     return true;
 }

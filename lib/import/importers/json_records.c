@@ -1,35 +1,33 @@
 #include "import/importers/json_records.h"
 
-#include "import/importers/json_repair.h"
+#include "import/importers/json_blocks.h"
+#include "import/importers/key_cache.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
-#include <zlib.h>
 
-#define BLOCK (256 << 10)
-#define MAX_DEPTH 256
 #define MAX_MEMBERS 256
-#define NOWHERE UINT32_MAX
 
 /* Paths form a tree. A node is a number in `steps`, plus 1, and the record itself is node 0. */
 struct reader {
     struct nvl_json *json;
     struct nvl_dict steps; /* a key or an index, tagged with the node above it */
-    struct nvl_map leaves; /* a node -> its path's index, plus 1 */
-    struct level {
-        uint32_t node, index;
-        bool array;
-    } levels[MAX_DEPTH];
-    unsigned depth, record_depth; /* the latter is 0 outside a record */
-    uint32_t keyed;               /* the node of the last key */
+    NVL_ARRAY(struct node {
+        uint32_t path; /* its index plus 1, or 0 */
+        bool has_children;
+    })
+    nodes;
+    struct nvl_key_cache known; /* a key's node plus 1, or 1 if it has none */
     char section[64];
-    bool done;
-    uint64_t line;
+    uint64_t bad_escapes;
 };
+
+static bool is_digit(char c)
+{
+    return (unsigned)(c - '0') < 10;
+}
 
 bool nvl_decimal(const char *text, int scale, int64_t *out)
 {
@@ -37,14 +35,23 @@ bool nvl_decimal(const char *text, int scale, int64_t *out)
         return false;
     bool negative = *text == '-';
     const char *digits = text + negative, *end = digits;
-    while (isdigit((unsigned char)*end))
-        end++;
+    uint64_t plain = 0;
+    while (is_digit(*end))
+        plain = plain * 10 + (uint64_t)(*end++ - '0');
     long wanted = end - digits + scale; /* digits before the point of the result */
     if (end == digits)
         return false;
+    int decimals = 0;
     if (*end == '.')
-        for (end++; isdigit((unsigned char)*end);)
-            end++;
+        for (end++; is_digit(*end); decimals += decimals <= scale)
+            plain = plain * 10 + (uint64_t)(*end++ - '0');
+    /* The usual number has no exponent, needs no rounding and cannot overflow. */
+    if (!*end && decimals <= scale && wanted <= 18) {
+        for (; decimals < scale; decimals++)
+            plain *= 10;
+        *out = negative ? -(int64_t)plain : (int64_t)plain;
+        return true;
+    }
     char *rest = (char *)end;
     long exponent = *end == 'e' || *end == 'E' ? strtol(end + 1, &rest, 10) : 0;
     if (*rest || rest == end + 1)
@@ -63,230 +70,234 @@ bool nvl_decimal(const char *text, int scale, int64_t *out)
     return true;
 }
 
+/* The value of the escape \uXXXX at `at`, or -1. */
+static int32_t read_code_unit(const char *at, const char *end)
+{
+    char digits[5] = "";
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u')
+        return -1;
+    memcpy(digits, at + 2, 4);
+    return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (int32_t)strtol(digits, NULL, 16) : -1;
+}
+
+/* Our texts end at a NUL. That, and half of a surrogate pair, become U+FFFD. */
+static void put_utf8(struct nvl_buffer *out, uint32_t code)
+{
+    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
+    code = !code || code >> 11 == 0xd800 >> 11 ? 0xfffd : code;
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    uint8_t bytes[4];
+    for (int i = more; i > 0; i--, code >>= 6)
+        bytes[i] = 0x80 | (code & 0x3f);
+    bytes[0] = (uint8_t)(lead[more] | code);
+    nvl_buffer_append(out, bytes, (size_t)more + 1);
+}
+
+const char *nvl_json_unescape(const char *at, struct nvl_buffer *room, size_t *size,
+                              uint64_t *bad_escapes)
+{
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    const char *end = at + *size;
+    for (room->size = 0; at < end;) {
+        const char *stop = strchrnul(at, '\\');
+        nvl_buffer_append(room, at, (size_t)(stop - at));
+        if ((at = stop) == end)
+            break;
+        const char *letter = *at && at[1] ? strchr(letters, at[1]) : NULL;
+        int32_t code = read_code_unit(at, end);
+        if (letter) {
+            nvl_buffer_append(room, &meanings[letter - letters], 1);
+            at += 2;
+        } else if (code >= 0) {
+            int32_t low = read_code_unit(at += 6, end);
+            bool pair = code >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10;
+            put_utf8(room,
+                     (uint32_t)(pair ? 0x10000 + ((code & 0x3ff) << 10) + (low & 0x3ff) : code));
+            at += pair ? 6 : 0;
+        } else { /* a NUL, or a backslash that stands for itself */
+            *bad_escapes += *at != 0;
+            put_utf8(room, (uint8_t)*at++);
+        }
+    }
+    nvl_buffer_append(room, "", 1);
+    *size = room->failed ? 0 : room->size - 1;
+    return room->failed ? "" : (const char *)room->data;
+}
+
 static int plant_paths(struct reader *reader)
 {
     for (size_t i = 0; i < reader->json->path_count; i++) {
         int64_t node = 0;
-        for (const char *at = reader->json->paths[i]; *at; at += *at == '.') {
+        for (const char *at = reader->json->paths[i]; NVL_ARRAY_AT(reader->nodes, node) && *at;
+             at += *at == '.') {
             size_t size = strcspn(at, ".");
+            reader->nodes.items[node].has_children = true;
             node = nvl_dict_add(&reader->steps, (uint32_t)node, at, size) + 1;
             if (node <= 0)
                 return -ENOMEM;
             at += size;
         }
-        if (nvl_map_put(&reader->leaves, (uint64_t)node, 0, i + 1))
+        if ((size_t)node >= reader->nodes.count)
             return -ENOMEM;
+        reader->nodes.items[node].path = (uint32_t)i + 1;
     }
     return 0;
 }
 
-static uint32_t child(const struct reader *reader, uint32_t node, const void *step, size_t size)
-{
-    int64_t number = node == NOWHERE ? -1 : nvl_dict_find(&reader->steps, node, step, size);
-    return number < 0 ? NOWHERE : (uint32_t)number + 1;
-}
-
-/* The node of the value that begins, within a record. */
-static uint32_t next_node(struct reader *reader)
-{
-    struct level *level = &reader->levels[reader->depth - 1];
-    if (!level->array)
-        return reader->keyed;
-    char digit = (char)('0' + level->index);
-    level->index += level->index < 10;
-    return child(reader, level->node, &digit, 1);
-}
-
-static int deliver(struct reader *reader)
+/* Keeps the values that were asked for, of this one and those inside it. */
+static void collect(struct reader *reader, const struct nvl_json_token *token, uint32_t node)
 {
     struct nvl_json *json = reader->json;
-    if (!json->builder->status)
-        json->record(json->context, reader->levels[0].array ? NULL : reader->section);
+    uint32_t path = reader->nodes.items[node].path;
+    size_t size;
+    if (path) {
+        struct nvl_json_value *value = &json->values[path - 1];
+        value->serial = json->serial;
+        value->token = token;
+        value->text =
+            nvl_json_is_container(token)
+                ? NULL
+                : nvl_json_string(json->text, token, &value->room, &size, &reader->bad_escapes);
+        if (value->room.failed)
+            nvl_trace_builder_check(json->builder, -ENOMEM);
+    }
+    if (!nvl_json_is_container(token) || !reader->nodes.items[node].has_children)
+        return;
+    const struct nvl_json_token *end = nvl_json_next(token), *item = token + 1;
+    for (char index = '0'; item < end && index <= '9'; item = nvl_json_next(item)) {
+        int64_t child;
+        if (token->type == NVL_JSON_OBJECT) {
+            const char *key = json->text + item->start;
+            uint32_t *known = nvl_key_cache_at(&reader->known, node, key, item->size);
+            if (!*known)
+                *known = (uint32_t)(nvl_dict_find(&reader->steps, node, key, item->size) + 2);
+            child = (int64_t)*known - 2;
+            item++;
+        } else {
+            child = nvl_dict_find(&reader->steps, node, &index, 1);
+            index++;
+        }
+        if (child >= 0)
+            collect(reader, item, (uint32_t)child + 1);
+    }
+}
+
+static void deliver(struct reader *reader, const struct nvl_json_token *token, const char *section)
+{
+    struct nvl_json *json = reader->json;
     json->serial++;
-    return !json->builder->status;
+    collect(reader, token, 0);
+    if (!json->builder->status &&
+        (token->type == NVL_JSON_OBJECT || json->values[reader->nodes.items[0].path - 1].text))
+        json->record(json->context, section);
 }
 
-static int on_text(void *context, const unsigned char *text, size_t size)
+static void read_array(struct reader *reader, const struct nvl_json_token *array,
+                       const char *section)
+{
+    for (const struct nvl_json_token *item = array + 1; item < nvl_json_next(array);) {
+        if (item->type == NVL_JSON_OBJECT)
+            deliver(reader, item, section);
+        item = item->type == NVL_JSON_ARRAY ? item + 1 : nvl_json_next(item);
+    }
+}
+
+static void read_members(struct reader *reader, const struct nvl_json_token *root, bool continued)
+{
+    struct nvl_json *json = reader->json;
+    for (const struct nvl_json_token *key = root + 1; key < nvl_json_next(root);
+         key = nvl_json_next(key + 1)) {
+        if (!continued || key != root + 1) {
+            size_t size = NVL_MIN((size_t)key->size, sizeof reader->section - 1);
+            *(char *)mempcpy(reader->section, json->text + key->start, size) = 0;
+            if (nvl_dict_count(&json->members) < MAX_MEMBERS &&
+                !nvl_dict_intern(&json->members, reader->section))
+                nvl_trace_builder_check(json->builder, -ENOMEM);
+        }
+        if (key[1].type == NVL_JSON_ARRAY)
+            read_array(reader, key + 1, reader->section);
+        else
+            deliver(reader, key + 1, reader->section);
+    }
+}
+
+static int read_block(void *context, struct nvl_json_block *block)
 {
     struct reader *reader = context;
-    struct nvl_json *json = reader->json;
-    bool alone = !reader->record_depth;
-    if (alone && (reader->depth != 1 || reader->levels[0].array))
-        return 1;
-    uint64_t path = nvl_map_get(&reader->leaves, alone ? 0 : next_node(reader), 0);
-    if (!path || !text)
-        return 1;
-    struct nvl_json_value *value = &json->values[path - 1];
-    value->serial = json->serial;
-    value->text.size = 0;
-    /* Our text ends at a NUL, so one within it becomes U+FFFD. */
-    for (const unsigned char *nul; (nul = memchr(text, 0, size)); text = nul + 1) {
-        nvl_buffer_append(&value->text, text, (size_t)(nul - text));
-        nvl_buffer_append(&value->text, "\xef\xbf\xbd", 3);
-        size -= (size_t)(nul + 1 - text);
-    }
-    nvl_buffer_append(&value->text, text, size);
-    nvl_buffer_append(&value->text, "", 1);
-    if (value->text.failed)
-        return !nvl_trace_builder_check(json->builder, -ENOMEM);
-    return alone ? deliver(reader) : 1;
+    const struct nvl_json_token *root = block->tokens.items;
+    reader->json->text = (char *)block->text.data;
+    if (root->type == NVL_JSON_ARRAY)
+        read_array(reader, root, NULL);
+    else
+        read_members(reader, root, block->continued);
+    return nvl_trace_builder_progress(reader->json->builder, block->fraction);
 }
 
-static int on_number(void *context, const char *text, size_t size)
+/* Lines are counted only for an error, by reading the file again. */
+static uint64_t line_of(const struct nvl_input *input, uint64_t offset)
 {
-    return on_text(context, (const unsigned char *)text, size);
+    struct nvl_stream stream;
+    char block[1 << 16];
+    uint64_t line = 1;
+    nvl_stream_open(&stream, input);
+    for (size_t got; (got = nvl_stream_read(&stream, block, NVL_MIN(sizeof block, offset)));
+         offset -= got)
+        for (size_t i = 0; i < got; i++)
+            line += block[i] == '\n';
+    nvl_stream_close(&stream);
+    return line;
 }
 
-static int on_boolean(void *context, int value)
+static void report_ending(struct nvl_json *json, const struct nvl_stream *stream,
+                          struct nvl_json_ending ending)
 {
-    return value ? on_number(context, "true", 4) : on_number(context, "false", 5);
-}
-
-static int on_null(void *context)
-{
-    return on_text(context, NULL, 0);
-}
-
-static int on_key(void *context, const unsigned char *key, size_t size)
-{
-    struct reader *reader = context;
-    struct nvl_json *json = reader->json;
-    if (reader->depth > 1) {
-        reader->keyed = child(reader, reader->levels[reader->depth - 1].node, key, size);
-        return 1;
-    }
-    size = NVL_MIN(size, sizeof reader->section - 1);
-    *(char *)mempcpy(reader->section, key, size) = 0;
-    return nvl_dict_count(&json->members) >= MAX_MEMBERS ||
-           !nvl_trace_builder_check(json->builder,
-                                    nvl_dict_intern(&json->members, reader->section) ? 0 : -ENOMEM);
-}
-
-static int enter(struct reader *reader, bool array)
-{
-    struct nvl_trace_builder *builder = reader->json->builder;
-    if (reader->depth == MAX_DEPTH) {
+    struct nvl_trace_builder *builder = json->builder;
+    if (stream->status)
+        nvl_trace_builder_fail(builder, stream->status, "%s", stream->error.text);
+    else if (ending.status == -EBADMSG)
+        nvl_trace_builder_fail(builder, -EBADMSG,
+                               "%s is not valid JSON at line %" PRIu64
+                               "; mend it there, or cut the file before that place",
+                               builder->path, line_of(stream->input, ending.error_at));
+    else if (ending.status == -E2BIG)
         nvl_trace_builder_fail(builder, -E2BIG,
                                "%s nests JSON deeper than the limit of %d; flatten it",
-                               builder->path, MAX_DEPTH);
-        return 0;
-    }
-    uint32_t node = reader->record_depth ? next_node(reader) : NOWHERE;
-    if (!reader->record_depth && !array && reader->depth) {
-        reader->record_depth = reader->depth + 1;
-        node = 0;
-    }
-    reader->levels[reader->depth++] = (struct level){node, 0, array};
-    return 1;
-}
+                               builder->path, NVL_JSON_MAX_DEPTH);
+    else if (ending.status == -EFBIG)
+        nvl_trace_builder_fail(builder, -E2BIG,
+                               "%s has a JSON value over the limit of %zu MiB; remove it",
+                               builder->path, NVL_JSON_MAX_VALUE >> 20);
+    nvl_trace_builder_check(builder, ending.status);
 
-static int on_object(void *context)
-{
-    return enter(context, false);
-}
-
-static int on_array(void *context)
-{
-    return enter(context, true);
-}
-
-static int on_end(void *context)
-{
-    struct reader *reader = context;
-    bool record = reader->depth-- == reader->record_depth;
-    reader->done = !reader->depth;
-    if (!record)
-        return 1;
-    reader->record_depth = 0;
-    return deliver(reader);
-}
-
-static void parse(struct reader *reader, yajl_handle parser, const struct nvl_buffer *text)
-{
-    struct nvl_trace_builder *builder = reader->json->builder;
-    if (!text->size)
-        return;
-    yajl_status status = yajl_parse(parser, text->data, text->size);
-    const uint8_t *end = text->data + NVL_MIN(yajl_get_bytes_consumed(parser), text->size);
-    for (const uint8_t *at = text->data; (at = memchr(at, '\n', (size_t)(end - at))); at++)
-        reader->line++;
-    if (status != yajl_status_error)
-        return;
-    char *why = (char *)yajl_get_error(parser, 0, NULL, 0);
-    nvl_trace_builder_fail(
-        builder, -EBADMSG,
-        "%s is not valid JSON at line %" PRIu64 " (%.*s); mend it there, or cut the "
-        "file before that place",
-        builder->path, reader->line, why ? (int)strcspn(why, "\n") : 0, why ? why : "");
-    yajl_free_error(parser, (unsigned char *)why);
-}
-
-static void feed(struct reader *reader, yajl_handle parser, gzFile file, uint64_t size,
-                 uint8_t *block)
-{
-    struct nvl_trace_builder *builder = reader->json->builder;
-    struct nvl_json_repair repair = {0};
-    gzrewind(file);
-    bool first = true;
-    for (int got; block && !builder->status && (got = gzread(file, block, BLOCK)) > 0;
-         first = false) {
-        size_t mark = first && got >= 3 && !memcmp(block, "\xef\xbb\xbf", 3) ? 3 : 0;
-        repair.out.size = 0;
-        nvl_json_repair(&repair, block + mark, (size_t)got - mark);
-        if (!nvl_trace_builder_check(builder, repair.out.failed ? -ENOMEM : 0))
-            parse(reader, parser, &repair.out);
-        if (repair.overlong)
-            nvl_trace_builder_fail(
-                builder, -E2BIG,
-                "%s has a number over the limit of %zu characters at line %" PRIu64 "; shorten it",
-                builder->path, sizeof repair.held - 1, reader->line);
-        nvl_trace_builder_progress(builder, NVL_MIN((double)gzoffset(file) / (double)size, 1));
-    }
-    int code;
-    const char *why = gzerror(file, &code);
-    if (code != Z_OK && code != Z_BUF_ERROR) /* the latter is a file that ends early */
-        nvl_trace_builder_fail(builder, -EBADMSG, "cannot read %s: %s; copy it again",
-                               builder->path,
-                               strchr(why, ' ') && *why == '<' ? strchr(why, ' ') + 1 : why);
-    if (repair.repairs)
-        nvl_trace_builder_note(
-            builder, NVTXLITE_WARNING,
-            "is not strict JSON: bare control characters, quotes, backslashes or NaN "
-            "were read as text, %" PRIu64 " in all",
-            repair.repairs);
-    nvl_buffer_free(&repair.out);
-}
-
-void nvl_json_read(struct nvl_json *json, gzFile file, uint64_t size)
-{
-    static const yajl_callbacks callbacks = {on_null,   on_boolean, NULL,      NULL,
-                                             on_number, on_text,    on_object, on_key,
-                                             on_end,    on_array,   on_end};
-    struct reader reader = {json, .line = 1};
-    json->serial = 1;
-    json->values = calloc(json->path_count, sizeof *json->values);
-    uint8_t *block = malloc(BLOCK);
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, &reader);
-    if (!nvl_trace_builder_check(
-            json->builder, json->values && block && parser ? plant_paths(&reader) : -ENOMEM)) {
-        yajl_config(parser, yajl_dont_validate_strings, 1); /* a name may hold any bytes */
-        feed(&reader, parser, file, size, block);
-    }
-    json->cut = !reader.done;
+    if (ending.repairs)
+        nvl_trace_builder_note(builder, NVTXLITE_WARNING,
+                               "is not strict JSON: bare control characters, quotes, backslashes "
+                               "or NaN were read as text, %" PRIu64 " in all",
+                               ending.repairs);
+    json->cut = ending.how != NVL_JSON_CLOSED;
     /* A tracer that appends to an array need never close it, so this is no sign of loss. */
-    if (json->cut && reader.depth == 1 && reader.levels[0].array)
-        nvl_trace_builder_note(json->builder, NVTXLITE_INFO,
+    if (ending.how == NVL_JSON_UNCLOSED && !stream->cut)
+        nvl_trace_builder_note(builder, NVTXLITE_INFO,
                                "has no closing bracket, so it may be cut off");
     else if (json->cut)
-        nvl_trace_builder_loss(json->builder, NVTXLITE_UNKNOWN,
-                               "is cut off; copy or record it again");
+        nvl_trace_builder_loss(builder, NVTXLITE_UNKNOWN, "is cut off; copy or record it again");
+}
 
-    if (parser)
-        yajl_free(parser);
-    free(block);
+void nvl_json_read(struct nvl_json *json, const struct nvl_profile *profile)
+{
+    struct nvl_trace_builder *builder = json->builder;
+    struct reader reader = {json};
+    const struct nvl_parsers *parsers = nvl_parsers_load(builder->error);
+    builder->status = parsers ? 0 : -ELIBACC;
+    json->values = calloc(json->path_count, sizeof *json->values);
+    if (!nvl_trace_builder_check(builder, json->values ? plant_paths(&reader) : -ENOMEM)) {
+        struct nvl_json_ending ending = nvl_json_blocks(parsers, profile, read_block, &reader);
+        ending.repairs += reader.bad_escapes;
+        report_ending(json, profile->stream, ending);
+    }
     for (size_t i = 0; json->values && i < json->path_count; i++)
-        nvl_buffer_free(&json->values[i].text);
+        nvl_buffer_free(&json->values[i].room);
     free(json->values);
     nvl_dict_free(&reader.steps);
-    nvl_map_free(&reader.leaves);
+    free(reader.nodes.items);
 }

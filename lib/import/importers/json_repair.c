@@ -1,176 +1,100 @@
 #include "import/importers/json_repair.h"
 
-#include <nvtxlite/writer.h>
+#include "base/compiler.h"
+#include "import/parsers/parsers.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
-static void put(struct nvl_json_repair *repair, const void *data, size_t size)
+static bool ends_value(uint8_t byte)
 {
-    nvl_buffer_append(&repair->out, data, size);
+    return byte == ',' || byte == '}' || byte == ']';
 }
 
-static void put_byte(struct nvl_json_repair *repair, uint8_t byte)
+/* Returns the offset of the closing quote: the first that is followed by what can follow a string.
+ */
+static size_t repair_string(uint8_t *text, size_t at, size_t size, uint64_t *repairs)
 {
-    if (nvl_buffer_reserve(&repair->out, 1))
-        repair->out.data[repair->out.size++] = byte;
-}
-
-/* `weight` is no more than the bytes that the piece stands for. */
-static void put_in_string(struct nvl_json_repair *repair, const void *data, size_t size,
-                          size_t weight)
-{
-    if (repair->length <= NVTXLITE_MAX_TEXT)
-        put(repair, data, size);
-    repair->length += weight;
-}
-
-/* A byte that was meant as itself. */
-static void put_literal(struct nvl_json_repair *repair, uint8_t byte)
-{
-    const char escape[] = {
-        '\\', 'u', '0', '0', (char)('0' + (byte >> 4)), "0123456789abcdef"[byte & 15]};
-    if (byte < ' ' || byte == '"' || byte == '\\')
-        put_in_string(repair, escape, sizeof escape, 1);
-    else
-        put_in_string(repair, &byte, 1, 1);
-}
-
-/* What was held is no escape, or no end of the string, after all. */
-static void release_as_text(struct nvl_json_repair *repair, uint8_t first)
-{
-    repair->repairs++;
-    put_literal(repair, first);
-    for (size_t i = 0; i < repair->held_size; i++)
-        put_literal(repair, (uint8_t)repair->held[i]);
-    repair->state = NVL_JSON_STRING;
-}
-
-static bool is_space(uint8_t byte)
-{
-    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
-}
-
-static bool in_word(uint8_t byte)
-{
-    return (unsigned)(byte - '0') < 10 || (unsigned)((byte | 32) - 'a') < 26 || byte == '.' ||
-           byte == '-' || byte == '+';
-}
-
-/* Each state takes what it can from `at`, which is before `end`, and returns where it stopped. */
-
-static const uint8_t *between(struct nvl_json_repair *repair, const uint8_t *at)
-{
-    if (repair->comma && !is_space(*at)) {
-        /* Chrome's format allows a last comma, so that is no repair. */
-        if (*at != ']' && *at != '}')
-            put_byte(repair, ',');
-        repair->comma = false;
-    }
-    repair->held_size = repair->length = 0;
-    if (in_word(*at)) {
-        repair->state = NVL_JSON_WORD;
-        return at;
-    }
-    if (*at == '"')
-        repair->state = NVL_JSON_STRING;
-    if (*at == ',')
-        repair->comma = true;
-    else if (*at != ' ')
-        put_byte(repair, *at);
-    return at + 1;
-}
-
-static const uint8_t *word(struct nvl_json_repair *repair, const uint8_t *at, const uint8_t *end)
-{
-    for (; at < end && in_word(*at); at++) {
-        if (repair->held_size == sizeof repair->held - 1) {
-            repair->overlong = true;
-            return end;
+    bool escaped = false;
+    for (; at < size; at++) {
+        uint8_t byte = text[at];
+        bool bare_quote = byte == '"' && !escaped;
+        if (bare_quote) {
+            size_t next = nvl_json_skip_space(text, at + 1, size);
+            if (next == size || text[next] == ':' || ends_value(text[next]))
+                break;
         }
-        repair->held[repair->held_size++] = (char)*at;
-    }
-    if (at == end)
-        return at;
-    repair->held[repair->held_size] = 0;
-    const char *bare = repair->held + (*repair->held == '-');
-    bool special = *bare > '9' && (!strcasecmp(bare, "nan") || !strcasecmp(bare, "inf") ||
-                                   !strcasecmp(bare, "infinity"));
-    repair->repairs += special;
-    put(repair, "\"", special);
-    put(repair, repair->held, repair->held_size);
-    put_byte(repair, special ? '"' : ' ');
-    repair->state = NVL_JSON_BETWEEN;
-    return at;
-}
-
-static const uint8_t *string(struct nvl_json_repair *repair, const uint8_t *at, const uint8_t *end)
-{
-    const uint8_t *start = at;
-    while (at < end && *at >= ' ' && *at != '"' && *at != '\\')
-        at++;
-    put_in_string(repair, start, (size_t)(at - start), (size_t)(at - start));
-    if (at == end)
-        return at;
-    repair->held_size = 0;
-    if (*at < ' ')
-        release_as_text(repair, *at);
-    else
-        repair->state = *at == '"' ? NVL_JSON_QUOTE : NVL_JSON_ESCAPE;
-    return at + 1;
-}
-
-static const uint8_t *escape(struct nvl_json_repair *repair, const uint8_t *at)
-{
-    if (repair->held_size ? !isxdigit(*at) : !*at || !strchr("\"\\/bfnrtu", *at)) {
-        release_as_text(repair, '\\');
-        return at;
-    }
-    repair->held[repair->held_size++] = (char)*at;
-    if (repair->held[0] != 'u' || repair->held_size == strlen("u0000")) {
-        put_in_string(repair, "\\", 1, 0);
-        put_in_string(repair, repair->held, repair->held_size, 1);
-        repair->state = NVL_JSON_STRING;
-    }
-    return at + 1;
-}
-
-static const uint8_t *quote(struct nvl_json_repair *repair, const uint8_t *at)
-{
-    if (is_space(*at) && repair->held_size < sizeof repair->held) {
-        repair->held[repair->held_size++] = (char)*at;
-        return at + 1;
-    }
-    if (*at == ':' || *at == ',' || *at == '}' || *at == ']' || is_space(*at)) {
-        put_byte(repair, '"');
-        put(repair, repair->held, repair->held_size);
-        repair->state = NVL_JSON_BETWEEN;
-    } else {
-        release_as_text(repair, '"');
+        *repairs += bare_quote || byte < ' ';
+        if (bare_quote || byte < ' ' || byte >= 0x80)
+            text[at] = '_';
+        escaped = byte == '\\' && !escaped;
     }
     return at;
 }
 
-void nvl_json_repair(struct nvl_json_repair *repair, const uint8_t *data, size_t size)
+/* Returns the offset of the word's last byte. */
+static size_t repair_word(uint8_t *text, size_t at, size_t size, uint64_t *repairs)
 {
-    for (const uint8_t *at = data, *end = data + size; at < end;) {
-        switch (repair->state) {
-        case NVL_JSON_BETWEEN:
-            at = between(repair, at);
-            break;
-        case NVL_JSON_WORD:
-            at = word(repair, at, end);
-            break;
-        case NVL_JSON_STRING:
-            at = string(repair, at, end);
-            break;
-        case NVL_JSON_ESCAPE:
-            at = escape(repair, at);
-            break;
-        case NVL_JSON_QUOTE:
-            at = quote(repair, at);
-            break;
+    static const char *const words[] = {"nan",      "-nan",      "inf", "-inf",
+                                        "infinity", "-infinity", "n/a"};
+    size_t end = at + 1;
+    while (end < size && text[end] > ' ' && !ends_value(text[end]) && !strchr("\":[{", text[end]))
+        end++;
+    for (size_t i = 0; (text[at] > '9' || text[at] == '-') && i < NVL_COUNT(words); i++) {
+        if (strlen(words[i]) == end - at && !strncasecmp((char *)text + at, words[i], end - at)) {
+            memset(text + at, '0', end - at);
+            ++*repairs;
         }
     }
+    /* So that a stray byte is a syntax error at its own place, and not one of the whole text. */
+    for (size_t i = at; i < end; i++)
+        text[i] = text[i] >= 0x80 || text[i] < ' ' || text[i] == '\\' ? '?' : text[i];
+    return end - 1;
+}
+
+bool nvl_json_repair(struct nvl_json_scan *scan, uint8_t *text, size_t size, bool last)
+{
+    struct nvl_json_scan now = *scan, in_object = {0};
+    struct nvl_json_place *place = &now.cut;
+    for (size_t at = 0; (at = nvl_json_skip_space(text, at, size)) < size; at++) {
+        uint8_t byte = text[at];
+        size_t next = nvl_json_skip_space(text, at + 1, size);
+        bool after_value = false;
+        if (byte == '"') {
+            at = repair_string(text, at + 1, size, &now.repairs);
+        } else if (byte == '{' || byte == '[') {
+            if (place->depth < sizeof place->open)
+                place->open[place->depth] = (char)byte;
+            if (++place->depth > NVL_JSON_MAX_DEPTH)
+                return false;
+        } else if (byte == '}' || byte == ']') {
+            if (!--place->depth) {
+                /* Whatever follows the document is left for the parser to refuse. */
+                place->offset = size;
+                if (last || next < size)
+                    *scan = now;
+                return true;
+            }
+            after_value = true;
+            place->offset = at + 1;
+        } else if (byte == ',') {
+            after_value = true;
+            place->offset = at;
+            if (next < size && (text[next] == '}' || text[next] == ']'))
+                text[at] = ' ';
+        } else if (byte != ':') {
+            at = repair_word(text, at, size, &now.repairs);
+        } else if (next < size && next > at + 1 && ends_value(text[next])) {
+            text[at + 1] = '0';
+            now.repairs++;
+        }
+        if (after_value && (place->depth == 1 || (place->depth == 2 && place->open[1] == '[')))
+            *scan = now;
+        else if (after_value && place->depth == 2)
+            in_object = now;
+    }
+    /* An object of the second level is a record. Only one that fills the text is cut. */
+    if (!scan->cut.offset && in_object.cut.offset && !last && place->open[0] == '{')
+        *scan = in_object;
+    return true;
 }

@@ -1,32 +1,42 @@
-/* json_repair.h - makes strict JSON of what tracers write with printf. A zeroed one is ready.
+/* json_repair.h - lets a strict parser read what tracers write with printf, and finds where a text
+ * can be cut.
  *
- * It escapes control characters, backslashes and quotes that were left bare in a string, quotes
- * NaN and the infinities, and drops a comma before a closing bracket. Valid JSON keeps its meaning,
- * except that a string is cut once it is longer than any that a trace can hold. Lines are kept.
+ * A repair overwrites the offending bytes with harmless ones, in a copy. Offsets do not change, so
+ * the copy is parsed and the values are then read from the original.
+ *
+ *   In a string: control characters, bare quotes, and bytes that may not be UTF-8
+ *   As a value:  NaN, Infinity, N/A, or nothing but a space, as in "name": ,
+ *   A comma before a closing bracket, which Chrome's format allows
  */
 #ifndef NVL_IMPORT_IMPORTERS_JSON_REPAIR_H
 #define NVL_IMPORT_IMPORTERS_JSON_REPAIR_H
 
-#include "base/buffer.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
-struct nvl_json_repair {
-    struct nvl_buffer out; /* the caller empties it */
-    uint64_t repairs;
-    bool overlong; /* a number or word has no end in sight */
-
-    enum {
-        NVL_JSON_BETWEEN,
-        NVL_JSON_WORD,
-        NVL_JSON_STRING,
-        NVL_JSON_ESCAPE,
-        NVL_JSON_QUOTE, /* which ends the string if what follows can follow a string */
-    } state;
-    bool comma;    /* is held back */
-    size_t length; /* of the string so far */
-    size_t held_size;
-    char held[512]; /* a word, an escape, or the space after a quote */
+/* The start or end of the document, or the end of a value in its top two levels. */
+struct nvl_json_place {
+    size_t offset;
+    unsigned depth;
+    char open[2]; /* the brackets that are open there */
 };
 
-void nvl_json_repair(struct nvl_json_repair *repair, const uint8_t *data, size_t size);
+struct nvl_json_scan {
+    struct nvl_json_place cut; /* set it to the text's start; it becomes the last place to cut */
+    uint64_t repairs;          /* before that place, of what is not strict JSON */
+};
+
+/* `last` says that the file ends with this text. Returns false if it nests too deep. */
+bool nvl_json_repair(struct nvl_json_scan *scan, uint8_t *text, size_t size, bool last);
+
+/* The first offset from `at` on that holds no white space; `size` or more if there is none. */
+static inline size_t nvl_json_skip_space(const uint8_t *text, size_t at, size_t size)
+{
+    while (at < size &&
+           (text[at] == ' ' || text[at] == '\n' || text[at] == '\r' || text[at] == '\t'))
+        at++;
+    return at;
+}
 
 #endif
