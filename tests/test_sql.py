@@ -12,10 +12,12 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+import clients
 import pytest
 from harness import ROOT
 from random_traces import random_trace
 from scripted import UNKNOWN
+from test_payloads import EXPECTED
 
 COUNT_TO = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n {}) "
 
@@ -132,6 +134,28 @@ def test_a_column_is_the_same_alone_as_with_the_others(nv, trace):
         assert whole
         for name, values in zip(columns, zip(*whole, strict=True), strict=True):
             assert rows(nv, f'SELECT "{name}" FROM {table}', trace) == [(v,) for v in values]
+
+
+def test_args_has_the_fields_of_extended_payloads(nv):
+    clients.nvtx_extensions()
+    path = nv.record(nv.build("extensions/payloads.c"), flags=["-t", "nvtx"])
+    query = (
+        "SELECT coalesce(r.name, m.name), a.name AS field, value FROM args a "
+        "LEFT JOIN ranges r ON r.id = a.range_id LEFT JOIN marks m ON m.id = mark_id"
+    )
+    found = rows(nv, query, path)
+    for owner in ("strings", "nested", "dynamic", "outer", "started"):
+        assert {name: value for o, name, value in found if o == owner} == EXPECTED[owner]
+
+
+@pytest.mark.parametrize("name", ["nsys/mfu_2gpu_after.sqlite", "nvprof/tf_tutorial.nvvp"])
+def test_importing_only_what_a_query_reads_changes_no_answer(nv, profiles, name):
+    nv("import", "-o", "whole.nvtl", profiles / name)
+    tables = catalog(nv)
+    for table in ("ranges", "calls", "gpu_ops"):
+        columns = ", ".join(c for c in tables[table] if not c.endswith("_id") and c != "id")
+        query = f"SELECT {columns} FROM {table} ORDER BY {columns}"
+        assert rows(nv, query, profiles / name) == rows(nv, query, "whole.nvtl")
 
 
 def test_an_empty_trace_has_empty_tables(nv, script):
@@ -286,7 +310,7 @@ def test_an_endless_query_streams_and_can_be_interrupted(nv, trace):
     with subprocess.Popen(
         [nv.command, "sql", "-f", "csv", COUNT_TO.format("") + "SELECT i FROM n", trace],
         stdout=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
     ) as child:
         assert child.stdout.read(6) == b"i\n1\n2\n"
         child.send_signal(signal.SIGINT)

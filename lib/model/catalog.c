@@ -354,10 +354,14 @@ static bool is_unused(const struct nvl_model *model, uint32_t id)
 
 const struct nvl_model_table nvl_model_tables[] = {
     [NVL_TABLE_RANGES] = {TABLE(ranges, NVL_RANGES,
-                                "NVTX ranges, and the operators of an imported profile")},
+                                "NVTX ranges, and the operators of an imported profile"),
+                          .kinds =
+                              NVTXLITE_KIND_BIT(NVTXLITE_PUSH) | NVTXLITE_KIND_BIT(NVTXLITE_START)},
     [NVL_TABLE_MARKS] = {TABLE(marks, NVL_MARKS, "NVTX marks, and imported instants")},
-    [NVL_TABLE_CALLS] = {TABLE(calls, NVL_API_CALLS, "Calls of CUDA's runtime and driver")},
-    [NVL_TABLE_GPU_OPS] = {TABLE(gpu_ops, NVL_GPU_OPS, "Work that ran on a GPU")},
+    [NVL_TABLE_CALLS] = {TABLE(calls, NVL_API_CALLS, "Calls of CUDA's runtime and driver"),
+                         .kinds = NVTXLITE_KIND_BIT(NVTXLITE_CUDA_API)},
+    [NVL_TABLE_GPU_OPS] = {TABLE(gpu_ops, NVL_GPU_OPS, "Work that ran on a GPU"),
+                           .kinds = NVL_GPU_WORK},
     [NVL_TABLE_DEPENDENCIES] = {TABLE(dependencies, NVL_DEPENDENCIES,
                                       "Waits of a stream or the host for GPU work")},
     [NVL_TABLE_SAMPLES] = {TABLE(samples, NVL_SAMPLES, "CPU samples")},

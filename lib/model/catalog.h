@@ -52,7 +52,8 @@ struct nvl_model_table {
     struct nvl_value (*value)(struct nvl_model *model, uint32_t id, size_t column);
     /* Optional: whether there is no row with that id. */
     bool (*omits)(const struct nvl_model *model, uint32_t id);
-    bool small; /* it does not grow with the length of the trace */
+    uint64_t kinds; /* of the events that are its rows; 0 if it may need any */
+    bool small;     /* it does not grow with the length of the trace */
 };
 
 enum nvl_model_table_number {

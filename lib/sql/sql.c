@@ -106,10 +106,11 @@ static void close_database(struct run *run)
     sqlite3_close(run->db);
 }
 
-int nvl_sql_check(const char *query, struct nvtxlite_error *error)
+int nvl_sql_check(const char *query, uint64_t *kinds, struct nvtxlite_error *error)
 {
     struct run run = {0};
     int status = prepare(&run, query, error);
+    *kinds = run.source.kinds | NVTXLITE_KIND_BIT(NVTXLITE_NOTE);
     close_database(&run);
     return status;
 }

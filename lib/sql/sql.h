@@ -4,9 +4,10 @@
 
 #include "report/table/table.h"
 
-/* Finds what is wrong with a query without a trace. Returns 0, or a negative errno with `error`
- * set: -EINVAL for a wrong query. */
-int nvl_sql_check(const char *query, struct nvtxlite_error *error);
+/* Finds what is wrong with a query without a trace, and sets the kinds of event that it reads, for
+ * `struct nvl_inputs`. Returns 0, or a negative errno with `error` set: -EINVAL for a wrong query.
+ */
+int nvl_sql_check(const char *query, uint64_t *kinds, struct nvtxlite_error *error);
 
 /* Prints the query's rows as a report, on a context that has its `trace`, `format`, and `out` or
  * `sink`. The trace's `progress` can cancel it. Returns as above. */

@@ -3,6 +3,7 @@
 #include "sql/virtual_table.h"
 
 #include "base/search.h"
+#include "import/import.h"
 #include "sql/index.h"
 
 #include <math.h>
@@ -126,9 +127,19 @@ static struct plan plan_by(const struct nvl_model_table *about, sqlite3_index_in
     return plan;
 }
 
+/* Ids depend on the order in which processes first appear, and so on every kind of event. */
+static uint64_t kinds_read(const struct nvl_model_table *about, uint64_t columns)
+{
+    for (size_t i = 0; i < about->column_count; i++)
+        if (columns >> i & 1 && (!i || !sqlite3_strglob("*_id", about->columns[i].name)))
+            return NVL_ALL_KINDS;
+    return about->kinds ? about->kinds | NVL_DETAILS : NVL_ALL_KINDS;
+}
+
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
     const struct nvl_model_table *about = ((struct table *)base)->about;
+    ((struct table *)base)->source->kinds |= kinds_read(about, info->colUsed);
     double all = about->small ? 100 : 1e6;
     struct plan best = plan_by(about, info, 0, all);
     unsigned parts = about->parts;
@@ -158,8 +169,9 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 {
     (void)base;
-    *out = calloc(1, sizeof(struct cursor));
-    return *out ? SQLITE_OK : SQLITE_NOMEM;
+    struct cursor *cursor = calloc(1, sizeof *cursor);
+    *out = (sqlite3_vtab_cursor *)cursor;
+    return cursor ? SQLITE_OK : SQLITE_NOMEM;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base)

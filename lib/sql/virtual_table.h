@@ -9,6 +9,7 @@
 struct nvl_table_source {
     struct nvl_model *model; /* needed to run a statement, and not to prepare one */
     int status;              /* the negative errno for which a table failed a statement */
+    uint64_t kinds;          /* of event, that the statements prepared so far read; see import.h */
 };
 
 /* `source` must outlive the connection. Returns a result code of SQLite. */

@@ -88,9 +88,10 @@ int cli_sql(int argc, char **argv)
         return cli_error("'%s' is a file; give the query first: nvtxlite sql 'QUERY' FILE...",
                          argv[first]);
     struct nvtxlite_error error;
-    if (nvl_sql_check(argv[first], &error))
+    uint64_t kinds;
+    if (nvl_sql_check(argv[first], &kinds, &error))
         return cli_error("%s", error.text);
-    struct nvtxlite_trace *trace = cli_open_trace(argc - first - 1, argv + first + 1, align);
+    struct nvtxlite_trace *trace = cli_open_kinds(argc - first - 1, argv + first + 1, align, kinds);
     if (!trace)
         return CLI_FAILED;
     struct nvl_report_context report = {.trace = trace, .out = stdout, .format = format};
