@@ -131,9 +131,24 @@ def test_query_of_steps(ask, name):
     )
 
 
-def test_query_of_self_time(nv, profiles):
+def test_query_of_shapes(ask):
+    found, source = ask("Which input shapes", "amd_mi250")
+    expected = defaultdict(list)
+    for op in source.ops:
+        owner = source.stack(source.launch(op))[-1]
+        if "Input Dims" in owner.args:
+            expected[owner.name, str(owner.args["Input Dims"])].append((id(owner), op.duration))
+    assert {(name, str(json.loads(shapes)), *rest) for name, shapes, *rest in found} == {
+        (*key, len(dict(ops)), sum(time for _, time in ops)) for key, ops in expected.items()
+    }
+
+
+def test_self_time_is_that_of_the_nsys_report(nv, profiles):
     path = profiles / "nsys/mfu_2gpu_after.sqlite"
-    found = rows(nv, QUERIES["Which ranges take the most time themselves?"], path)
+    query = (
+        "SELECT domain, name, count(*), sum(self) FROM ranges WHERE kind = 'push/pop' AND end > 0"
+    )
+    found = rows(nv, query + " GROUP BY 1, 2", path)
     assert found
     assert {(f"{domain or ''}:{name}", *rest) for domain, name, *rest in found} == totals(
         ((row["Name"],), int(row["DurNonChild (ns)"]))
