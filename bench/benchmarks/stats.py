@@ -60,7 +60,7 @@ def name_gpus(path: Path) -> None:
         )
 
 
-def measure(table: Table, session: Session, nsys: Path, report: str, database: Path) -> None:
+def measure(table: Table, session: Session, nsys: str, report: str, database: Path) -> None:
     for ours_format, their_format in FORMATS.items():
         row = f"{report}, {ours_format}"
         command = [session.nvtxlite, "report", "-r", report, "-f", ours_format]
