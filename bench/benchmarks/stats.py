@@ -1,5 +1,6 @@
 """How long a user with an nsys file waits for each report, against `nsys stats` on that file."""
 
+import filecmp
 import math
 import os
 import shutil
@@ -60,27 +61,35 @@ def name_gpus(path: Path) -> None:
         )
 
 
+def run_into(output: Path, *command: str | Path) -> processes.Usage:
+    """Reading a long listing into this process would raise the peak memory of its children."""
+    return processes.run(["sh", "-c", 'exec "$@" > "$0"', output, *command], {})
+
+
+def sorted_rows(path: Path) -> list[str]:
+    return sorted(path.read_text().strip().splitlines())
+
+
 def measure(table: Table, session: Session, nsys: str, report: str, database: Path) -> None:
-    for ours_format, their_format in FORMATS.items():
-        row = f"{report}, {ours_format}"
-        command = [session.nvtxlite, "report", "-r", report, "-f", ours_format]
-        ours = processes.run([*command, database], {})
-        theirs = processes.run(
-            [nsys, "stats", "-q", "-r", report, "-f", their_format, database], {}
-        )
+    printed, other = session.folder / "printed", session.folder / "other"
+    for our_format, their_format in FORMATS.items():
+        row = f"{report}, {our_format}"
+        command: list[str | Path] = [session.nvtxlite, "report", "-r", report, "-f", our_format]
+        ours = run_into(printed, *command, database)
+        trace = run_into(other, *command, database.with_suffix(".nvtl"))
+        if not filecmp.cmp(printed, other, shallow=False):
+            raise Failure(f"{row}: the imported trace gave another table")
+        theirs = run_into(other, nsys, "stats", "-q", "-r", report, "-f", their_format, database)
+        if our_format != "csv" or report not in SAME_ROWS:
+            table.exempt.add((row, TRACE_SHARE))
+        elif sorted_rows(printed) != sorted_rows(other):
+            raise Failure(f"{report}: nsys printed another table")
         table.add(row, OURS, ours.elapsed_ns / 1e9)
         table.add(row, THEIRS, theirs.elapsed_ns / 1e9)
         table.add(row, SHARE, ours.elapsed_ns / theirs.elapsed_ns)
         table.add(row, CPU_SHARE, ours.cpu_ns / theirs.cpu_ns)
         table.add(row, MEMORY, ours.peak_bytes / 2**20)
-        trace = processes.run([*command, database.with_suffix(".nvtl")], {})
         table.add(row, TRACE_SHARE, trace.cpu_ns / theirs.cpu_ns)
-        if ours_format != "csv" or report not in SAME_ROWS:
-            table.exempt.add((row, TRACE_SHARE))
-        elif sorted(ours.stdout.strip().splitlines()) != sorted(theirs.stdout.strip().splitlines()):
-            raise Failure(f"{report}: nsys printed another table")
-        if ours.stdout != trace.stdout:
-            raise Failure(f"{row}: the imported trace gave another table")
 
 
 def run(session: Session) -> Table:

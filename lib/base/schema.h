@@ -102,9 +102,19 @@ static inline bool nvl_seen_from_outside(const struct nvtxlite_process *process)
 /* The slots that are not zero. `fields` may be NULL. */
 static inline uint32_t nvl_fields_present(const union nvtxlite_fields *fields)
 {
+    _Static_assert(NVTXLITE_MAX_FIELDS % 4 == 0, "slots are tested in fours");
     uint32_t present = 0;
-    for (unsigned i = 0; fields && i < NVTXLITE_MAX_FIELDS; i++)
-        present |= (uint32_t)(fields->slot[i] != 0) << i;
+    if (!fields)
+        return 0;
+        /* Most slots are empty, so test four at a time. */
+#pragma GCC unroll 8
+    for (unsigned first = 0; first < NVTXLITE_MAX_FIELDS; first += 4) {
+        const uint64_t *slot = &fields->slot[first];
+        if (slot[0] | slot[1] | slot[2] | slot[3])
+            present |=
+                ((slot[0] ? 1U : 0) | (slot[1] ? 2U : 0) | (slot[2] ? 4U : 0) | (slot[3] ? 8U : 0))
+                << first;
+    }
     return present;
 }
 

@@ -8,6 +8,9 @@
 #define TARGET_EVENTS (1u << 18)
 #define TARGET_BYTES (2u << 20)
 #define TARGET_RECORDS (1u << 14)
+/* A model with thousands of operator names then fits many steps in a chunk, and stores them once.
+ */
+#define OFFLINE_RECORDS (1u << 16)
 /* Open ranges beyond this many bytes on one thread are restated without names and fields. */
 #define MAX_SAVED_BYTES (4u << 20)
 
@@ -101,8 +104,8 @@ bool nvl_encoder_full(const struct nvl_encoder *encoder)
     /* Restating is paid for once in a chunk, so a chunk that restates much may grow in step. */
     return encoder->sections[NVL_SECTION_TIMES].size >= TARGET_EVENTS ||
            bytes + encoder->values.size >= TARGET_BYTES + 8 * restated ||
-           records >= TARGET_RECORDS + restated || bytes >= NVL_MAX_CHUNK / 2 ||
-           records >= NVL_MAX_RECORDS / 2;
+           records >= (encoder->offline ? OFFLINE_RECORDS : TARGET_RECORDS) + restated ||
+           bytes >= NVL_MAX_CHUNK / 2 || records >= NVL_MAX_RECORDS / 2;
 }
 
 static void cover(struct nvl_encoder *encoder, int64_t first, int64_t last)
@@ -342,6 +345,24 @@ int nvl_encoder_put(struct nvl_encoder *encoder, uint32_t number, uint64_t ticks
     return 0;
 }
 
+/* Most names have one site, which is then found without hashing. */
+NVL_INLINE uint32_t find_site(struct nvl_encoder *encoder, const struct nvl_site *site)
+{
+    uint32_t *hint = NVL_ARRAY_AT(encoder->site_hints, site->name);
+    if (!hint) {
+        encoder->failed = true;
+        return 0;
+    }
+    const struct nvl_site *known =
+        *hint < encoder->sites.count ? &encoder->sites.items[*hint] : NULL;
+    if (!known || known->name != site->name || known->kind != site->kind ||
+        known->domain != site->domain || known->present != site->present ||
+        known->flags != site->flags || known->payload_type != site->payload_type ||
+        known->category != site->category || known->color != site->color)
+        *hint = nvl_encoder_site(encoder, site);
+    return *hint;
+}
+
 int nvl_encoder_event(struct nvl_encoder *encoder, const struct nvtxlite_event *event,
                       uint64_t ticks)
 {
@@ -353,15 +374,15 @@ int nvl_encoder_event(struct nvl_encoder *encoder, const struct nvtxlite_event *
                             .present = nvl_fields_present(event->fields)};
     site.name = string(encoder, event->name);
     site.domain = string(encoder, event->domain);
-    uint64_t values[NVTXLITE_MAX_FIELDS] = {0}, *value = values;
+    uint64_t values[NVTXLITE_MAX_FIELDS], *value = values;
     uint32_t texts = nvl_kind_texts(event->kind);
     for (uint32_t slots = site.present; slots; slots &= slots - 1) {
         unsigned slot = (unsigned)__builtin_ctz(slots);
         *value++ = texts >> slot & 1 ? string(encoder, event->fields->text[slot])
                                      : event->fields->slot[slot];
     }
-    return nvl_encoder_put(encoder, nvl_encoder_site(encoder, &site), ticks, event->start,
-                           event->end, values);
+    return nvl_encoder_put(encoder, find_site(encoder, &site), ticks, event->start, event->end,
+                           values);
 }
 
 uint64_t nvl_encoder_at_stake(const struct nvl_encoder *encoder)
@@ -436,6 +457,7 @@ void nvl_encoder_free(struct nvl_encoder *encoder)
     nvl_dict_free(&encoder->site_numbers);
     nvl_map_free(&encoder->processes);
     free(encoder->sites.items);
+    free(encoder->site_hints.items);
     free(encoder->lanes.items);
     ZSTD_freeCCtx(encoder->zstd);
 }

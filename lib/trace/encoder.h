@@ -31,10 +31,12 @@ struct nvl_lane {
 
 struct nvl_encoder {
     uint64_t job; /* goes into each process record; 0 when unknown */
+    bool offline; /* it is in no recorded program, so it may use more memory for a chunk */
     struct nvl_line line;
     struct nvl_buffer sections[NVL_SECTION_LIMIT];
     struct nvl_dict strings, site_numbers;
     NVL_ARRAY(struct nvl_site) sites;
+    NVL_ARRAY(uint32_t) site_hints; /* by a name's number: the site that last had it, unchecked */
     struct nvl_map processes;
     NVL_ARRAY(struct nvl_lane *) lanes;
     struct nvl_buffer values;

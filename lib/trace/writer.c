@@ -28,6 +28,7 @@ int nvtxlite_writer_new(int fd, struct nvtxlite_writer **out)
     writer->length = sizeof writer->header;
     writer->header.capture = nvl_random();
     writer->encoder.line = NVL_IDENTITY_LINE;
+    writer->encoder.offline = true;
     int status = nvl_file_header_write(fd, &writer->header);
     if (status)
         free(writer);
