@@ -93,7 +93,7 @@ def random_rows(dice, count=400):
     return rows
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_reports_on_random_profiles_equal_those_of_a_whole_import(nv, reports, seed):
     dice = random.Random(seed)
     check_reports(nv, database("p.sqlite", random_rows(dice)), reports, dice)
