@@ -5,6 +5,7 @@ import sqlite3
 
 import pytest
 from gpu_script import Rig, pick, tables
+from harness import ROOT, execute
 
 
 @pytest.fixture
@@ -147,3 +148,11 @@ def test_a_filter_that_did_nothing_is_told(nv, trace):
 def test_mistakes_get_one_line(nv, trace, options, message):
     (line,) = nv("report", *options, trace, status=2).stderr.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize("order", [[], ["--sort", "duration"], ["--sort", "name:desc"]])
+def test_the_top_of_a_long_table_is_the_start_of_its_order(nv, order):
+    execute([nv.build(ROOT / "bench/programs/gpu_job.c", "-lnvtxlite-trace"), "t.nvtl", 700])
+    whole = nv.report("cuda_gpu_trace", *order, "t.nvtl")
+    assert len(whole) == 70_000
+    assert nv.report("cuda_gpu_trace", *order, "--top", 9, "t.nvtl") == whole[:9]

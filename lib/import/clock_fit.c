@@ -1,5 +1,7 @@
 #include "import/clock_fit.h"
 
+#include "base/search.h"
+
 #include "trace/clock_sync.h"
 
 #include <errno.h>
@@ -23,15 +25,8 @@ static double median(double *values, size_t count)
 static size_t nearest(const struct nvl_clock_fit_series *series, __int128_t time)
 {
     const int64_t *times = series->times.items;
-    size_t low = 0, high = series->times.count - 1;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (2 * time > (__int128_t)times[middle] + times[middle + 1])
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return NVL_PARTITION_POINT(i, 0, series->times.count - 1,
+                               2 * time > (__int128_t)times[i] + times[i + 1]);
 }
 
 /* own[i] goes with reference[i + lag], for i in [first, end). */

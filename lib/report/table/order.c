@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #define NONE SIZE_MAX
+#define MANY_ROWS 65536 /* from this many, --top narrows a flat table before it is sorted */
 
 struct key {
     long double number; /* NAN for a cell with no value, which comes last either way */
@@ -63,10 +64,10 @@ static int find_column(struct sorting *sorting, struct nvl_report_context *repor
     return 0;
 }
 
-static int read_key(struct sorting *sorting, size_t row, const struct nvl_cell *cells)
+static int read_key(struct sorting *sorting, size_t row, const struct nvl_cell *cells,
+                    struct key *key)
 {
     const struct nvl_table *table = sorting->table;
-    struct key *key = &sorting->keys[row];
     *key = (struct key){NAN, NULL, row};
     if (sorting->column == NONE) {
         key->number = table->weigh ? table->weigh(table->context, row) : 0;
@@ -98,7 +99,7 @@ static int read_rows(struct sorting *sorting)
         while (link.parent != root && links[link.parent].depth >= link.depth)
             link.parent = links[link.parent].parent;
         links[row] = link;
-        status = read_key(sorting, row, cells);
+        status = read_key(sorting, row, cells, &sorting->keys[row]);
     }
     free(cells);
     return status;
@@ -144,6 +145,43 @@ static size_t arrange(struct sorting *sorting, size_t top, size_t *rows)
     return count;
 }
 
+static int by_row(const void *left, const void *right)
+{
+    return NVL_ORDER(((const struct key *)left)->row, ((const struct key *)right)->row);
+}
+
+/* For a flat table: sets *rows to the `top` that lead, with memory for twice that many. Leaves it
+ * NULL if the table turns out to be a tree. */
+static int select_top(struct sorting *sorting, size_t top, size_t **rows)
+{
+    const struct nvl_table *table = sorting->table;
+    struct nvl_cell *cells = calloc(table->column_count, sizeof *cells);
+    struct key *keys = calloc(2 * top, sizeof *keys);
+    size_t count = 0, depth = 0;
+    int status = cells && keys ? 0 : -ENOMEM;
+    for (size_t row = 0; row < table->row_count && !status && !depth; row++) {
+        nvl_table_row(table, row, cells);
+        for (size_t i = 0; i < table->column_count; i++)
+            depth |= cells[i].depth;
+        status = read_key(sorting, row, cells, &keys[count++]);
+        if (count == 2 * top || row + 1 == table->row_count) {
+            qsort_r(keys, count, sizeof *keys, by_key, sorting);
+            count = NVL_MIN(count, top);
+        }
+    }
+    if (!status && !depth) {
+        if (sorting->column == NONE)
+            qsort(keys, count, sizeof *keys, by_row);
+        *rows = calloc(top, sizeof **rows);
+        for (size_t i = 0; *rows && i < count; i++)
+            (*rows)[i] = keys[i].row;
+        status = *rows ? 0 : -ENOMEM;
+    }
+    free(keys);
+    free(cells);
+    return status;
+}
+
 static void fill(void *context, size_t row, struct nvl_cell *cells)
 {
     const struct nvl_order *order = context;
@@ -168,13 +206,18 @@ int nvl_order_rows(struct nvl_order *order, struct nvl_report_context *report,
     int status = query->sort ? find_column(&sorting, report) : 0;
     if (status || (sorting.column == NONE && !query->top))
         return status;
-    sorting.keys = calloc(count + 1, sizeof *sorting.keys);
-    sorting.links = calloc(count + 1, sizeof *sorting.links);
-    order->rows = calloc(count + 1, sizeof *order->rows);
-    status = sorting.keys && sorting.links && order->rows ? read_rows(&sorting) : -ENOMEM;
+    size_t top = query->top ? (size_t)query->top : count, kept = top;
+    if (count >= MANY_ROWS && top < count / 2)
+        status = select_top(&sorting, top, &order->rows);
+    if (!status && !order->rows) {
+        sorting.keys = calloc(count + 1, sizeof *sorting.keys);
+        sorting.links = calloc(count + 1, sizeof *sorting.links);
+        order->rows = calloc(count + 1, sizeof *order->rows);
+        status = sorting.keys && sorting.links && order->rows ? read_rows(&sorting) : -ENOMEM;
+        kept = status ? 0 : arrange(&sorting, top, order->rows);
+    }
     if (!status) {
-        order->table.row_count =
-            arrange(&sorting, query->top ? (size_t)query->top : count, order->rows);
+        order->table.row_count = kept;
         order->table.fill = fill;
         order->table.weigh = table->weigh && sorting.column == NONE ? weigh : NULL;
         order->table.context = order;
