@@ -35,7 +35,8 @@ def check_events(table, rows):
     """The table says what the CSV export says, but with null for what is not known."""
     table.validate(full=True)
     assert table.num_rows == len(rows) > 0
-    assert [name for name in table.column_names if name != "rank"] == [
+    added = ("rank", "id", "parent_id", "call_id", "range_id")
+    assert [name for name in table.column_names if name not in added] == [
         name for name in rows[0] if name != "rank"
     ]
     for ours, theirs in zip(table.to_pylist(), rows, strict=True):

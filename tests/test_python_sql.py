@@ -48,3 +48,55 @@ def test_the_trace_outlasts_a_wrong_query_and_an_interrupt(package, script):
     finally:
         signal.signal(signal.SIGINT, before)
     assert trace.sql("SELECT count(*) AS n FROM ranges").to_pylist() == [{"n": 0}]
+
+
+TABLES = {
+    "ranges": ["ranges"],
+    "marks": ["marks"],
+    "calls": ["cuda_runtime", "cuda_driver"],
+    "gpu_ops": ["kernel", "gpu_memcpy", "gpu_memset", "gpu_graph"],
+}
+LINKS = ["id", "parent_id", "call_id", "range_id"]
+
+
+def check_ids(trace):
+    everything = trace.events(columns=["kind", *LINKS]).to_pylist()
+    linked = 0
+    for name, kinds in TABLES.items():
+        table = {row["id"]: row for row in trace.sql(f"SELECT * FROM {name}").to_pylist()}
+        events = [event for event in trace.events(kinds).to_pylist() if event["id"]]
+        assert sorted(event["id"] for event in events) == list(table)
+        linked += len(events)
+        for event in events:
+            row = table[event["id"]]
+            assert [event[link] for link in LINKS] == [row.get(link) for link in LINKS]
+            assert (event["name"], event["start_ns"]) == (row["name"] or "(unnamed)", row["start"])
+            assert event["duration_ns"] == row.get("duration", 0)
+    # The timeline's own marks, of lost events and stray pops, are in no table.
+    assert linked == len([event for event in everything if event["id"]]) > 0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_frames_have_the_ids_of_sql(nv, package, seed):
+    check_ids(package.open(random_trace(nv, seed)))
+
+
+@pytest.mark.parametrize("name", ["kineto/gpu_user_annotation.json.gz", "nsys/saxpy_mpi.sqlite"])
+def test_frames_of_real_profiles_have_them(package, profiles, name):
+    check_ids(package.open(profiles / name))
+
+
+def test_one_merge_gives_each_kernels_operator(package, script):
+    thread = script.process().thread(1)
+    thread.push(10, "step").range(20, 30, "add").range(40, 50, "mul").pop(60)
+    for number, time in enumerate([25, 45, 55], 1):
+        thread.launch(time, number).kernel(100 + time, 101 + time, f"k{number}", correlation=number)
+    trace = package.open(script.write())
+    kernels, ranges = trace.to_pandas("kernels"), trace.to_pandas("ranges")
+    merged = kernels.merge(ranges, left_on="range_id", right_on="id", suffixes=("", "_operator"))
+    assert dict(merged[["name", "name_operator"]].values) == {
+        "k1": "add",
+        "k2": "mul",
+        "k3": "step",
+    }
+    assert trace.events("kernels", fields={"id": str})["id"].to_pylist() == [None] * 3

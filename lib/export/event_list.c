@@ -83,13 +83,13 @@ static void put_sample(void *context, const struct nvl_track *track, const struc
     put_event(context, track, item, "sample");
 }
 
-int nvl_events_list(struct nvtxlite_trace *trace, struct nvl_output *output,
+int nvl_events_list(struct nvtxlite_trace *trace, struct nvl_output *output, unsigned model_parts,
                     nvl_event_callback *each, void *context, int64_t *origin,
                     struct nvtxlite_error *error)
 {
     struct listing listing = {output, each, context};
     struct nvl_timeline_format format = {&listing,  output,      note_track, skip_begin,
-                                         put_slice, put_instant, put_sample};
+                                         put_slice, put_instant, put_sample, model_parts};
     memcpy(listing.row.head, nvl_event_head, sizeof nvl_event_head);
     int status = nvl_timeline_write(trace, &format, origin, error);
     nvl_map_free(&listing.pids);

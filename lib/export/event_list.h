@@ -36,7 +36,7 @@ struct nvl_event_row {
 typedef void nvl_event_callback(void *context, const struct nvl_event_row *row);
 
 /* Returns, and sets *origin, as nvl_timeline_write() does. */
-int nvl_events_list(struct nvtxlite_trace *trace, struct nvl_output *output,
+int nvl_events_list(struct nvtxlite_trace *trace, struct nvl_output *output, unsigned model_parts,
                     nvl_event_callback *each, void *context, int64_t *origin,
                     struct nvtxlite_error *error);
 

@@ -19,6 +19,7 @@ GROUPS = {
     "calls": "cuda_runtime,cuda_driver,osrt",
     "counters": "sample",
 }
+_LINKS = {"id", "parent_id", "call_id", "range_id"}
 _TYPES = {int: _batches.INTEGER, float: _batches.REAL, str: _batches.NAME}
 
 Names = str | Iterable[str] | None
@@ -51,4 +52,5 @@ class Selection:
         self.schema: pa.Schema = _batches.record_batch(empty[0], self.columns).schema
 
     def read(self, reader: _reading.Reader, job: _reading.Job) -> None:
-        reader.events(job, self.kinds, self.fields, self.wall_clock)
+        links = not _LINKS.isdisjoint(self.schema.names)
+        reader.events(job, self.kinds, self.fields, self.wall_clock, links)

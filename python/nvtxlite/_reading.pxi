@@ -175,6 +175,7 @@ cdef extern from "export/arrow/frame.h" nogil:
         const nvl_frame_field *fields
         size_t field_count
         bint wall_clock
+        bint links
     int nvl_frame_events(nvtxlite_trace *, const nvl_frame_request *, nvl_batch *,
                          nvtxlite_error *)
     int nvl_frame_table(const nvl_table *, nvl_batch *)

@@ -294,9 +294,9 @@ cdef class Reader:
         nvl_info_json(&out, self.trace, self.totals(job))
         return take(&out)
 
-    def events(self, Job job not None, kinds, fields, bint wall_clock):
+    def events(self, Job job not None, kinds, fields, bint wall_clock, bint links):
         self.begin(job)
-        frame_events(self.trace, job, kinds, fields, wall_clock)
+        frame_events(self.trace, job, kinds, fields, wall_clock, links)
 
     cdef run(self, Job job, Query query, nvl_report_context *page):
         cdef int status
@@ -369,11 +369,12 @@ cdef class Reader:
         job.check(status)
 
 
-cdef frame_events(nvtxlite_trace *trace, Job job, kinds, fields, bint wall_clock):
+cdef frame_events(nvtxlite_trace *trace, Job job, kinds, fields, bint wall_clock, bint links):
     cdef Words names = Words(fields), wanted = Words([] if kinds is None else [kinds])
     cdef nvl_frame_field *array = <nvl_frame_field *>calloc(names.count + 1, sizeof(array[0]))
     cdef nvl_frame_request request = nvl_frame_request(
-        kinds=wanted.items[0], fields=array, field_count=names.count, wall_clock=wall_clock)
+        kinds=wanted.items[0], fields=array, field_count=names.count, wall_clock=wall_clock,
+        links=links)
     cdef int status
     if not array:
         raise MemoryError
@@ -388,7 +389,7 @@ cdef frame_events(nvtxlite_trace *trace, Job job, kinds, fields, bint wall_clock
 
 
 def no_events(Job job not None, fields):
-    frame_events(NULL, job, None, fields, False)
+    frame_events(NULL, job, None, fields, False, False)
 
 
 def categories():

@@ -16,11 +16,13 @@ struct nvl_frame_request {
     const struct nvl_frame_field *fields;
     size_t field_count;
     bool wall_clock; /* times count from the Unix epoch, where the trace knows it */
+    bool links;      /* the model's ids are wanted; otherwise their columns are null */
 };
 
-/* The columns are those of the CSV export, then `rank` and the fields, then `args`. An argument
- * that its column cannot hold exactly stays in `args`. With no trace it gives one empty batch.
- * Returns 0, or a negative errno with `error` set. */
+/* The columns are those of the CSV export, then `rank`, the model's ids, the fields and `args`. A
+ * field with the name of an id takes its place. An argument that its column cannot hold exactly
+ * stays in `args`. With no trace it gives one empty batch. Returns 0, or a negative errno with
+ * `error` set. */
 int nvl_frame_events(struct nvtxlite_trace *trace, const struct nvl_frame_request *request,
                      struct nvl_batch *batch, struct nvtxlite_error *error);
 

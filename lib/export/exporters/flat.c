@@ -82,7 +82,7 @@ int nvl_export_csv(struct nvtxlite_trace *trace, struct nvl_output *output,
     for (size_t i = 0; i < NVL_EVENT_COLUMNS; i++)
         nvl_buffer_printf(list.out, "%s,", nvl_event_columns[i]);
     nvl_put(list.out, "args\n");
-    int status = nvl_events_list(trace, output, put_csv, &list, NULL, error);
+    int status = nvl_events_list(trace, output, 0, put_csv, &list, NULL, error);
     nvl_buffer_free(&list.rest);
     return status;
 }
@@ -95,7 +95,7 @@ int nvl_export_json(struct nvtxlite_trace *trace, struct nvl_output *output,
     struct nvl_buffer *out = &output->buffer;
     nvl_json_begin_object(out, NULL);
     nvl_json_begin_array(out, "events");
-    int status = nvl_events_list(trace, output, put_json, &(struct list){out}, &origin, error);
+    int status = nvl_events_list(trace, output, 0, put_json, &(struct list){out}, &origin, error);
     nvl_json_end(out, "\n]");
     nvl_json_put_int_string(out, "origin_ns", origin);
     if (!status && !nvtxlite_trace_totals(trace, &totals))

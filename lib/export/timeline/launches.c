@@ -82,6 +82,7 @@ void nvl_gpu_ops_queue(struct nvl_layout *layout)
         nvtxlite_trace_label(layout->trace, op->label, &event.domain, &event.name);
         struct nvl_span span;
         nvl_span_copy(&span, &event);
+        span.id = id;
         span.fields.gpu.correlation = op->correlation;
         span.fields.gpu.bytes = op->bytes;
         if (op->call) {

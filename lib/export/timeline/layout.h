@@ -45,6 +45,7 @@ struct nvl_span {
         };
     };
     struct nvl_arrows arrows;
+    uint32_t id; /* of a range, call or GPU operation in the model */
 };
 _Static_assert(sizeof(struct nvl_span) <= NVL_SORT_MAX_RECORD, "too large to sort");
 
@@ -70,7 +71,8 @@ struct nvl_layout {
     bool several_hosts;
     struct nvl_dict texts;
     struct nvl_sorter *by_time;
-    uint64_t untimed; /* spans that cannot be drawn */
+    uint64_t untimed;       /* spans that cannot be drawn */
+    uint32_t ranges, marks; /* so far, which gives them the ids that the model does */
 
     /* tracks.c */
     struct nvl_map rows; /* what a row is for -> struct nvl_row */

@@ -100,7 +100,12 @@ static void start_item(struct nvl_layout *layout, const struct nvtxlite_event *e
     item->start = event->start - layout->origin;
     item->end = event->end - layout->origin;
     item->arrows = item->launched = (struct nvl_arrows){0};
-    item->arg_count = 0;
+    item->arg_count = item->id = 0;
+    item->model = &layout->model;
+    item->table = event->kind == NVTXLITE_MARK        ? NVL_TABLE_MARKS
+                  : event->kind == NVTXLITE_CUDA_API  ? NVL_TABLE_CALLS
+                  : event->kind < NVTXLITE_FIRST_SPAN ? NVL_TABLE_RANGES
+                                                      : NVL_TABLE_GPU_OPS;
     nvl_describe_name(layout, event, item);
 }
 
@@ -147,6 +152,7 @@ static int enter(void *context, struct nvtxlite_range *range)
     struct nvl_layout *layout = context;
     const struct nvl_track *track = nvl_track_of_instant(layout, &range->event);
     range->user[0].pointer = (void *)track;
+    range->user[1].number = ++layout->ranges;
     if (track) {
         struct nvl_item item;
         start_item(layout, &range->event, &item);
@@ -163,12 +169,14 @@ static int leave(void *context, struct nvtxlite_range *range)
         struct nvl_span span;
         nvl_span_copy(&span, &range->event);
         measure(layout, range, &span.outcome);
+        span.id = ++layout->ranges;
         nvl_layout_queue(layout, &span);
     } else {
         struct nvl_outcome outcome;
         struct nvl_item item;
         measure(layout, range, &outcome);
         start_item(layout, &range->event, &item);
+        item.id = (uint32_t)range->user[1].number;
         item.launched = nvl_arrows_of_range(layout, &range->event);
         nvl_describe_arguments(layout, &range->event, &outcome, &item);
         layout->format->end(layout->format->context, track, &item);
@@ -183,6 +191,7 @@ static void draw_instant(struct nvl_layout *layout, const struct nvtxlite_event 
         return;
     struct nvl_item item;
     start_item(layout, event, &item);
+    item.id = event->kind == NVTXLITE_MARK ? ++layout->marks : 0;
     nvl_describe_arguments(layout, event, NULL, &item);
     layout->format->instant(layout->format->context, track, &item);
 }
@@ -215,6 +224,9 @@ static int visit(void *context, const struct nvtxlite_event *event)
     case NVTXLITE_CUDA_API:
         nvl_span_copy(&span, event);
         span.arrows = nvl_arrows_of_call(layout, event);
+        if (layout->format->model_parts && layout->model.built & NVL_API_CALLS)
+            span.id = layout->found_call =
+                nvl_api_call_id(&layout->model.calls, event, layout->found_call);
         nvl_layout_queue(layout, &span);
         break;
     case NVTXLITE_CUDA_EVENT:
@@ -273,6 +285,7 @@ static void draw_spans(struct nvl_layout *layout)
         }
         item.arrows = span.arrows;
         format->begin(format->context, track, &item);
+        item.id = span.id;
         if (span.event.kind == NVTXLITE_START)
             item.launched = nvl_arrows_of_range(layout, &span.event);
         nvl_describe_arguments(layout, &span.event, &span.outcome, &item);
@@ -328,7 +341,9 @@ static int draw(struct nvl_layout *layout, int64_t *origin, struct nvtxlite_erro
         int64_t zero = place_processes(layout);
         if (origin)
             *origin = zero;
-        if (has_kinds(totals, NVL_GPU_WORK | NVTXLITE_KIND_BIT(NVTXLITE_CUDA_EVENT)))
+        nvl_layout_fail(layout, nvl_model_need(&layout->model, layout->format->model_parts));
+        if (!layout->status &&
+            has_kinds(totals, NVL_GPU_WORK | NVTXLITE_KIND_BIT(NVTXLITE_CUDA_EVENT)))
             nvl_launches_number(layout);
         status = layout->status ? layout->status : nvtxlite_trace_scan(layout->trace, &drawing);
     }

@@ -13,6 +13,7 @@
 
 #include "base/output.h"
 #include "import/track_holds.h"
+#include "model/catalog.h"
 
 #include <nvtxlite/reader.h>
 
@@ -96,6 +97,10 @@ struct nvl_item {
     int64_t start, end;
     struct nvl_arrows arrows;
     struct nvl_arrows launched; /* at a range's end: those that leave from the calls inside it */
+    /* Its row in the model, for a format that has `model_parts`. A begin has none. */
+    struct nvl_model *model;
+    enum nvl_model_table_number table;
+    uint32_t id; /* or 0 */
     size_t arg_count;
     struct nvl_arg args[NVL_MAX_ARGS];
 };
@@ -110,6 +115,7 @@ struct nvl_timeline_format {
     void (*instant)(void *context, const struct nvl_track *track, const struct nvl_item *item);
     /* The item's one argument is a finite number. If this is NULL there are no counter tracks. */
     void (*sample)(void *context, const struct nvl_track *track, const struct nvl_item *item);
+    unsigned model_parts; /* to build before the first item */
 };
 
 /* Plays the whole trace into the format. Sets *origin, unless that is NULL,
