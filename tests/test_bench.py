@@ -124,4 +124,4 @@ def test_python_ranges_are_measured(nv, python, monkeypatch):
 
 def test_bulk_measures_each_report_on_its_own_events(nv):
     text = bench(nv.prefix, "_", 0, "bulk", pairs=1000).stdout
-    assert re.search(r"sync_sum: locks +\| +\d", text) and "region_sum: leaked_regions" in text
+    assert re.search(r"sync_sum, locks +\| +\d", text) and "region_sum, leaked_regions" in text

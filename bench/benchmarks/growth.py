@@ -1,6 +1,7 @@
-"""How the time of reports grows on traces whose ranges nest or overlap without limit."""
+"""How the time of reports and exports grows on traces whose ranges nest or overlap without limit."""
 
 import math
+from pathlib import Path
 
 from bench import processes
 from bench.session import Failure, Session, output_of
@@ -14,10 +15,18 @@ CASES = [
     ("summary", "unpopped"),
     ("outliers", "unpopped"),
     ("diff", "unpopped"),
+    ("html", "unpopped"),
+    ("perfetto", "unpopped"),
     ("nvtx_kern_sum", "overlapping"),
     ("nvtx_gpu_proj_sum", "overlapping"),
     ("summary", "overlapping"),
 ]
+
+
+def command(report: str, trace: Path) -> list[str]:
+    if report in ("html", "perfetto"):
+        return ["export", "-f", report, "-o", str(trace.with_suffix(f".{report}"))]
+    return ["diff", str(trace)] if report == "diff" else ["report", "-r", report]
 
 
 def run(session: Session) -> Table:
@@ -36,7 +45,7 @@ def run(session: Session) -> Table:
         for _ in range(session.rounds):
             smaller = math.nan
             for size, trace in traces.items():
-                words = ["diff", str(trace)] if report == "diff" else ["report", "-r", report]
+                words = command(report, trace)
                 cpu_ns = processes.run([session.nvtxlite, *words, trace], {}).cpu_ns
                 if size in GROWTH:
                     table.add(f"{report}, {shape}", GROWTH[size], cpu_ns / size / smaller)
