@@ -292,6 +292,7 @@ static int fill(struct builder *builder, struct nvtxlite_trace *trace, struct nv
     nvl_store_seal(store, 0);
     if (!store->status && store->launching.count)
         nvl_store_project(store);
+    nvl_store_save_arrows(store);
     return store->status ? nvl_scratch_fail(error, store->status) : 0;
 }
 

@@ -118,11 +118,9 @@ static void build_tree(struct projector *projector)
 {
     struct nvl_store *store = projector->store;
     for (uint64_t arrow = 0; arrow < store->arrows && !store->status; arrow++) {
-        struct nvl_slice_place work;
-        nvl_store_fail(store, nvl_store_arrow(store, arrow, true, &work));
-        if (!store->status)
-            add_extent(projector,
-                       &(struct extent){store->lanes.items[work.lane]->row, work.start, work.end});
+        const struct nvl_slice_place *work = NVL_ROW(store->arrow_ends, 2 * arrow + 1);
+        add_extent(projector,
+                   &(struct extent){store->lanes.items[work->lane]->row, work->start, work->end});
         keep_sum_as_node(projector);
     }
     for (size_t level = 0, count = store->arrows; count >= FAN_OUT; level++, count /= FAN_OUT) {

@@ -175,8 +175,20 @@ void nvl_store_set_arrow(struct nvl_store *store, uint64_t arrow, bool head,
                          const struct nvl_slice_place *place)
 {
     store->arrows = NVL_MAX(store->arrows, arrow + 1);
-    nvl_store_fail(store, nvl_write_at(store->arrows_fd, place, sizeof *place,
-                                       (2 * arrow + head) * sizeof *place));
+    while (!store->status && store->arrow_ends.count < 2 * store->arrows)
+        nvl_store_fail(store, NVL_ROWS_ADD(store->arrow_ends, {0}));
+    if (!store->status)
+        *NVL_ROW(store->arrow_ends, 2 * arrow + head) = *place;
+}
+
+void nvl_store_save_arrows(struct nvl_store *store)
+{
+    size_t size = store->arrow_ends.count * NVL_ROW_SIZE(store->arrow_ends);
+    for (size_t at = 0; at < size && !store->status; at += NVL_ROWS_BLOCK)
+        nvl_store_fail(store,
+                       nvl_write_at(store->arrows_fd, nvl_rows_at(&store->arrow_ends.rows, at),
+                                    NVL_MIN(size - at, NVL_ROWS_BLOCK), at));
+    NVL_ROWS_FREE(store->arrow_ends);
 }
 
 static int read_exactly(int fd, void *data, size_t size, uint64_t offset)
@@ -206,6 +218,7 @@ void nvl_store_free(struct nvl_store *store)
     free(store->lanes.items);
     free(store->totals.items);
     NVL_ROWS_FREE(store->launching);
+    NVL_ROWS_FREE(store->arrow_ends);
     nvl_dict_free(&store->texts);
     nvl_dict_free(&store->looks);
     nvl_dict_free(&store->styles);

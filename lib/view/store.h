@@ -118,6 +118,7 @@ struct nvl_store {
     uint64_t size; /* of all blocks */
     int arrows_fd; /* two places for each arrow */
     uint64_t arrows;
+    NVL_ROWS(struct nvl_slice_place) arrow_ends;    /* the same, until they are saved */
     NVL_ROWS(struct nvl_launching_range) launching; /* until they are projected */
     uint64_t count;                                 /* of slices, projections apart */
     uint64_t unprojected;                           /* ranges whose projections found no lane */
@@ -149,6 +150,9 @@ uint32_t nvl_store_add_lane(struct nvl_store *store, uint32_t row, int64_t rank)
 void nvl_store_append(struct nvl_store *store, uint32_t lane, const struct nvl_slice *slice);
 void nvl_store_set_arrow(struct nvl_store *store, uint64_t arrow, bool head,
                          const struct nvl_slice_place *place);
+
+/* Makes the arrows readable, by any thread. */
+void nvl_store_save_arrows(struct nvl_store *store);
 
 /* Makes the lanes from `first` on readable. Nothing more may be appended to them. */
 void nvl_store_seal(struct nvl_store *store, size_t first);
