@@ -228,12 +228,12 @@ def test_a_page_grows_linearly_when_each_step_lacks_a_pop(nv):
 def test_a_projection_spans_the_work_launched_in_its_range(nv, script, seed):
     rng, thread = random.Random(seed), script.process().thread(1).mark(1, "origin")
     ranges = {f"r{n}": sorted(rng.sample(range(10, 7000), 2)) for n in range(12)}
-    edges = [(time, n) for n, span in enumerate(ranges.values()) for time in span]
-    for time, n in sorted(edges):
-        if time == ranges[f"r{n}"][0]:
-            thread.start(time, n + 1, f"r{n}")
+    edges = [(at, n) for n, span in enumerate(ranges.values()) for at in span]
+    for at, n in sorted(edges):
+        if at == ranges[f"r{n}"][0]:
+            thread.start(at, n + 1, f"r{n}")
         else:
-            thread.end(time, n + 1)
+            thread.end(at, n + 1)
     expected = {}
     for call in range(10, 7000, 10):
         thread.launch(call, call)

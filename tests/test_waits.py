@@ -3,7 +3,6 @@
 import random
 
 import pytest
-
 from gpu_script import pick, tables
 from scripted import Script
 from timelines import read_chrome

@@ -1,4 +1,4 @@
-"""How the time of reports and exports grows on traces whose ranges nest or overlap without limit."""
+"""How the time of reports and exports grows where ranges nest or overlap without limit."""
 
 import math
 from pathlib import Path

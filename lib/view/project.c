@@ -32,8 +32,9 @@ struct projector {
     NVL_ROWS(size_t) nodes;           /* where the extents of each end */
     size_t levels[64 / FAN_BITS + 1]; /* the first node of each */
 
-    NVL_ARRAY(struct extent) sum; /* of the nodes being added up */
-    uint32_t *in_sum;             /* by stream: its index there, plus 1 */
+    struct extent *sum; /* of the nodes being added up; has room for every stream */
+    uint32_t sum_count;
+    uint32_t *in_sum; /* by stream: its index there, plus 1 */
 
     struct nvl_map rows;  /* (row of ranges, stream) to the row of projections, plus 1 */
     struct nvl_map lanes; /* (that row, rank) to the lane, plus 1 */
@@ -83,14 +84,13 @@ static void add_extent(struct projector *projector, const struct extent *extent)
 {
     uint32_t *number = &projector->in_sum[extent->stream];
     if (*number) {
-        struct extent *sum = &projector->sum.items[*number - 1];
+        struct extent *sum = &projector->sum[*number - 1];
         sum->start = NVL_MIN(sum->start, extent->start);
         sum->end = NVL_MAX(sum->end, extent->end);
         return;
     }
-    int status = NVL_ARRAY_ADD(projector->sum, *extent);
-    *number = status ? 0 : (uint32_t)projector->sum.count;
-    nvl_store_fail(projector->store, status);
+    projector->sum[projector->sum_count++] = *extent;
+    *number = projector->sum_count;
 }
 
 static void add_node(struct projector *projector, size_t level, size_t index)
@@ -102,14 +102,14 @@ static void add_node(struct projector *projector, size_t level, size_t index)
 
 static void clear_sum(struct projector *projector)
 {
-    while (projector->sum.count)
-        projector->in_sum[projector->sum.items[--projector->sum.count].stream] = 0;
+    while (projector->sum_count)
+        projector->in_sum[projector->sum[--projector->sum_count].stream] = 0;
 }
 
 static void keep_sum_as_node(struct projector *projector)
 {
-    for (size_t i = 0; i < projector->sum.count; i++)
-        nvl_store_fail(projector->store, NVL_ROWS_ADD(projector->extents, projector->sum.items[i]));
+    for (size_t i = 0; i < projector->sum_count; i++)
+        nvl_store_fail(projector->store, NVL_ROWS_ADD(projector->extents, projector->sum[i]));
     nvl_store_fail(projector->store, NVL_ROWS_ADD(projector->nodes, projector->extents.count));
     clear_sum(projector);
 }
@@ -142,27 +142,27 @@ static void project(struct projector *projector, const struct nvl_launching_rang
         while (first < end && end % FAN_OUT)
             add_node(projector, level, --end);
     }
-    for (size_t i = 0; i < projector->sum.count; i++)
-        place(projector, range, &projector->sum.items[i]);
+    for (size_t i = 0; i < projector->sum_count; i++)
+        place(projector, range, &projector->sum[i]);
     clear_sum(projector);
 }
 
 void nvl_store_project(struct nvl_store *store)
 {
-    struct projector projector = {store, .in_sum = calloc(store->rows.count, sizeof(uint32_t))};
+    struct projector projector = {store, .sum = calloc(store->rows.count, sizeof(struct extent)),
+                                  .in_sum = calloc(store->rows.count, sizeof(uint32_t))};
     size_t lanes = store->lanes.count;
-    if (!projector.in_sum) {
+    if (projector.sum && projector.in_sum)
+        build_tree(&projector);
+    else
         nvl_store_fail(store, -ENOMEM);
-        return;
-    }
-    build_tree(&projector);
     for (size_t i = 0; i < store->launching.count && !store->status; i++)
         project(&projector, NVL_ROW(store->launching, i));
     nvl_store_seal(store, lanes);
     NVL_ROWS_FREE(store->launching);
     NVL_ROWS_FREE(projector.extents);
     NVL_ROWS_FREE(projector.nodes);
-    free(projector.sum.items);
+    free(projector.sum);
     free(projector.in_sum);
     nvl_map_free(&projector.rows);
     nvl_map_free(&projector.lanes);
