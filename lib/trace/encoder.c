@@ -374,7 +374,11 @@ int nvl_encoder_event(struct nvl_encoder *encoder, const struct nvtxlite_event *
                             .present = nvl_fields_present(event->fields)};
     site.name = string(encoder, event->name);
     site.domain = string(encoder, event->domain);
-    uint64_t values[NVTXLITE_MAX_FIELDS], *value = values;
+    static const uint64_t none[NVTXLITE_MAX_FIELDS];
+    if (!site.present)
+        return nvl_encoder_put(encoder, find_site(encoder, &site), ticks, event->start, event->end,
+                               none);
+    uint64_t values[NVTXLITE_MAX_FIELDS] = {0}, *value = values;
     uint32_t texts = nvl_kind_texts(event->kind);
     for (uint32_t slots = site.present; slots; slots &= slots - 1) {
         unsigned slot = (unsigned)__builtin_ctz(slots);

@@ -1,4 +1,4 @@
-/* btree.h - scans a table of an SQLite file from its pages, ten times as fast as sqlite3_step().
+/* btree.h - scans a table of an SQLite file from its pages, which is faster than sqlite3_step().
  *
  * The layout is in https://sqlite.org/fileformat2.html. Only what fills a profile is decoded: NULL,
  * integers and UTF-8 text, in rows that fit their page. The caller asks SQLite for anything else.

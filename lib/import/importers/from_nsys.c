@@ -201,8 +201,10 @@ static void read_nvtx(struct nvl_database *database)
         if (event.kind == NVTXLITE_NAME)
             return;
     }
-    const char *json = nvl_row_has(database, "jsonTextId") ? nvl_row_string(database, "jsonTextId")
-                                                           : nvl_row_text(database, "jsonText");
+    const char *json = !nvl_wants_details(database) ? NULL
+                       : nvl_row_has(database, "jsonTextId")
+                           ? nvl_row_string(database, "jsonTextId")
+                           : nvl_row_text(database, "jsonText");
     if (json && !builder->status)
         builder->status =
             nvl_arguments_parse(&database->arguments, json, &event, &fields, builder->error);
