@@ -74,7 +74,7 @@ int nvl_btree_open(struct nvl_btree *tree, int fd, uint64_t root)
     if (get32(header + 56) != 1)
         return -ENOTSUP;
 
-    uint8_t *page = malloc(tree->page_size);
+    uint8_t *page = calloc(1, tree->page_size);
     int status = page ? NVL_ARRAY_ADD(tree->leaves, (uint32_t)root) : -ENOMEM;
     /* All leaves are at one depth, so the first page of a level tells what the others are. */
     for (int depth = 0; !status; depth++) {
