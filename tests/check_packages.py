@@ -297,7 +297,8 @@ def test_what_a_package_holds(pattern, form):
     (doc,) = Path("p").glob("**/share/doc/nvtxlite")
     notices = (doc / "copyright").read_text()
     assert "\nlzo " not in notices  # it is under the GPL
-    for name in "elfutils libmicrohttpd gnutls papi libunwind simdjson libarchive zstd".split():
+    names = "elfutils", "libmicrohttpd", "gnutls", "papi", "libunwind", "simdjson", "libarchive"
+    for name in *names, "zstd":
         assert re.search(rf"(?m)^{name} \d.*\n.*\n +http", notices)
         assert any((doc / "licenses" / name).iterdir())
     assert only(pattern).stat().st_size < 20 << 20
