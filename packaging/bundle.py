@@ -140,6 +140,8 @@ def describe(package: dict[str, Any], licences: Path) -> str:
     if not info.exists():
         sys.exit(f"conda's cache has lost the licence of {name}: delete {environment} and retry")
     texts = [path for path in info.glob("licenses/**/*") if path.is_file()]
+    # GCC's libraries install theirs.
+    texts += [environment / file for file in package["files"] if file.startswith("share/licenses/")]
     for text in texts:
         (licences / name).mkdir(parents=True, exist_ok=True)
         shutil.copyfile(text, licences / name / text.name)

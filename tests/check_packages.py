@@ -1,5 +1,6 @@
 """The packages in build-package/. scripts/package-check builds them and runs these tests."""
 
+import gzip
 import os
 import platform
 import re
@@ -254,6 +255,10 @@ def test_the_wheel(nv, glibc):
     printed = bare.execute("env/bin/python", "script.py").stdout
     assert "\nscripted " in printed
     assert re.search(r"(?m)^scripted +1 ", bare("env/bin/python", "script.py").stderr)
+
+    Path("p.gz").write_bytes(gzip.compress(b'[{"ph":"X","name":"packed","ts":1,"dur":1}]'))
+    reading = "import nvtxlite; print(nvtxlite.open('p.gz').events()['name'])"
+    assert "packed" in bare.execute("env/bin/python", "-c", reading).stdout
 
     need_software_events(nv)
     Path("counting.py").write_text(COUNTING_SCRIPT)
