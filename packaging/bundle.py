@@ -96,7 +96,7 @@ def scrub(file: Path) -> None:
 def link_privately(file: Path, sonames: Iterable[str], folder: Path) -> None:
     """Points a file at the copies of these libraries in `folder`."""
     imports = symbols(file, "--dynamic", "--undefined-only")
-    from_glibc = {name.partition("@")[0] for name in imports if "@GLIBC" in name}
+    from_glibc = {name.partition("@")[0] for name in imports if "@GLIBC_" in name}
     if names := set[str]().union(*map(exports, sonames)) - from_glibc:
         rename([environment / "bin/patchelf", "--rename-dynamic-symbols"], names, file)
     for soname in needed(file):
