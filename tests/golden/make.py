@@ -34,6 +34,7 @@ def write_the_rest(script, path):
     cupti.sample(2200, "power", 71.5, "W", gpu=0).sample(2100, "depth", -3, domain="app")
     write_interposed(process.thread(44, "libc"))
     write_sampled(process.thread(45, "sampler"))
+    write_profiled(process.thread(46, "importer"))
     script.write(path)
 
 
@@ -53,6 +54,12 @@ def write_sampled(thread):
     thread.event(
         48, earlier, 0, 0, "step", facts=(0, 1, 0, 30, 7), times="2 30 10 20 0 500 10 1 20 1"
     )
+
+
+def write_profiled(thread):
+    call = {"correlation": 0, "tid": 1}
+    thread.event(45, call, 100, 200, "Command Buffer Full", correlation=6, tid=42)
+    thread.event(46, {"correlation": 0}, 0, 0, correlation=7)
 
 
 def test_make_a_set(nv, script):

@@ -28,7 +28,7 @@ struct nvl_leaf {
 };
 
 /* One row. A column from `count` on was not decoded. */
-struct nvl_record {
+struct nvl_btree_record {
     int64_t rowid;
     const uint8_t *bytes;
     unsigned count;
@@ -67,7 +67,7 @@ NVL_INLINE uint64_t nvl_btree_varint(const uint8_t **at)
 
 /* Finds the first `columns` values of a row, up to NVL_RECORD_MAX_COLUMNS. */
 NVL_INLINE int nvl_leaf_record(const struct nvl_leaf *leaf, size_t row, unsigned columns,
-                               struct nvl_record *record)
+                               struct nvl_btree_record *record)
 {
     size_t cell = nvl_btree_get16(leaf->page + 8 + 2 * row);
     if (NVL_UNLIKELY(cell < 8 + 2 * leaf->rows || cell >= leaf->size))
@@ -104,13 +104,14 @@ NVL_INLINE int nvl_leaf_record(const struct nvl_leaf *leaf, size_t row, unsigned
 }
 
 /* A column of -1 is one that the table lacks, and is NULL. */
-NVL_INLINE bool nvl_record_is_null(const struct nvl_record *record, int column)
+NVL_INLINE bool nvl_record_is_null(const struct nvl_btree_record *record, int column)
 {
     return column < 0 || ((unsigned)column < record->count && !record->types[column]);
 }
 
 /* Returns false unless the column holds an integer. */
-NVL_INLINE bool nvl_record_integer(const struct nvl_record *record, int column, int64_t *value)
+NVL_INLINE bool nvl_record_integer(const struct nvl_btree_record *record, int column,
+                                   int64_t *value)
 {
     static const uint8_t unused_bits[] = {0, 56, 48, 40, 32, 16, 0};
     uint32_t type = (unsigned)column < record->count ? record->types[column] : 0;
@@ -125,7 +126,7 @@ NVL_INLINE bool nvl_record_integer(const struct nvl_record *record, int column, 
 }
 
 /* Returns NULL unless the column holds text, which has no terminator. */
-static inline const uint8_t *nvl_record_text(const struct nvl_record *record, int column,
+static inline const uint8_t *nvl_record_text(const struct nvl_btree_record *record, int column,
                                              size_t *size)
 {
     uint32_t type = (unsigned)column < record->count ? record->types[column] : 0;

@@ -161,10 +161,10 @@ struct reading {
 };
 
 /* `record` is NULL for a row that the statement is on. */
-static void read_row(struct reading *reading, const struct nvl_record *record)
+static void read_row(struct reading *reading, const struct nvl_btree_record *record)
 {
     struct nvl_database *database = reading->database;
-    static const struct nvl_record undecoded;
+    static const struct nvl_btree_record undecoded;
     database->record = record ? record : &undecoded;
     database->fetched = !record;
     reading->read(database);
@@ -178,7 +178,7 @@ static int read_leaf(void *context, const struct nvl_leaf *leaf)
 {
     struct reading *reading = context;
     struct nvl_database *database = reading->database;
-    struct nvl_record record;
+    struct nvl_btree_record record;
     int status = 0;
     for (size_t i = 0; i < leaf->rows && !status && !database->builder->status; i++)
         if (!(status = nvl_leaf_record(leaf, i, NVL_MIN(database->width, NVL_RECORD_MAX_COLUMNS),
@@ -198,7 +198,7 @@ static void read_rows(struct nvl_database *database, const struct table *table,
     memset(database->places, 0, sizeof database->places);
     database->width = 0;
     if (skim && skim->done) {
-        struct nvl_record record = {0};
+        struct nvl_btree_record record = {0};
         for (size_t i = 0; i < skim->rowids.count && !database->builder->status; i++) {
             record.rowid = skim->rowids.items[i];
             read_row(&reading, &record);

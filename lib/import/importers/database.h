@@ -24,7 +24,7 @@ struct nvl_database {
     uint64_t leaves_read, leaf_count; /* for progress */
 
     /* The present row. What `record` lacks comes from `row`, once that is `fetched`. */
-    const struct nvl_record *record;
+    const struct nvl_btree_record *record;
     sqlite3_stmt *row;
     bool fetched;
     int rowid_column;

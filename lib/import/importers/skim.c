@@ -90,13 +90,13 @@ NVL_INLINE int check_nesting(struct group *group, int64_t start, int64_t end)
 }
 
 /* Reads NULL as 0, as the importers do. */
-NVL_INLINE bool get_id(const struct nvl_record *record, int column, int64_t *id)
+NVL_INLINE bool get_id(const struct nvl_btree_record *record, int column, int64_t *id)
 {
     return nvl_record_integer(record, column, id) || nvl_record_is_null(record, column);
 }
 
 NVL_INLINE int skim_row(struct skimming *skimming, const struct nvl_skim *rule,
-                        const struct nvl_record *record)
+                        const struct nvl_btree_record *record)
 {
     int64_t thread, type, start, end, end_thread;
     int status;
@@ -149,7 +149,7 @@ static int skim_leaf(void *context, const struct nvl_leaf *leaf)
     int last = NVL_MAX(NVL_MAX(rule.start, rule.end), NVL_MAX(rule.thread, rule.type));
     unsigned columns =
         NVL_MIN((unsigned)(NVL_MAX(last, rule.end_thread) + 1), NVL_RECORD_MAX_COLUMNS);
-    struct nvl_record record;
+    struct nvl_btree_record record;
     int status = 0;
     for (size_t i = 0; i < leaf->rows && !status; i++)
         if (!(status = nvl_leaf_record(leaf, i, columns, &record)))
