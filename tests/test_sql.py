@@ -13,6 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 import clients
+import foreign
 import pytest
 from harness import ROOT
 from random_traces import random_trace
@@ -146,6 +147,23 @@ def test_args_has_the_fields_of_extended_payloads(nv):
     found = rows(nv, query, path)
     for owner in ("strings", "nested", "dynamic", "outer", "started"):
         assert {name: value for o, name, value in found if o == owner} == EXPECTED[owner]
+
+
+def test_args_has_the_arguments_of_imported_calls_and_kernels(nv):
+    document = foreign.kineto()
+    expected = {"calls": [], "gpu_ops": []}
+    for number, event in enumerate(document["traceEvents"]):
+        table = {"cuda_runtime": "calls", "kernel": "gpu_ops"}.get(event.get("cat"))
+        if table:
+            event["args"]["Place"] = number
+            expected[table].append((event["args"]["correlation"], number))
+    Path("p.json").write_text(json.dumps(document))
+    for table, owner in (("calls", "call_id"), ("gpu_ops", "gpu_op_id")):
+        query = f"SELECT correlation, value FROM {table} t JOIN args a ON {{}} AND a.name = 'Place'"
+        assert expected[table]
+        assert sorted(rows(nv, query.format(f"a.{owner} = t.id"), "p.json")) == sorted(
+            expected[table]
+        )
 
 
 @pytest.mark.parametrize("name", ["nsys/mfu_2gpu_after.sqlite", "nvprof/tf_tutorial.nvvp"])

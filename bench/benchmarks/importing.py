@@ -91,4 +91,6 @@ def run(session: Session) -> Table:
             measure(session, table, REAL, profile, trace)
         if (found := session.info(trace)["kernels"]) != kernels:
             raise Failure(f"{REAL}: the trace has {found} of {kernels} kernels")
+        usage = processes.run([session.nvtxlite, "report", "-r", "summary,hints", trace], {})
+        table.add("reports on its trace", MEMORY, usage.peak_bytes / 2**20)
     return table

@@ -1,17 +1,18 @@
-/* arg.h - the arguments of ranges and marks: NVTX's payload fields, and those of an import. */
+/* arg.h - the arguments of events: NVTX's payload fields, and those of an import. */
 #ifndef NVL_MODEL_ARG_H
 #define NVL_MODEL_ARG_H
 
 #include "base/dict.h"
 #include "base/text_pool.h"
+#include "model/gpu_op.h"
 
 #include <nvtxlite/reader.h>
 
 struct nvl_event_arg {
-    uint64_t value;       /* the bits of a number, or the place of a text in `texts` */
-    uint32_t range, mark; /* the id of its owner; the other is 0 */
-    uint32_t name;        /* in `names` */
-    uint32_t type;        /* enum nvtxlite_field_type */
+    uint64_t value; /* the bits of a number, or the place of a text in `texts` */
+    uint32_t range, mark, call, gpu_op; /* the id of its owner; the others are 0 */
+    uint32_t name;                      /* in `names` */
+    uint32_t type;                      /* enum nvtxlite_field_type */
 };
 
 struct nvl_event_args {
@@ -21,7 +22,8 @@ struct nvl_event_args {
 };
 
 /* For model.c. The first returns 0 or a negative errno. */
-int nvl_event_args_load(struct nvl_event_args *args, struct nvtxlite_trace *trace);
+int nvl_event_args_load(struct nvl_event_args *args, const struct nvl_api_calls *calls,
+                        const struct nvl_gpu_ops *gpu);
 void nvl_event_args_free(struct nvl_event_args *args);
 
 #endif

@@ -262,6 +262,8 @@ static struct nvl_value arg_value(const struct nvl_model *model, const struct nv
     ID_COLUMN(X)                                                                                   \
     X(range_id, LINK, 0, nonzero(row->range), "The range that has it")                             \
     X(mark_id, LINK, 0, nonzero(row->mark), "Or the mark")                                         \
+    X(call_id, LINK, 0, nonzero(row->call), "Or the CUDA call")                                    \
+    X(gpu_op_id, LINK, 0, nonzero(row->gpu_op), "Or the kernel, copy or memset")                   \
     X(name, TEXT, 0, text(nvl_dict_text(&model->args.names, row->name)),                           \
       "The field's name; a plain NVTX payload is called payload")                                  \
     X(value, ANY, 0, arg_value(model, row), "A number or text; an integer from 2^63 up is text")

@@ -1,6 +1,7 @@
 #include "model/gpu_op.h"
 
 #include "base/pattern.h"
+#include "base/search.h"
 
 /* Returns the device's index, or -ENOMEM. `same` is the index of one that it is known to be. */
 static int64_t find_device(struct nvl_gpu_ops *gpu, const struct nvtxlite_process *process,
@@ -106,6 +107,34 @@ int nvl_gpu_ops_finish(struct nvl_gpu_ops *gpu)
     if (!status)
         find_each_devices_ops(gpu, gpu->filter->trace);
     return status;
+}
+
+static bool begins_before(const struct nvl_gpu_op *op, const struct nvtxlite_event *event)
+{
+    return op->start != event->start ? op->start < event->start
+                                     : op->correlation < event->fields->gpu.correlation;
+}
+
+uint32_t nvl_gpu_op_id(const struct nvl_gpu_ops *gpu, const struct nvtxlite_event *event,
+                       uint32_t guess)
+{
+    uint32_t process = event->thread->process->index;
+    uint64_t known = nvl_map_get(&gpu->by_id, process, event->fields->gpu.device);
+    if (!known)
+        return 0;
+    const struct nvl_gpu_device *device = &gpu->devices.items[known - 1];
+    for (size_t id = NVL_PARTITION_POINT_NEAR(i, device->first_op, device->end_op, guess,
+                                              begins_before(NVL_ROW(gpu->all, i), event));
+         id < device->end_op; id++) {
+        const struct nvl_gpu_op *op = NVL_ROW(gpu->all, id);
+        if (op->start != event->start || op->correlation != event->fields->gpu.correlation)
+            break;
+        if (op->end == event->end && op->label == event->label && op->process == process &&
+            op->kind == event->kind &&
+            nvl_gpu_op_fields(gpu, op)->gpu.stream == event->fields->gpu.stream)
+            return (uint32_t)id;
+    }
+    return 0;
 }
 
 bool nvl_gpu_op_is_kept(const struct nvl_gpu_ops *gpu, const struct nvl_gpu_op *op)

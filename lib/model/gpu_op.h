@@ -65,6 +65,10 @@ static inline int64_t nvl_gpu_op_time(const struct nvl_gpu_op *op)
     return op->end - op->start;
 }
 
+/* The id of the row that an event became, or 0. The search is quickest near `guess`. */
+uint32_t nvl_gpu_op_id(const struct nvl_gpu_ops *gpu, const struct nvtxlite_event *event,
+                       uint32_t guess);
+
 /* Whether it passes every filter. */
 bool nvl_gpu_op_is_kept(const struct nvl_gpu_ops *gpu, const struct nvl_gpu_op *op);
 

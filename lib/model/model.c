@@ -16,7 +16,7 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         parts |= NVL_API_CALLS | NVL_RANGE_INDEX;
     if (parts & NVL_DEPENDENCIES)
         parts |= NVL_LAUNCHES;
-    if (parts & NVL_LAUNCHES)
+    if (parts & (NVL_LAUNCHES | NVL_EVENT_ARGS))
         parts |= NVL_API_CALLS | NVL_GPU_OPS;
     if (parts & NVL_SAMPLE_NAMES)
         parts |= NVL_SAMPLES;
@@ -39,8 +39,6 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         status = nvl_ranges_index(&model->ranges, model->filter);
     if (!status && parts & NVL_MARKS)
         status = nvl_marks_load(&model->marks, model->filter->trace);
-    if (!status && parts & NVL_EVENT_ARGS)
-        status = nvl_event_args_load(&model->args, model->filter->trace);
     if (!status && parts & NVL_THREADS)
         status = nvl_known_threads_load(&model->threads, model->filter->trace);
     if (!status && parts & NVL_TOTALS)
@@ -49,6 +47,8 @@ int nvl_model_scan(struct nvl_model *model, unsigned parts, struct nvl_shared_sc
         status = nvl_api_calls_finish(&model->calls);
     if (!status && parts & NVL_GPU_OPS)
         status = nvl_gpu_ops_finish(&model->gpu);
+    if (!status && parts & NVL_EVENT_ARGS)
+        status = nvl_event_args_load(&model->args, &model->calls, &model->gpu);
     if (!status && parts & NVL_LAUNCHES)
         status = nvl_gpu_ops_join(&model->gpu, &model->calls);
     if (!status && parts & NVL_DEPENDENCIES)

@@ -8,6 +8,7 @@
 #include "report/partial/merge.h"
 #include "report/table/order.h"
 #include "trace/scan.h"
+#include "trace/trace.h"
 
 #include <errno.h>
 #include <string.h>
@@ -209,12 +210,16 @@ static int finish(struct nvl_report_context *report, int status, struct nvtxlite
     nvl_dict_free(&report->headings);
     nvl_model_free(&report->model);
     nvl_filter_free(&report->filter);
+    if (report->trace)
+        report->trace->skips_arguments = false;
     return status;
 }
 
 static int begin_run(struct nvl_report_context *report, const struct nvl_query *query,
                      struct nvl_sharing sharing)
 {
+    if (report->trace) /* `sql` lists its tables without one */
+        report->trace->skips_arguments = true;
     int status = nvl_filter_open(&report->filter, report->trace, query);
     report->model.filter = &report->filter;
     report->filter.sharing = sharing;

@@ -101,6 +101,14 @@ static int prepare_forms(struct nvl_feed *scan)
     return 0;
 }
 
+static void drop_arguments(uint32_t kind, union nvtxlite_fields *fields)
+{
+    if (kind >= NVTXLITE_CUDA_API && kind <= NVTXLITE_GRAPH)
+        fields->gpu.arguments = NULL;
+    else if (kind <= NVTXLITE_SYNC_DESTROY)
+        fields->range.layout = fields->range.packed_rest = NULL;
+}
+
 /* Completes an event of the given site. An instant's time has been read; a span's is read here. */
 static int read_event(struct nvl_feed *scan, size_t site, struct nvtxlite_event *event,
                       union nvtxlite_fields *fields)
@@ -129,12 +137,15 @@ static int read_event(struct nvl_feed *scan, size_t site, struct nvtxlite_event 
     event->fields = fields;
     if (unwanted)
         return 0;
+    int status = rename_event(scan->trace, event);
+    if (scan->trace->skips_arguments)
+        drop_arguments(event->kind, fields);
     for (uint32_t slots = from->site.present & from->texts; slots; slots &= slots - 1) {
         const char **text = &fields->text[__builtin_ctz(slots)];
         if (*text && !(*text = keep_text(scan, *text)))
             return -ENOMEM;
     }
-    return rename_event(scan->trace, event);
+    return status;
 }
 
 static int push(struct nvl_feed *scan, struct nvl_stack *stack, const struct nvtxlite_event *event)

@@ -52,6 +52,9 @@ struct nvtxlite_trace {
     /* If set, may give each push, mark and start another label. Returns 0 or -ENOMEM. */
     int (*rename)(struct nvtxlite_trace *trace, struct nvtxlite_event *event);
     const void *rename_context;
+    /* Scans leave out arguments and payload fields, once `rename` has seen them. The trace keeps
+     * each text that it hands out, and these are often different for every event. */
+    bool skips_arguments;
     bool shows_halves; /* a visitor's `event` also gets starts and ends, each at its own time */
     const struct nvl_progress *progress; /* hears of each scan, between chunks; may be NULL */
 

@@ -5,6 +5,7 @@
 #include "model/rollup.h"
 #include "report/completeness.h"
 #include "report/gpu/gpu.h"
+#include "trace/trace.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -324,6 +325,7 @@ int nvl_comparison_add(struct nvl_comparison *comparison, enum nvl_side side,
     comparison->run_counts[side]++;
     struct nvl_tree tree = {0};
     struct nvl_model model = {&adding.filter};
+    trace->skips_arguments = true;
     int status = nvl_filter_open(&adding.filter, trace, query);
     if (!status)
         status = nvl_tree_build(&tree, &model);
@@ -338,6 +340,7 @@ int nvl_comparison_add(struct nvl_comparison *comparison, enum nvl_side side,
     comparison->query = adding.filter.query;
     comparison->filtered = adding.filter.filters;
     nvl_filter_free(&adding.filter);
+    trace->skips_arguments = false;
     return status;
 }
 
