@@ -84,10 +84,10 @@ static int credit(struct nvl_breakdown *parts, struct nvl_part part)
                        parts->all.count);
 }
 
-static uint32_t first_on(const struct nvl_breakdown *parts, const struct nvtxlite_event *event,
+static uint32_t first_on(const struct nvl_breakdown *parts, const struct nvtxlite_thread *thread,
                          uint64_t tid)
 {
-    return (uint32_t)nvl_map_get(&parts->threads, event->thread->process->index, tid);
+    return (uint32_t)nvl_map_get(&parts->threads, thread->process->index, tid);
 }
 
 static int add_range(void *context, const struct nvtxlite_range *range,
@@ -95,7 +95,7 @@ static int add_range(void *context, const struct nvtxlite_range *range,
 {
     struct nvl_breakdown *parts = context;
     int status = 0;
-    for (uint32_t next = first_on(parts, &range->event, inner->thread->tid); next && !status;) {
+    for (uint32_t next = first_on(parts, inner->thread, inner->thread->tid); next && !status;) {
         uint32_t subject = next - 1;
         const struct nvl_instance *outer = &parts->subjects.items[subject].instance;
         next = parts->subjects.items[subject].next;
@@ -119,20 +119,19 @@ static int add_overlap(struct nvl_breakdown *parts, struct nvl_part part, int64_
     return part.time > 0 ? credit(parts, part) : 0;
 }
 
-static int add_sync(void *context, const struct nvtxlite_event *event)
+static int add_wait(struct nvl_breakdown *parts, const struct nvl_wait *wait)
 {
-    struct nvl_breakdown *parts = context;
-    const char *name =
-        nvl_map_pointer(&parts->sync_names, event->thread->process->index, event->fields->range.id);
-    struct nvl_part part = {.kind = NVL_PART_SYNC, .name = name ? name : event->name};
+    if (nvl_is_hold(wait) || wait->state != NVTXLITE_RANGE_CLOSED)
+        return 0;
+    struct nvtxlite_trace *trace = parts->tree->filter->trace;
+    const struct nvtxlite_thread *thread = nvtxlite_trace_thread(trace, wait->thread);
+    struct nvl_part part = {.kind = NVL_PART_SYNC};
+    const char *domain;
+    nvtxlite_trace_label(trace, nvl_wait_label(&parts->model->waits, wait), &domain, &part.name);
     int status = 0;
-    for (uint32_t next = first_on(parts, event, event->thread->tid); next && !status;) {
-        struct nvl_subject *subject = &parts->subjects.items[part.subject = next - 1];
-        next = subject->next;
-        if (subject->waiting && event->kind != NVTXLITE_SYNC_ACQUIRE)
-            status = add_overlap(parts, part, subject->waiting_since, event->start);
-        subject->waiting = event->kind == NVTXLITE_SYNC_ACQUIRE;
-        subject->waiting_since = event->start;
+    for (uint32_t next = first_on(parts, thread, thread->tid); next && !status;) {
+        next = parts->subjects.items[part.subject = next - 1].next;
+        status = add_overlap(parts, part, wait->start, wait->end);
     }
     return status;
 }
@@ -144,9 +143,6 @@ static int add_span(void *context, const struct nvtxlite_event *event)
     const union nvtxlite_fields *fields = event->fields;
     struct nvl_part part = {.kind = NVL_PART_STALL, .name = event->name};
     uint64_t tid = (uint64_t)event->thread->tid;
-    if (event->kind == NVTXLITE_SYNC_CREATE)
-        return nvl_map_put(&parts->sync_names, event->thread->process->index, fields->range.id,
-                           (uintptr_t)event->name);
     if (event->kind == NVTXLITE_OS_CALL) {
         part.kind = NVL_PART_OS_CALL;
     } else if (event->kind == NVTXLITE_CUDA_API || event->kind == NVTXLITE_CUDA_OVERHEAD) {
@@ -160,7 +156,7 @@ static int add_span(void *context, const struct nvtxlite_event *event)
         tid = fields->off_cpu.tid;
     }
     int status = 0;
-    for (uint32_t next = first_on(parts, event, tid); next && !status;) {
+    for (uint32_t next = first_on(parts, event->thread, tid); next && !status;) {
         next = parts->subjects.items[part.subject = next - 1].next;
         status = add_overlap(parts, part, event->start, event->end);
     }
@@ -173,10 +169,11 @@ static int begin_subject(struct nvl_breakdown *parts, uint32_t subject)
     const struct nvl_instance *instance = &parts->subjects.items[subject].instance;
     int status = credit(
         parts, (struct nvl_part){subject, NVL_PART_OWN, .time = instance->end - instance->start});
+    struct nvl_launch_order *launches = &parts->model->launch_order;
     struct nvl_launch_run run =
-        nvl_launches_between(parts->launches, instance->thread, instance->start, instance->end);
+        nvl_launches_between(launches, instance->thread, instance->start, instance->end);
     for (size_t i = run.first; i < run.end && !status; i++) {
-        const struct nvl_launched_op *work = NVL_ROW(parts->launches->all, i);
+        const struct nvl_launched_op *work = NVL_ROW(launches->all, i);
         status = credit(
             parts, (struct nvl_part){subject, NVL_PART_GPU, 0,
                                      nvl_filter_operation_name(parts->tree->filter, work->name), 1,
@@ -187,18 +184,17 @@ static int begin_subject(struct nvl_breakdown *parts, uint32_t subject)
 
 int nvl_breakdown_gather(struct nvl_breakdown *parts)
 {
-    const struct nvtxlite_visitor visitors[] = {
-        {parts, .event = add_span,
-         .kinds = BIT(CUDA_API) | BIT(CUDA_OVERHEAD) | BIT(OS_CALL) | BIT(OFF_CPU) | BIT(STALL) |
-                  BIT(SYNC_CREATE)},
-        {parts, .event = add_sync,
-         .kinds = BIT(SYNC_ACQUIRE) | BIT(SYNC_ACQUIRED) | BIT(SYNC_FAILED)},
-    };
-    int status = 0;
+    struct nvtxlite_visitor spans = {parts, .event = add_span,
+                                     .kinds = BIT(CUDA_API) | BIT(CUDA_OVERHEAD) | BIT(OS_CALL) |
+                                              BIT(OFF_CPU) | BIT(STALL)};
+    const struct nvl_waits *waits = &parts->model->waits;
+    int status = nvl_model_need(parts->model, NVL_SYNC_WAITS);
     for (uint32_t i = 0; i < parts->subjects.count && !status; i++)
         status = parts->subjects.items[i].instance.thread ? begin_subject(parts, i) : 0;
-    for (size_t i = 0; i < NVL_COUNT(visitors) && !status; i++)
-        status = nvtxlite_trace_scan(parts->tree->filter->trace, &visitors[i]);
+    if (!status)
+        status = nvtxlite_trace_scan(parts->tree->filter->trace, &spans);
+    for (size_t id = 1; id < waits->all.count && !status; id++)
+        status = add_wait(parts, NVL_ROW(waits->all, id));
     return status ? status : nvl_breakdown_each_instance(parts, add_range, parts);
 }
 
@@ -208,5 +204,4 @@ void nvl_breakdown_free(struct nvl_breakdown *parts)
     free(parts->all.items);
     nvl_map_free(&parts->threads);
     nvl_map_free(&parts->numbers);
-    nvl_map_free(&parts->sync_names);
 }

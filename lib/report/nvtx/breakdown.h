@@ -35,17 +35,15 @@ struct nvl_part {
 struct nvl_subject {
     struct nvl_instance instance;
     uint32_t next; /* on the same thread, plus 1 */
-    int64_t waiting_since;
-    bool waiting;
 };
 
 /* Zeroed but for the first two members. Functions that return int give 0 or a negative errno. */
 struct nvl_breakdown {
-    struct nvl_tree *tree;             /* built without filters */
-    struct nvl_launch_order *launches; /* of its model */
+    struct nvl_tree *tree;   /* built without filters */
+    struct nvl_model *model; /* that it was built from */
     NVL_ARRAY(struct nvl_subject) subjects;
     NVL_ARRAY(struct nvl_part) all;
-    struct nvl_map threads, numbers, sync_names;
+    struct nvl_map threads, numbers;
 };
 
 /* Scans the tree's trace, and gives `visit` each range that is over, as an instance of its node. */

@@ -272,9 +272,8 @@ int nvl_report_outliers(struct nvl_report_context *report)
 {
     const struct nvl_query *query = &report->filter.query;
     struct outliers outliers = {
-        report, .model.filter = &outliers.whole,
-        .parts = {&outliers.tree, &outliers.model.launch_order}, .least = -1,
-        .wanted = query->top ? NVL_MIN(query->top, MAX_COUNT) : USUAL_COUNT};
+        report, .model.filter = &outliers.whole, .parts = {&outliers.tree, &outliers.model},
+        .least = -1, .wanted = query->top ? NVL_MIN(query->top, MAX_COUNT) : USUAL_COUNT};
     struct nvl_query naming = {.short_names = query->short_names,
                                .fold = query->fold,
                                .across_threads = query->across_threads};
