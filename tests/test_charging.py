@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import random
+import statistics
 
 import pytest
 from gpu_script import Rig, pick, tables
@@ -160,3 +161,59 @@ def test_overlapping_ranges_count_each_kernel_once(nv):
         ("common", count, count - 1, 7 * (count - 1)),
         ("rare", 300, 1, 7),
     ]
+
+
+def serve_requests(nv, seed):
+    """Long start/end ranges with many names, over kernels that overlap now and then."""
+    rng, script, ranges, kernels = random.Random(seed), Script(nv), [], []
+    rig = Rig(script)
+    for thread in rig.main, rig.process.thread(101):
+        ends = collections.defaultdict(list)
+        for step in range(1, 520):
+            time, number = 20 * step, 1000 * thread.tid + step
+            if 5 < step < 250 and rng.random() < 0.3:
+                name = rng.choice(
+                    [f"own {number}", f"reused {step % 9}", f"{thread.tid} {step % 9}"]
+                )
+                ranges.append(Range("StartEnd", (("", name),), thread.tid, time))
+                thread.start(time, number, name)
+                ends[step + rng.choice([1, 60, rng.randrange(1, 250)])].append((number, ranges[-1]))
+            start = time + rng.choice([3, 3, 3, rng.randrange(60)])
+            end = start + rng.choice([0, rng.randrange(18), rng.randrange(18), rng.randrange(50)])
+            name = "rare" if step % 170 == 0 else "common"
+            kernels.append(Kernel(thread.tid, time + 1, start, end, name, rng.randrange(2)))
+            rig.kernel(time + 1, start, end, name, thread, device=kernels[-1].device)
+            for ended, each in ends[step]:
+                each.end = time + 9
+                thread.end(each.end, ended)
+    return script.write(), ranges, kernels
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_names_over_the_same_kernels(nv, seed):
+    trace, ranges, kernels = serve_requests(nv, seed)
+    instances = collections.Counter()
+    by_path = collections.defaultdict(set, unattributed=set(kernels))
+    by_row = collections.defaultdict(set)
+    for each in ranges:
+        own = launched(each, kernels)
+        by_path[each.style, each.path] |= own
+        by_path["unattributed"] -= own
+        for name in {k.name for k in own}:
+            instances[":" + each.path[0][1], each.tid, name] += 1
+            by_row[":" + each.path[0][1], each.tid, name] |= {k for k in own if k.name == name}
+    for kernel in by_path["unattributed"]:
+        by_row["", kernel.tid, kernel.name].add(kernel)
+    assert gpu_by_path(nv, trace) == {key: busy(own) for key, own in by_path.items() if busy(own)}
+
+    (rows,) = tables(nv, "nvtx_kern_sum", trace)
+    assert len(rows) == len(by_row)
+    columns = ["NVTX Inst", "Kern Inst"]
+    columns += [f"{name} (ns)" for name in ("Total Time", "Min", "Max", "Med", "StdDev")]
+    for row in rows:
+        key = row.get("NVTX Range") or "", row["TID"], row["Kernel Name"]
+        times = [k.end - k.start for k in by_row[key]]
+        spread = statistics.stdev(times) if len(times) > 1 else 0
+        expected = [instances[key], len(times), sum(times), min(times), max(times)]
+        expected += [statistics.median(times), pytest.approx(spread, abs=0.06)]
+        assert [row[column] for column in columns] == expected

@@ -20,6 +20,9 @@ CASES = [
     ("nvtx_kern_sum", "overlapping"),
     ("nvtx_gpu_proj_sum", "overlapping"),
     ("summary", "overlapping"),
+    ("nvtx_kern_sum", "requests"),
+    ("nvtx_gpu_proj_sum", "requests"),
+    ("summary", "requests"),
 ]
 
 

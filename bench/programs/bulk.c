@@ -57,12 +57,24 @@ static void unpopped(uint64_t step)
 }
 
 /* Request n lasts until step 2n, so ever more of them overlap. */
-static void overlapping(uint64_t step)
+static void overlap(uint64_t step, const char *name)
 {
-    instant(NVTXLITE_START, 0, "request", FIELDS(.range.id = step));
+    instant(NVTXLITE_START, 0, name, FIELDS(.range.id = step));
     launch(step);
     if (step % 2 == 0)
         instant(NVTXLITE_END, 500, "", FIELDS(.range.id = step / 2));
+}
+
+static void overlapping(uint64_t step)
+{
+    overlap(step, "request");
+}
+
+static void requests(uint64_t step)
+{
+    char name[32];
+    snprintf(name, sizeof name, "request %llu", (unsigned long long)step);
+    overlap(step, name);
 }
 
 static void locks(uint64_t step)
@@ -141,6 +153,7 @@ static const struct {
     {"os_calls", os_calls},
     {"counters", counters},
     {"overlapping", overlapping},
+    {"requests", requests},
 };
 
 int main(int argc, char **argv)

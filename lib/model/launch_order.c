@@ -2,6 +2,8 @@
 
 #include "base/search.h"
 
+#define MUCH_OVERLAP 8 /* owners of an average launch */
+
 static bool is_covered(struct nvl_filter *filter, const struct nvl_gpu_ops *gpu,
                        const struct nvl_gpu_op *op)
 {
@@ -65,10 +67,40 @@ uint32_t nvl_launch_search(struct nvl_launch_order *order, const struct nvtxlite
     return (uint32_t)row;
 }
 
-struct nvl_sort_key nvl_launch_claim_key(const void *claim)
+static struct nvl_sort_key by_owner(const void *claim)
 {
     const struct nvl_launch_claim *of = claim;
     return (struct nvl_sort_key){{of->owner, of->run.first}};
+}
+
+int nvl_launch_claims_sort(struct nvl_launch_claims *claims)
+{
+    return NVL_ROWS_SORT(claims->all, 0, by_owner);
+}
+
+size_t nvl_launch_claims_of_owner(const struct nvl_launch_claims *claims, size_t first,
+                                  uint64_t *covered)
+{
+    uint64_t owner = NVL_ROW(claims->all, first)->owner;
+    size_t next = first;
+    *covered = 0;
+    for (uint32_t reached = 0; next < claims->all.count; next++) {
+        const struct nvl_launch_claim *claim = NVL_ROW(claims->all, next);
+        if (claim->owner != owner)
+            break;
+        *covered += NVL_MAX(claim->run.end, reached) - NVL_MAX(claim->run.first, reached);
+        reached = NVL_MAX(claim->run.end, reached);
+    }
+    return next;
+}
+
+bool nvl_launch_claims_overlap_much(const struct nvl_launch_claims *claims,
+                                    const struct nvl_launch_order *order)
+{
+    uint64_t total = 0, covered;
+    for (size_t next = 0; next < claims->all.count; total += covered)
+        next = nvl_launch_claims_of_owner(claims, next, &covered);
+    return total > MUCH_OVERLAP * order->all.count;
 }
 
 void nvl_launch_order_free(struct nvl_launch_order *order)

@@ -69,8 +69,21 @@ struct nvl_launch_claim {
     struct nvl_launch_run run;
 };
 
-/* For NVL_ROWS_SORT(): by owner, then by first row. */
-struct nvl_sort_key nvl_launch_claim_key(const void *claim);
+struct nvl_launch_claims {
+    NVL_ROWS(struct nvl_launch_claim) all;
+};
+
+/* Sorts them by owner, then by first row. Returns 0 or a negative errno. */
+int nvl_launch_claims_sort(struct nvl_launch_claims *claims);
+
+/* Returns the claim after the last of the owner of claim `first`, and sets `covered` to the number
+ * of launches in that owner's claims. */
+size_t nvl_launch_claims_of_owner(const struct nvl_launch_claims *claims, size_t first,
+                                  uint64_t *covered);
+
+/* Whether owners share launches so widely that an index costs less than walking each one's. */
+bool nvl_launch_claims_overlap_much(const struct nvl_launch_claims *claims,
+                                    const struct nvl_launch_order *order);
 
 /* For model.c. The first returns 0 or a negative errno. */
 int nvl_launch_order_load(struct nvl_launch_order *order, const struct nvl_gpu_ops *gpu,

@@ -7,9 +7,12 @@
  *
  * That is wrong for a node which does not own all that was launched below it: a filter left out one
  * of its ranges, or one ended before its child in another domain. Such a node is "flat", as are
- * start/end ranges: it is charged with each of its operations directly.
+ * start/end ranges: it is charged with each of its operations directly, or, where many such nodes
+ * overlap, with whole blocks of them (launch_blocks.h).
  */
 #include "model/range_tree_gpu.h"
+
+#include "model/launch_blocks.h"
 
 #include <errno.h>
 
@@ -33,11 +36,13 @@ struct charge {
 struct nvl_tree_gpu {
     struct nvl_tree *tree;
     struct nvl_launch_order *launches;
-    NVL_ARRAY(struct thread) threads;         /* by index */
-    NVL_ARRAY(bool) flat;                     /* by node */
-    NVL_ROWS(struct nvl_launch_claim) claims; /* of each range, in case its node turns out flat */
-    uint8_t *charged;                         /* a bit for each launch */
+    NVL_ARRAY(struct thread) threads; /* by index */
+    NVL_ARRAY(bool) flat;             /* by node */
+    struct nvl_launch_claims claims;  /* of each range, in case its node turns out flat */
+    uint8_t *charged;                 /* a bit for each launch */
     struct nvl_sorter *charges;
+    struct nvl_launch_blocks blocks;    /* empty unless flat nodes overlap much */
+    struct nvl_launch_claims in_blocks; /* what nodes were charged with as whole blocks */
 };
 
 struct nvl_tree_gpu *nvl_tree_gpu_new(struct nvl_tree *tree, struct nvl_launch_order *launches)
@@ -59,7 +64,9 @@ void nvl_tree_gpu_free(struct nvl_tree_gpu *gpu)
         return;
     free(gpu->threads.items);
     free(gpu->flat.items);
-    NVL_ROWS_FREE(gpu->claims);
+    NVL_ROWS_FREE(gpu->claims.all);
+    NVL_ROWS_FREE(gpu->blocks.all);
+    NVL_ROWS_FREE(gpu->in_blocks.all);
     free(gpu->charged);
     nvl_sorter_free(gpu->charges);
     free(gpu);
@@ -89,7 +96,7 @@ static int advance(struct nvl_tree_gpu *gpu, struct thread *thread, uint32_t row
 
 static int claim(struct nvl_tree_gpu *gpu, uint32_t node, struct nvl_launch_run run)
 {
-    return run.first < run.end ? NVL_ROWS_ADD(gpu->claims, {node, run}) : 0;
+    return run.first < run.end ? NVL_ROWS_ADD(gpu->claims.all, {node, run}) : 0;
 }
 
 static int make_flat(struct nvl_tree_gpu *gpu, uint32_t node)
@@ -153,25 +160,64 @@ int nvl_tree_gpu_leaves(struct nvl_tree_gpu *gpu, const struct nvl_leaves *leave
     return status;
 }
 
+/* The time of whole blocks goes straight to the node's total, and the sweep adds the rest. */
+static int charge_blocks(struct nvl_tree_gpu *gpu, struct nvl_launch_run run, uint32_t node)
+{
+    struct nvl_launch_run whole = run;
+    int64_t busy = nvl_launch_blocks_within(&gpu->blocks, &whole);
+    gpu->tree->gpu[node] = nvl_add_capped(gpu->tree->gpu[node], busy);
+    int status = charge_run(gpu, (struct nvl_launch_run){run.first, whole.first}, node, true);
+    if (!status)
+        status = charge_run(gpu, (struct nvl_launch_run){whole.end, run.end}, node, true);
+    return status || whole.first == whole.end ? status
+                                              : NVL_ROWS_ADD(gpu->in_blocks.all, {LEFT_OUT, whole});
+}
+
+static uint64_t thread_of(const struct nvl_tree_gpu *gpu, const struct nvl_launch_claim *claim)
+{
+    return NVL_ROW(gpu->launches->all, claim->run.first)->thread;
+}
+
+/* Each owner is charged once with each launch in its claims, which are sorted. */
+static int charge_claims(struct nvl_tree_gpu *gpu, const struct nvl_launch_claims *claims)
+{
+    int status = 0;
+    for (size_t next = 0; next < claims->all.count && !status;) {
+        uint64_t covered;
+        size_t end = nvl_launch_claims_of_owner(claims, next, &covered);
+        uint32_t node = (uint32_t)NVL_ROW(claims->all, next)->owner;
+        /* Blocks of different threads may overlap in time. */
+        bool by_blocks = gpu->blocks.all.count && node != LEFT_OUT &&
+                         thread_of(gpu, NVL_ROW(claims->all, next)) ==
+                             thread_of(gpu, NVL_ROW(claims->all, end - 1));
+        for (uint32_t reached = 0; next < end && !status; next++) {
+            struct nvl_launch_run run = NVL_ROW(claims->all, next)->run;
+            run = (struct nvl_launch_run){NVL_MAX(run.first, reached), NVL_MAX(run.end, reached)};
+            status = by_blocks ? charge_blocks(gpu, run, node) : charge_run(gpu, run, node, true);
+            reached = run.end;
+        }
+    }
+    return status;
+}
+
 static int charge_flat_nodes(struct nvl_tree_gpu *gpu)
 {
+    struct nvl_launch_claims *claims = &gpu->claims;
     size_t count = 0;
-    for (size_t i = 0; gpu->flat.count && i < gpu->claims.count; i++)
-        if (is_flat(gpu, NVL_ROW(gpu->claims, i)->owner))
-            *NVL_ROW(gpu->claims, count++) = *NVL_ROW(gpu->claims, i);
-    gpu->claims.count = count;
-    int status = NVL_ROWS_SORT(gpu->claims, 0, nvl_launch_claim_key);
-    struct nvl_launch_claim last = {0};
-    for (size_t i = 0; i < count && !status; i++) {
-        struct nvl_launch_claim next = *NVL_ROW(gpu->claims, i);
-        if (next.owner == last.owner)
-            next.run = (struct nvl_launch_run){NVL_MAX(next.run.first, last.run.end),
-                                               NVL_MAX(next.run.end, last.run.end)};
-        status = charge_run(gpu, next.run, (uint32_t)next.owner, true);
-        last = next;
-    }
-    NVL_ROWS_FREE(gpu->claims);
-    return status;
+    for (size_t i = 0; gpu->flat.count && i < claims->all.count; i++)
+        if (is_flat(gpu, NVL_ROW(claims->all, i)->owner))
+            *NVL_ROW(claims->all, count++) = *NVL_ROW(claims->all, i);
+    claims->all.count = count;
+    int status = nvl_launch_claims_sort(claims);
+    if (!status && nvl_launch_claims_overlap_much(claims, gpu->launches))
+        status = nvl_launch_blocks_build(&gpu->blocks, gpu->launches);
+    if (!status)
+        status = charge_claims(gpu, claims);
+    NVL_ROWS_FREE(claims->all);
+    /* The total of all GPU time needs the work of those blocks in the sweep, once. */
+    if (!status)
+        status = nvl_launch_claims_sort(&gpu->in_blocks);
+    return status ? status : charge_claims(gpu, &gpu->in_blocks);
 }
 
 static int charge_the_rest(struct nvl_tree_gpu *gpu)
@@ -184,20 +230,6 @@ static int charge_the_rest(struct nvl_tree_gpu *gpu)
         status = charge_run(gpu, (struct nvl_launch_run){row, row + 1}, UNATTRIBUTED, true);
     }
     return status;
-}
-
-/* The union of intervals that come in order of device and start. */
-struct busy {
-    uint64_t device;
-    int64_t reached, time;
-};
-
-static void add_busy(struct busy *busy, uint64_t device, int64_t start, int64_t end)
-{
-    if (!busy->time || busy->device != device || busy->reached < start)
-        *busy = (struct busy){device, start, busy->time};
-    if (end > busy->reached)
-        *busy = (struct busy){device, end, nvl_add_capped(busy->time, end - busy->reached)};
 }
 
 struct account {
@@ -278,9 +310,9 @@ static int add_nested(struct sweep *sweep, int64_t start, struct charge charge)
     return 0;
 }
 
-static int sweep_charges(struct nvl_tree_gpu *gpu, struct sweep *sweep, struct busy *flat)
+static int sweep_charges(struct nvl_tree_gpu *gpu, struct sweep *sweep, struct nvl_busy *flat)
 {
-    struct busy all = {0};
+    struct nvl_busy all = {0};
     struct nvl_sort_key key;
     struct charge charge;
     int status;
@@ -289,9 +321,9 @@ static int sweep_charges(struct nvl_tree_gpu *gpu, struct sweep *sweep, struct b
         int64_t start = (int64_t)NVL_SORT_TIME(key.word[1]);
         if (device != all.device)
             sweep->running.count = 0;
-        add_busy(&all, device, start, charge.end);
+        nvl_busy_add(&all, device, start, charge.end);
         if (charge.flat)
-            add_busy(&flat[charge.node], device, start, charge.end);
+            nvl_busy_add(&flat[charge.node], device, start, charge.end);
         else if (charge.end > start && add_nested(sweep, start, charge))
             return -ENOMEM;
     }
@@ -304,7 +336,7 @@ int nvl_tree_gpu_settle(struct nvl_tree_gpu *gpu)
     struct nvl_tree *tree = gpu->tree;
     size_t count = tree->nodes.count;
     struct sweep sweep = {tree->paths.all.items, calloc(count, sizeof *sweep.accounts)};
-    struct busy *flat = calloc(NVL_MAX(gpu->flat.count, NVL_ROOTS), sizeof *flat);
+    struct nvl_busy *flat = calloc(NVL_MAX(gpu->flat.count, NVL_ROOTS), sizeof *flat);
     int status = sweep.accounts && flat ? charge_flat_nodes(gpu) : -ENOMEM;
     if (!status)
         status = charge_the_rest(gpu);
@@ -316,7 +348,8 @@ int nvl_tree_gpu_settle(struct nvl_tree_gpu *gpu)
     for (size_t node = count - 1; node >= NVL_ROOTS && !status; node--) {
         __int128_t time = sweep.accounts[node].time;
         sweep.accounts[sweep.paths[node].parent].time += time;
-        tree->gpu[node] = is_flat(gpu, node) ? flat[node].time : (int64_t)NVL_MIN(time, INT64_MAX);
+        tree->gpu[node] = is_flat(gpu, node) ? nvl_add_capped(tree->gpu[node], flat[node].time)
+                                             : (int64_t)NVL_MIN(time, INT64_MAX);
     }
     free(sweep.accounts);
     free(sweep.running.items);

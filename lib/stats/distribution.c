@@ -321,6 +321,20 @@ void nvl_distribution_replay(struct nvl_distribution *d, int64_t value)
     }
 }
 
+int nvl_distribution_outline(struct nvl_distribution *d, struct nvl_moments moments,
+                             __uint128_t squares, int64_t lower, int64_t upper)
+{
+    /* The halves follow the spread, and are freed with it. */
+    struct nvl_spread *spread = d->spread = malloc(sizeof *spread + 2 * sizeof(struct nvl_repeat));
+    if (!spread)
+        return -ENOMEM;
+    struct nvl_repeat *halves = (struct nvl_repeat *)(spread + 1);
+    halves[0] = (struct nvl_repeat){lower, (moments.count + 1) / 2};
+    halves[1] = (struct nvl_repeat){upper, moments.count / 2};
+    *spread = (struct nvl_spread){squares, moments, .repeats = halves};
+    return 0;
+}
+
 int nvl_distribution_view(struct nvl_distribution *d, const struct nvl_repeat *repeats,
                           size_t count)
 {

@@ -125,6 +125,11 @@ void nvl_distribution_replay(struct nvl_distribution *d, int64_t value);
 int nvl_distribution_view(struct nvl_distribution *d, const struct nvl_repeat *repeats,
                           size_t count);
 
+/* Makes an empty distribution stand for values of which only these figures and the middle two are
+ * known, so that no other rank may be asked for. Nothing may be added. Returns 0 or -ENOMEM. */
+int nvl_distribution_outline(struct nvl_distribution *d, struct nvl_moments moments,
+                             __uint128_t squares, int64_t lower, int64_t upper);
+
 /* Appends it as text: count, sum, least, greatest and squares, then the counts of its bins. */
 void nvl_distribution_save(const struct nvl_distribution *d, struct nvl_buffer *text);
 

@@ -1,12 +1,15 @@
 /* nvtx_kern_sum.c - kernels by name, under each range that was open at their launch. */
 #include "base/heap.h"
 #include "base/keyed.h"
+#include "model/kernel_index.h"
 #include "report/group_by_name.h"
 #include "report/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define LOOK_UP_COST 16 /* of one claim and name in the index, in kernels added one by one */
 
 /* A thread's ranges of one name and style; or, with no name, its time outside them all. The first
  * owner has no process either, and stands for launches that were not recorded. */
@@ -38,7 +41,9 @@ struct sum {
     struct nvl_groups groups; /* numbered as the rows are, until those are sorted */
     NVL_ARRAY(struct owner) owners;
     NVL_ARRAY(struct row) rows;
-    NVL_ROWS(struct nvl_launch_claim) claims;
+    struct nvl_launch_claims claims;
+    struct nvl_kernel_index index;    /* empty unless owners overlap much */
+    struct nvl_launch_claims indexed; /* those that were added from it, without their owners */
     struct open_claims open;
     uint8_t *claimed; /* a bit for each launch */
     struct nvl_map owner_of, row_of;
@@ -72,7 +77,7 @@ static int add_range(void *context, struct nvtxlite_range *range)
     struct owner owner = {event->thread->process, event->thread->tid, event->domain, event->name,
                           event->kind == NVTXLITE_PUSH};
     uint32_t number = find_owner(sum, owner, (uint64_t)event->label * 2 + owner.pushed);
-    return number ? NVL_ROWS_ADD(sum->claims, {number, run}) : -ENOMEM;
+    return number ? NVL_ROWS_ADD(sum->claims.all, {number, run}) : -ENOMEM;
 }
 
 static bool is_less(const void *context, uint64_t a, uint64_t b)
@@ -109,17 +114,24 @@ static void close_claims(struct open_claims *open, uint32_t row)
             --*NVL_ROW(open->counts, i);
 }
 
+/* Returns the row's durations, or NULL without memory. */
+static struct nvl_group *find_row(struct sum *sum, uint32_t owner, uint32_t name,
+                                  struct row **found)
+{
+    struct row *row = *found = NVL_ARRAY_KEYED(sum->rows, &sum->row_of, owner, name);
+    if (row && !row->kernel)
+        *row = (struct row){owner, nvl_filter_operation_name(sum->groups.filter, name)};
+    return row ? nvl_groups_at(&sum->groups, (size_t)(row - sum->rows.items)) : NULL;
+}
+
 /* A kernel counts once for its owner. Each open range that began since the last kernel of its name
  * is one more instance. */
 static int add_kernel(struct sum *sum, uint32_t owner, const struct nvl_launched_op *op)
 {
-    struct row *row = NVL_ARRAY_KEYED(sum->rows, &sum->row_of, owner, op->name);
-    struct nvl_group *group =
-        row ? nvl_groups_at(&sum->groups, (size_t)(row - sum->rows.items)) : NULL;
+    struct row *row;
+    struct nvl_group *group = find_row(sum, owner, op->name, &row);
     if (!group)
         return -ENOMEM;
-    if (!row->kernel)
-        *row = (struct row){owner, nvl_filter_operation_name(sum->groups.filter, op->name)};
     const struct open_claims *open = &sum->open;
     if (open->ends.values.count && !sum->groups.replaying) {
         size_t counted = NVL_MAX(row->counted, open->base) - open->base;
@@ -132,14 +144,14 @@ static int add_kernel(struct sum *sum, uint32_t owner, const struct nvl_launched
 /* Adds the kernels of claim *next, and of all of its owner's that overlap without a break. */
 static int add_overlapping(struct sum *sum, size_t *next)
 {
-    struct nvl_launch_claim first = *NVL_ROW(sum->claims, *next);
+    struct nvl_launch_claim first = *NVL_ROW(sum->claims.all, *next);
     sum->open.base = *next;
     sum->open.counts.count = 0;
     int status = 0;
     uint32_t row = first.run.first;
     do {
-        for (; *next < sum->claims.count && !status; ++*next) {
-            const struct nvl_launch_claim *claim = NVL_ROW(sum->claims, *next);
+        for (; *next < sum->claims.all.count && !status; ++*next) {
+            const struct nvl_launch_claim *claim = NVL_ROW(sum->claims.all, *next);
             if (claim->owner != first.owner || claim->run.first != row)
                 break;
             status = open_claim(&sum->open, claim->run.end);
@@ -150,6 +162,62 @@ static int add_overlapping(struct sum *sum, size_t *next)
             status = add_kernel(sum, (uint32_t)first.owner, op);
         close_claims(&sum->open, ++row);
     } while (sum->open.ends.values.count && !status);
+    return status;
+}
+
+/* Makes the rows of the owner of claims `first` up to `end`, without walking their kernels. */
+static int add_from_index(struct sum *sum, size_t first, size_t end)
+{
+    uint32_t owner = (uint32_t)NVL_ROW(sum->claims.all, first)->owner;
+    int status = 0;
+    for (size_t n = 0; n < sum->index.names.count && !status; n++) {
+        struct nvl_kernel_name *name = &sum->index.names.items[n];
+        int64_t ranges = 0;
+        for (size_t i = first; i < end; i++) {
+            int found =
+                nvl_kernel_index_select(&sum->index, name, NVL_ROW(sum->claims.all, i)->run);
+            if (found < 0)
+                return found;
+            ranges += found;
+        }
+        if (!ranges)
+            continue;
+        struct row *row;
+        struct nvl_group *group = find_row(sum, owner, name->name, &row);
+        if (!group)
+            return -ENOMEM;
+        row->ranges = ranges;
+        status = nvl_kernel_index_take(&sum->index, &group->times);
+    }
+    for (size_t i = first; i < end && !status; i++)
+        status = NVL_ROWS_ADD(sum->indexed.all, {0, NVL_ROW(sum->claims.all, i)->run});
+    return status;
+}
+
+/* Adds the kernels of the owner of claim *next, in the cheaper way. */
+static int add_owner(struct sum *sum, size_t *next)
+{
+    uint64_t covered;
+    size_t first = *next, end = nvl_launch_claims_of_owner(&sum->claims, first, &covered);
+    size_t names = sum->index.names.count;
+    if (names && covered / (end - first) > LOOK_UP_COST * names) {
+        *next = end;
+        return sum->groups.replaying ? 0 : add_from_index(sum, first, end);
+    }
+    int status = 0;
+    while (*next < end && !status)
+        status = add_overlapping(sum, next);
+    return status;
+}
+
+static int mark_indexed_as_claimed(struct sum *sum)
+{
+    int status = nvl_launch_claims_sort(&sum->indexed);
+    for (size_t i = 0, row = 0; i < sum->indexed.all.count && !status; i++) {
+        struct nvl_launch_run run = NVL_ROW(sum->indexed.all, i)->run;
+        for (row = NVL_MAX(row, run.first); row < run.end; row++)
+            sum->claimed[row / 8] |= 1U << row % 8;
+    }
     return status;
 }
 
@@ -167,8 +235,10 @@ static int add_unclaimed(struct sum *sum, const struct nvl_launched_op *op)
 static int add_kernels(struct sum *sum)
 {
     int status = 0;
-    for (size_t next = 0; next < sum->claims.count && !status;)
-        status = add_overlapping(sum, &next);
+    for (size_t next = 0; next < sum->claims.all.count && !status;)
+        status = add_owner(sum, &next);
+    if (!status)
+        status = mark_indexed_as_claimed(sum);
     /* With a filter on ranges, the rest would not be the kernels that have none. */
     const struct nvl_query *query = &sum->groups.filter->query;
     if (query->name || query->domain || query->category || query->min_duration ||
@@ -189,7 +259,9 @@ static int gather(struct sum *sum)
     int status = nvl_scan_filtered(sum->groups.filter,
                                    &(struct nvtxlite_visitor){sum, .leave = add_range}, NULL);
     if (!status)
-        status = NVL_ROWS_SORT(sum->claims, 0, nvl_launch_claim_key);
+        status = nvl_launch_claims_sort(&sum->claims);
+    if (!status && nvl_launch_claims_overlap_much(&sum->claims, sum->launches))
+        status = nvl_kernel_index_build(&sum->index, sum->launches);
     if (status)
         return status;
     do
@@ -286,7 +358,9 @@ int nvl_report_nvtx_kern_sum(struct nvl_report_context *report)
     free(sum.owners.items);
     nvl_map_free(&sum.owner_of);
     nvl_map_free(&sum.row_of);
-    NVL_ROWS_FREE(sum.claims);
+    NVL_ROWS_FREE(sum.claims.all);
+    NVL_ROWS_FREE(sum.indexed.all);
+    nvl_kernel_index_free(&sum.index);
     NVL_ROWS_FREE(sum.open.counts);
     free(sum.open.ends.values.items);
     free(sum.claimed);
