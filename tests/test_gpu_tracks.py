@@ -338,6 +338,15 @@ def test_each_refusal_has_its_remedy_and_kernels_are_still_recorded(gpu, env, re
 
 
 @needs_sampling
+@pytest.mark.parametrize("ms", range(0, 150, 6))
+def test_a_program_may_exit_while_the_sampler_opens(gpu, ms):
+    script = Script().init().context().launch()
+    script.await_log("cuptiPmSamplingGetCounterAvailability").sleep(ms=ms)
+    trace = gpu.record(script, flags=METRICS)
+    assert len(events(trace).kernel) == 1 and not complaints(trace)
+
+
+@needs_sampling
 def test_the_kernels_report_has_the_figures_of_kernels_that_hold_a_sample(gpu, nv):
     script = busy().launch("short", ns=1000).unified(value=4096, target=0).sleep(ms=20)
     trace = gpu.record(script, flags=METRICS)

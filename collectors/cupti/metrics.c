@@ -9,14 +9,29 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define DECODE_PERIOD (100 * NVL_MILLISECOND)
+#define EXIT_PATIENCE 10 /* seconds */
+
+/* glibc's, for C++'s thread_local. exit() runs its own thread's before any other handler. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *module);
+extern void *__dso_handle;
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static _Atomic uint64_t wanted;  /* a bit for each device */
 static _Atomic int64_t interval; /* 0 when nothing is sampled */
 
-/* The flusher's. */
+static const struct nvl_recorder_api *recorder;
+static pid_t owner;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for the next two */
+static bool exiting;
 static struct device {
     char uuid[NVL_UUID_SIZE];
     struct nvl_sampler *sampler;
@@ -24,11 +39,44 @@ static struct device {
     bool ours, running, failed;
 } devices[64];
 
+static void tend_all(const struct nvl_recorder_api *host, bool ending);
+
+/* Fails in a forked child, and if CUPTI hangs. */
+static bool lock_for_exit(void)
+{
+    return getpid() == owner &&
+           !pthread_mutex_timedlock(&lock, &(struct timespec){time(NULL) + EXIT_PATIENCE});
+}
+
+/* NVIDIA's metrics library makes static objects while a sampler opens, and exit() destroys those
+ * before it reaches our handlers. So an exit waits for the opening, and allows no other. */
+static void thread_is_ending(void *unused)
+{
+    (void)unused;
+    if (syscall(SYS_gettid) == owner && lock_for_exit()) {
+        exiting = true;
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+/* Registered after each opening, so that it runs before those objects are destroyed. */
+static void close_samplers(void)
+{
+    if (lock_for_exit()) {
+        exiting = true;
+        tend_all(recorder, true);
+        pthread_mutex_unlock(&lock);
+    }
+}
+
 void nvl_metrics_start(const struct nvl_recorder_api *host)
 {
     struct nvtxlite_error error;
     if (!host->on("gpu-metrics"))
         return;
+    recorder = host;
+    owner = getpid();
+    __cxa_thread_atexit_impl(thread_is_ending, NULL, (void *)&__dso_handle);
     if (nvl_sampler_load(&error))
         host->note(NVL_METRICS_SOURCE, NVTXLITE_FAILURE, "no GPU metrics: %s", error.text);
     else
@@ -60,6 +108,7 @@ static int acquire(const struct nvl_recorder_api *host, int id, struct nvtxlite_
     if (!device->ours)
         return 0;
     int status = nvl_sampler_open(id, interval, &device->sampler, error);
+    atexit(close_samplers);
     if (!status && *error->text)
         host->note(NVL_METRICS_SOURCE, NVTXLITE_WARNING, "%s", error->text);
     if (!status)
@@ -76,7 +125,7 @@ static int tend(const struct nvl_recorder_api *host, int id, bool ending,
     if (due)
         device->due = host->now() + DECODE_PERIOD;
     /* Setting up is slow, so it does not wait for recording to go on. */
-    int status = !device->sampler && due && !ending ? acquire(host, id, error) : 0;
+    int status = !device->sampler && due && !ending && !exiting ? acquire(host, id, error) : 0;
     if (status || !device->sampler)
         return status;
     bool run = !ending && !host->off(), ran = device->running;
@@ -111,12 +160,16 @@ static void tend_all(const struct nvl_recorder_api *host, bool ending)
 
 void nvl_metrics_look(const struct nvl_recorder_api *host)
 {
+    pthread_mutex_lock(&lock);
     tend_all(host, false);
+    pthread_mutex_unlock(&lock);
 }
 
 void nvl_metrics_finish(const struct nvl_recorder_api *host)
 {
+    pthread_mutex_lock(&lock);
     tend_all(host, true);
+    pthread_mutex_unlock(&lock);
 }
 
 int nvl_metrics_probe(struct nvtxlite_error *verdict)
