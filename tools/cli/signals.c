@@ -48,7 +48,8 @@ static bool take(int number, long patience)
 }
 
 /* Wakes `run` if someone continues or kills the program alone. If `run` has been woken and is
- * stopped again, a new stop came before it could block that, and the program must get it too. */
+ * stopped again, a new stop came before it could block that, and the program must get it too;
+ * unless that stop went to the whole group, so that the program has had it and been continued. */
 static void watch_while_stopped(pid_t program, int channel)
 {
     bool woken = false;
@@ -56,7 +57,7 @@ static void watch_while_stopped(pid_t program, int channel)
         apart = !is_stopped(program) && is_stopped(getppid()) ? apart + 1 : 0;
         if (apart < 2) /* a signal to the group may be on its way to the other */
             continue;
-        woken = !(take(SIGCONT, 0) || woken);
+        woken = take(SIGTSTP, 0) || !(take(SIGCONT, 0) || woken);
         kill(woken ? getppid() : program, woken ? SIGCONT : SIGTSTP);
         apart = 0;
     }
