@@ -210,20 +210,42 @@ int nvl_pairing_unwind(struct nvl_pairing *pairing, struct nvl_stack *stack,
     return status;
 }
 
+static int by_start(const void *left, const void *right)
+{
+    const struct nvtxlite_event *a = &(*(struct nvl_pending *const *)left)->range.event;
+    const struct nvtxlite_event *b = &(*(struct nvl_pending *const *)right)->range.event;
+    if (a->thread != b->thread)
+        return NVL_ORDER(a->thread->index, b->thread->index);
+    return a->start != b->start ? NVL_ORDER(a->start, b->start)
+                                : NVL_ORDER(a->fields->range.id, b->fields->range.id);
+}
+
+/* Open ranges leave in order, so that a visitor reads its tables in order too. */
 int nvl_pairing_finish(struct nvl_pairing *pairing)
 {
+    NVL_ARRAY(struct nvl_pending *) open = {0};
     int status = 0;
-    for (size_t i = 0; i < pairing->halves.capacity && !status; i++) {
+    for (size_t i = 0; i < pairing->halves.capacity; i++) {
         struct nvl_pending *node = pairing->halves.slots[i].pointer;
         pairing->halves.slots[i].pointer = NULL;
-        if (node && node->range.event.kind == NVTXLITE_START) {
-            status =
-                leave(pairing, node, NVTXLITE_RANGE_OPEN, node->range.event.thread->process->last);
-        } else if (node) {
+        if (node && node->range.event.kind != NVTXLITE_START) {
             pairing->stray_ends++;
+            recycle(pairing, node);
+        } else if (node && NVL_ARRAY_ADD(open, node)) {
+            status = -ENOMEM;
             recycle(pairing, node);
         }
     }
+    NVL_ARRAY_SORT(open, by_start);
+    for (size_t i = 0; i < open.count; i++) {
+        struct nvl_pending *node = open.items[i];
+        if (status)
+            recycle(pairing, node);
+        else
+            status =
+                leave(pairing, node, NVTXLITE_RANGE_OPEN, node->range.event.thread->process->last);
+    }
+    free(open.items);
     return status;
 }
 
