@@ -264,7 +264,7 @@ def test_exported_symbols(nv):
     assert nv.library.resolve() in libraries
     for library in libraries:
         name = "collector" if library.parent.name == "nvtxlite" else library.name
-        name = "http" if library.stem == "http" else name  # the viewer's server
+        name = library.stem if library.stem in ("http", "parsers") else name  # the reader's modules
         found = symbols(library)
         if library.stem in ("memory", "osrt"):  # they stand in for functions of libc
             libc = execute(["cc", "-print-file-name=libc.so.6"]).stdout.strip()

@@ -53,7 +53,7 @@ void nvl_range_path_spell(const struct nvtxlite_trace *trace, const uint32_t lab
         const char *domain, *name;
         nvtxlite_trace_label(trace, labels[i], &domain, &name);
         name = *name ? name : "(no name)";
-        int size = (int)strnlen(name, MAX_NAME);
+        int size = (int)NVL_MIN(strlen(name), MAX_NAME);
         while (size && (name[size] & 0xc0) == 0x80)
             size--;
         nvl_buffer_printf(out, "%s%s%.*s%s%s", domain, *domain ? ":" : "", size, name,
